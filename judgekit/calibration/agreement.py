@@ -1,0 +1,89 @@
+"""Each judge against the reference labels in every bucket: agreement, and the direction of bias."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from judgekit.calibration.buckets import Buckets
+from judgekit.calibration.clusters import Clusters
+from judgekit.calibration.evidence import MAX_UNREACHED, NO_LABELS_YET, Evidence, unreached_note
+from judgekit.calibration.population import MISSING, Cells
+from judgekit.calibration.rows import INTERVAL, Row, joined
+from judgekit.calibration.two_by_two import STATISTICS, Tables, cross_tabulate, table_intervals
+from judgekit.calibration.weights import NO_LABELS_WITH_VERDICT, REACHED
+
+AGREEMENT_COLUMNS = ("method", "length_bin", "judge", "statistic", *INTERVAL)
+BIAS_COLUMNS = ("method", "length_bin", "judge", *INTERVAL, "direction", "false_alarms", "misses")
+
+ONE_CLASS = "only one class occurs"
+_UNDEFINED_BECAUSE = {
+    "kappa": ONE_CLASS,
+    "false_alarm_rate": "no output here is labelled valid",
+    "miss_rate": "no output here is labelled invalid",
+}
+
+
+class JudgesAgainstLabels:
+    def __init__(self, evidence: Evidence, buckets: Buckets, seed: int) -> None:
+        self._evidence, self._buckets, self._seed = evidence, buckets, seed
+        reach = evidence.sample.weights.reach
+        counts = [buckets.count(reach * 3 + said - MISSING, 9) for said in evidence.verdicts.said]
+        # Cell, method and bin, by reach, by verdict (those that were given), by judge.
+        self._counts = np.stack(counts, axis=-1).reshape(*counts[0].shape[:3], 3, 3, -1)[..., 1:, :]
+        self._rows: dict[Cells, list[Row]] = {}
+
+    def agreement_rows(self, cells: Cells) -> Iterator[Row]:
+        return (row for row in self._all_rows(cells) if row["statistic"] != "bias")
+
+    def bias_rows(self, cells: Cells) -> Iterator[Row]:
+        for row in self._all_rows(cells):
+            if row["statistic"] == "bias":
+                sure = "stricter" if row["low"] > 0 else "more lenient" if row["high"] < 0 else ""
+                yield row | {"direction": sure or "undetermined"}
+
+    def _all_rows(self, cells: Cells) -> list[Row]:
+        if cells not in self._rows:
+            self._rows[cells] = list(self._compute(cells))
+        return self._rows[cells]
+
+    def _compute(self, cells: Cells) -> Iterator[Row]:
+        evidence, labels = self._evidence, self._evidence.sample.labels
+        buckets = list(self._buckets.within(cells))
+        parts, outputs = [], []
+        for bucket in buckets:
+            at = self._buckets.members(bucket, labels.rows)
+            rows, counts = labels.rows[at], bucket.total(self._counts)
+            clusters = Clusters.of(evidence.population.question[rows])
+            said, weight = evidence.verdicts.said[:, rows], evidence.sample.weight[at]
+            parts.append(
+                cross_tabulate(said, labels.invalid[at], weight, clusters, counts[REACHED])
+            )
+            outputs.extend(counts.sum(axis=1).T.tolist())
+        tables = Tables(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
+        values = np.stack(table_intervals(tables, self._seed)).T.tolist()
+
+        for at, (bucket, judge) in enumerate(product(buckets, evidence.verdicts.judges)):
+            counted, n = tables.counted[..., at], sum(outputs[at])
+            note, defined = self._note(outputs[at], counted.sum())
+            shared = bucket.key | {"judge": judge, "n": n, "n_human": round(counted.sum())}
+            shared |= {"false_alarms": counted[1, 0], "misses": counted[0, 1]}
+            for statistic, interval in zip(STATISTICS, values[at], strict=True):
+                row = shared | {"statistic": statistic, "note": note}
+                if defined and np.isnan(interval[0]):
+                    row["note"] = joined(_UNDEFINED_BECAUSE[statistic], note)
+                yield row | dict(zip(INTERVAL, interval if defined else [np.nan] * 3, strict=True))
+
+    def _note(self, outputs_by_reach: list[int], n_labelled: float) -> tuple[str, bool]:
+        n = sum(outputs_by_reach)
+        if not len(self._evidence.sample.labels.rows):
+            return NO_LABELS_YET, False
+        if not n_labelled:
+            return "no labels in this bucket" if n else "no judged outputs in this bucket", False
+        if outputs_by_reach[REACHED] == n:
+            return "", True
+        note = unreached_note(1 - outputs_by_reach[REACHED] / n)
+        # Without a method or a task, the rest is still described truly. Without a verdict it is not.
+        if outputs_by_reach[NO_LABELS_WITH_VERDICT] > MAX_UNREACHED * n:
+            return note, False
+        return f"{note}, and are left out", True

@@ -1,0 +1,79 @@
+"""Weights that make a group of methods and the baseline comparable.
+
+Every kind gives both sides the same mix of models and tasks. They differ in what they do about
+length: nothing, overlap weights, or bins.
+"""
+
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from judgekit.calibration.arrays import count_by, ratio
+from judgekit.calibration.overlap import MIN_OVERLAP, overlap_weights
+from judgekit.calibration.population import LENGTH_STEPS, Cells, Group, Population
+
+
+class Balanced(NamedTuple):
+    table: np.ndarray  # Side (the group, then the baseline) by cell by step of length.
+    overlap: float = np.nan
+
+
+class Balance(Protocol):
+    key: np.ndarray  # Each output's place in one side of the table, flattened.
+
+    def between(self, group: Group, cells: Cells) -> Balanced: ...
+
+
+class _Counted:
+    def __init__(self, population: Population, step: np.ndarray, steps: int) -> None:
+        self.population, self.step = population, step
+        self.key = population.cell.astype(np.int32) * steps + step
+        self._counts = count_by(
+            (population.method, len(population.methods)),
+            (population.cell, len(population.cells)),
+            (step, steps),
+        )
+
+    def counts(self, group: Group) -> np.ndarray:
+        sides = (group, self.population.baseline)
+        return np.array([self._counts[list(side.methods)].sum(axis=0) for side in sides])
+
+
+class WithinBins(_Counted):
+    """Mantel and Haenszel's weights. With a single bin, they give the plain gap."""
+
+    def between(self, group: Group, cells: Cells) -> Balanced:
+        counts = self.counts(group)
+        return Balanced(ratio(counts[::-1], counts.sum(axis=0), 0.0))
+
+
+class AtEqualLength(_Counted):
+    def __init__(self, population: Population) -> None:
+        super().__init__(population, population.length_step, LENGTH_STEPS)
+        self._fitted: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = {}
+
+    def between(self, group: Group, cells: Cells) -> Balanced:
+        counts = self.counts(group)
+        if group.methods not in self._fitted:
+            self._fitted[group.methods] = self._fit(counts)
+        table, areas = self._fitted[group.methods]
+        sizes = counts.sum(axis=2)[:, list(cells)]
+        importance = ratio(sizes.prod(axis=0), sizes.sum(axis=0), 0.0)
+        return Balanced(table, float(ratio(importance @ areas[list(cells)], importance.sum())))
+
+    @cached_property
+    def _log_length(self) -> np.ndarray:
+        total = np.bincount(self.step, np.log1p(self.population.length), LENGTH_STEPS)
+        return ratio(total, self._counts.sum(axis=(0, 1)), 0.0)
+
+    def _fit(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        table, areas = np.zeros(counts.shape), np.zeros(counts.shape[1])
+        for cell in range(len(areas)):
+            steps = np.flatnonzero(counts[:, cell].any(axis=0))
+            mass = counts[:, cell, steps]
+            weights, areas[cell] = overlap_weights(self._log_length[steps], mass)
+            if areas[cell] >= MIN_OVERLAP:
+                totals = (weights * mass).sum(axis=1, keepdims=True)
+                table[:, cell, steps] = weights * totals.mean() / totals
+        return table, areas

@@ -1,0 +1,99 @@
+"""Signs that the tables do not mean what their author intended, and notes on how they were used."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from judgekit.calibration.arrays import ratio
+from judgekit.calibration.population import ACCEPTED, MISSING, REJECTED
+from judgekit.calibration.setup import Setup
+from judgekit.errors import listed, quoted
+
+# A judge is called inverted when its correlation with a reference is this many SEs below 0.
+INVERTED_BEYOND = 2.5
+# How far the outputs that a design stands for may be from those present, as a factor.
+DESIGN_TOLERANCE = 1.5
+
+
+def warnings_for(setup: Setup) -> Iterator[str]:
+    yield from _inverted_judges(setup)
+    if not len(setup.population):
+        yield "No output has a right answer, so there are no chains to audit."
+    if setup.design is None:
+        return
+    outside = np.setdiff1d(setup.labels.rows, setup.design["row"])
+    if len(outside):
+        yield (
+            f"{len(outside):,} labelled outputs are not in the design. Each counts for itself "
+            "alone, and stands for no other output."
+        )
+    implied, present = (1 / setup.design["probability"]).sum(), len(setup.population)
+    if not present / DESIGN_TOLERANCE <= implied <= present * DESIGN_TOLERANCE:
+        yield (
+            f"The design's probabilities stand for {implied:,.0f} outputs, but the audit covers "
+            f"{present:,}. Its weights were scaled to fit, which is right only if every one of "
+            "these outputs could have been drawn."
+        )
+
+
+def _inverted_judges(setup: Setup) -> Iterator[str]:
+    said, labels = setup.verdicts.said, setup.labels
+    votes = (said == REJECTED).view(np.int8) - (said == ACCEPTED).view(np.int8)
+    everyone = votes.sum(axis=0, dtype=np.int8)
+    for judge, own in zip(setup.verdicts.judges, votes, strict=True):
+        against = "the labels"
+        signal = _association(own[labels.rows], np.sign(labels.invalid - 0.5))
+        if abs(signal) < INVERTED_BEYOND:
+            against, signal = "the other judges", _association(own, np.sign(everyone - own))
+        if signal < -INVERTED_BEYOND:
+            yield (
+                f"The judge {quoted(judge)} looks inverted: it tends to say the opposite of "
+                f"{against}. The label 1 must mean valid. If this judge's 1 means invalid, pass "
+                "--invert with its name (in Python, invert=)."
+            )
+
+
+def _association(first: np.ndarray, second: np.ndarray) -> float:
+    """The correlation of two rows of votes (1, -1, or 0 for none) in standard errors."""
+    table = np.bincount((first * 3 + second + 4).astype(np.uint8), minlength=9).astype(float)
+    a, b, c, d = table[[0, 2, 6, 8]]
+    margins = (a + b) * (c + d) * (a + c) * (b + d)
+    return float(ratio((a * d - b * c) * np.sqrt(a + b + c + d), np.sqrt(margins), 0.0))
+
+
+def notes_for(setup: Setup) -> Iterator[str]:
+    """What a reader must know about how the input was used."""
+    inputs, population, labels = setup.inputs, setup.population, setup.labels
+    if setup.answers.correct is None:
+        yield "There is no answer_correct, so the rates are invalid rates of all outputs, not RWAC."
+    elif ungraded := len(inputs.outputs) - len(setup.answers.population):
+        yield f"{ungraded:,} outputs with a blank answer_correct are left out of every figure."
+    if inputs.length_unit == "words":
+        yield "There is no length column, so length is the number of words."
+    if not {"question_id", "question"} & set(inputs.outputs):
+        yield "There is no question_id, so every output counts as a question of its own."
+    if controls := [name for name in setup.settings.controls if name in population.methods]:
+        yield f"Controls are not pooled with the compressed methods: {listed(controls)}."
+    for judge, said in zip(setup.verdicts.judges, setup.verdicts.said, strict=True):
+        if absent := np.count_nonzero(said == MISSING):
+            yield f"{judge} has no verdict on {absent:,} of {len(population):,} audited outputs."
+    if inputs.human is None:
+        return
+    of_kind = inputs.human["kind"] == setup.label_kind
+    if setup.label_kind == "human" and (unused := (~of_kind).sum()):
+        yield f"{unused:,} model-labelled rows were set aside: they never vote beside human labels."
+    if unused := of_kind.sum() - len(setup.votes):
+        yield f"{unused:,} labels are on outputs without a right answer, and are not used."
+    if len(labels.skipped):
+        yield f"{len(labels.skipped):,} outputs were seen but got no label (skipped or cannot tell)."
+    if ties := np.sum(labels.invalid == 0.5):
+        yield f"{ties:,} outputs have tied labels, which count half for each side."
+    if setup.design is not None:
+        seen = np.union1d(labels.rows, labels.skipped)
+        if waiting := len(np.setdiff1d(setup.design["row"], seen)):
+            yield f"{waiting:,} drawn outputs have no label yet, and are taken as missing at random."
+    elif 0 < len(labels.rows) < len(population):
+        yield (
+            "No design was given, so the labels are taken as a random sample within method, "
+            "length bin and verdict."
+        )

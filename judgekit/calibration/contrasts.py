@@ -1,0 +1,142 @@
+"""Do a judge's error rates differ between two kinds of output, given the reference label?
+
+Both contrasts are a difference of two weighted error rates. One side is compressed and the other
+the baseline, at equal length and task; or one is short and the other long, at equal method and task.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from judgekit.calibration.arrays import dot, ratio
+from judgekit.calibration.clusters import Clusters
+from judgekit.calibration.evidence import Evidence
+from judgekit.calibration.intervals import Interval
+from judgekit.calibration.means import combined, observed_mean
+from judgekit.calibration.overlap import MIN_OVERLAP, overlap_weights
+from judgekit.calibration.population import ACCEPTED, LENGTH_STEPS, MISSING, REJECTED, Cells
+from judgekit.calibration.reference import reference_error
+
+# Allowing for slips divides by a class's de-noised size, which must be this many SEs above 0.
+MIN_CLASS_SIGNAL = 2.0
+
+
+class Sides(NamedTuple):
+    weights: np.ndarray  # Two sides by labels.
+    factor: float  # What turns the difference of their rates into the contrast.
+
+
+Split = Callable[[np.ndarray], Sides]
+
+
+@dataclass(frozen=True)
+class ErrorContrast:
+    """One contrast for each judge. Arrays end in the axis of labels."""
+
+    erred: np.ndarray
+    in_class: np.ndarray  # For false alarms, the label's share of "valid".
+    voters: np.ndarray
+    weights: np.ndarray  # Two sides by judges.
+    factor: np.ndarray
+    clusters: Clusters
+
+    @property
+    def n_labelled(self) -> np.ndarray:
+        return np.count_nonzero(self.weights.any(axis=0) * self.in_class, axis=1)
+
+    def interval(self, alpha: float, slip: np.ndarray | float = 0.0) -> Interval:
+        """The contrast if each annotator's label is wrong at the rate `slip`.
+
+        A label less its chance of error is proportional, on average, to the true class (Natarajan
+        et al. 2013, Learning with Noisy Labels), so it serves as the weight of that class.
+        """
+        in_class = self.in_class
+        if np.any(slip):
+            counts, index = np.unique(self.voters, return_inverse=True)
+            error = reference_error(np.minimum(np.reshape(slip, (-1, 1)), 0.499), counts)[:, index]
+            in_class = (in_class - error) / (1 - 2 * error)
+        sides = self.weights * in_class
+        means = [observed_mean(self.erred, side, self.clusters) for side in sides]
+        interval = combined(means[0], means[1], (self.factor, -self.factor)).interval(alpha)
+        if not np.any(slip):
+            return interval
+        clear = (sides.sum(axis=2) > MIN_CLASS_SIGNAL * np.sqrt(dot(sides, sides))).all(axis=0)
+        return interval._replace(
+            low=np.where(clear, interval.low, -1.0), high=np.where(clear, interval.high, 1.0)
+        )
+
+    def allowing_for_slips(self, alpha: float, slip: float) -> tuple[Interval, Interval]:
+        """The interval as labelled, and one that also holds for slips at any rate up to `slip`."""
+        plain, adjusted = self.interval(alpha), self.interval(alpha, slip)
+        low, high = np.minimum(plain.low, adjusted.low), np.maximum(plain.high, adjusted.high)
+        return plain, Interval(plain.estimate, low, high)
+
+    def vanishing_slip(self, alpha: float) -> np.ndarray:
+        """The slip rate at which the interval first reaches 0, to a fifth of a point."""
+        low, high = np.zeros(len(self.factor)), np.full(len(self.factor), 0.5)
+        for _ in range(8):
+            middle = (low + high) / 2
+            stands = self.interval(alpha, middle).low > 0
+            low, high = np.where(stands, middle, low), np.where(stands, high, middle)
+        return high
+
+
+def error_contrast(evidence: Evidence, at: np.ndarray, split: Split, misses: bool) -> ErrorContrast:
+    """Contrast false alarms, or misses, on the labels `at`."""
+    labels, weight = evidence.sample.labels, evidence.sample.weight[at]
+    said = evidence.verdicts.said[:, labels.rows[at]]
+    in_class = labels.invalid[at] if misses else 1 - labels.invalid[at]
+    # Balance is sought among the outputs that each judge has judged. Most judges share those.
+    by_pattern: dict[bytes, Sides] = {}
+    sides = []
+    for judged in said != MISSING:
+        if judged.tobytes() not in by_pattern:
+            by_pattern[judged.tobytes()] = split(weight * in_class * judged)
+        sides.append(by_pattern[judged.tobytes()])
+    return ErrorContrast(
+        erred=said == (ACCEPTED if misses else REJECTED),
+        in_class=in_class,
+        voters=labels.voters[at],
+        weights=np.stack([side.weights for side in sides], axis=1) * weight * (said != MISSING),
+        factor=np.array([side.factor for side in sides]),
+        clusters=Clusters.of(evidence.population.question[labels.rows[at]]),
+    )
+
+
+def compressed_against_baseline(evidence: Evidence, at: np.ndarray) -> Split:
+    population, rows = evidence.population, evidence.sample.labels.rows[at]
+    is_baseline = population.method[rows] == population.baseline.methods[0]
+    on_side = np.array([~is_baseline, is_baseline])
+    log_length = np.log1p(population.length[rows])
+
+    def split(mass: np.ndarray) -> Sides:
+        # In units of labels, which set how flexible the fit may be.
+        mass = mass * ratio(np.count_nonzero(mass), mass.sum(), 0.0)
+        weights, area = overlap_weights(log_length, on_side * mass, population.cell[rows])
+        return Sides(weights * on_side * (area >= MIN_OVERLAP), 1.0)
+
+    return split
+
+
+def short_against_long(
+    evidence: Evidence, at: np.ndarray, cells: Cells, methods: tuple[int, ...]
+) -> Split:
+    """The trend in the percentile of length within method and task, between the quartiles."""
+    population, rows = evidence.population, evidence.sample.labels.rows[at]
+    everyone = population.length_step[population.domain(cells, methods).rows]
+    counts = np.bincount(everyone, minlength=LENGTH_STEPS)
+    percentile = ratio(np.cumsum(counts) - counts / 2, counts.sum(), 0.0)[
+        population.length_step[rows]
+    ]
+    key = population.cell[rows].astype(int) * len(population.methods) + population.method[rows]
+    stratum = np.unique(key, return_inverse=True)[1]
+
+    def split(mass: np.ndarray) -> Sides:
+        centre = ratio(np.bincount(stratum, mass * percentile), np.bincount(stratum, mass))
+        longer = np.nan_to_num(percentile - centre[stratum]).round(9)
+        weights = np.maximum([-longer, longer], 0)
+        return Sides(weights, float(ratio(0.5 * dot(mass, weights[0]), dot(mass, longer**2))))
+
+    return split

@@ -1,0 +1,127 @@
+"""A group's rate less the baseline's, by every estimator."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from judgekit.calibration.arrays import dot, ratio
+from judgekit.calibration.balance import Balance
+from judgekit.calibration.evidence import Evidence, Measured
+from judgekit.calibration.intervals import ALPHA, Interval, Sum
+from judgekit.calibration.means import combined, shared_questions
+from judgekit.calibration.overlap import MIN_OVERLAP
+from judgekit.calibration.population import MISSING, Cells, Domain, Group
+from judgekit.calibration.rows import INTERVAL, Row, joined
+
+GAP_COLUMNS = ("method", "estimator", "judge", "length_controlled", *INTERVAL, "overlap")
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Arrays follow `Evidence.estimators`, of which the corrected one is last."""
+
+    difference: Sum
+    overlap: float
+    n: np.ndarray
+    n_labelled: np.ndarray
+    notes: list[str]
+    correlation_with_corrected: np.ndarray
+    covers_every_cell: np.ndarray  # For each judge.
+
+    def interval(self, alpha: float = ALPHA) -> Interval:
+        return self.difference.interval(alpha)
+
+    def rows(self, evidence: Evidence) -> list[Row]:
+        interval = self.interval()
+        return [
+            {**estimator, **interval.row(at), **self.counts(at), "overlap": self.overlap}
+            for at, estimator in enumerate(evidence.estimators)
+        ]
+
+    def counts(self, at: int) -> Row:
+        return {"n": self.n[at], "n_human": self.n_labelled[at], "note": self.notes[at]}
+
+
+class _Side(NamedTuple):
+    domain: Domain
+    weights: np.ndarray
+    cell: np.ndarray
+    cell_weight: np.ndarray
+    judged_share: np.ndarray  # Judges by cells: the share of the weight that has a verdict.
+
+
+def measure_gap(evidence: Evidence, balance: Balance, cells: Cells, group: Group) -> Gap:
+    population = evidence.population
+    table, overlap = balance.between(group, cells)
+    sides = [
+        _side(evidence, population.domain(cells, members.methods), weights.ravel(), balance.key)
+        for members, weights in zip((group, population.baseline), table, strict=True)
+    ]
+    # Missing verdicts must not change the mix of tasks on one side only.
+    judged_on_both = (sides[0].judged_share > 0) & (sides[1].judged_share > 0)
+    measured = []
+    for side in sides:
+        judge_weights = None
+        if any((each.judged_share < 1)[:, each.cell_weight > 0].any() for each in sides):
+            repair = ratio(judged_on_both, side.judged_share, 0.0)
+            judge_weights = repair.take(side.cell, axis=1) * side.weights
+        measured.append(evidence.measure(side.domain, side.weights, judge_weights))
+    first, second = measured
+
+    compared = sides[0].cell_weight > 0
+    covers_every_cell = judged_on_both[:, compared].all(axis=1)
+    notes = [
+        joined(_baseline_note(mine, theirs), mine)
+        for mine, theirs in zip(first.notes, second.notes, strict=True)
+    ]
+    for judge in np.flatnonzero(~covers_every_cell & judged_on_both.any(axis=1)):
+        notes[judge] = joined(notes[judge], "this judge has no verdicts for some models or tasks")
+    left_out = _left_out_note(len(cells), int(compared.sum()), overlap)
+    return Gap(
+        combined(first.mean, second.mean),
+        overlap,
+        first.n + second.n,
+        first.n_labelled + second.n_labelled,
+        [joined(note, left_out) if compared.any() else left_out for note in notes],
+        _correlation_with_corrected(first, second),
+        covers_every_cell,
+    )
+
+
+def _side(evidence: Evidence, domain: Domain, table: np.ndarray, key: np.ndarray) -> _Side:
+    weights, cell = table.take(key[domain.rows]), evidence.population.cell[domain.rows]
+    cell_weight = np.bincount(cell, weights, len(evidence.population.cells))
+    lost = [
+        np.bincount(cell[absent], weights[absent], len(cell_weight))
+        for absent in evidence.verdicts.said.take(domain.rows, axis=1) == MISSING
+    ]
+    judged_share = 1 - ratio(np.reshape(lost, (-1, len(cell_weight))), cell_weight, 1.0)
+    return _Side(domain, weights, cell, cell_weight, judged_share)
+
+
+def _baseline_note(group_note: str, baseline_note: str) -> str:
+    return f"baseline: {baseline_note}" if baseline_note not in ("", group_note) else ""
+
+
+def _left_out_note(cells: int, compared: int, overlap: float) -> str:
+    if compared == cells:
+        return ""
+    if np.isnan(overlap):
+        reason = "one side has no outputs to count"
+    else:
+        reason = f"lengths overlap too little (under {MIN_OVERLAP:.0%})"
+    if not compared:
+        return reason
+    return f"{cells - compared} of {cells} model-task pairs are left out, where {reason}"
+
+
+def _correlation_with_corrected(first: Measured, second: Measured) -> np.ndarray:
+    """How the error of each estimator's gap moves with that of the corrected gap."""
+    mine, theirs = shared_questions(first.mean, second.mean)
+    own = [side.mean.influence for side in (first, second)]
+    covariance = sum(dot(x, x[-1]) for x in own) - dot(mine, theirs[-1]) - dot(theirs, mine[-1])
+    variance = sum(
+        side.mean.estimate.variance + side.mean.estimate.grain**2 for side in (first, second)
+    ) - 2 * dot(mine, theirs)
+    return ratio(covariance, np.sqrt(variance * variance[-1]), 0.0)

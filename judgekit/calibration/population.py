@@ -1,0 +1,178 @@
+"""Outputs and verdicts as arrays, and the subsets of them that a result row speaks of."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from judgekit.calibration.clusters import Clusters
+from judgekit.records import ALL, COMPRESSED, Inputs, Settings
+
+REJECTED, ACCEPTED, MISSING = 1, 0, -1
+
+# Fits on length run on this many quantiles, so that their cost does not grow with the study.
+LENGTH_STEPS = 512
+
+Cells = tuple[int, ...]
+
+
+class Group(NamedTuple):
+    """One method, or several that are pooled under one name."""
+
+    name: str
+    methods: tuple[int, ...]
+
+
+class Domain(NamedTuple):
+    rows: np.ndarray
+    clusters: Clusters
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Outputs in order of question. A cell is one pair of model and task."""
+
+    source: np.ndarray  # Each output's row in `Inputs.outputs`.
+    question: np.ndarray
+    method: np.ndarray
+    cell: np.ndarray
+    length: np.ndarray
+    methods: tuple[str, ...]
+    cells: tuple[tuple[str, str], ...]
+    baseline: Group
+    compressed: Group
+    _domains: dict[tuple[Cells, Cells], Domain] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def subset(self, rows: np.ndarray) -> Self:
+        arrays = ("source", "question", "method", "cell", "length")
+        return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
+
+    def rows_of(self, sources: np.ndarray) -> np.ndarray:
+        """Our row for each row of `Inputs.outputs`, or -1 where it is not among us."""
+        lookup = np.full(max(self.source.max(initial=0), sources.max(initial=0)) + 1, -1)
+        lookup[self.source] = np.arange(len(self))
+        return lookup[sources]
+
+    @cached_property
+    def all_cells(self) -> Cells:
+        return tuple(range(len(self.cells)))
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        singles = [Group(name, (code,)) for code, name in enumerate(self.methods)]
+        singles.sort(key=lambda group: group != self.baseline)
+        return [*singles, self.compressed, Group(ALL, tuple(range(len(self.methods))))]
+
+    @cached_property
+    def rivals(self) -> list[Group]:
+        """The groups that are compared with the baseline, with the pooled one first."""
+        return [self.compressed, *self.groups[1:-2]]
+
+    @cached_property
+    def scopes(self) -> dict[tuple[str, str], Cells]:
+        """The cells behind each value of the `model` and `task` columns, pooled ones first."""
+        scopes: dict[tuple[str, str], Cells] = {}
+        for code, (model, task) in enumerate(self.cells):
+            for key in {(ALL, ALL), (ALL, task), (model, ALL), (model, task)}:
+                scopes[key] = (*scopes.get(key, ()), code)
+        return dict(sorted(scopes.items(), key=lambda item: [(k != ALL, k) for k in item[0]]))
+
+    def domain(self, cells: Cells, methods: tuple[int, ...]) -> Domain:
+        if (cells, methods) not in self._domains:
+            if len(methods) < len(self.methods):
+                wider = self.domain(cells, tuple(range(len(self.methods)))).rows
+                rows = wider[_among(self.method[wider], methods, len(self.methods))]
+            else:
+                rows = np.flatnonzero(_among(self.cell, cells, len(self.cells)))
+            self._domains[cells, methods] = Domain(rows, Clusters.of(self.question[rows]))
+        return self._domains[cells, methods]
+
+    @cached_property
+    def sorted_lengths(self) -> np.ndarray:
+        return np.sort(self.length)
+
+    @cached_property
+    def length_step(self) -> np.ndarray:
+        """Each output's fine quantile of length. Equal lengths share a step."""
+        codes, distinct = pd.factorize(self.length)
+        shorter = np.searchsorted(self.sorted_lengths, distinct)
+        return (shorter * LENGTH_STEPS // max(len(self), 1)).astype(np.int16)[codes]
+
+
+def _among(codes: np.ndarray, chosen: tuple[int, ...], size: int) -> np.ndarray:
+    if len(chosen) == 1:
+        return codes == chosen[0]
+    wanted = np.zeros(size, dtype=bool)
+    wanted[list(chosen)] = True
+    return wanted.take(codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    judges: tuple[str, ...]
+    said: np.ndarray  # Judges by outputs: REJECTED, ACCEPTED or MISSING.
+    score: np.ndarray | None
+
+    def subset(self, rows: np.ndarray) -> "Verdicts":
+        score = None if self.score is None else self.score.take(rows, axis=1)
+        return Verdicts(self.judges, self.said.take(rows, axis=1), score)
+
+
+def all_outputs(inputs: Inputs, settings: Settings) -> Population:
+    outputs = inputs.outputs
+    methods = tuple(outputs["method"].cat.categories)
+    model, models = _codes(outputs, "model")
+    task, tasks = _codes(outputs, "task")
+    cell, pairs = pd.factorize(model * len(tasks) + task, sort=True)
+    question = _questions(outputs)
+    order = np.argsort(question, kind="stable")
+    apart = {settings.baseline, *settings.controls}
+    return Population(
+        source=order,
+        question=question[order],
+        method=outputs["method"].cat.codes.to_numpy()[order],
+        cell=cell.astype(np.int16)[order],
+        length=outputs["length"].to_numpy()[order],
+        methods=methods,
+        cells=tuple((models[pair // len(tasks)], tasks[pair % len(tasks)]) for pair in pairs),
+        baseline=Group(settings.baseline, (methods.index(settings.baseline),)),
+        compressed=Group(
+            COMPRESSED, tuple(code for code, name in enumerate(methods) if name not in apart)
+        ),
+    )
+
+
+def all_verdicts(inputs: Inputs, population: Population) -> Verdicts:
+    table = inputs.verdicts
+    judges = tuple(table["judge"].cat.categories)
+    where = table["judge"].cat.codes.to_numpy(), table["row"].to_numpy()
+    said = np.full((len(judges), len(population)), MISSING, dtype=np.int8)
+    said[where] = np.nan_to_num(1 - table["label"].to_numpy(), nan=MISSING)
+    score = None
+    if "score" in table and table["score"].notna().any():
+        score = np.full(said.shape, np.nan, dtype=np.float32)
+        score[where] = table["score"].to_numpy()
+    return Verdicts(judges, said, score).subset(population.source)
+
+
+def _codes(outputs: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]]:
+    if column not in outputs:
+        return np.zeros(len(outputs), dtype=int), [ALL]
+    return outputs[column].cat.codes.to_numpy().astype(int), list(outputs[column].cat.categories)
+
+
+def _questions(outputs: pd.DataFrame) -> np.ndarray:
+    """A code for each question. An output whose question is unknown has one to itself."""
+    codes = np.full(len(outputs), -1)
+    if "question_id" in outputs:
+        codes = outputs["question_id"].cat.codes.to_numpy().astype(int)
+    elif "question" in outputs:
+        codes = pd.factorize(outputs["question"].replace("", np.nan), sort=True)[0]
+    unknown = codes < 0
+    codes[unknown] = codes.max() + 1 + np.arange(unknown.sum())
+    return codes.astype(np.int32)

@@ -1,0 +1,88 @@
+"""From checked tables to the evidence that every result table starts from."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from judgekit.calibration.balance import AtEqualLength, Balance, WithinBins
+from judgekit.calibration.bins import LengthBins, length_bins
+from judgekit.calibration.evidence import Evidence, Sample
+from judgekit.calibration.population import all_outputs, all_verdicts
+from judgekit.calibration.predictor import Term, model_terms
+from judgekit.calibration.rates import Answers
+from judgekit.calibration.reference import Labels, reference_labels, slip_rate, usable_votes
+from judgekit.calibration.weights import Profiles, label_weights, output_profiles
+from judgekit.records import Inputs, Settings
+
+_NO_VOTES = pd.DataFrame(
+    {"row": np.zeros(0, dtype=int), "annotator": [], "label": [], "kind": [], "role": []}
+)
+
+
+class Setup:
+    """`population` is the right answers, or all outputs when answers were not graded."""
+
+    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+        self.inputs, self.settings = inputs, settings
+        self.population = everyone = all_outputs(inputs, settings)
+        self.verdicts = self.graded_verdicts = verdicts = all_verdicts(inputs, everyone)
+        self.answers = Answers(everyone, None)
+        if "answer_correct" in inputs.outputs:
+            grade = inputs.outputs["answer_correct"].to_numpy()[everyone.source]
+            graded, right = np.flatnonzero(~np.isnan(grade)), np.flatnonzero(grade == 1)
+            self.answers = Answers(everyone.subset(graded), grade[graded] == 1)
+            self.graded_verdicts = verdicts.subset(graded)
+            self.population, self.verdicts = everyone.subset(right), verdicts.subset(right)
+
+        human = _NO_VOTES if inputs.human is None else inputs.human
+        self.votes, self.label_kind = usable_votes(human, self.population)
+        self.labels = reference_labels(self.votes)
+        self.slips = slip_rate(self.labels, settings.annotator_error)
+        self.bins = length_bins(self.population, settings.length_bins)
+        self.design = None
+        if inputs.design is not None:
+            rows = self.population.rows_of(inputs.design["row"].to_numpy())
+            self.design = inputs.design.assign(row=rows)[rows >= 0]
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.population, self.verdicts, self.sample_of(self.labels))
+
+    @cached_property
+    def balances(self) -> tuple[Balance, Balance]:
+        """For the plain gap and for the length-controlled one."""
+        one_bin = np.zeros(len(self.population), dtype=np.int8)
+        return WithinBins(self.population, one_bin, 1), AtEqualLength(self.population)
+
+    def sample_of(self, labels: Labels) -> Sample:
+        weights = label_weights(self._profiles, labels.rows, self.design)
+        return Sample(labels, weights, self.slips, lambda: self._terms)
+
+    def sample_with_skips(self, invalid: np.ndarray) -> Sample:
+        """The sample if the skipped outputs had been given these labels."""
+        if not len(invalid):
+            return self.evidence.sample
+        answered = self.votes[self.votes["label"].notna()]
+        filled = pd.DataFrame(
+            {"row": self.labels.skipped, "label": 1 - invalid, "role": "annotator"}
+        )
+        return self.sample_of(reference_labels(pd.concat([answered, filled])))
+
+    def rebinned(self, bins: LengthBins) -> Sample:
+        """The sample under other length bins, which matter only when there is no design."""
+        if self.design is not None:
+            return self.evidence.sample
+        profiles = output_profiles(self.population, self.verdicts, bins.of(self.population.length))
+        return replace(
+            self.evidence.sample, weights=label_weights(profiles, self.labels.rows, None)
+        )
+
+    @cached_property
+    def _profiles(self) -> Profiles:
+        return output_profiles(self.population, self.verdicts, self.bins.of(self.population.length))
+
+    @cached_property
+    def _terms(self) -> list[Term]:
+        return model_terms(self.population, self.verdicts)

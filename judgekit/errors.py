@@ -1,0 +1,36 @@
+"""What judgekit raises when the mistake is the user's, and helpers that word it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A table or an option cannot be used. The message says where and why."""
+
+
+class InputWarning(UserWarning):
+    """The input was used, but may not mean what its author intended."""
+
+
+def quoted(value: object, limit: int = 80) -> str:
+    """Show a user's value on one line, with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def listed(names: Iterable[object], limit: int = 15) -> str:
+    """Join names for a message.
+
+    >>> listed("abcd", limit=2)
+    "'a', 'b' and 2 more"
+    """
+    shown = [quoted(name) for name in names]
+    rest = f" and {len(shown) - limit:,} more" if len(shown) > limit else ""
+    return ", ".join(shown[:limit]) + rest
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the nearest known name, or nothing."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    nearest = get_close_matches(name.lower(), by_lower, n=1)
+    return f" Did you mean {quoted(by_lower[nearest[0]])}?" if nearest else ""

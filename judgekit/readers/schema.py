@@ -1,0 +1,111 @@
+"""Which columns each table has, and how a file's headers map to them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from judgekit.errors import InputError, did_you_mean, listed, quoted
+
+
+@dataclass(frozen=True)
+class Schema:
+    table: str
+    needed: tuple[str, ...]
+    optional: tuple[str, ...]
+    # From our name for a column to the user's.
+    renames: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.needed + self.optional
+
+    def matches(self, header: Sequence[object]) -> dict[str, list[int]]:
+        """The positions in `header` that could hold each of our columns."""
+        spelled = [plain_name(cell) for cell in header]
+        taken = {plain_name(theirs) for theirs in self.renames.values()}
+        found = {}
+        for column in self.columns:
+            wanted = plain_name(self.renames.get(column, column))
+            if column in self.renames and wanted not in spelled:
+                wanted = plain_name(column)
+            if wanted in taken and wanted != plain_name(self.renames.get(column, "")):
+                continue
+            if positions := [at for at, name in enumerate(spelled) if name == wanted]:
+                found[column] = positions
+        return found
+
+    def fit(self, header: Sequence[object]) -> int:
+        """How many needed columns a row names, which tells a header from a title."""
+        return len(self.matches(header).keys() & set(self.needed))
+
+    def locate(self, header: Sequence[object], where: str) -> dict[str, int]:
+        """The one position of each column that is present."""
+        found = self.matches(header)
+        names = [str(cell) for cell in header if cell not in (None, "")]
+        for column in self.needed:
+            if column not in found:
+                wanted = self.renames.get(column, column)
+                raise InputError(
+                    f"{where}: no column {quoted(wanted)}. Found {listed(names) or 'none'}."
+                    f"{did_you_mean(wanted, names)} To use a column of another name, pass "
+                    f"--column {self.table}.{column}=NAME (in Python, columns=)."
+                )
+        for column, positions in found.items():
+            if len(positions) > 1:
+                raise InputError(
+                    f"{where}: {listed(header[at] for at in positions)} could each be the "
+                    f"column {quoted(column)}. Rename or remove all but one."
+                )
+        return {column: positions[0] for column, positions in found.items()}
+
+
+SCHEMAS = (
+    Schema(
+        "outputs",
+        ("id", "method"),
+        (
+            *("output", "length", "question_id", "task", "model", "seed", "answer_correct"),
+            *("question", "reference_answer", "context"),
+        ),
+    ),
+    Schema("verdicts", ("id", "judge", "label"), ("score", "explanation")),
+    Schema("human", ("id", "annotator", "label"), ("kind", "role")),
+    Schema("design", ("id", "stratum", "probability"), ()),
+)
+
+
+def plain_name(header: object) -> str:
+    """A header without the differences that people do not mean.
+
+    >>> plain_name(" Question ID") == plain_name("questionId") == plain_name("question_id")
+    True
+    """
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", str(header)).casefold()
+
+
+def schemas_with(columns: Mapping[str, str]) -> dict[str, Schema]:
+    """Apply `{"id": "uid"}` to every table, and `{"human.label": "grade"}` to one."""
+    known = [
+        key
+        for schema in SCHEMAS
+        for column in schema.columns
+        for key in (column, f"{schema.table}.{column}")
+    ]
+    for key in columns:
+        if key not in known:
+            raise InputError(
+                f"Cannot map the column {quoted(key)}: judgekit reads no such column."
+                f"{did_you_mean(key, known)} Put judgekit's name first, as in id=uid."
+            )
+    return {
+        schema.table: replace(
+            schema,
+            renames={
+                column: columns[key]
+                for column in schema.columns
+                for key in (column, f"{schema.table}.{column}")
+                if key in columns
+            },
+        )
+        for schema in SCHEMAS
+    }

@@ -1,0 +1,95 @@
+"""Open a DataFrame, or a file of any supported format."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+
+from judgekit.errors import InputError
+from judgekit.readers.cells import as_text
+from judgekit.readers.decoding import FALLBACK, find_encoding
+from judgekit.readers.delimited import read_delimited
+from judgekit.readers.jsonfiles import read_json
+from judgekit.readers.schema import Schema
+from judgekit.readers.sheets import read_workbook
+from judgekit.readers.table import RawTable, from_frame
+
+TableLike: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+
+MAX_FILE_BYTES = 4 * 2**30
+_UNSUPPORTED = {b"\xd0\xcf\x11\xe0": "an .xls or a locked workbook", b"\x1f\x8b": "compressed"}
+
+
+def open_table(source: TableLike, schema: Schema) -> RawTable:
+    """The table's known columns, without its empty rows and with `id` as stripped text."""
+    if isinstance(source, pd.DataFrame):
+        table = from_frame(_with_named_index(source), f"The {schema.table} table", schema, "row")
+    elif isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        try:
+            table = _read_file(path, schema)
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    else:
+        raise InputError(
+            f"{schema.table} must be a DataFrame or a path, not {type(source).__name__}."
+        )
+
+    table.frame = table.frame.assign(id=as_text(table.frame["id"]).str.strip())
+    no_id = (table.frame["id"] == "").to_numpy()
+    if no_id.any():
+        empty = no_id.copy()
+        for column in table.frame:
+            empty[no_id] &= (as_text(table.frame[column][no_id]).str.strip() == "").to_numpy()
+        table.refuse(no_id & ~empty, "id", "is blank.")
+        table.frame = table.frame[~empty]
+    return table
+
+
+def _with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """A named index is a column like any other."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(level=levels) if levels else frame
+
+
+def _read_file(path: Path, schema: Schema) -> RawTable:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(
+            f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GB. "
+            "Give `length` in place of the text columns."
+        )
+    with path.open("rb") as file:
+        start = file.read(4)
+    for mark, kind in _UNSUPPORTED.items():
+        if start.startswith(mark):
+            raise InputError(f"{path} is {kind}. Save it as CSV, TSV, JSON, Parquet or .xlsx.")
+    if start == b"PK\x03\x04":
+        return read_workbook(path, schema)
+    if start == b"PAR1":
+        return _read_parquet(path, schema)
+
+    encoding = find_encoding(path)
+    with path.open(encoding=encoding) as file:
+        opening = "".join(file.read(4096).split())
+    is_json = opening.startswith(('{"', "[{")) or (
+        path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    )
+    table = (read_json if is_json else read_delimited)(path, encoding, schema)
+    if encoding == FALLBACK:
+        table.warnings.append(
+            f"{path} is not UTF-8, and was read as Windows-1252. If its text looks garbled, "
+            "save it as UTF-8."
+        )
+    return table
+
+
+def _read_parquet(path: Path, schema: Schema) -> RawTable:
+    try:
+        frame = _with_named_index(pd.read_parquet(path, dtype_backend="numpy_nullable"))
+    except pa.ArrowException as error:
+        raise InputError(f"{path} is not a readable Parquet file ({error}).") from None
+    return from_frame(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), str(path), schema, "row")

@@ -1,0 +1,39 @@
+"""The checked tables and the settings that pass from the readers to the statistics."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+ALL = "(all)"
+COMPRESSED = "(compressed)"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The four tables after checking.
+
+    Names are categoricals with sorted categories, and labels are 1.0, 0.0 or NaN. Optional
+    columns may be absent, except `kind` and `role`. In place of `id`, the last three tables have
+    `row`: the output's position in `outputs`.
+    """
+
+    outputs: pd.DataFrame
+    verdicts: pd.DataFrame
+    human: pd.DataFrame | None
+    design: pd.DataFrame | None
+    length_unit: Literal["tokens", "words"]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything besides the tables that determines an audit's numbers."""
+
+    baseline: str
+    seed: int
+    controls: tuple[str, ...]
+    length_bins: int
+    threshold: float
+    margin: float
+    annotator_error: float

@@ -1,0 +1,120 @@
+"""What `judgekit.audit` returns."""
+
+import os
+from copy import deepcopy
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from judgekit.calibration import Analysis
+from judgekit.report.tables import Tables
+
+
+class AuditResult:
+    """An audit's tables, each computed when first read. docs/results.md describes their columns."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._tables = Tables(analysis)
+
+    @cached_property
+    def rates(self) -> pd.DataFrame:
+        """RWAC/correct, by each judge, by labels alone, and corrected."""
+        return self._tables["rates"].copy()
+
+    @cached_property
+    def rwac(self) -> pd.DataFrame:
+        """Right answers with a wrong chain, as a share of all outputs."""
+        return self._tables["rwac"].copy()
+
+    @cached_property
+    def accuracy(self) -> pd.DataFrame:
+        """The share of final answers that are right."""
+        return self._tables["accuracy"].copy()
+
+    @cached_property
+    def gaps(self) -> pd.DataFrame:
+        """Each method's rate less the baseline's, plain and at equal length."""
+        return self._tables["gaps"].copy()
+
+    @cached_property
+    def claims(self) -> pd.DataFrame:
+        """The five claims, each `yes`, `no` or `undecided`."""
+        return self._tables["claims"].copy()
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        """Each judge against the labels, in every bucket."""
+        return self._tables["agreement"].copy()
+
+    @cached_property
+    def bias(self) -> pd.DataFrame:
+        """A judge's rate less the labels' rate in every bucket, and its direction."""
+        return self._tables["bias"].copy()
+
+    @cached_property
+    def judge_agreement(self) -> pd.DataFrame:
+        """Every pair of judges."""
+        return self._tables["judge_agreement"].copy()
+
+    @cached_property
+    def human_agreement(self) -> pd.DataFrame:
+        """Annotators against each other: the ceiling for a judge."""
+        return self._tables["human_agreement"].copy()
+
+    @cached_property
+    def binned_test(self) -> pd.DataFrame:
+        """The Cochran-Mantel-Haenszel test by length and final correctness."""
+        return self._tables["binned_test"].copy()
+
+    @cached_property
+    def binned_rates(self) -> pd.DataFrame:
+        """The counts behind `binned_test`."""
+        return self._tables["binned_rates"].copy()
+
+    @cached_property
+    def flips(self) -> pd.DataFrame:
+        """Chains that got worse or better, where both answers are right."""
+        return self._tables["flips"].copy()
+
+    @cached_property
+    def lengths(self) -> pd.DataFrame:
+        """Percentiles of length under each method."""
+        return self._tables["lengths"].copy()
+
+    @cached_property
+    def missing(self) -> pd.DataFrame:
+        """Missing verdicts and skipped labels, with worst-case rates."""
+        return self._tables["missing"].copy()
+
+    @cached_property
+    def sensitivity(self) -> pd.DataFrame:
+        """The headline under each annotator alone, other bins, and worst cases."""
+        return self._tables["sensitivity"].copy()
+
+    @cached_property
+    def disagreements(self) -> pd.DataFrame:
+        """The labelled outputs on which a judge and the labels differ."""
+        return self._tables["disagreements"].copy()
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What was audited: counts, the kind of labels, settings, notes and warnings."""
+        return deepcopy(self._tables.about)
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the report, audit.json, CSVs, LaTeX tables and PDF figures; return the report."""
+        from judgekit.report.files import write_all
+
+        return write_all(self._tables, Path(folder).expanduser())
+
+    def __repr__(self) -> str:
+        from judgekit.report.terminal import terminal_summary
+
+        return terminal_summary(self._tables)
+
+    def _repr_html_(self) -> str:
+        from judgekit.report.page import notebook_summary
+
+        return notebook_summary(self._tables)

@@ -1,0 +1,12 @@
+"""Simulated studies with known truth and planted judge faults.
+
+>>> study = simulate(Scenario(questions=50, labels=20), seed=1)
+>>> len(study.outputs), len(study.design)
+(100, 20)
+"""
+
+from judgekit.simulation.scenario import Scenario, SimulatedJudge
+from judgekit.simulation.studies import SimulatedStudy, simulate
+from judgekit.simulation.truth import true_values
+
+__all__ = ["Scenario", "SimulatedJudge", "SimulatedStudy", "simulate", "true_values"]
