@@ -7,7 +7,8 @@ import numpy as np
 
 from judgekit.calibration.buckets import Buckets
 from judgekit.calibration.clusters import Clusters
-from judgekit.calibration.evidence import MAX_UNREACHED, NO_LABELS_YET, Evidence, unreached_note
+from judgekit.calibration.correction import MAX_UNREACHED
+from judgekit.calibration.evidence import NO_LABELS_YET, Evidence, unreached_note
 from judgekit.calibration.population import MISSING, Cells
 from judgekit.calibration.rows import INTERVAL, Row, joined
 from judgekit.calibration.two_by_two import STATISTICS, Tables, cross_tabulate, table_intervals
@@ -83,7 +84,7 @@ class JudgesAgainstLabels:
         if outputs_by_reach[REACHED] == n:
             return "", True
         note = unreached_note(1 - outputs_by_reach[REACHED] / n)
-        # Without a method or a task, the rest is still described truly. Without a verdict it is not.
+        # Leaving out a method or a task still describes the rest. Leaving out a verdict does not.
         if outputs_by_reach[NO_LABELS_WITH_VERDICT] > MAX_UNREACHED * n:
             return note, False
         return f"{note}, and are left out", True

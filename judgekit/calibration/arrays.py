@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> np.ndarray:
     """Divide where the bottom is positive."""
-    positive = np.greater(bottom, 0)
-    return np.where(positive, np.divide(top, np.where(positive, bottom, 1)), otherwise)
+    result = np.full(np.broadcast(top, bottom).shape, otherwise)
+    return np.divide(top, bottom, out=result, where=np.greater(bottom, 0))
 
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

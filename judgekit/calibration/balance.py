@@ -9,13 +9,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from judgekit.calibration.arrays import count_by, ratio
+from judgekit.calibration.arrays import dot, ratio
 from judgekit.calibration.overlap import MIN_OVERLAP, overlap_weights
 from judgekit.calibration.population import LENGTH_STEPS, Cells, Group, Population
 
 
 class Balanced(NamedTuple):
     table: np.ndarray  # Side (the group, then the baseline) by cell by step of length.
+    cell_weight: np.ndarray  # What a cell's outputs weigh together, the same on both sides.
     overlap: float = np.nan
 
 
@@ -29,11 +30,7 @@ class _Counted:
     def __init__(self, population: Population, step: np.ndarray, steps: int) -> None:
         self.population, self.step = population, step
         self.key = population.cell.astype(np.int32) * steps + step
-        self._counts = count_by(
-            (population.method, len(population.methods)),
-            (population.cell, len(population.cells)),
-            (step, steps),
-        )
+        self._counts = population.count(step, steps)
 
     def counts(self, group: Group) -> np.ndarray:
         sides = (group, self.population.baseline)
@@ -45,7 +42,8 @@ class WithinBins(_Counted):
 
     def between(self, group: Group, cells: Cells) -> Balanced:
         counts = self.counts(group)
-        return Balanced(ratio(counts[::-1], counts.sum(axis=0), 0.0))
+        table = ratio(counts[::-1], counts.sum(axis=0), 0.0)
+        return Balanced(table, dot(table[0], counts[0]))
 
 
 class AtEqualLength(_Counted):
@@ -60,7 +58,8 @@ class AtEqualLength(_Counted):
         table, areas = self._fitted[group.methods]
         sizes = counts.sum(axis=2)[:, list(cells)]
         importance = ratio(sizes.prod(axis=0), sizes.sum(axis=0), 0.0)
-        return Balanced(table, float(ratio(importance @ areas[list(cells)], importance.sum())))
+        overlap = float(ratio(importance @ areas[list(cells)], importance.sum()))
+        return Balanced(table, dot(table[0], counts[0]), overlap)
 
     @cached_property
     def _log_length(self) -> np.ndarray:

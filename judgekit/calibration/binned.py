@@ -29,7 +29,9 @@ FINE_BINS = 20
 def binned_counts(answers: Answers, verdicts: Verdicts, bins: LengthBins) -> np.ndarray:
     """Judge by method by cell by answer (wrong first) by bin by verdict (rejected first)."""
     population = answers.population
-    correct = np.ones(len(population), dtype=bool) if answers.correct is None else answers.correct
+    correct = (
+        np.ones(len(population), dtype=bool) if answers.correct is None else answers.correct == 1
+    )
     shape = (len(population.methods), len(population.cells), 2, len(bins.names))
     key = np.ravel_multi_index(
         (population.method, population.cell, correct, bins.of(population.length)), shape

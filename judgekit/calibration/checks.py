@@ -85,13 +85,13 @@ def notes_for(setup: Setup) -> Iterator[str]:
     if unused := of_kind.sum() - len(setup.votes):
         yield f"{unused:,} labels are on outputs without a right answer, and are not used."
     if len(labels.skipped):
-        yield f"{len(labels.skipped):,} outputs were seen but got no label (skipped or cannot tell)."
+        yield f"{len(labels.skipped):,} outputs got no label (skipped or cannot tell)."
     if ties := np.sum(labels.invalid == 0.5):
         yield f"{ties:,} outputs have tied labels, which count half for each side."
     if setup.design is not None:
         seen = np.union1d(labels.rows, labels.skipped)
         if waiting := len(np.setdiff1d(setup.design["row"], seen)):
-            yield f"{waiting:,} drawn outputs have no label yet, and are taken as missing at random."
+            yield f"{waiting:,} drawn outputs await a label, and are taken as missing at random."
     elif 0 < len(labels.rows) < len(population):
         yield (
             "No design was given, so the labels are taken as a random sample within method, "

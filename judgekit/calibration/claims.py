@@ -11,7 +11,7 @@ from judgekit.calibration.intervals import ALPHA, Interval, quotient
 from judgekit.calibration.population import Cells, Group
 from judgekit.calibration.reference import SlipRate
 from judgekit.calibration.rows import INTERVAL, Row, joined
-from judgekit.calibration.weights import NO_LABELS_WITH_VERDICT, REACHED
+from judgekit.calibration.weights import NO_LABELS_WITH_VERDICT
 from judgekit.records import Settings
 
 CLAIM_COLUMNS = (
@@ -73,18 +73,18 @@ def _unequal_treatment(
     evidence: Evidence, cells: Cells, group: Group, margin: float, alpha: float
 ) -> Iterator[Row]:
     population, sample = evidence.population, evidence.sample
-    both = tuple(sorted(group.methods + population.baseline.methods))
+    both = group.methods + population.baseline.methods
     for claim, methods in (
         ("stricter_on_compressed", both),
         ("stricter_on_short", both if group == population.compressed else group.methods),
     ):
-        rows = population.domain(cells, methods).rows
-        at = sample.among(rows)
+        counts = population.length_counts[np.ix_(methods, cells)].sum(axis=(0, 1))
+        at, n = population.members(sample.labels.rows, cells, methods), counts.sum()
         if claim == "stricter_on_compressed":
             split = contrasts.compressed_against_baseline(evidence, at)
             lacking = "too few outputs labelled valid have a like one on the other side"
         else:
-            split = contrasts.short_against_long(evidence, at, cells, methods)
+            split = contrasts.short_against_long(evidence, at, counts)
             lacking = "too few outputs labelled valid differ in length within a method"
         false_alarms = contrasts.error_contrast(evidence, at, split, misses=False)
         misses = contrasts.error_contrast(evidence, at, split, misses=True)
@@ -92,11 +92,12 @@ def _unequal_treatment(
         beside = misses.allowing_for_slips(alpha, sample.slips.allowed)[1]
         vanishing = false_alarms.vanishing_slip(alpha) if (plain.low > 0).any() else None
 
-        reach = sample.weights.reach[rows]
-        unreached = np.count_nonzero(reach != REACHED)
-        left_out = f"{unreached_note(unreached / len(rows))}" if unreached else ""
+        reach = sample.weights.reach[
+            sample.unreached[population.members(sample.unreached, cells, methods)]
+        ]
+        left_out = unreached_note(len(reach) / n) if len(reach) else ""
         for code, judge in enumerate(evidence.verdicts.judges):
-            row: Row = {"claim": claim, "judge": judge, "n": len(rows)}
+            row: Row = {"claim": claim, "judge": judge, "n": n}
             row |= allowing.row(code) | beside.row(code, "miss_")
             if (reach == NO_LABELS_WITH_VERDICT).any():
                 # Error rates need labels under both verdicts.

@@ -21,7 +21,3 @@ class Clusters(NamedTuple):
         if len(self.starts) == values.shape[-1]:
             return values.astype(float, copy=False)
         return np.add.reduceat(values, self.starts, axis=-1, dtype=float)
-
-    def holding(self, positions: np.ndarray) -> np.ndarray:
-        """The cluster in which each position lies."""
-        return np.searchsorted(self.starts, positions, side="right") - 1

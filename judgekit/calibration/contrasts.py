@@ -1,7 +1,7 @@
 """Do a judge's error rates differ between two kinds of output, given the reference label?
 
 Both contrasts are a difference of two weighted error rates. One side is compressed and the other
-the baseline, at equal length and task; or one is short and the other long, at equal method and task.
+the baseline, at equal length and task. Or they are short and long, at equal method and task.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from judgekit.calibration.evidence import Evidence
 from judgekit.calibration.intervals import Interval
 from judgekit.calibration.means import combined, observed_mean
 from judgekit.calibration.overlap import MIN_OVERLAP, overlap_weights
-from judgekit.calibration.population import ACCEPTED, LENGTH_STEPS, MISSING, REJECTED, Cells
+from judgekit.calibration.population import ACCEPTED, MISSING, REJECTED
 from judgekit.calibration.reference import reference_error
 
 # Allowing for slips divides by a class's de-noised size, which must be this many SEs above 0.
@@ -58,7 +58,8 @@ class ErrorContrast:
             error = reference_error(np.minimum(np.reshape(slip, (-1, 1)), 0.499), counts)[:, index]
             in_class = (in_class - error) / (1 - 2 * error)
         sides = self.weights * in_class
-        means = [observed_mean(self.erred, side, self.clusters) for side in sides]
+        errors, masses = self.clusters.total(np.array([sides * self.erred, sides]))
+        means = [observed_mean(errors[k], masses[k], self.clusters.questions) for k in (0, 1)]
         interval = combined(means[0], means[1], (self.factor, -self.factor)).interval(alpha)
         if not np.any(slip):
             return interval
@@ -120,13 +121,12 @@ def compressed_against_baseline(evidence: Evidence, at: np.ndarray) -> Split:
     return split
 
 
-def short_against_long(
-    evidence: Evidence, at: np.ndarray, cells: Cells, methods: tuple[int, ...]
-) -> Split:
-    """The trend in the percentile of length within method and task, between the quartiles."""
+def short_against_long(evidence: Evidence, at: np.ndarray, counts: np.ndarray) -> Split:
+    """The trend in the percentile of length within method and task, between the quartiles.
+
+    `counts` is the number of outputs, labelled or not, at each step of length.
+    """
     population, rows = evidence.population, evidence.sample.labels.rows[at]
-    everyone = population.length_step[population.domain(cells, methods).rows]
-    counts = np.bincount(everyone, minlength=LENGTH_STEPS)
     percentile = ratio(np.cumsum(counts) - counts / 2, counts.sum(), 0.0)[
         population.length_step[rows]
     ]

@@ -6,6 +6,7 @@ seed alone, and 1,024 points are as steady as many thousands of random ones.
 
 from collections.abc import Callable
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaincinv, ndtri
@@ -14,6 +15,7 @@ from judgekit.calibration.intervals import ALPHA
 
 DRAWS = 1024
 DIMENSIONS = 6
+INWARD_STEP = 0.1  # The size of the prior's observation in a cell that would pull a limit inward.
 
 # Gamma quantiles are interpolated over 1/sqrt(shape), in which their cube roots are nearly linear.
 _GRID_STEP, _GRID_POINTS = 0.05, 31
@@ -47,18 +49,36 @@ def gamma_draws(mean: np.ndarray, variance: np.ndarray, seed: int) -> np.ndarray
     return mean * root * root * root
 
 
+class CellCounts(NamedTuple):
+    """Weighted counts, as cells by tables."""
+
+    total: np.ndarray
+    variance: np.ndarray
+    step: np.ndarray  # What one more observation would add.
+
+
 def posterior_limits(
-    mean: np.ndarray,
-    variance: np.ndarray,
+    counts: CellCounts,
     statistics: Callable[[np.ndarray], np.ndarray],
+    leaning: tuple[int, ...],
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The low and high limits, each statistics by tables, for independent gamma cells."""
+    """The low and high limits, each statistics by tables, for independent gamma cells.
+
+    Jeffreys' prior adds half an observation to each cell, which pulls an extreme statistic toward
+    the middle. So the limits are the outer ones of two priors, in each of which the cells that
+    would pull inward get less. `leaning` is 1 for the cells that move the statistics one way, -1
+    for those that move them the other way, and 0 for the rest.
+    """
     tail = round(DRAWS * ALPHA / 2 - 0.5)
     limits = []
-    for start in range(0, mean.shape[1], _TABLES_AT_ONCE):
-        some = slice(start, start + _TABLES_AT_ONCE)
-        drawn = statistics(gamma_draws(mean[:, some], variance[:, some], seed))
-        limits.append(np.sort(drawn, axis=-1)[..., [tail, -1 - tail]])
-    low, high = np.moveaxis(np.concatenate(limits, axis=1).astype(float), -1, 0)
-    return low, high
+    for side in (1, -1):
+        step = counts.step * np.where(np.array(leaning) == side, INWARD_STEP, 1)[:, None]
+        mean, variance = counts.total + step / 2, counts.variance + step**2 / 2
+        parts = []
+        for start in range(0, mean.shape[1], _TABLES_AT_ONCE):
+            some = slice(start, start + _TABLES_AT_ONCE)
+            drawn = statistics(gamma_draws(mean[:, some], variance[:, some], seed))
+            parts.append(np.sort(drawn, axis=-1)[..., [tail, -1 - tail]])
+        limits.append(np.concatenate(parts, axis=1).astype(float))
+    return np.min(limits, axis=0)[..., 0], np.max(limits, axis=0)[..., 1]

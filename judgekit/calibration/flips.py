@@ -1,4 +1,4 @@
-"""Chains that got worse or better, among questions that a method and the baseline both got right."""
+"""Chains that got worse or better, on questions that a method and the baseline both got right."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
+from judgekit.calibration.clusters import Clusters
 from judgekit.calibration.evidence import Evidence
 from judgekit.calibration.population import MISSING, Cells, Population
 from judgekit.calibration.rows import Row
@@ -25,9 +26,8 @@ def flips(evidence: Evidence, seeds: np.ndarray) -> Callable[[Cells], Iterator[R
 
     def rows_for(cells: Cells) -> Iterator[Row]:
         for group in population.rivals:
-            rows, clusters = population.domain(cells, group.methods)
+            rows = population.domain(cells, group.methods).rows
             changes, pairs = change.take(rows, axis=1), paired.take(rows, axis=1).sum(axis=1)
-            net = clusters.total(changes)
             for at, estimator in enumerate(evidence.estimators[:-1]):
                 row: Row = {"method": group.name, **estimator, "n": pairs[at], "p_value": np.nan}
                 row["worse"], row["better"] = (np.count_nonzero(changes[at] == x) for x in (1, -1))
@@ -37,7 +37,9 @@ def flips(evidence: Evidence, seeds: np.ndarray) -> Callable[[Cells], Iterator[R
                 elif len(group.methods) > 1:
                     row["note"] = "no test, because the pooled methods share one baseline output"
                 else:
-                    row["p_value"] = sign_test(np.sum(net[at] > 0), np.sum(net[at] < 0))
+                    moved = np.flatnonzero(changes[at])
+                    net = Clusters.of(population.question[rows[moved]]).total(changes[at, moved])
+                    row["p_value"] = sign_test(np.sum(net > 0), np.sum(net < 0))
                 yield row
 
     return rows_for

@@ -7,11 +7,12 @@ import numpy as np
 
 from judgekit.calibration.arrays import dot, ratio
 from judgekit.calibration.balance import Balance
+from judgekit.calibration.domains import Domain
 from judgekit.calibration.evidence import Evidence, Measured
 from judgekit.calibration.intervals import ALPHA, Interval, Sum
 from judgekit.calibration.means import combined, shared_questions
 from judgekit.calibration.overlap import MIN_OVERLAP
-from judgekit.calibration.population import MISSING, Cells, Domain, Group
+from judgekit.calibration.population import Cells, Group
 from judgekit.calibration.rows import INTERVAL, Row, joined
 
 GAP_COLUMNS = ("method", "estimator", "judge", "length_controlled", *INTERVAL, "overlap")
@@ -35,7 +36,7 @@ class Gap:
     def rows(self, evidence: Evidence) -> list[Row]:
         interval = self.interval()
         return [
-            {**estimator, **interval.row(at), **self.counts(at), "overlap": self.overlap}
+            {**estimator, **interval.row(at), **self.counts(at)}
             for at, estimator in enumerate(evidence.estimators)
         ]
 
@@ -46,30 +47,26 @@ class Gap:
 class _Side(NamedTuple):
     domain: Domain
     weights: np.ndarray
-    cell: np.ndarray
-    cell_weight: np.ndarray
-    judged_share: np.ndarray  # Judges by cells: the share of the weight that has a verdict.
+    tally: np.ndarray
+    judged: np.ndarray  # Judges by cells: the weight that has a verdict.
 
 
 def measure_gap(evidence: Evidence, balance: Balance, cells: Cells, group: Group) -> Gap:
     population = evidence.population
-    table, overlap = balance.between(group, cells)
+    table, cell_weight, overlap = balance.between(group, cells)
     sides = [
         _side(evidence, population.domain(cells, members.methods), weights.ravel(), balance.key)
         for members, weights in zip((group, population.baseline), table, strict=True)
     ]
     # Missing verdicts must not change the mix of tasks on one side only.
-    judged_on_both = (sides[0].judged_share > 0) & (sides[1].judged_share > 0)
-    measured = []
-    for side in sides:
-        judge_weights = None
-        if any((each.judged_share < 1)[:, each.cell_weight > 0].any() for each in sides):
-            repair = ratio(judged_on_both, side.judged_share, 0.0)
-            judge_weights = repair.take(side.cell, axis=1) * side.weights
-        measured.append(evidence.measure(side.domain, side.weights, judge_weights))
-    first, second = measured
+    judged_on_both = (sides[0].judged > 0) & (sides[1].judged > 0)
+    for side in sides if len(cells) > 1 else ():
+        repair = ratio(judged_on_both * cell_weight, side.judged, 0.0)
+        side.tally[:] *= repair.take(side.domain.unit_cell, axis=1)
+    first, second = (evidence.measure(side.domain, side.weights, side.tally) for side in sides)
+    shared = shared_questions(first.mean, second.mean)
 
-    compared = sides[0].cell_weight > 0
+    compared = [cell for cell in cells if cell_weight[cell] > 0]
     covers_every_cell = judged_on_both[:, compared].all(axis=1)
     notes = [
         joined(_baseline_note(mine, theirs), mine)
@@ -77,27 +74,22 @@ def measure_gap(evidence: Evidence, balance: Balance, cells: Cells, group: Group
     ]
     for judge in np.flatnonzero(~covers_every_cell & judged_on_both.any(axis=1)):
         notes[judge] = joined(notes[judge], "this judge has no verdicts for some models or tasks")
-    left_out = _left_out_note(len(cells), int(compared.sum()), overlap)
+    left_out = _left_out_note(len(cells), len(compared), overlap)
     return Gap(
-        combined(first.mean, second.mean),
+        combined(first.mean, second.mean, shared=shared),
         overlap,
         first.n + second.n,
         first.n_labelled + second.n_labelled,
-        [joined(note, left_out) if compared.any() else left_out for note in notes],
-        _correlation_with_corrected(first, second),
+        [joined(note, left_out) if compared else left_out for note in notes],
+        _correlation_with_corrected(first, second, *shared),
         covers_every_cell,
     )
 
 
 def _side(evidence: Evidence, domain: Domain, table: np.ndarray, key: np.ndarray) -> _Side:
-    weights, cell = table.take(key[domain.rows]), evidence.population.cell[domain.rows]
-    cell_weight = np.bincount(cell, weights, len(evidence.population.cells))
-    lost = [
-        np.bincount(cell[absent], weights[absent], len(cell_weight))
-        for absent in evidence.verdicts.said.take(domain.rows, axis=1) == MISSING
-    ]
-    judged_share = 1 - ratio(np.reshape(lost, (-1, len(cell_weight))), cell_weight, 1.0)
-    return _Side(domain, weights, cell, cell_weight, judged_share)
+    weights = table.take(key.take(domain.rows))
+    tally, cells = evidence.tally(domain, weights), len(evidence.population.cells)
+    return _Side(domain, weights, tally, domain.cell_totals(tally[1], cells))
 
 
 def _baseline_note(group_note: str, baseline_note: str) -> str:
@@ -116,9 +108,10 @@ def _left_out_note(cells: int, compared: int, overlap: float) -> str:
     return f"{cells - compared} of {cells} model-task pairs are left out, where {reason}"
 
 
-def _correlation_with_corrected(first: Measured, second: Measured) -> np.ndarray:
+def _correlation_with_corrected(
+    first: Measured, second: Measured, mine: np.ndarray, theirs: np.ndarray
+) -> np.ndarray:
     """How the error of each estimator's gap moves with that of the corrected gap."""
-    mine, theirs = shared_questions(first.mean, second.mean)
     own = [side.mean.influence for side in (first, second)]
     covariance = sum(dot(x, x[-1]) for x in own) - dot(mine, theirs[-1]) - dot(theirs, mine[-1])
     variance = sum(

@@ -10,8 +10,8 @@ in Medicine 27, 1693-1702.
 Every array has one entry for each estimator.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaincinv
@@ -22,7 +22,7 @@ ALPHA = 0.05
 
 # The mass of the added labels that push toward the limit being computed, and away from it.
 # Jeffreys' prior has 0.5 of each, which covers too little when a judge errs in one direction only.
-TOWARD, AWAY = 0.5, 0.25
+TOWARD, AWAY = 0.5, 0.35
 
 
 class Interval(NamedTuple):
@@ -31,7 +31,7 @@ class Interval(NamedTuple):
     high: np.ndarray
 
     def clipped(self, least: float, most: float) -> "Interval":
-        return Interval(*(np.clip(part, least, most) for part in self))
+        return Interval(*np.clip(self, least, most))
 
     def row(self, at: int | tuple[int, ...], prefix: str = "") -> dict[str, float]:
         return {prefix + name: float(part[at]) for name, part in self._asdict().items()}
@@ -52,9 +52,11 @@ class Estimate:
 
     def reach(self, alpha: float = ALPHA) -> np.ndarray:
         """The distances from the value down and up to its limits, from sampling alone."""
-        below = _reach(self.variance, -self.third_cumulant, self.fall, self.rise, alpha)
-        above = _reach(self.variance, self.third_cumulant, self.rise, self.fall, alpha)
-        return np.minimum([below, above], [self.value, 1 - self.value])
+        variance = self.variance * (1 + self.grain)  # Bessel's correction.
+        third = np.array([-self.third_cumulant, self.third_cumulant])
+        steps = np.array([self.fall, self.rise])
+        reach = _reach(variance, third, steps, steps[::-1], alpha)
+        return np.minimum(reach, [self.value, 1 - self.value])
 
     @property
     def unreached(self) -> np.ndarray:
@@ -64,13 +66,11 @@ class Estimate:
         below, above = self.reach(alpha) + self.unreached
         return Interval(self.value, self.value - below, self.value + above).clipped(0, 1)
 
-    def only(self, defined: np.ndarray) -> Self:
-        return replace(self, value=np.where(defined, self.value, np.nan))
-
 
 def _reach(
     variance: np.ndarray, third: np.ndarray, toward: np.ndarray, away: np.ndarray, alpha: float
 ) -> np.ndarray:
+    away = np.minimum(away, toward)  # An invented label must never pull a limit inward.
     shift = TOWARD * toward - AWAY * away
     variance = variance + TOWARD * toward**2 + AWAY * away**2
     third = third + 2 * (TOWARD * toward**3 - AWAY * away**3)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from judgekit.calibration.arrays import dot, ratio
-from judgekit.calibration.evidence import Evidence, Sample
+from judgekit.calibration.evidence import Evidence
 from judgekit.calibration.population import MISSING, REJECTED, Cells
 from judgekit.calibration.rows import Row
+from judgekit.calibration.sample import Sample
 
 MISSING_COLUMNS = ("method", "estimator", "judge", "missing", "low", "high")
 
@@ -21,7 +22,8 @@ def missing_rows(evidence: Evidence, with_skips: Sample, cells: Cells) -> Iterat
     is_skip = np.isin(with_skips.labels.rows, evidence.sample.labels.skipped)
     for group in population.groups:
         rows = population.domain(cells, group.methods).rows
-        said, at = evidence.verdicts.said.take(rows, axis=1), with_skips.among(rows)
+        said = evidence.verdicts.said.take(rows, axis=1)
+        at = population.members(with_skips.labels.rows, cells, group.methods)
         absent = np.count_nonzero(said == MISSING, axis=1)
         least = ratio(np.count_nonzero(said == REJECTED, axis=1), len(rows))
         weight, skipped = with_skips.weight[at], is_skip[at]

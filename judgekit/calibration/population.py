@@ -7,7 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from judgekit.calibration.arrays import count_by
 from judgekit.calibration.clusters import Clusters
+from judgekit.calibration.domains import Domain
 from judgekit.records import ALL, COMPRESSED, Inputs, Settings
 
 REJECTED, ACCEPTED, MISSING = 1, 0, -1
@@ -25,14 +27,9 @@ class Group(NamedTuple):
     methods: tuple[int, ...]
 
 
-class Domain(NamedTuple):
-    rows: np.ndarray
-    clusters: Clusters
-
-
 @dataclass(frozen=True, eq=False)
 class Population:
-    """Outputs in order of question. A cell is one pair of model and task."""
+    """Outputs in order of question and cell. A cell is one pair of model and task."""
 
     source: np.ndarray  # Each output's row in `Inputs.outputs`.
     question: np.ndarray
@@ -44,6 +41,7 @@ class Population:
     baseline: Group
     compressed: Group
     _domains: dict[tuple[Cells, Cells], Domain] = field(default_factory=dict, init=False)
+    _rows_in: dict[Cells, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.source)
@@ -83,14 +81,26 @@ class Population:
         return dict(sorted(scopes.items(), key=lambda item: [(k != ALL, k) for k in item[0]]))
 
     def domain(self, cells: Cells, methods: tuple[int, ...]) -> Domain:
+        if cells not in self._rows_in:
+            rows = np.flatnonzero(_among(self.cell, cells, len(self.cells))).astype(np.int32)
+            self._rows_in[cells] = rows, self.method.take(rows)
         if (cells, methods) not in self._domains:
-            if len(methods) < len(self.methods):
-                wider = self.domain(cells, tuple(range(len(self.methods)))).rows
-                rows = wider[_among(self.method[wider], methods, len(self.methods))]
-            else:
-                rows = np.flatnonzero(_among(self.cell, cells, len(self.cells)))
-            self._domains[cells, methods] = Domain(rows, Clusters.of(self.question[rows]))
+            rows, method = self._rows_in[cells]
+            rows = rows.compress(_among(method, methods, len(self.methods)))
+            question, cell = self.question.take(rows), self.cell.take(rows)
+            is_bound = np.ones(len(rows) + 1, dtype=bool)
+            is_bound[1:-1] = (question[1:] != question[:-1]) | (cell[1:] != cell[:-1])
+            bounds = np.flatnonzero(is_bound)
+            clusters = Clusters.of(question.take(bounds[:-1]))
+            self._domains[cells, methods] = Domain(
+                cells, methods, rows, bounds.astype(np.int32), cell.take(bounds[:-1]), clusters
+            )
         return self._domains[cells, methods]
+
+    def members(self, rows: np.ndarray, cells: Cells, methods: tuple[int, ...]) -> np.ndarray:
+        """The positions in `rows` of the outputs with these cells and methods."""
+        in_cells = _among(self.cell[rows], cells, len(self.cells))
+        return np.flatnonzero(in_cells & _among(self.method[rows], methods, len(self.methods)))
 
     @cached_property
     def sorted_lengths(self) -> np.ndarray:
@@ -102,6 +112,17 @@ class Population:
         codes, distinct = pd.factorize(self.length)
         shorter = np.searchsorted(self.sorted_lengths, distinct)
         return (shorter * LENGTH_STEPS // max(len(self), 1)).astype(np.int16)[codes]
+
+    @cached_property
+    def length_counts(self) -> np.ndarray:
+        """Outputs by method, cell and step of length."""
+        return self.count(self.length_step, LENGTH_STEPS)
+
+    def count(self, codes: np.ndarray, size: int) -> np.ndarray:
+        """Outputs by method, cell and code."""
+        return count_by(
+            (self.method, len(self.methods)), (self.cell, len(self.cells)), (codes, size)
+        )
 
 
 def _among(codes: np.ndarray, chosen: tuple[int, ...], size: int) -> np.ndarray:
@@ -118,6 +139,17 @@ class Verdicts:
     said: np.ndarray  # Judges by outputs: REJECTED, ACCEPTED or MISSING.
     score: np.ndarray | None
 
+    @cached_property
+    def patterns(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each output's pattern of verdicts as a code, and the patterns as judges by codes."""
+        key = np.zeros(self.said.shape[1], dtype=np.int64)
+        for said in self.said:
+            key *= 3
+            key += said - MISSING
+        codes, keys = pd.factorize(key, sort=True)
+        places = 3 ** np.arange(len(self.judges))[::-1, None]
+        return codes.astype(np.int32), keys // places % 3 + MISSING
+
     def subset(self, rows: np.ndarray) -> "Verdicts":
         score = None if self.score is None else self.score.take(rows, axis=1)
         return Verdicts(self.judges, self.said.take(rows, axis=1), score)
@@ -130,7 +162,7 @@ def all_outputs(inputs: Inputs, settings: Settings) -> Population:
     task, tasks = _codes(outputs, "task")
     cell, pairs = pd.factorize(model * len(tasks) + task, sort=True)
     question = _questions(outputs)
-    order = np.argsort(question, kind="stable")
+    order = np.argsort(question.astype(int) * len(pairs) + cell, kind="stable")
     apart = {settings.baseline, *settings.controls}
     return Population(
         source=order,

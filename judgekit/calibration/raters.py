@@ -14,7 +14,7 @@ from judgekit.calibration.coefficients import (
     coincidences,
     krippendorff_alpha,
 )
-from judgekit.calibration.draws import posterior_limits
+from judgekit.calibration.draws import CellCounts, posterior_limits
 from judgekit.calibration.evidence import Evidence
 from judgekit.calibration.intervals import Interval
 from judgekit.calibration.population import MISSING, Cells, Group
@@ -49,8 +49,9 @@ def judge_pairs(
         within = list(buckets.within(cells))
         by_group = {group: inflation(cells, group) for group in evidence.population.groups}
         tables = np.concatenate([bucket.total(counts) for bucket in within], axis=-1)
-        shape = tables.reshape(4, -1) / np.concatenate([by_group[b.group] for b in within]) + 0.5
-        limits = posterior_limits(shape, shape, _coefficients, seed)
+        effective = tables.reshape(4, -1) / np.concatenate([by_group[b.group] for b in within])
+        cell_counts = CellCounts(effective, effective, np.ones(effective.shape))
+        limits = posterior_limits(cell_counts, _coefficients, (1, -1, -1, 1), seed)
         interval = around(_coefficients(tables.reshape(4, -1)), *limits)
         for at, (bucket, (a, b)) in enumerate(product(within, pairs)):
             n = tables[..., at].sum()
@@ -76,20 +77,18 @@ def annotator_rows(evidence: Evidence, buckets: Buckets, seed: int, cells: Cells
     within = list(buckets.within(cells))
     members = [buckets.members(bucket, rows) for bucket in within]
 
-    totals, means, variances = [], [], []
+    tallies = []
     for at in members:
         weight, n_votes = evidence.sample.weight[doubled][at], votes[:, at].sum(axis=0)
         mass, weighted = weight * n_votes, parts[:, at] * weight
         clusters = Clusters.of(evidence.population.question[rows[at]])
         inflation = design_effect(parts[1, at] / n_votes, mass, clusters)
-        typical = ratio(dot(mass, mass), mass.sum(), 1.0) * inflation
-        totals.append(weighted.sum(axis=1))
-        means.append(totals[-1] + typical / 2)
-        variances.append(dot(weighted, mass) * inflation + typical**2 / 2)
+        step = np.full(3, ratio(dot(mass, mass), mass.sum(), 1.0) * inflation)
+        tallies.append([weighted.sum(axis=1), dot(weighted, mass) * inflation, step])
 
-    n_votes = np.array([votes[:, at].sum() for at in members])
-    limits = posterior_limits(np.transpose(means), np.transpose(variances), _alpha, seed)
-    interval = around(_alpha(np.transpose(totals), n_votes), *limits)
+    counts = CellCounts(*np.moveaxis(tallies, 0, -1))
+    estimate = _alpha(counts.total, np.array([votes[:, at].sum() for at in members]))
+    interval = around(estimate, *posterior_limits(counts, _alpha, (1, -1, 1), seed))
     for at, bucket in enumerate(within):
         n = len(members[at])
         reason = ONE_CLASS if n else "no output here has two labels"

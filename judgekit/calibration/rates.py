@@ -32,7 +32,8 @@ class Rates(NamedTuple):
 def rate_rows(evidence: Evidence, answers: Answers, cells: Cells) -> Rates:
     rates = Rates([], [], [])
     for group in evidence.population.groups:
-        measured = evidence.measure(evidence.population.domain(cells, group.methods))
+        domain = evidence.population.domain(cells, group.methods)
+        measured = evidence.measure(domain, np.ones(len(domain.rows)), evidence.tally(domain))
         shared = [
             {"method": group.name, **estimator, "n": n, "n_human": n_labelled, "note": note}
             for estimator, n, n_labelled, note in zip(
@@ -41,7 +42,8 @@ def rate_rows(evidence: Evidence, answers: Answers, cells: Cells) -> Rates:
         ]
         rates.rwac_among_correct.extend(_with(shared, measured.mean.estimate.interval()))
 
-        rows, clusters = answers.population.domain(cells, group.methods)
+        graded = answers.population.domain(cells, group.methods)
+        rows = graded.rows
         if answers.correct is None or not len(rows):
             blank = dict.fromkeys(INTERVAL, np.nan) | {
                 "n": len(rows),
@@ -50,8 +52,9 @@ def rate_rows(evidence: Evidence, answers: Answers, cells: Cells) -> Rates:
             rates.accuracy.append({"method": group.name, "n_correct": np.nan, **blank})
             rates.rwac.extend(row | blank for row in shared)
             continue
-        correct = answers.correct[rows]
-        accuracy = observed_mean(correct[None], np.ones((1, len(rows))), clusters)
+        correct = graded.question_totals(answers.correct[:, None])
+        sizes = graded.clusters.total(np.diff(graded.unit_bounds)[None])
+        accuracy = observed_mean(correct, sizes, graded.clusters.questions)
         interval = accuracy.estimate.interval()
         counts = {"n": len(rows), "n_correct": int(correct.sum())}
         rates.accuracy.append({"method": group.name, **interval.row(0), **counts})

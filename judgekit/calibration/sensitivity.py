@@ -55,14 +55,16 @@ def sensitivity_rows(setup: Setup, reported: tuple[Gap, Gap]) -> Iterator[Row]:
     for check, setting, varied in _variations(setup):
         yield from rows(check, setting, varied)
     for count in OTHER_BINS:
-        # Bins touch a claim only through the strata that stand in for a missing design.
+        # Here the bins control for length, and form the strata that stand in for a design.
         bins = length_bins(population, count)
-        varied = replace(evidence, sample=setup.rebinned(bins))
-        balances = {
-            "gap": setup.balances[0],
-            "length_controlled_gap": WithinBins(population, bins.of(population.length), count),
+        varied = setup.rebinned(bins)
+        within_bins = WithinBins(population, bins.of(population.length), count)
+        gaps = {
+            "gap": reported[0],
+            "length_controlled_gap": measure_gap(varied, within_bins, *everywhere),
         }
-        gaps = {name: measure_gap(varied, way, *everywhere) for name, way in balances.items()}
+        if varied is not evidence:
+            gaps["gap"] = measure_gap(varied, setup.balances[0], *everywhere)
         yield from gap_rows("length bins", f"{count} bins", gaps)
 
 

@@ -1,18 +1,19 @@
 """From checked tables to the evidence that every result table starts from."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from judgekit.calibration.balance import AtEqualLength, Balance, WithinBins
 from judgekit.calibration.bins import LengthBins, length_bins
-from judgekit.calibration.evidence import Evidence, Sample
+from judgekit.calibration.evidence import Evidence
 from judgekit.calibration.population import all_outputs, all_verdicts
-from judgekit.calibration.predictor import Term, model_terms
+from judgekit.calibration.predictor import model_terms
 from judgekit.calibration.rates import Answers
 from judgekit.calibration.reference import Labels, reference_labels, slip_rate, usable_votes
+from judgekit.calibration.sample import Sample
 from judgekit.calibration.weights import Profiles, label_weights, output_profiles
 from judgekit.records import Inputs, Settings
 
@@ -32,7 +33,7 @@ class Setup:
         if "answer_correct" in inputs.outputs:
             grade = inputs.outputs["answer_correct"].to_numpy()[everyone.source]
             graded, right = np.flatnonzero(~np.isnan(grade)), np.flatnonzero(grade == 1)
-            self.answers = Answers(everyone.subset(graded), grade[graded] == 1)
+            self.answers = Answers(everyone.subset(graded), grade[graded])
             self.graded_verdicts = verdicts.subset(graded)
             self.population, self.verdicts = everyone.subset(right), verdicts.subset(right)
 
@@ -41,6 +42,7 @@ class Setup:
         self.labels = reference_labels(self.votes)
         self.slips = slip_rate(self.labels, settings.annotator_error)
         self.bins = length_bins(self.population, settings.length_bins)
+        self._terms = cache(partial(model_terms, self.population, self.verdicts))
         self.design = None
         if inputs.design is not None:
             rows = self.population.rows_of(inputs.design["row"].to_numpy())
@@ -58,7 +60,7 @@ class Setup:
 
     def sample_of(self, labels: Labels) -> Sample:
         weights = label_weights(self._profiles, labels.rows, self.design)
-        return Sample(labels, weights, self.slips, lambda: self._terms)
+        return Sample(labels, weights, self.slips, self._terms)
 
     def sample_with_skips(self, invalid: np.ndarray) -> Sample:
         """The sample if the skipped outputs had been given these labels."""
@@ -70,19 +72,14 @@ class Setup:
         )
         return self.sample_of(reference_labels(pd.concat([answered, filled])))
 
-    def rebinned(self, bins: LengthBins) -> Sample:
-        """The sample under other length bins, which matter only when there is no design."""
-        if self.design is not None:
-            return self.evidence.sample
+    def rebinned(self, bins: LengthBins) -> Evidence:
+        """The evidence under other length bins, which matter only when there is no design."""
+        if self.design is not None or bins.names == self.bins.names:
+            return self.evidence
         profiles = output_profiles(self.population, self.verdicts, bins.of(self.population.length))
-        return replace(
-            self.evidence.sample, weights=label_weights(profiles, self.labels.rows, None)
-        )
+        weights = label_weights(profiles, self.labels.rows, None)
+        return replace(self.evidence, sample=replace(self.evidence.sample, weights=weights))
 
     @cached_property
     def _profiles(self) -> Profiles:
         return output_profiles(self.population, self.verdicts, self.bins.of(self.population.length))
-
-    @cached_property
-    def _terms(self) -> list[Term]:
-        return model_terms(self.population, self.verdicts)

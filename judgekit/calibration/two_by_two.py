@@ -4,6 +4,7 @@ The share that the judge rejects is known from all outputs. What the labels esti
 share under each verdict, which gets a Jeffreys posterior on its effective number of labels.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from judgekit.calibration.arrays import dot, ratio
 from judgekit.calibration.clusters import Clusters
 from judgekit.calibration.coefficients import agreement_coefficients
-from judgekit.calibration.draws import posterior_limits
+from judgekit.calibration.draws import CellCounts, posterior_limits
 from judgekit.calibration.intervals import Interval
 from judgekit.calibration.population import ACCEPTED, REJECTED
 
@@ -23,8 +24,9 @@ class Tables(NamedTuple):
 
     weighted: np.ndarray
     counted: np.ndarray
-    mean: np.ndarray  # The posterior of the four cells, then of the two verdicts' shares.
+    total: np.ndarray  # As in `CellCounts`: the four cells, then the two verdicts' shares.
     variance: np.ndarray
+    step: np.ndarray
 
 
 def cross_tabulate(
@@ -41,21 +43,21 @@ def cross_tabulate(
     weighted, sizes = dot(cells, weight), mass.sum(axis=-1)
 
     inflation = design_effect(invalid, mass, clusters)[:, None]
-    typical = ratio(dot(mass, mass), sizes, 1.0)[:, None] * inflation
-    mean = weighted + typical / 2
-    variance = dot(cells, weight**2) * inflation + typical**2 / 2
+    step = ratio(dot(mass, mass), sizes, 1.0) * inflation[:, 0]
+    variance = dot(cells, weight**2) * inflation
 
     # The labelled outputs also show how alike the verdicts on one question are.
     judged = mass.sum(axis=0)
     alike = (design_effect(under[1], judged, clusters) - 1) * ratio(
         dot(judged, judged), judged.sum(axis=-1) ** 2, 0.0
     )
-    shares = among_all / (1 + alike * among_all.sum(axis=0)) + 0.5
+    shares = among_all / (1 + alike * among_all.sum(axis=0))
     return Tables(
         weighted,
         cells.sum(axis=-1),
-        np.vstack([mean.reshape(4, -1), shares]),
+        np.vstack([weighted.reshape(4, -1), shares]),
         np.vstack([variance.reshape(4, -1), shares]),
+        np.vstack([step.repeat(2, axis=0), np.ones(shares.shape)]),
     )
 
 
@@ -72,24 +74,33 @@ def design_effect(values: np.ndarray, weights: np.ndarray, clusters: Clusters) -
     return np.maximum(ratio(spreads[0], spreads[1], 1.0), 1)
 
 
-def table_statistics(table: np.ndarray) -> np.ndarray:
-    """The values of STATISTICS."""
+def _agreement(table: np.ndarray) -> np.ndarray:
     (valid_accepted, misses), (false_alarms, invalid_rejected) = table
-    valid, invalid = valid_accepted + false_alarms, misses + invalid_rejected
     with np.errstate(invalid="ignore"):
-        errors = false_alarms / valid, misses / invalid, (false_alarms - misses) / (valid + invalid)
-    return np.array([*agreement_coefficients(table), *errors])
+        false_alarm_rate = false_alarms / (valid_accepted + false_alarms)
+        miss_rate = misses / (misses + invalid_rejected)
+    return np.array([*agreement_coefficients(table), false_alarm_rate, miss_rate])
+
+
+def _bias(table: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return (table[1, 0] - table[0, 1])[None] / table.sum(axis=(0, 1))
 
 
 def table_intervals(tables: Tables, seed: int) -> Interval:
-    """Statistics by tables. The estimate is the weighted table's own, with no prior in it."""
+    """STATISTICS by tables. The estimate is the weighted table's own, with no prior in it."""
 
-    def statistics(drawn: np.ndarray) -> np.ndarray:
-        cells = drawn[:4].reshape(2, 2, *drawn.shape[1:])
-        return table_statistics(cells * (drawn[4:] / cells.sum(axis=1))[:, None])
+    def intervals(statistics: Callable[[np.ndarray], np.ndarray], *leaning: int) -> Interval:
+        def of_draws(drawn: np.ndarray) -> np.ndarray:
+            cells = drawn[:4].reshape(2, 2, *drawn.shape[1:])
+            return statistics(cells * (drawn[4:] / cells.sum(axis=1))[:, None])
 
-    limits = posterior_limits(tables.mean, tables.variance, statistics, seed)
-    return around(table_statistics(tables.weighted), *limits)
+        counts = CellCounts(tables.total, tables.variance, tables.step)
+        limits = posterior_limits(counts, of_draws, (*leaning, 0, 0), seed)
+        return around(statistics(tables.weighted), *limits)
+
+    parts = intervals(_agreement, 1, -1, -1, 1), intervals(_bias, 1, -1, 1, -1)
+    return Interval(*np.concatenate(parts, axis=1))
 
 
 def around(estimate: np.ndarray, low: np.ndarray, high: np.ndarray) -> Interval:

@@ -36,11 +36,8 @@ class Profiles:
 
 
 def output_profiles(population: Population, verdicts: Verdicts, length_bin: np.ndarray) -> Profiles:
-    key = (population.cell.astype(int) * len(population.methods) + population.method) * 32
-    key += length_bin
-    for said in verdicts.said:  # With 20 judges this needs 52 bits.
-        key *= 3
-        key += said + 1
+    codes = population.cell, population.method, length_bin, verdicts.patterns[0]
+    key = np.ravel_multi_index(codes, [int(code.max(initial=0)) + 1 for code in codes])
     of_output, distinct = pd.factorize(key, sort=True)
     example = np.zeros(len(distinct), dtype=int)
     example[of_output] = np.arange(len(population))

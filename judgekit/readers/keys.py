@@ -12,12 +12,19 @@ from judgekit.readers.table import RawTable
 
 def output_rows(table: RawTable, ids: pd.Series, outputs_source: str) -> np.ndarray:
     """The position among the outputs of each row's id."""
-    found = pc.index_in(pa.array(table.frame["id"]), value_set=pa.array(ids))
-    rows = np.asarray(found.fill_null(-1))
+    rows = _positions(pa.array(table.frame["id"]), pa.array(ids))
     if (rows < 0).any():
         hint = _near_miss(table.frame["id"].iloc[np.argmax(rows < 0)], ids)
         table.refuse(rows < 0, "id", f"is not among the outputs ({outputs_source}).{hint}")
     return rows
+
+
+def _positions(wanted: pa.Array, known: pa.Array) -> np.ndarray:
+    candidates = np.arange(len(known))
+    if len(wanted) < len(known) / 2:  # Hashing the smaller side is many times quicker.
+        candidates = np.flatnonzero(pc.is_in(known, value_set=wanted))
+        known = known.take(candidates)
+    return np.append(candidates, -1)[pc.index_in(wanted, value_set=known).fill_null(-1)]
 
 
 def _near_miss(unknown: str, ids: pd.Series) -> str:

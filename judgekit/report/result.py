@@ -1,7 +1,7 @@
 """What `judgekit.audit` returns."""
 
 import os
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -103,11 +103,17 @@ class AuditResult:
         """What was audited: counts, the kind of labels, settings, notes and warnings."""
         return deepcopy(self._tables.about)
 
-    def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the report, audit.json, CSVs, LaTeX tables and PDF figures; return the report."""
+    def save(self, folder: str | os.PathLike[str], *, truth: pd.DataFrame | None = None) -> Path:
+        """Write the report, audit.json, CSVs, LaTeX tables and PDF figures; return the report.
+
+        With `truth`, from `judgekit.simulation.true_values`, the files say that the study is
+        simulated and show the true values beside the estimates.
+        """
         from judgekit.report.files import write_all
 
-        return write_all(self._tables, Path(folder).expanduser())
+        tables = copy(self._tables)
+        tables.truth = truth
+        return write_all(tables, Path(folder).expanduser())
 
     def __repr__(self) -> str:
         from judgekit.report.terminal import terminal_summary

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from judgekit.calibration import Analysis
@@ -18,6 +19,7 @@ TABLE_NAMES = (
 
 class Tables:
     def __init__(self, analysis: Analysis) -> None:
+        self.truth: pd.DataFrame | None = None  # Known only for a simulated study.
         self._analysis = analysis
         self._computed: dict[str, pd.DataFrame] = {}
 
@@ -43,6 +45,7 @@ class Tables:
 
 
 def where(table: pd.DataFrame, **equal: object) -> pd.DataFrame:
+    keep = np.ones(len(table), dtype=bool)
     for column, value in equal.items():
-        table = table[table[column] == value]
-    return table
+        keep &= (table[column] == value).to_numpy()
+    return table[keep]

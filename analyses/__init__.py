@@ -1,0 +1,1 @@
+"""Runnable validation and benchmarks. Start one with `python -m analyses.NAME --help`."""

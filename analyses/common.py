@@ -1,0 +1,35 @@
+"""What the analyses share: repeating a study on every core, and printing a table."""
+
+import argparse
+import os
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
+import pandas as pd
+
+
+def arguments(description, studies):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--studies", type=int, default=studies, help="repeats of each scenario")
+    parser.add_argument("--first-seed", type=int, default=0, help="seeds count up from here")
+    return parser
+
+
+def seeds_from(args):
+    return range(args.first_seed, args.first_seed + args.studies)
+
+
+def repeat(function, subject, seeds):
+    """Stack the tables that `function(subject, seed)` returns."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # The workers already fill the cores.
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        return pd.concat(
+            pool.map(partial(function, subject), seeds, chunksize=5), ignore_index=True
+        )
+
+
+def print_markdown(table):
+    for cells in (table.columns, ["---"] * table.shape[1], *table.to_numpy()):
+        print("| " + " | ".join(map(str, cells)) + " |")
+    print(flush=True)

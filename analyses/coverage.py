@@ -1,0 +1,161 @@
+"""Coverage and width of 95% intervals on simulated studies, beside labels alone and ppi_py.
+
+Exits with 1 if any of judgekit's figures covers less than 93%.
+"""
+
+import sys
+
+import numpy as np
+import pandas as pd
+
+import judgekit
+from analyses.common import arguments, print_markdown, repeat, seeds_from
+from judgekit.simulation import Scenario, SimulatedJudge, simulate, true_values
+
+TARGET = 0.93
+KEY = ["quantity", "task", "method", "length_bin", "judge"]
+
+FOUR = (("full_kv", 0.04), ("mild", 0.15), ("middling", 0.40), ("severe", 0.65))
+TWELVE = (
+    ("full_kv", 0.04),
+    ("quantized", 0.06),
+    *((f"evict{k}", rate) for k, rate in enumerate(np.linspace(0.3, 0.7, 10))),
+)
+
+
+def small(judge=None, **changes):
+    """Four methods with 33 labels each, which is a method's share of 400 labels over twelve."""
+    settings = {"rates": FOUR, "labels": 132, "judges": (judge or SimulatedJudge(),)}
+    return Scenario(**settings | changes)
+
+
+SCENARIOS = {
+    "4% baseline": small(),
+    "harsh on compressed": small(SimulatedJudge(false_alarm=0.03, false_alarm_on_compressed=0.35)),
+    "harsh on short": small(SimulatedJudge(false_alarm=0.03, false_alarm_on_short=0.35)),
+    "misses half": small(SimulatedJudge(miss=0.5)),
+    "oversampled": small(oversample=True),
+    "oversampled, misses half": small(SimulatedJudge(miss=0.5), oversample=True),
+    "oversampled, no design": small(SimulatedJudge(miss=0.25), oversample=True),
+    "repeated seeds": small(questions=60, seeds=5, labels=400),
+    "useless judge": small(SimulatedJudge(false_alarm=0.4, miss=0.6)),
+    "12 methods x 4 tasks": Scenario(
+        rates=TWELVE,
+        tasks=4,
+        questions=250,
+        judges=(
+            SimulatedJudge(name="a", scores=True),
+            SimulatedJudge(name="b", false_alarm_on_compressed=0.2, miss=0.1, missing=0.02),
+        ),
+    ),
+}
+
+
+def judgekit_intervals(name, seed):
+    """Every interval of one audit that has a true value."""
+    scenario = SCENARIOS[name]
+    study = simulate(scenario, seed)
+    design = None if "no design" in name else study.design
+    result = judgekit.audit(*study[:3], design=design, baseline=scenario.baseline)
+    gaps, agreement = result.gaps, result.agreement
+    gap_kind = np.where(gaps.length_controlled, "length_controlled_gap", "gap")
+    rows = pd.concat(
+        [
+            result.rates.assign(quantity="rate", length_bin="(all)"),
+            gaps.assign(quantity=gap_kind, length_bin="(all)"),
+            agreement.assign(quantity=agreement.statistic, estimator="agreement"),
+            result.bias.assign(quantity="bias", estimator="agreement"),
+        ]
+    )
+    tasks = rows.task.unique() if scenario.tasks > 1 else ["(all)"]
+    return rows.loc[rows.task.isin(tasks), [*KEY, "estimator", "low", "high"]]
+
+
+def ppi_intervals(name, seed):
+    """PPI++ on the first judge, with the design's weights. A gap adds the sides' variances."""
+    from ppi_py import ppi_mean_ci
+
+    scenario = SCENARIOS[name]
+    study = simulate(scenario, seed)
+    first = study.verdicts[study.verdicts.judge == scenario.judges[0].name]
+    data = study.outputs[study.outputs.answer_correct == 1].set_index("id")
+    data["guess"] = 1 - first.set_index("id")["score" if scenario.judges[0].scores else "label"]
+    data["truth"] = 1 - study.human.groupby("id").label.mean()
+    data["weight"] = 1 / study.design.set_index("id").probability
+    limits = {}
+    for method, rows in data.groupby("method"):
+        known = rows.dropna(subset="truth")
+        arrays = (known.truth.to_numpy(), known.guess.to_numpy(), rows.guess.to_numpy())
+        limits[method] = np.ravel(ppi_mean_ci(*arrays, alpha=0.05, w=known.weight.to_numpy()))
+    found = [("rate", method, *pair) for method, pair in limits.items()]
+    base = limits.pop(scenario.baseline)
+    for method, pair in limits.items():
+        centre, reach = pair.mean() - base.mean(), np.hypot(np.ptp(pair), np.ptp(base)) / 2
+        found.append(("gap", method, centre - reach, centre + reach))
+    table = pd.DataFrame(found, columns=["quantity", "method", "low", "high"])
+    return table.assign(task="(all)", length_bin="(all)", judge="", estimator="ppi_py")
+
+
+def scored(name, intervals):
+    """Coverage and mean width of the defined intervals, and the share that are defined."""
+    scenario = SCENARIOS[name]
+    rows = intervals[intervals.method != "(all)"].merge(true_values(scenario), on=KEY)
+    defined = rows.low.notna()
+    rows = rows.assign(
+        side=np.select(
+            [rows.method == scenario.baseline, rows.method == "(compressed)"],
+            ["baseline", "(compressed)"],
+            "others",
+        ),
+        level=np.select([rows.length_bin != "(all)", rows.task != "(all)"], ["bin", "task"], "all"),
+        coverage=((rows.low <= rows.truth) & (rows.truth <= rows.high))
+        .astype(float)
+        .where(defined),
+        width=rows.high - rows.low,
+        defined=defined,
+    )
+    by = ["level", "quantity", "side", "estimator"]
+    means = rows.groupby(by)[["coverage", "width", "defined"]].mean()
+    return means.reset_index().assign(scenario=name)
+
+
+def print_table(title, rows, columns):
+    print(f"{title}\n")
+    cells = rows.assign(
+        text=[f"{c:.1%} ({w:.2f})" for c, w in zip(rows.coverage, rows.width, strict=True)]
+    )
+    table = cells.pivot(index="scenario", columns=columns, values="text")
+    table = table.loc[rows.scenario.unique()]
+    table.columns = [", ".join(key) for key in table.columns]
+    print_markdown(table.reset_index())
+
+
+def main():
+    parser = arguments(__doc__, studies=500)
+    parser.add_argument("--scenario", choices=SCENARIOS, action="append")
+    parser.add_argument("--csv", help="write every figure to this file")
+    args = parser.parse_args()
+    parts = []
+    for name in args.scenario or SCENARIOS:
+        print(name, file=sys.stderr)
+        runs = [repeat(f, name, seeds_from(args)) for f in (judgekit_intervals, ppi_intervals)]
+        parts.append(scored(name, pd.concat(runs)))
+    figures = pd.concat(parts, ignore_index=True)
+    if args.csv:
+        figures.to_csv(args.csv, index=False)
+
+    main_rows = figures.query("level == 'all' and side != '(compressed)' and estimator != 'judge'")
+    for title, query, columns in (
+        ("Rates", "quantity == 'rate'", ["side", "estimator"]),
+        ("Gaps", "quantity.str.endswith('gap')", ["quantity", "estimator"]),
+        ("Agreement", "quantity in ['kappa', 'bias']", ["quantity", "side"]),
+    ):
+        print_table(f"{title}: coverage (mean width)", main_rows.query(query), columns)
+    ours = figures[figures.estimator != "ppi_py"].dropna()
+    print(f"The lowest coverages of all {len(ours)} figures\n")
+    print_markdown(ours.nsmallest(8, "coverage").round(3))
+    return int(ours.coverage.min() < TARGET)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,109 @@
+"""Time and memory of an audit, beside a pandas join-and-mean of the same tables in the same run."""
+
+import argparse
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cached_property
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+
+import pandas as pd
+
+import judgekit
+from analyses.common import print_markdown
+from analyses.coverage import TWELVE
+from judgekit.simulation import Scenario, SimulatedJudge, SimulatedStudy, simulate
+
+MAIN_TABLES = ["rates", "gaps", "agreement", "bias", "claims", "flips"]
+ALL_TABLES = [
+    name for name, member in vars(judgekit.AuditResult).items() if type(member) is cached_property
+]
+
+
+def write_study(n_outputs, folder, shuffled):
+    """Twelve methods, four tasks, three judges and 400 labels."""
+    judges = tuple(SimulatedJudge(name=name, missing=0.01) for name in "abc")
+    questions = round(n_outputs / len(TWELVE) / 4)
+    scenario = Scenario(
+        rates=TWELVE, tasks=4, questions=questions, judges=judges, double_labelled=0.25
+    )
+    for name, table in simulate(scenario)._asdict().items():
+        rows = table.sample(frac=1, random_state=0) if shuffled else table
+        rows.to_parquet(folder / name, index=False)
+
+
+def join_and_mean(study):
+    joined = study.verdicts.merge(study.outputs, on="id")
+    return joined.groupby(["task", "method", "judge", "answer_correct"]).label.mean()
+
+
+def audited(study, tables):
+    result = judgekit.audit(*study[:3], design=study.design, baseline="full_kv")
+    for name in tables:
+        getattr(result, name)
+    return result
+
+
+def saved(study):
+    with tempfile.TemporaryDirectory() as folder:
+        audited(study, []).save(folder)
+
+
+JOBS = {
+    "pandas join-and-mean": join_and_mean,
+    "audit, the six main tables": lambda study: audited(study, MAIN_TABLES),
+    "audit, every table": lambda study: audited(study, ALL_TABLES),
+    "audit and save": saved,
+}
+
+
+def measure(job, folder, repeats):
+    """Seconds for each repeat, and the process's peak in GB after the first, tables included."""
+    study = SimulatedStudy(*(pd.read_parquet(folder / name) for name in SimulatedStudy._fields))
+    seconds, peaks = [], []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        JOBS[job](study)
+        seconds.append(time.perf_counter() - start)
+        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    return seconds, peaks[0] / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+def in_new_process(function, *args):
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--outputs", type=int, nargs="+", default=[25_000, 1_000_000])
+    parser.add_argument("--repeats", type=int, default=5)
+    args = parser.parse_args()
+    rows = []
+    for n_outputs, shuffled in product(args.outputs, (False, True)):
+        with tempfile.TemporaryDirectory() as folder:
+            in_new_process(write_study, n_outputs, Path(folder), shuffled)
+            runs = {job: in_new_process(measure, job, Path(folder), args.repeats) for job in JOBS}
+        peer = median(runs["pandas join-and-mean"][0])
+        for job, (seconds, peak) in runs.items():
+            rows.append(
+                {
+                    "outputs": f"{n_outputs:,}",
+                    "rows": "shuffled" if shuffled else "in order",
+                    "job": job,
+                    "first call": f"{seconds[0]:.2f} s",
+                    "median": f"{median(seconds):.2f} s",
+                    "times pandas": f"{median(seconds) / peer:.1f}",
+                    "peak memory": f"{peak:.2f} GB",
+                }
+            )
+    print_markdown(pd.DataFrame(rows))
+
+
+if __name__ == "__main__":
+    main()

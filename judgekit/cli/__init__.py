@@ -1,0 +1,37 @@
+"""The command line. Commands import their work when they run, so that --help is quick."""
+
+import sys
+import warnings
+
+import typer
+
+from judgekit.cli.audit import audit
+from judgekit.cli.demo import demo
+from judgekit.errors import InputError, InputWarning
+
+app = typer.Typer(
+    help="Is your LLM judge biased, and what is the real number?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(audit)
+app.command()(demo)
+
+
+def main() -> None:
+    """A user's mistake is one message and the exit status 2."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")  # A name that the terminal lacks is no failure.
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", InputWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(prog_name="judgekit")
+        except InputError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2)
+
+
+def _show_warning(message: object, *where: object, **more: object) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

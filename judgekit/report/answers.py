@@ -1,0 +1,171 @@
+"""The audit's answer in plain sentences."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from judgekit.records import COMPRESSED
+from judgekit.report.tables import Tables, where
+from judgekit.report.wording import CLAIM_TITLES, Words, and_list, capitalised, plural, points
+
+
+class Answer(NamedTuple):
+    question: str
+    text: str
+
+
+def scope_sentence(tables: Tables) -> str:
+    """What was audited."""
+    about, words = tables.about, Words.of(tables.about)
+    right = f" ({about['n_audited']:,} with a right answer)" if about["graded"] else ""
+    labels = f"{about['n_labelled']:,} {words.labels}" if about["n_labelled"] else "no labels"
+    methods, judges = (plural(len(about[f"{noun}s"]), noun) for noun in ("method", "judge"))
+    return (
+        f"{plural(about['n_outputs'], 'output')}{right}, {methods}, {judges}, {labels}. "
+        f"Baseline: {about['settings']['baseline']}."
+    )
+
+
+def answers(tables: Tables) -> list[Answer]:
+    about, words = tables.about, Words.of(tables.about)
+    if not about["compressed"]:
+        return [Answer("What is the gap?", "There is no method to compare with the baseline.")]
+    gaps = tables.rows("gaps", method=COMPRESSED, length_controlled=False)
+    if not about["n_labelled"]:
+        missing = (
+            "Undecided: there are no labels yet. Agreement, bias, corrected rates and all five "
+            f"claims need labels on a random sample of each method's {words.outputs}."
+        )
+        by_judges = f"{_judges_gap(gaps)} Nothing has checked or corrected that."
+        return [Answer("What is the gap?", by_judges), Answer("Is a judge biased?", missing)]
+
+    claims = tables.rows("claims", method=COMPRESSED)
+    return [
+        Answer("What is the gap?", f"{_corrected_gap(tables, gaps)} {_judges_gap(gaps)}"),
+        Answer("Does a judge distort it?", _distortion(claims, about["settings"]["threshold"])),
+        Answer(
+            "Is a judge stricter on compressed outputs?",
+            _stricter(where(claims, claim="stricter_on_compressed"), "at equal length", tables),
+        ),
+        Answer(
+            "Is a judge stricter on short outputs?",
+            _stricter(where(claims, claim="stricter_on_short"), "than on long ones", tables),
+        ),
+        Answer("Is there a gap at equal length?", _at_equal_length(claims)),
+        *_fragile(tables),
+    ]
+
+
+def _interval(row: Any, signed: bool = True) -> str:
+    return f"{points(row.low, signed)} to {points(row.high, signed)}"
+
+
+def _corrected_gap(tables: Tables, gaps: pd.DataFrame) -> str:
+    about, words = tables.about, Words.of(tables.about)
+    row = where(gaps, estimator="corrected").iloc[0]
+    if math.isnan(row.estimate):
+        singles = tables.rows("gaps", estimator="corrected", length_controlled=False).dropna(
+            subset="estimate"
+        )
+        others = f" It is defined for {and_list(list(singles.method))}." if len(singles) else ""
+        return f"The pooled corrected gap is undefined: {row.note}.{others}"
+    compressed = about["compressed"]
+    subject = compressed[0] if len(compressed) == 1 else f"the {len(compressed)} compressed methods"
+    size = f"{points(abs(row.estimate))} points {'below' if row.estimate < 0 else 'above'}"
+    doubt = " It cannot be told from 0." if row.low <= 0 <= row.high else ""
+    return (
+        f"Corrected with {row.n_human:,} {words.labels}, the {words.rate} of {subject} is {size} "
+        f"that of {about['settings']['baseline']} (95% interval {_interval(row)}).{doubt}"
+    )
+
+
+def _judges_gap(gaps: pd.DataFrame) -> str:
+    rows = where(gaps, estimator="judge").dropna(subset="estimate").sort_values("estimate")
+    if rows.empty:
+        return f"No judge gives a gap: {gaps.note.iloc[0]}."
+    least, most = rows.iloc[0], rows.iloc[-1]
+    if len(rows) == 1:
+        size = points(least.estimate, signed=True)
+        return f"The judge {least.judge} puts it at {size} points ({_interval(least)})."
+    ends = (f"{points(row.estimate, signed=True)} ({row.judge})" for row in (least, most))
+    return f"The judges put it between {' and '.join(ends)} points."
+
+
+def _judges(rows: pd.DataFrame, of: int) -> str:
+    return f"all {of} judges" if len(rows) == of > 2 else and_list(list(rows.judge))
+
+
+def _each(rows: pd.DataFrame, figure: Callable[[Any], str]) -> str:
+    return and_list([f"{row.judge} ({figure(row)})" for row in rows.itertuples()])
+
+
+def _distortion(claims: pd.DataFrame, threshold: float) -> str:
+    over, under = (where(claims, claim=name) for name in ("gap_overstated", "gap_understated"))
+    sentences = []
+    for rows, word in ((over, "overstated"), (under, "understated")):
+        if len(found := where(rows, verdict="yes")):
+            sentences.append(f"Yes, it is {word} by {_each(found, _change_on_correction)}.")
+    pairs = over.verdict.to_numpy() + " " + under.verdict.to_numpy()
+    for pair, sentence in (
+        ("no no", "Within {share} for {judges}."),
+        ("no undecided", "Not overstated by {judges}, but may be understated."),
+        ("undecided no", "Not understated by {judges}, but may be overstated."),
+        ("undecided undecided", "Undecided for {judges}."),
+    ):
+        if len(rows := over[pairs == pair]):
+            names = _judges(rows, len(over))
+            sentences.append(sentence.format(share=f"{threshold:.0%}", judges=names))
+    return " ".join(sentences)
+
+
+def _change_on_correction(row: Any) -> str:
+    if row.estimate > 1:
+        return "correction reverses it"
+    return f"correction {'shrinks' if row.estimate > 0 else 'widens'} it {abs(row.estimate):.0%}"
+
+
+def _stricter(rows: pd.DataFrame, contrast: str, tables: Tables) -> str:
+    sentences = []
+    if len(found := where(rows, verdict="yes")):
+        sizes = _each(found, lambda row: f"{points(row.estimate)} points; {_interval(row, False)}")
+        sentences.append(f"Yes: valid ones are rejected more often {contrast} by {sizes}.")
+    if len(cleared := where(rows, verdict="no")):
+        margin = f"{100 * tables.about['settings']['margin']:g}"
+        sentences.append(
+            f"No for {_judges(cleared, len(rows))}: by less than {margin} points, if at all."
+        )
+    if len(open_rows := where(rows, verdict="undecided")):
+        sentences.append(f"Undecided for {_judges(open_rows, len(rows))}.")
+    return " ".join(sentences)
+
+
+def _at_equal_length(claims: pd.DataFrame) -> str:
+    row = where(claims, claim="gap_at_equal_length").iloc[0]
+    if math.isnan(row.estimate):
+        return f"Undecided: {row.note}."
+    size = f"{points(row.estimate, signed=True)} points ({_interval(row)})"
+    return f"{capitalised(row.verdict)}: there the corrected gap is {size}."
+
+
+def _fragile(tables: Tables) -> list[Answer]:
+    """Decided claims that another annotator reverses, or that missing data could undo."""
+    rows = tables["sensitivity"].query("verdict != ''")
+    reported = where(rows, check="as reported").query("verdict != 'undecided'")
+    both = rows.merge(reported, on=["quantity", "judge"], suffixes=("", "_reported"))
+    both = both[both.verdict != both.verdict_reported]
+    # One annotator has fewer labels, so it is no news that they decide less.
+    both = both[(both.check != "annotator alone") | (both.verdict != "undecided")]
+    causes = {
+        "annotator alone": f"under one {Words.of(tables.about).labeller} alone",
+        "missing verdicts": "in the worst case for missing verdicts",
+        "skipped labels": "in the worst case for skipped labels",
+    }
+    sentences = []
+    for check, cause in causes.items():
+        if titles := [
+            f"“{CLAIM_TITLES[name]}”" for name in where(both, check=check).quantity.unique()
+        ]:
+            sentences.append(f"{and_list(titles)} would change {cause}.")
+    return [Answer("What could change this?", " ".join(sentences))] if sentences else []

@@ -1,0 +1,88 @@
+"""Write an audit's files."""
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from judgekit.errors import InputError
+from judgekit.report import agreement_grids, gap_grids
+from judgekit.report.answers import answers
+from judgekit.report.latex import latex_table
+from judgekit.report.page import report_page
+from judgekit.report.tables import TABLE_NAMES, Tables
+
+
+def write_all(tables: Tables, folder: Path) -> Path:
+    """Everything is made before anything is written, so a fault leaves an older audit whole."""
+    drawn = _figures(tables)
+    page = report_page(
+        tables, {name: formats["svg"] for name, formats in drawn.items() if "svg" in formats}
+    )
+    texts = {f"{name}.csv": _csv(tables[name]) for name in TABLE_NAMES}
+    texts |= _latex(tables) | {"audit.json": audit_json(tables), "report.html": page}
+    files = {f"figures/{name}.pdf": formats["pdf"] for name, formats in drawn.items()}
+    files |= {name: text.encode() for name, text in texts.items()}
+    try:
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
+    return folder / "report.html"
+
+
+def _figures(tables: Tables) -> dict[str, dict[str, bytes]]:
+    from judgekit.report import figures
+
+    drawings = {
+        "gaps": figures.gap_figure,
+        "bias": figures.bias_figure,
+        "lengths": figures.length_figure,
+    }
+    drawn = {name: figures.render(draw, tables, ("svg", "pdf")) for name, draw in drawings.items()}
+    return drawn | {"kappa": figures.render(figures.kappa_figure, tables, ("pdf",))}
+
+
+def _latex(tables: Tables) -> dict[str, str]:
+    remarks = {
+        "Simulated data.": tables.truth is not None,
+        "The reference is model-labelled.": tables.about["label_kind"] == "model",
+    }
+    remark = " ".join(text for text, applies in remarks.items() if applies)
+    grids = {
+        "rates": gap_grids.rates_grid(tables),
+        "gaps": gap_grids.gaps_grid(tables, controlled=False),
+        "gaps_at_equal_length": gap_grids.gaps_grid(tables, controlled=True),
+        "claims": gap_grids.claims_grid(tables),
+        "agreement": agreement_grids.agreement_grid(tables),
+    }
+    return {f"latex/{name}.tex": latex_table(grid, name, remark) for name, grid in grids.items()}
+
+
+def audit_json(tables: Tables) -> str:
+    document = {
+        "judgekit_version": version("judgekit-rwac"),
+        "simulated": tables.truth is not None,
+        "about": tables.about,
+        "answers": [answer._asdict() for answer in answers(tables)],
+        # The disagreements hold whole texts, and have their CSV.
+        "tables": {name: _records(tables[name]) for name in TABLE_NAMES if name != "disagreements"},
+    }
+    return json.dumps(document, allow_nan=False) + "\n"
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    values = table.astype(object).where(table.notna(), None)
+    return [dict(zip(table.columns, row, strict=True)) for row in values.to_numpy().tolist()]
+
+
+def _csv(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = {
+        name: column.mask(column.str.match(r"\s*[=+\-@]|[\t\r]"), "'" + column)
+        for name, column in table.select_dtypes("str").items()
+    }
+    return table.assign(**safe).to_csv(index=False, lineterminator="\r\n")

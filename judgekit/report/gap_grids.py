@@ -1,0 +1,165 @@
+"""Tables of rates, gaps and claims."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from judgekit.records import ALL, COMPRESSED
+from judgekit.report.grid import Cell, Grid, estimate_cell, grouped, key_cells, signed_points
+from judgekit.report.tables import Tables, where
+from judgekit.report.wording import (
+    CLAIM_TITLES,
+    UNDEFINED,
+    Words,
+    and_list,
+    capitalised,
+    coefficient,
+    count,
+    p_value,
+    points,
+)
+
+
+def _estimator_names(tables: Tables) -> list[str]:
+    return [*tables.about["judges"], Words.of(tables.about).labels_alone, "Corrected"]
+
+
+def _cells(rows: list[Any], signed: bool = False) -> list[Cell]:
+    form = signed_points if signed else points
+    return [estimate_cell(row, form, style=row.estimator) for row in rows]
+
+
+def rates_grid(tables: Tables, model: str = ALL, task: str = ALL) -> Grid:
+    words = Words.of(tables.about)
+    rows = [
+        [*key_cells(method, count(found[-1].n), count(found[-1].n_human)), *_cells(found)]
+        for (method,), found in grouped(tables.rows("rates", model, task), "method")
+    ]
+    header = ["Method", capitalised(words.outputs), "Labelled", *_estimator_names(tables)]
+    return Grid(f"{capitalised(words.rate)} in percent, with 95% intervals.", header, rows)
+
+
+def rwac_grid(tables: Tables) -> Grid:
+    by_method = grouped(tables.rows("rwac"), "method")
+    rows = [
+        [*key_cells(method, count(accuracy.n)), estimate_cell(accuracy), *_cells(found)]
+        for ((method,), found), accuracy in zip(
+            by_method, tables.rows("accuracy").itertuples(), strict=True
+        )
+    ]
+    caption = "Accuracy, and RWAC (right answer, wrong chain), in percent of all outputs."
+    return Grid(caption, ["Method", "Outputs", "Accuracy", *_estimator_names(tables)], rows)
+
+
+def gaps_grid(tables: Tables, controlled: bool, model: str = ALL, task: str = ALL) -> Grid:
+    gaps = tables.rows("gaps", model, task, length_controlled=controlled)
+    rows = []
+    for (method,), found in grouped(gaps, "method"):
+        overlap = UNDEFINED if math.isnan(found[0].overlap) else f"{found[0].overlap:.0%}"
+        rows.append([*key_cells(method, *[overlap] * controlled), *_cells(found, signed=True)])
+    caption = (
+        f"Gap in {Words.of(tables.about).rate} to {tables.about['settings']['baseline']}"
+        f"{' at equal length' * controlled}, in percentage points, with 95% intervals."
+    )
+    return Grid(caption, ["Method", *["Overlap"] * controlled, *_estimator_names(tables)], rows)
+
+
+def _claim_cell(row: Any) -> Cell:
+    cell = estimate_cell(row, signed_points)
+    return Cell(
+        row.verdict, f"{cell.text} {cell.detail}" if cell.detail else "", row.note, row.verdict
+    )
+
+
+def claims_grid(tables: Tables, model: str = ALL, task: str = ALL) -> Grid:
+    claims = tables.rows("claims", model, task, method=COMPRESSED)
+    rows = []
+    for (judge,), found in grouped(claims[claims.judge != ""], "judge"):
+        misses = [estimate_cell(row, signed_points, "miss_")._replace(note="") for row in found[2:]]
+        rows.append([Cell(judge), *map(_claim_cell, found), *misses])
+    header = ["Judge", *list(CLAIM_TITLES.values())[:4], "Misses on compressed", "Misses on short"]
+    caption = (
+        "Claims about each judge, for the compressed methods together. The first two show the "
+        "percent by which correction shrinks the judge's gap. The next two show the excess of "
+        "false alarms in percentage points, and the last two the same contrasts for misses."
+    )
+    noted = claims[(claims.judge != "") & (claims.note != "")]
+    by_note = {
+        note: dict.fromkeys(row.judge for row in found) for (note,), found in grouped(noted, "note")
+    }
+    footnotes = [f"for {and_list(list(judges))}: {note}" for note, judges in by_note.items()]
+    return Grid(caption, header, rows, footnotes=footnotes)
+
+
+def method_claims_grid(tables: Tables) -> Grid:
+    claims = tables.rows("claims").query("method != @COMPRESSED")
+    rows = [
+        [*key_cells(method, judge), *map(_claim_cell, found), _claim_cell(by_method[-1])]
+        for (method,), by_method in grouped(claims, "method")
+        for (judge,), found in grouped(pd.DataFrame(by_method[:-1]), "judge")
+    ]
+    caption = "Claims for single methods. The intervals are adjusted for the number of methods."
+    return Grid(caption, ["Method", "Judge", *CLAIM_TITLES.values()], rows, key_columns=2)
+
+
+def binned_test_grid(tables: Tables, pooled: bool) -> Grid:
+    tests = tables.rows("binned_test").rename(columns={"odds_ratio": "estimate"})
+    rows = [
+        [
+            *key_cells(row.method, row.judge, str(row.bins)),
+            estimate_cell(row, coefficient),
+            Cell(p_value(row.p_value)),
+        ]
+        for row in tests[(tests.method == COMPRESSED) == pooled].itertuples()
+    ]
+    caption = (
+        "Cochran-Mantel-Haenszel test of the judges' verdicts, within bins of length, final "
+        "correctness, model and task. An odds ratio over 1 means more rejections than the baseline."
+    )
+    return Grid(caption, ["Method", "Judge", "Length bins", "Odds ratio", "p"], rows, key_columns=2)
+
+
+def sensitivity_grid(tables: Tables) -> Grid:
+    labeller, rows = Words.of(tables.about).labeller, []
+    for (check, setting), found in grouped(tables["sensitivity"], "check", "setting"):
+        part = pd.DataFrame(found)
+        judges = where(part, quantity="gap", estimator="judge").estimate
+        span = " to ".join(dict.fromkeys(map(signed_points, (judges.min(), judges.max()))))
+        corrected = _cells(list(where(part, estimator="corrected").itertuples()), signed=True)
+        claims = [_tally(where(part, quantity=name).verdict) for name in CLAIM_TITLES]
+        name = capitalised(check.replace("annotator", labeller))
+        rows.append([*key_cells(name, setting, span), *corrected, *claims])
+    header = ["Check", "Setting", "Judges' gap", "Corrected gap", "At equal length"]
+    caption = "The compressed methods' gap and the claims under other choices. Claims count judges."
+    return Grid(caption, [*header, *CLAIM_TITLES.values()], rows, key_columns=2)
+
+
+def _tally(verdicts: pd.Series) -> Cell:
+    if verdicts.nunique() == 1:
+        return Cell(verdicts.iloc[0], style=verdicts.iloc[0])
+    tallies = [f"{n} {word}" for word in ("yes", "no", "undecided") if (n := sum(verdicts == word))]
+    return Cell("".join(tallies[:1]), ", ".join(tallies[1:]))
+
+
+def missing_grid(tables: Tables) -> Grid:
+    words, missing = Words.of(tables.about), tables.rows("missing")
+    names = [*tables.about["judges"], f"Skipped by {words.labeller}s"]
+    rows = [
+        [
+            Cell(method),
+            *(
+                Cell(
+                    count(row.missing),
+                    f"{points(row.low)} to {points(row.high)}" * (row.missing > 0),
+                )
+                for row in found
+            ),
+        ]
+        for (method,), found in grouped(missing, "method")
+    ]
+    caption = (
+        f"Missing verdicts and skipped labels, with the {words.rate} in percent if all were "
+        "valid and if all were invalid."
+    )
+    return Grid(caption, ["Method", *names], rows if missing.missing.any() else [])

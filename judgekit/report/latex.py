@@ -1,0 +1,58 @@
+"""Tables to paste into a paper. They need the packages booktabs and graphicx."""
+
+from judgekit.report.grid import Cell, Grid
+from judgekit.report.wording import printable
+
+_ESCAPES = str.maketrans(
+    {
+        **{char: "\\" + char for char in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "\n": " ",
+        "\N{MINUS SIGN}": "$-$",
+        "\N{EN DASH}": "--",
+    }
+)
+
+
+def latex_table(grid: Grid, label: str, remark: str) -> str:
+    columns = "l" * grid.key_columns + "c" * (len(grid.header) - grid.key_columns)
+    header = [Cell(name) for name in grid.header]
+    lines = [
+        r"% Needs \usepackage{booktabs,graphicx}",
+        r"\begin{table}[t]",
+        r"\centering\small",
+        rf"\caption{{{_escaped(f'{grid.caption} {remark}'.strip())}}}",
+        rf"\label{{tab:{label}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        _line(header),
+        r"\midrule",
+        *map(_line, grid.rows),
+        r"\bottomrule",
+        r"\end{tabular}}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _line(cells: list[Cell]) -> str:
+    return " & ".join(map(_cell, cells)) + r" \\"
+
+
+def _cell(cell: Cell) -> str:
+    # The braces keep a leading [ or * from being read as part of the previous line break.
+    text = f"{{{_escaped(cell.text)}}}"
+    if not cell.detail:
+        return text
+    detail = rf"{{\scriptsize {_escaped(cell.detail)}}}"
+    return rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{text}\\[-3pt]{detail}\end{{tabular}}"
+
+
+def _escaped(text: str) -> str:
+    return printable(text).translate(_ESCAPES)

@@ -1,0 +1,89 @@
+"""Words and number formats that every form of the report shares."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+UNDEFINED = "\N{EN DASH}"
+
+CLAIM_TITLES = {
+    "gap_overstated": "Overstates the gap",
+    "gap_understated": "Understates the gap",
+    "stricter_on_compressed": "Stricter on compressed",
+    "stricter_on_short": "Stricter on short",
+    "gap_at_equal_length": "Gap at equal length",
+}
+
+
+@dataclass(frozen=True)
+class Words:
+    """Names that depend on who gave the labels, and on whether answers were graded."""
+
+    labels: str
+    labels_alone: str
+    labeller: str
+    rate: str
+    outputs: str
+
+    @classmethod
+    def of(cls, about: dict[str, Any]) -> "Words":
+        who = ("human labels", "Humans alone", "annotator")
+        if about["label_kind"] == "model":
+            who = ("model-labelled outputs", "Model-labelled", "labelling model")
+        what = ("RWAC/correct", "right answers") if about["graded"] else ("invalid rate", "outputs")
+        return cls(*who, *what)
+
+    def estimator(self, estimator: str, judge: str) -> str:
+        return {"human": self.labels_alone, "corrected": "Corrected"}.get(estimator, judge)
+
+
+def points(share: float, signed: bool = False) -> str:
+    """A share in percentage points.
+
+    >>> points(0.1234), points(0.2, signed=True), points(-0.0001)
+    ('12.3', '+20.0', '0.0')
+    """
+    return _number(100 * share, 1, signed)
+
+
+def coefficient(value: float) -> str:
+    return _number(value, 2, signed=False)
+
+
+def _number(value: float, digits: int, signed: bool) -> str:
+    if math.isnan(value):
+        return UNDEFINED
+    return f"{value:{'+' if signed else ''}z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def count(value: float) -> str:
+    """A count, which a tie may have made a half."""
+    return f"{value:,.1f}".removesuffix(".0")
+
+
+def p_value(value: float) -> str:
+    if math.isnan(value):
+        return UNDEFINED
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def and_list(names: Sequence[str]) -> str:
+    """
+    >>> and_list(["a"]), and_list(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def printable(text: str) -> str:
+    """Users' names may hold control characters, which terminals and SVG would act on."""
+    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
