@@ -10,7 +10,9 @@ import pandas as pd
 
 
 def arguments(description, studies):
-    parser = argparse.ArgumentParser(description=description)
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--studies", type=int, default=studies, help="repeats of each scenario")
     parser.add_argument("--first-seed", type=int, default=0, help="seeds count up from here")
     return parser

@@ -9,6 +9,7 @@ from judgekit.errors import InputError, InputWarning
 from judgekit.readers import TableLike, read_inputs
 from judgekit.records import Settings
 from judgekit.report.result import AuditResult
+from judgekit.report.tables import Tables
 
 DEFAULT_CONTROLS = ("no_think",)
 
@@ -82,7 +83,7 @@ def audit(
     analysis = Analysis(inputs, settings)
     for message in analysis.warnings:
         warnings.warn(message, InputWarning, stacklevel=2)
-    return AuditResult(analysis)
+    return AuditResult(Tables(analysis))
 
 
 def _names(names: Collection[str]) -> tuple[str, ...]:

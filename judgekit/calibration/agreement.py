@@ -64,12 +64,12 @@ class JudgesAgainstLabels:
         tables = Tables(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
         values = np.stack(table_intervals(tables, self._seed)).T.tolist()
 
-        for at, (bucket, judge) in enumerate(product(buckets, evidence.verdicts.judges)):
-            counted, n = tables.counted[..., at], sum(outputs[at])
-            note, defined = self._note(outputs[at], counted.sum())
+        for table, (bucket, judge) in enumerate(product(buckets, evidence.verdicts.judges)):
+            counted, n = tables.counted[..., table], sum(outputs[table])
+            note, defined = self._note(outputs[table], counted.sum())
             shared = bucket.key | {"judge": judge, "n": n, "n_human": round(counted.sum())}
             shared |= {"false_alarms": counted[1, 0], "misses": counted[0, 1]}
-            for statistic, interval in zip(STATISTICS, values[at], strict=True):
+            for statistic, interval in zip(STATISTICS, values[table], strict=True):
                 row = shared | {"statistic": statistic, "note": note}
                 if defined and np.isnan(interval[0]):
                     row["note"] = joined(_UNDEFINED_BECAUSE[statistic], note)

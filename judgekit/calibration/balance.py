@@ -59,6 +59,8 @@ class AtEqualLength(_Counted):
         sizes = counts.sum(axis=2)[:, list(cells)]
         importance = ratio(sizes.prod(axis=0), sizes.sum(axis=0), 0.0)
         overlap = float(ratio(importance @ areas[list(cells)], importance.sum()))
+        if overlap < MIN_OVERLAP:
+            table = np.zeros(table.shape)
         return Balanced(table, dot(table[0], counts[0]), overlap)
 
     @cached_property

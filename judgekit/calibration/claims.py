@@ -90,7 +90,7 @@ def _unequal_treatment(
         misses = contrasts.error_contrast(evidence, at, split, misses=True)
         plain, allowing = false_alarms.allowing_for_slips(alpha, sample.slips.allowed)
         beside = misses.allowing_for_slips(alpha, sample.slips.allowed)[1]
-        vanishing = false_alarms.vanishing_slip(alpha) if (plain.low > 0).any() else None
+        vanishing = false_alarms.vanishing_slip(alpha, plain.low > 0)
 
         reach = sample.weights.reach[
             sample.unreached[population.members(sample.unreached, cells, methods)]
@@ -106,8 +106,7 @@ def _unequal_treatment(
             elif np.isnan(row["estimate"]):
                 note = lacking
             else:
-                found = vanishing is not None and plain.low[code] > 0
-                note = _slip_note(sample.slips, vanishing[code] if found else None)
+                note = _slip_note(sample.slips, vanishing[code])
                 if np.isnan(row["miss_estimate"]):
                     note = joined(note, "too few outputs labelled invalid to contrast misses")
             yield row | {
@@ -117,9 +116,9 @@ def _unequal_treatment(
             }
 
 
-def _slip_note(slips: SlipRate, vanishing: float | None) -> str:
+def _slip_note(slips: SlipRate, vanishing: float) -> str:
     basis = "assumed" if slips.assumed else f"from {slips.double_labels} double labels"
     note = f"allows for label errors up to {slips.allowed:.1%} ({basis})"
-    if vanishing is None:
+    if np.isnan(vanishing):
         return note
     return f"{note}; the finding vanishes at a label error rate of {vanishing:.1%}"

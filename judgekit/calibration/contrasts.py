@@ -74,14 +74,14 @@ class ErrorContrast:
         low, high = np.minimum(plain.low, adjusted.low), np.maximum(plain.high, adjusted.high)
         return plain, Interval(plain.estimate, low, high)
 
-    def vanishing_slip(self, alpha: float) -> np.ndarray:
-        """The slip rate at which the interval first reaches 0, to a fifth of a point."""
+    def vanishing_slip(self, alpha: float, found: np.ndarray) -> np.ndarray:
+        """For the judges `found`, the slip rate at which the interval reaches 0, within 0.002."""
         low, high = np.zeros(len(self.factor)), np.full(len(self.factor), 0.5)
-        for _ in range(8):
+        for _ in range(8 if found.any() else 0):
             middle = (low + high) / 2
             stands = self.interval(alpha, middle).low > 0
             low, high = np.where(stands, middle, low), np.where(stands, high, middle)
-        return high
+        return np.where(found, high, np.nan)
 
 
 def error_contrast(evidence: Evidence, at: np.ndarray, split: Split, misses: bool) -> ErrorContrast:

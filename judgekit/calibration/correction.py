@@ -35,7 +35,7 @@ def mean_by_labels(sample: Sample, domain: Domain, weights: np.ndarray) -> ByLab
     share = weights * ratio(1.0, weights.sum(), 0.0)
     labels, at = domain.find(sample.labels.rows)
     invalid, errors = sample.labels.invalid[labels], sample.guesses.errors[:, labels]
-    n_labelled, questions = np.count_nonzero(share[at]), domain.clusters.questions
+    n_labelled, questions = int(np.count_nonzero(share[at])), domain.clusters.questions
     among_labels = Clusters.of(domain.cluster_of(at))
 
     unlabelled, guessed = domain.question_totals(sample.guesses.columns, share)

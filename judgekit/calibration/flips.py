@@ -39,7 +39,7 @@ def flips(evidence: Evidence, seeds: np.ndarray) -> Callable[[Cells], Iterator[R
                 else:
                     moved = np.flatnonzero(changes[at])
                     net = Clusters.of(population.question[rows[moved]]).total(changes[at, moved])
-                    row["p_value"] = sign_test(np.sum(net > 0), np.sum(net < 0))
+                    row["p_value"] = sign_test(len(net[net > 0]), len(net[net < 0]))
                 yield row
 
     return rows_for

@@ -67,7 +67,7 @@ def measure_gap(evidence: Evidence, balance: Balance, cells: Cells, group: Group
     shared = shared_questions(first.mean, second.mean)
 
     compared = [cell for cell in cells if cell_weight[cell] > 0]
-    covers_every_cell = judged_on_both[:, compared].all(axis=1)
+    covers_every_cell = np.asarray(judged_on_both[:, compared].all(axis=1))
     notes = [
         joined(_baseline_note(mine, theirs), mine)
         for mine, theirs in zip(first.notes, second.notes, strict=True)

@@ -86,14 +86,14 @@ def annotator_rows(evidence: Evidence, buckets: Buckets, seed: int, cells: Cells
         step = np.full(3, ratio(dot(mass, mass), mass.sum(), 1.0) * inflation)
         tallies.append([weighted.sum(axis=1), dot(weighted, mass) * inflation, step])
 
-    counts = CellCounts(*np.moveaxis(tallies, 0, -1))
+    counts = CellCounts(*np.moveaxis(np.array(tallies), 0, -1))
     estimate = _alpha(counts.total, np.array([votes[:, at].sum() for at in members]))
     interval = around(estimate, *posterior_limits(counts, _alpha, (1, -1, 1), seed))
-    for at, bucket in enumerate(within):
-        n = len(members[at])
+    for table, bucket in enumerate(within):
+        n = len(members[table])
         reason = ONE_CLASS if n else "no output here has two labels"
         shared = {**bucket.key, "n": n, "n_human": n}
-        yield from _rows(shared, ("alpha", "raw_agreement"), interval, at, reason)
+        yield from _rows(shared, ("alpha", "raw_agreement"), interval, table, reason)
 
 
 def _alpha(parts: np.ndarray, n_votes: np.ndarray | float = np.inf) -> np.ndarray:

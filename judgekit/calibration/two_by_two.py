@@ -1,7 +1,8 @@
 """A judge's verdicts against a reference's, as weighted 2 x 2 tables with intervals.
 
-The share that the judge rejects is known from all outputs. What the labels estimate is the invalid
-share under each verdict, which gets a Jeffreys posterior on its effective number of labels.
+Each cell gets a Jeffreys-like posterior on its effective number of labels. Where the weights
+reproduce the judge's rejection rate over all outputs, as they do when labels were stratified by its
+verdict, that rate is as certain as all outputs make it, and only the split under it is in doubt.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,8 @@ from judgekit.calibration.population import ACCEPTED, REJECTED
 
 STATISTICS = ("kappa", "ac1", "raw_agreement", "false_alarm_rate", "miss_rate", "bias")
 
+Step = Callable[[np.ndarray], np.ndarray]
+
 
 class Tables(NamedTuple):
     """The last axis runs over tables. A table is verdict by reference, with valid first."""
@@ -27,6 +30,7 @@ class Tables(NamedTuple):
     total: np.ndarray  # As in `CellCounts`: the four cells, then the two verdicts' shares.
     variance: np.ndarray
     step: np.ndarray
+    shares_known: np.ndarray
 
 
 def cross_tabulate(
@@ -42,22 +46,28 @@ def cross_tabulate(
     mass = under * weight
     weighted, sizes = dot(cells, weight), mass.sum(axis=-1)
 
-    inflation = design_effect(invalid, mass, clusters)[:, None]
-    step = ratio(dot(mass, mass), sizes, 1.0) * inflation[:, 0]
-    variance = dot(cells, weight**2) * inflation
-
+    judged, n = mass.sum(axis=0), among_all.sum(axis=0)
+    weighted_share = ratio(sizes[1], sizes.sum(axis=0))
+    shares_known = np.abs(weighted_share - ratio(among_all[1], n)) < 1e-9
     # The labelled outputs also show how alike the verdicts on one question are.
-    judged = mass.sum(axis=0)
-    alike = (design_effect(under[1], judged, clusters) - 1) * ratio(
-        dot(judged, judged), judged.sum(axis=-1) ** 2, 0.0
+    of_verdicts = design_effect(under[1], judged, clusters)
+    shares = among_all / (
+        1 + (of_verdicts - 1) * n * ratio(dot(judged, judged), sizes.sum(axis=0) ** 2, 0.0)
     )
-    shares = among_all / (1 + alike * among_all.sum(axis=0))
+
+    inflation = np.maximum(
+        design_effect(invalid, mass, clusters), np.where(shares_known, 1, of_verdicts)
+    )
+    typical = ratio(dot(judged, judged), sizes.sum(axis=0), 1.0)
+    step = np.where(sizes > 0, ratio(dot(mass, mass), sizes), typical) * inflation
+    variance = dot(cells, weight**2) * inflation[:, None]
     return Tables(
         weighted,
         cells.sum(axis=-1),
         np.vstack([weighted.reshape(4, -1), shares]),
         np.vstack([variance.reshape(4, -1), shares]),
         np.vstack([step.repeat(2, axis=0), np.ones(shares.shape)]),
+        shares_known,
     )
 
 
@@ -90,17 +100,34 @@ def _bias(table: np.ndarray) -> np.ndarray:
 def table_intervals(tables: Tables, seed: int) -> Interval:
     """STATISTICS by tables. The estimate is the weighted table's own, with no prior in it."""
 
-    def intervals(statistics: Callable[[np.ndarray], np.ndarray], *leaning: int) -> Interval:
-        def of_draws(drawn: np.ndarray) -> np.ndarray:
-            cells = drawn[:4].reshape(2, 2, *drawn.shape[1:])
-            return statistics(cells * (drawn[4:] / cells.sum(axis=1))[:, None])
+    def rescaled(drawn: np.ndarray) -> np.ndarray:
+        return plain(drawn) * (drawn[4:] / plain(drawn).sum(axis=1))[:, None]
 
-        counts = CellCounts(tables.total, tables.variance, tables.step)
-        limits = posterior_limits(counts, of_draws, (*leaning, 0, 0), seed)
-        return around(statistics(tables.weighted), *limits)
+    def plain(drawn: np.ndarray) -> np.ndarray:
+        return drawn[:4].reshape(2, 2, *drawn.shape[1:])
+
+    def intervals(statistics: Step, *leaning: int) -> Interval:
+        estimate = statistics(tables.weighted)
+        limits = np.empty((2, *estimate.shape))
+        for some, table_of, cells in (
+            (tables.shares_known, rescaled, 6),
+            (~tables.shares_known, plain, 4),
+        ):
+            if some.any():
+                counts = CellCounts(
+                    *(x[:cells, some] for x in (tables.total, tables.variance, tables.step))
+                )
+                limits[..., some] = posterior_limits(
+                    counts, _after(table_of, statistics), (*leaning, 0, 0)[:cells], seed
+                )
+        return around(estimate, *limits)
 
     parts = intervals(_agreement, 1, -1, -1, 1), intervals(_bias, 1, -1, 1, -1)
     return Interval(*np.concatenate(parts, axis=1))
+
+
+def _after(first: Step, second: Step) -> Step:
+    return lambda values: second(first(values))
 
 
 def around(estimate: np.ndarray, low: np.ndarray, high: np.ndarray) -> Interval:

@@ -12,7 +12,7 @@ from judgekit.calibration.population import ACCEPTED, REJECTED, Population, Verd
 REACHED, NO_LABELS, NO_LABELS_WITH_VERDICT = 0, 1, 2
 
 # Each stratum adds noise, so an even-looking one is split only if both parts keep this many labels.
-ROOMY_STRATUM = 10
+ROOMY_STRATUM = 20
 # The labelled shares of two parts are taken to differ beyond this many standard errors.
 UNEVEN_BY_VERDICT_OR_LENGTH, UNEVEN_BY_CELL = 2.5, 3.5
 # A part with no labels was left out on purpose, if chance does that less often than this.

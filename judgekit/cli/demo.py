@@ -34,8 +34,8 @@ def demo(
     study = simulate(scenario)
     result = judgekit.audit(
         study.outputs, study.verdicts, study.human, design=study.design, baseline=scenario.baseline
-    )
-    report = result.save(out, truth=true_values(scenario))
+    ).with_truth(true_values(scenario))
+    report = result.save(out)
     inputs = report.with_name("simulated")
     try:
         inputs.mkdir(exist_ok=True)

@@ -98,7 +98,7 @@ def _outputs(
         if column in table.frame:
             parsed[column] = as_text(table.frame[column]).array
     if "answer_correct" in table.frame:
-        correct = values.parse_labels(table, "answer_correct", words | _RIGHT_AND_WRONG)
+        correct = values.parse_labels(table, "answer_correct", {**_RIGHT_AND_WRONG, **words})
         if not np.isnan(correct).all():
             parsed["answer_correct"] = correct
     parsed["length"], unit = _lengths(table)

@@ -7,9 +7,17 @@ from typing import Any
 import pandas as pd
 
 from judgekit.records import ALL, COMPRESSED
-from judgekit.report.grid import Cell, Grid, estimate_cell, grouped, key_cells, signed_points
+from judgekit.report.grid import (
+    Cell,
+    Format,
+    Grid,
+    estimate_cell,
+    grouped,
+    key_cells,
+    signed_points,
+)
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import Words, capitalised, coefficient, count, points
+from judgekit.report.wording import capitalised, coefficient, count, points
 
 # A kappa whose interval is wider than this says too little to be coloured.
 MAX_COLOURED_WIDTH = 0.8
@@ -51,15 +59,13 @@ def agreement_grid(tables: Tables) -> Grid:
     sides = [tables.about["settings"]["baseline"], COMPRESSED]
     agreement = tables.rows("agreement", length_bin=ALL)
     agreement = agreement[agreement.method.isin(sides)].sort_values("judge", kind="stable")
-    forms = (coefficient, coefficient, points, points, points)
+    forms: tuple[Format, ...] = (coefficient, coefficient, points, points, points)
     rows = [
         [*key_cells(judge, method, count(found[0].n_human)), *map(estimate_cell, found, forms)]
         for (judge, method), found in grouped(agreement, "judge", "method")
     ]
     header = ["Judge", "Method", "Labels", "Kappa", "AC1", "Agree %", "False alarms %", "Misses %"]
-    caption = (
-        f"Agreement of each judge with the {Words.of(tables.about).labels}, with 95% intervals."
-    )
+    caption = f"Agreement of each judge with the {tables.words.labels}, with 95% intervals."
     return Grid(caption, header, rows, key_columns=2)
 
 
@@ -84,7 +90,7 @@ def ceiling_grid(tables: Tables) -> Grid:
         if alpha.n and method in (tables.about["settings"]["baseline"], COMPRESSED, ALL)
     ]
     caption = (
-        f"{capitalised(Words.of(tables.about).labeller)}s against each other. A judge cannot be "
+        f"{capitalised(tables.words.labeller)}s against each other. A judge cannot be "
         "expected to agree with them more than this."
     )
     return Grid(caption, ["Method", "Labelled twice", "Krippendorff's alpha", "Agree %"], rows)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from judgekit.records import COMPRESSED
-from judgekit.report.tables import Tables, where
-from judgekit.report.wording import CLAIM_TITLES, Words, and_list, capitalised, plural, points
+from judgekit.report.tables import MODEL_MARK, Tables, where
+from judgekit.report.wording import CLAIM_TITLES, and_list, capitalised, plural, points
 
 
 class Answer(NamedTuple):
@@ -18,7 +18,7 @@ class Answer(NamedTuple):
 
 def scope_sentence(tables: Tables) -> str:
     """What was audited."""
-    about, words = tables.about, Words.of(tables.about)
+    about, words = tables.about, tables.words
     right = f" ({about['n_audited']:,} with a right answer)" if about["graded"] else ""
     labels = f"{about['n_labelled']:,} {words.labels}" if about["n_labelled"] else "no labels"
     methods, judges = (plural(len(about[f"{noun}s"]), noun) for noun in ("method", "judge"))
@@ -29,7 +29,7 @@ def scope_sentence(tables: Tables) -> str:
 
 
 def answers(tables: Tables) -> list[Answer]:
-    about, words = tables.about, Words.of(tables.about)
+    about, words = tables.about, tables.words
     if not about["compressed"]:
         return [Answer("What is the gap?", "There is no method to compare with the baseline.")]
     gaps = tables.rows("gaps", method=COMPRESSED, length_controlled=False)
@@ -42,9 +42,10 @@ def answers(tables: Tables) -> list[Answer]:
         return [Answer("What is the gap?", by_judges), Answer("Is a judge biased?", missing)]
 
     claims = tables.rows("claims", method=COMPRESSED)
+    threshold = 100 * about["settings"]["threshold"]
     return [
         Answer("What is the gap?", f"{_corrected_gap(tables, gaps)} {_judges_gap(gaps)}"),
-        Answer("Does a judge distort it?", _distortion(claims, about["settings"]["threshold"])),
+        Answer(f"Does a judge distort it by more than {threshold:g}%?", _distortion(claims)),
         Answer(
             "Is a judge stricter on compressed outputs?",
             _stricter(where(claims, claim="stricter_on_compressed"), "at equal length", tables),
@@ -62,22 +63,32 @@ def _interval(row: Any, signed: bool = True) -> str:
     return f"{points(row.low, signed)} to {points(row.high, signed)}"
 
 
+def _note(row: Any) -> str:
+    """A row's note, less the mark that the sentences already give in their own words."""
+    return row.note.removeprefix(MODEL_MARK).removeprefix("; ")
+
+
+def _caveat(row: Any) -> str:
+    return f" Note that {_note(row)}." if _note(row) else ""
+
+
 def _corrected_gap(tables: Tables, gaps: pd.DataFrame) -> str:
-    about, words = tables.about, Words.of(tables.about)
+    about, words = tables.about, tables.words
     row = where(gaps, estimator="corrected").iloc[0]
     if math.isnan(row.estimate):
         singles = tables.rows("gaps", estimator="corrected", length_controlled=False).dropna(
             subset="estimate"
         )
         others = f" It is defined for {and_list(list(singles.method))}." if len(singles) else ""
-        return f"The pooled corrected gap is undefined: {row.note}.{others}"
+        return f"The pooled corrected gap is undefined: {_note(row)}.{others}"
     compressed = about["compressed"]
     subject = compressed[0] if len(compressed) == 1 else f"the {len(compressed)} compressed methods"
     size = f"{points(abs(row.estimate))} points {'below' if row.estimate < 0 else 'above'}"
     doubt = " It cannot be told from 0." if row.low <= 0 <= row.high else ""
     return (
         f"Corrected with {row.n_human:,} {words.labels}, the {words.rate} of {subject} is {size} "
-        f"that of {about['settings']['baseline']} (95% interval {_interval(row)}).{doubt}"
+        f"that of {about['settings']['baseline']} (95% interval {_interval(row)})."
+        f"{doubt}{_caveat(row)}"
     )
 
 
@@ -101,7 +112,7 @@ def _each(rows: pd.DataFrame, figure: Callable[[Any], str]) -> str:
     return and_list([f"{row.judge} ({figure(row)})" for row in rows.itertuples()])
 
 
-def _distortion(claims: pd.DataFrame, threshold: float) -> str:
+def _distortion(claims: pd.DataFrame) -> str:
     over, under = (where(claims, claim=name) for name in ("gap_overstated", "gap_understated"))
     sentences = []
     for rows, word in ((over, "overstated"), (under, "understated")):
@@ -109,14 +120,13 @@ def _distortion(claims: pd.DataFrame, threshold: float) -> str:
             sentences.append(f"Yes, it is {word} by {_each(found, _change_on_correction)}.")
     pairs = over.verdict.to_numpy() + " " + under.verdict.to_numpy()
     for pair, sentence in (
-        ("no no", "Within {share} for {judges}."),
+        ("no no", "No for {judges}."),
         ("no undecided", "Not overstated by {judges}, but may be understated."),
         ("undecided no", "Not understated by {judges}, but may be overstated."),
         ("undecided undecided", "Undecided for {judges}."),
     ):
         if len(rows := over[pairs == pair]):
-            names = _judges(rows, len(over))
-            sentences.append(sentence.format(share=f"{threshold:.0%}", judges=names))
+            sentences.append(sentence.format(judges=_judges(rows, len(over))))
     return " ".join(sentences)
 
 
@@ -144,9 +154,9 @@ def _stricter(rows: pd.DataFrame, contrast: str, tables: Tables) -> str:
 def _at_equal_length(claims: pd.DataFrame) -> str:
     row = where(claims, claim="gap_at_equal_length").iloc[0]
     if math.isnan(row.estimate):
-        return f"Undecided: {row.note}."
+        return f"Undecided: {_note(row)}."
     size = f"{points(row.estimate, signed=True)} points ({_interval(row)})"
-    return f"{capitalised(row.verdict)}: there the corrected gap is {size}."
+    return f"{capitalised(row.verdict)}: there the corrected gap is {size}.{_caveat(row)}"
 
 
 def _fragile(tables: Tables) -> list[Answer]:
@@ -158,7 +168,7 @@ def _fragile(tables: Tables) -> list[Answer]:
     # One annotator has fewer labels, so it is no news that they decide less.
     both = both[(both.check != "annotator alone") | (both.verdict != "undecided")]
     causes = {
-        "annotator alone": f"under one {Words.of(tables.about).labeller} alone",
+        "annotator alone": f"under one {tables.words.labeller} alone",
         "missing verdicts": "in the worst case for missing verdicts",
         "skipped labels": "in the worst case for skipped labels",
     }

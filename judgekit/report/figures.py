@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.agreement_grids import heat_step, is_informative
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import Words, coefficient, printable
+from judgekit.report.wording import coefficient, printable
 
 INK, GREY, BLUE, ORANGE = "#1b1f24", "#6b7280", "#0072b2", "#d55e00"
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
@@ -75,7 +75,7 @@ def _errors(rows: Any) -> np.ndarray:
 
 
 def gap_figure(tables: Tables) -> Figure:
-    about, words = tables.about, Words.of(tables.about)
+    about, words = tables.about, tables.words
     gaps = tables.rows("gaps", length_controlled=False)
     if len(about["compressed"]) == 1:
         gaps = gaps[gaps.method != COMPRESSED]
@@ -143,7 +143,7 @@ def bias_figure(tables: Tables) -> Figure:
     x = np.arange(len(about["length_bins"]))
     for judge, axes in panels.items():
         axes.axhline(0, color=GREY, linewidth=0.8)
-        handles = []
+        handles: list[Any] = []
         for method, (colour, marker, shift) in sides.items():
             rows = where(bias, judge=judge, method=method)
             look: dict[str, Any] = {"fmt": f"{marker}-", "color": colour, "ms": 4, "linewidth": 1}
@@ -151,7 +151,7 @@ def bias_figure(tables: Tables) -> Figure:
         axes.set_xticks(x, about["length_bins"], rotation=90 if len(x) > 4 else 0)
         axes.set_xlim(-0.5, len(x) - 0.5)
     figure.supylabel("Bias in points (above 0: stricter)", fontsize=9)
-    figure.legend(handles, map(_short, sides), loc="outside lower center", ncols=2)
+    figure.legend(handles, list(map(_short, sides)), loc="outside lower center", ncols=2)
     return figure
 
 
@@ -182,7 +182,7 @@ def kappa_figure(tables: Tables) -> Figure:
         axes.set_ylim(len(methods) - 0.5, -0.5)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-    against = Words.of(tables.about).labels
+    against = tables.words.labels
     figure.supxlabel(f"Kappa against {against}.\nUncoloured: too few labels to tell.", fontsize=9)
     return figure
 

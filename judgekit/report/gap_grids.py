@@ -11,7 +11,6 @@ from judgekit.report.tables import Tables, where
 from judgekit.report.wording import (
     CLAIM_TITLES,
     UNDEFINED,
-    Words,
     and_list,
     capitalised,
     coefficient,
@@ -22,7 +21,7 @@ from judgekit.report.wording import (
 
 
 def _estimator_names(tables: Tables) -> list[str]:
-    return [*tables.about["judges"], Words.of(tables.about).labels_alone, "Corrected"]
+    return [*tables.about["judges"], tables.words.labels_alone, "Corrected"]
 
 
 def _cells(rows: list[Any], signed: bool = False) -> list[Cell]:
@@ -31,13 +30,15 @@ def _cells(rows: list[Any], signed: bool = False) -> list[Cell]:
 
 
 def rates_grid(tables: Tables, model: str = ALL, task: str = ALL) -> Grid:
-    words = Words.of(tables.about)
+    words = tables.words
     rows = [
         [*key_cells(method, count(found[-1].n), count(found[-1].n_human)), *_cells(found)]
         for (method,), found in grouped(tables.rows("rates", model, task), "method")
     ]
     header = ["Method", capitalised(words.outputs), "Labelled", *_estimator_names(tables)]
-    return Grid(f"{capitalised(words.rate)} in percent, with 95% intervals.", header, rows)
+    footnotes = _footnotes(tables.rows("rates", model, task).dropna(subset="estimate"), "method")
+    caption = f"{capitalised(words.rate)} in percent, with 95% intervals."
+    return Grid(caption, header, rows, footnotes=footnotes)
 
 
 def rwac_grid(tables: Tables) -> Grid:
@@ -59,17 +60,22 @@ def gaps_grid(tables: Tables, controlled: bool, model: str = ALL, task: str = AL
         overlap = UNDEFINED if math.isnan(found[0].overlap) else f"{found[0].overlap:.0%}"
         rows.append([*key_cells(method, *[overlap] * controlled), *_cells(found, signed=True)])
     caption = (
-        f"Gap in {Words.of(tables.about).rate} to {tables.about['settings']['baseline']}"
+        f"Gap in {tables.words.rate} to {tables.about['settings']['baseline']}"
         f"{' at equal length' * controlled}, in percentage points, with 95% intervals."
     )
-    return Grid(caption, ["Method", *["Overlap"] * controlled, *_estimator_names(tables)], rows)
+    return Grid(
+        caption,
+        ["Method", *["Overlap"] * controlled, *_estimator_names(tables)],
+        rows,
+        footnotes=_footnotes(gaps.dropna(subset="estimate"), "method"),
+    )
 
 
 def _claim_cell(row: Any) -> Cell:
     cell = estimate_cell(row, signed_points)
-    return Cell(
-        row.verdict, f"{cell.text} {cell.detail}" if cell.detail else "", row.note, row.verdict
-    )
+    if not cell.detail:
+        return cell._replace(text=row.verdict, detail=UNDEFINED)
+    return Cell(row.verdict, f"{cell.text} {cell.detail}", row.note, row.verdict)
 
 
 def claims_grid(tables: Tables, model: str = ALL, task: str = ALL) -> Grid:
@@ -84,12 +90,28 @@ def claims_grid(tables: Tables, model: str = ALL, task: str = ALL) -> Grid:
         "percent by which correction shrinks the judge's gap. The next two show the excess of "
         "false alarms in percentage points, and the last two the same contrasts for misses."
     )
-    noted = claims[(claims.judge != "") & (claims.note != "")]
-    by_note = {
-        note: dict.fromkeys(row.judge for row in found) for (note,), found in grouped(noted, "note")
-    }
-    footnotes = [f"for {and_list(list(judges))}: {note}" for note, judges in by_note.items()]
-    return Grid(caption, header, rows, footnotes=footnotes)
+    about_judges = claims[claims.judge != ""].assign(title=claims.claim.map(CLAIM_TITLES))
+    return Grid(
+        caption,
+        header,
+        rows,
+        footnotes=_footnotes(about_judges.dropna(subset="estimate"), "judge", "title"),
+    )
+
+
+def _footnotes(table: pd.DataFrame, *columns: str) -> list[str]:
+    """Each distinct remark once, with the rows that it is about unless it is about all."""
+    remarks = table.assign(note=table.note.str.split("; ")).explode("note").query("note != ''")
+    footnotes = []
+    for (note,), found in grouped(remarks, "note"):
+        subjects = [
+            and_list(list(names))
+            for column in columns
+            if len(names := dict.fromkeys(getattr(row, column) for row in found))
+            < table[column].nunique()
+        ]
+        footnotes.append(f"{note} ({'; '.join(subjects)})" if subjects else note)
+    return footnotes
 
 
 def method_claims_grid(tables: Tables) -> Grid:
@@ -121,7 +143,7 @@ def binned_test_grid(tables: Tables, pooled: bool) -> Grid:
 
 
 def sensitivity_grid(tables: Tables) -> Grid:
-    labeller, rows = Words.of(tables.about).labeller, []
+    labeller, rows = tables.words.labeller, []
     for (check, setting), found in grouped(tables["sensitivity"], "check", "setting"):
         part = pd.DataFrame(found)
         judges = where(part, quantity="gap", estimator="judge").estimate
@@ -143,7 +165,7 @@ def _tally(verdicts: pd.Series) -> Cell:
 
 
 def missing_grid(tables: Tables) -> Grid:
-    words, missing = Words.of(tables.about), tables.rows("missing")
+    words, missing = tables.words, tables.rows("missing")
     names = [*tables.about["judges"], f"Skipped by {words.labeller}s"]
     rows = [
         [

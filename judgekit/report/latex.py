@@ -1,7 +1,7 @@
 """Tables to paste into a paper. They need the packages booktabs and graphicx."""
 
 from judgekit.report.grid import Cell, Grid
-from judgekit.report.wording import printable
+from judgekit.report.wording import capitalised, printable
 
 _ESCAPES = str.maketrans(
     {
@@ -22,11 +22,13 @@ _ESCAPES = str.maketrans(
 def latex_table(grid: Grid, label: str, remark: str) -> str:
     columns = "l" * grid.key_columns + "c" * (len(grid.header) - grid.key_columns)
     header = [Cell(name) for name in grid.header]
+    remarks = [f"{capitalised(text)}." for text in grid.remarks]
+    caption = " ".join([grid.caption, *remarks, remark]).strip()
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table}[t]",
         r"\centering\small",
-        rf"\caption{{{_escaped(f'{grid.caption} {remark}'.strip())}}}",
+        rf"\caption{{{_escaped(caption)}}}",
         rf"\label{{tab:{label}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",

@@ -13,7 +13,7 @@ from judgekit.report.answers import answers, scope_sentence
 from judgekit.report.examples import examples
 from judgekit.report.tables import Tables
 from judgekit.report.truth_grids import truth_grids
-from judgekit.report.wording import Words, and_list, capitalised, count
+from judgekit.report.wording import and_list, capitalised, count
 
 MAX_SCOPES = 24
 
@@ -42,7 +42,7 @@ def report_page(tables: Tables, svgs: Mapping[str, bytes]) -> str:
         .render(
             tables=tables,
             about=tables.about,
-            words=Words.of(tables.about),
+            words=tables.words,
             scope=scope_sentence(tables),
             answers=answers(tables),
             # As images, figures cannot run scripts or clash with the page's ids.

@@ -1,22 +1,21 @@
 """What `judgekit.audit` returns."""
 
 import os
-from copy import copy, deepcopy
+from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from judgekit.calibration import Analysis
 from judgekit.report.tables import Tables
 
 
 class AuditResult:
     """An audit's tables, each computed when first read. docs/results.md describes their columns."""
 
-    def __init__(self, analysis: Analysis) -> None:
-        self._tables = Tables(analysis)
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
 
     @cached_property
     def rates(self) -> pd.DataFrame:
@@ -103,17 +102,15 @@ class AuditResult:
         """What was audited: counts, the kind of labels, settings, notes and warnings."""
         return deepcopy(self._tables.about)
 
-    def save(self, folder: str | os.PathLike[str], *, truth: pd.DataFrame | None = None) -> Path:
-        """Write the report, audit.json, CSVs, LaTeX tables and PDF figures; return the report.
+    def with_truth(self, truth: pd.DataFrame) -> "AuditResult":
+        """This audit as that of a simulated study, with `judgekit.simulation.true_values`."""
+        return AuditResult(Tables(self._tables.analysis, truth))
 
-        With `truth`, from `judgekit.simulation.true_values`, the files say that the study is
-        simulated and show the true values beside the estimates.
-        """
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the report, audit.json, CSVs, LaTeX tables and PDF figures; return the report."""
         from judgekit.report.files import write_all
 
-        tables = copy(self._tables)
-        tables.truth = truth
-        return write_all(tables, Path(folder).expanduser())
+        return write_all(self._tables, Path(folder).expanduser())
 
     def __repr__(self) -> str:
         from judgekit.report.terminal import terminal_summary

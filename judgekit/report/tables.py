@@ -9,6 +9,9 @@ import pandas as pd
 
 from judgekit.calibration import Analysis
 from judgekit.records import ALL
+from judgekit.report.wording import Words
+
+MODEL_MARK = "model-labelled"
 
 TABLE_NAMES = (
     *("rates", "rwac", "accuracy", "gaps", "claims", "agreement", "bias", "judge_agreement"),
@@ -18,23 +21,27 @@ TABLE_NAMES = (
 
 
 class Tables:
-    def __init__(self, analysis: Analysis) -> None:
-        self.truth: pd.DataFrame | None = None  # Known only for a simulated study.
-        self._analysis = analysis
+    def __init__(self, analysis: Analysis, truth: pd.DataFrame | None = None) -> None:
+        self.analysis = analysis
+        self.truth = truth  # Known only for a simulated study.
         self._computed: dict[str, pd.DataFrame] = {}
+
+    @property
+    def words(self) -> Words:
+        return Words.of(self.about, simulated=self.truth is not None)
 
     @cached_property
     def about(self) -> dict[str, Any]:
-        analysis = self._analysis
+        analysis = self.analysis
         settings = asdict(analysis.settings)
         return analysis.facts() | {"settings": settings, "warnings": analysis.warnings}
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._computed:
-            table = getattr(self._analysis, name)()
-            if self._analysis.label_kind == "model":
+            table = getattr(self.analysis, name)()
+            if self.analysis.label_kind == "model":
                 # The names `human` and `n_human` are fixed, so each row says whose labels they are.
-                marked = ("model-labelled; " + table["note"]).str.removesuffix("; ")
+                marked = (f"{MODEL_MARK}; " + table["note"]).str.removesuffix("; ")
                 table["note"] = table["note"].mask(table["n_human"] > 0, marked)
             self._computed[name] = table
         return self._computed[name]

@@ -27,15 +27,14 @@ class Words:
     outputs: str
 
     @classmethod
-    def of(cls, about: dict[str, Any]) -> "Words":
+    def of(cls, about: dict[str, Any], simulated: bool) -> "Words":
         who = ("human labels", "Humans alone", "annotator")
-        if about["label_kind"] == "model":
+        if simulated:
+            who = ("simulated labels", "Labels alone", "simulated annotator")
+        elif about["label_kind"] == "model":
             who = ("model-labelled outputs", "Model-labelled", "labelling model")
         what = ("RWAC/correct", "right answers") if about["graded"] else ("invalid rate", "outputs")
         return cls(*who, *what)
-
-    def estimator(self, estimator: str, judge: str) -> str:
-        return {"human": self.labels_alone, "corrected": "Corrected"}.get(estimator, judge)
 
 
 def points(share: float, signed: bool = False) -> str:

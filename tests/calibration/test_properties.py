@@ -1,0 +1,91 @@
+"""What must hold for every table of every study."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import judgekit
+from judgekit.report.tables import TABLE_NAMES
+from judgekit.simulation import Scenario, SimulatedJudge, simulate
+from tests.helpers import assert_same, audit_of, awkward_study
+
+KEYS = [
+    *("model", "task", "method", "estimator", "judge", "other_judge", "length_bin", "statistic"),
+    *("length_controlled", "claim", "bins", "answer", "check", "setting", "quantity", "id"),
+]
+RICH = Scenario(
+    rates=(("full_kv", 0.1), ("a", 0.3), ("b", 0.6)),
+    judges=(SimulatedJudge(name="x", scores=True, missing=0.05), SimulatedJudge(name="y")),
+    tasks=2,
+    questions=60,
+    seeds=2,
+    labels=120,
+    double_labelled=0.3,
+    annotator_error=0.05,
+)
+
+
+@pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
+@pytest.mark.parametrize("seed", range(120))
+def test_awkward_studies_give_an_interval_or_a_reason(seed):
+    outputs, verdicts, human, design = awkward_study(seed)
+    result = judgekit.audit(outputs, verdicts, human, design=design, baseline="full")
+    for name in TABLE_NAMES:
+        table = getattr(result, name)
+        assert {"model", "task", "n", "n_human", "note"} <= set(table), name
+        assert not table.duplicated(list(table.columns.intersection(KEYS))).any(), name
+        if {"estimate", "low"} <= set(table):
+            known, unknown = table.dropna(subset="estimate"), table[table.estimate.isna()]
+            assert np.isfinite(known[["estimate", "low", "high"]].astype(float)).all(axis=None), (
+                name
+            )
+            assert (known.low <= known.estimate + 1e-9).all(), name
+            assert (known.estimate <= known.high + 1e-9).all(), name
+            assert (known.high - known.low > 1e-3).all(), name
+            assert (unknown.note != "").all(), name
+            assert unknown[["low", "high"]].isna().all(axis=None), name
+    assert result.rates[["estimate", "low", "high"]].stack().dropna().between(0, 1).all()
+    assert (result.claims[result.claims.estimate.isna()].verdict == "undecided").all()
+    assert "nan" not in repr(result).split()
+
+
+@pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
+@pytest.mark.parametrize("seed", range(8))
+def test_awkward_studies_can_be_saved(seed, tmp_path):
+    outputs, verdicts, human, design = awkward_study(seed)
+    report = judgekit.audit(outputs, verdicts, human, design=design, baseline="full").save(tmp_path)
+    assert "What is the gap?" in report.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("with_design", [True, False])
+def test_row_order_changes_no_digit(with_design):
+    study = simulate(RICH)
+    shuffled = type(study)(*(table.sample(frac=1, random_state=1) for table in study))
+    options = {} if with_design else {"design": None}
+    assert_same(audit_of(study, **options), audit_of(shuffled, **options))
+
+
+def test_the_seed_moves_only_agreement_limits_and_only_a_little():
+    study = simulate(RICH)
+    first, second = audit_of(study), audit_of(study, seed=7)
+    pd.testing.assert_frame_equal(first.claims, second.claims)
+    pd.testing.assert_series_equal(first.agreement.estimate, second.agreement.estimate)
+    assert 0 < (first.agreement.low - second.agreement.low).abs().mean() < 0.01
+
+
+def test_callers_tables_are_not_changed_and_results_do_not_share_state():
+    study = simulate(RICH)
+    copies = [table.copy() for table in study]
+    result = audit_of(study, invert=[])
+    summary = repr(result)
+    result.gaps["estimate"] = 9.0
+    assert repr(result) == summary
+    for table, copy in zip(study, copies, strict=True):
+        pd.testing.assert_frame_equal(table, copy)
+
+
+def test_pooled_rows_are_the_only_ones_without_model_and_task():
+    study = simulate(Scenario(questions=50, labels=20))
+    result = audit_of(study._replace(outputs=study.outputs.drop(columns="task")))
+    assert set(result.rates.model) == set(result.rates.task) == {"(all)"}
+    assert list(result.rates.method.unique()) == ["full_kv", "snapkv@256", "(compressed)", "(all)"]
