@@ -4,9 +4,11 @@ import warnings
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 
+import pandas as pd
+
 from judgekit.calibration import Analysis
 from judgekit.errors import InputError, InputWarning
-from judgekit.readers import TableLike, read_inputs
+from judgekit.readers import TableLike, as_key, read_inputs
 from judgekit.records import Settings
 from judgekit.report.result import AuditResult
 from judgekit.report.tables import Tables
@@ -52,7 +54,6 @@ def audit(
     Raises:
         InputError: A table or an option cannot be used. The message says where and why.
 
-    >>> import pandas as pd
     >>> outputs = pd.DataFrame({"id": list("abcd"), "method": list("ffss"), "length": 9})
     >>> verdicts = pd.DataFrame({"id": list("abcd"), "judge": "j", "label": [1, 1, 1, 0]})
     >>> gaps = audit(outputs, verdicts, baseline="f").gaps
@@ -65,7 +66,7 @@ def audit(
     _check_range("margin", margin, Real, 0, 1)
     _check_range("annotator_error", annotator_error, Real, 0, 0.49)
     settings = Settings(
-        baseline=str(baseline).strip(),
+        baseline=_names([baseline])[0],
         seed=int(seed),
         controls=DEFAULT_CONTROLS if controls is None else _names(controls),
         length_bins=int(length_bins),
@@ -87,7 +88,8 @@ def audit(
 
 
 def _names(names: Collection[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(map(str, names))
+    """Names in the form that the readers give them."""
+    return tuple(as_key(pd.Series([names] if isinstance(names, str) else list(names))))
 
 
 def _check_range(name: str, value: float, kind: type, least: float, most: float) -> None:

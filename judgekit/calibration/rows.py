@@ -28,7 +28,7 @@ def tabulate(
 def framed(rows: Iterable[Row], columns: Sequence[str]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["model", "task", *columns, "n", "n_human", "note"])
     counts = {name: table[name].fillna(0).astype(int) for name in ("n", "n_human")}
-    return table.assign(**counts, note=table["note"].fillna("").astype(str))
+    return table.assign(**counts, note=table["note"].astype("str").fillna(""))
 
 
 def joined(*notes: str) -> str:

@@ -24,12 +24,24 @@ def as_text(column: pd.Series) -> pd.Series:
     return pd.Series(texts, index=column.index, dtype=TEXT)
 
 
+def as_key(column: pd.Series) -> pd.Series:
+    """Text without the differences that nobody can see: outer spaces, and how accents are coded.
+
+    >>> as_key(pd.Series([" e\\u0301\\xa0x "])).tolist()
+    ['é x']
+    """
+    text = as_text(column)
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFC").str.replace("\xa0", " ")
+    return text.str.strip(" \t\r\n\0\ufeff\u200b\u202f\u3000")
+
+
 def distinct_text(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
-    """Codes into the column's distinct values as stripped text, so that each is parsed once."""
+    """Codes into the column's distinct values as keys, so that each is parsed once."""
     if column.dtype == object:
         column = as_text(column)
     codes, values = pd.factorize(column, use_na_sentinel=False)
-    return codes, as_text(pd.Series(values)).str.strip()
+    return codes, as_key(pd.Series(values))
 
 
 def _cell_text(cell: object) -> str:

@@ -21,6 +21,8 @@ MAX_METHODS = 100
 MAX_JUDGES = 20
 MAX_MODEL_TASK_PAIRS = 200
 TEXT_COLUMNS = ("output", "question", "reference_answer", "context")
+# Users may add words for a right answer, but what they redefine for chains does not carry over.
+_ANSWER_WORDS = {**values.LABEL_WORDS, "right": 1.0, "wrong": 0.0}
 
 
 def read_inputs(
@@ -98,16 +100,14 @@ def _outputs(
         if column in table.frame:
             parsed[column] = as_text(table.frame[column]).array
     if "answer_correct" in table.frame:
-        correct = values.parse_labels(table, "answer_correct", {**_RIGHT_AND_WRONG, **words})
+        correct = values.parse_labels(table, "answer_correct", {**words, **_ANSWER_WORDS})
         if not np.isnan(correct).all():
             parsed["answer_correct"] = correct
     parsed["length"], unit = _lengths(table)
 
     outputs = pd.DataFrame(parsed, copy=False)
-    if {"model", "task"} <= parsed.keys():
-        pairs = outputs.groupby(["model", "task"]).ngroups
-    else:
-        pairs = max(len(parsed[name].categories) if name in parsed else 1 for name in _SCOPES)
+    scopes = list(outputs.columns.intersection(["model", "task"]))
+    pairs = outputs.groupby(scopes).ngroups if scopes else 1
     if pairs > MAX_MODEL_TASK_PAIRS:
         raise InputError(
             f"{table.source}: {pairs:,} pairs of model and task, and the limit is "
@@ -115,10 +115,6 @@ def _outputs(
         )
     rank = np.asarray(pc.rank(pa.array(outputs["id"]), tiebreaker="dense")).astype(int)
     return in_key_order(table, outputs, rank, ("id",)), unit
-
-
-_RIGHT_AND_WRONG = {"right": 1.0, "wrong": 0.0}
-_SCOPES = ("model", "task")
 
 
 def _has_values(table: RawTable, column: str) -> bool:

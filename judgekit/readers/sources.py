@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from judgekit.errors import InputError
-from judgekit.readers.cells import as_text
+from judgekit.readers.cells import as_key
 from judgekit.readers.decoding import FALLBACK, find_encoding
 from judgekit.readers.delimited import read_delimited
 from judgekit.readers.jsonfiles import read_json
@@ -23,7 +23,7 @@ _UNSUPPORTED = {b"\xd0\xcf\x11\xe0": "an .xls or a locked workbook", b"\x1f\x8b"
 
 
 def open_table(source: TableLike, schema: Schema) -> RawTable:
-    """The table's known columns, without its empty rows and with `id` as stripped text."""
+    """The table's known columns, without its empty rows and with `id` as a key."""
     if isinstance(source, pd.DataFrame):
         table = from_frame(_with_named_index(source), f"The {schema.table} table", schema, "row")
     elif isinstance(source, str | os.PathLike):
@@ -37,12 +37,12 @@ def open_table(source: TableLike, schema: Schema) -> RawTable:
             f"{schema.table} must be a DataFrame or a path, not {type(source).__name__}."
         )
 
-    table.frame = table.frame.assign(id=as_text(table.frame["id"]).str.strip())
+    table.frame = table.frame.assign(id=as_key(table.frame["id"]))
     no_id = (table.frame["id"] == "").to_numpy()
     if no_id.any():
         empty = no_id.copy()
         for column in table.frame:
-            empty[no_id] &= (as_text(table.frame[column][no_id]).str.strip() == "").to_numpy()
+            empty[no_id] &= (as_key(table.frame[column][no_id]) == "").to_numpy()
         table.refuse(no_id & ~empty, "id", "is blank.")
         table.frame = table.frame[~empty]
     return table
