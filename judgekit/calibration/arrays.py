@@ -15,11 +15,13 @@ def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("...i,...i->...", first, second)
 
 
-def count_by(*codes_and_sizes: tuple[np.ndarray, int]) -> np.ndarray:
+def count_by(
+    *codes_and_sizes: tuple[np.ndarray, int], weights: np.ndarray | None = None
+) -> np.ndarray:
     """A contingency table with one axis for each pair of codes and their number."""
     key = np.zeros(len(codes_and_sizes[0][0]), dtype=np.intp)
     for codes, size in codes_and_sizes:
         key *= size
         key += codes
     shape = [size for _, size in codes_and_sizes]
-    return np.bincount(key, minlength=int(np.prod(shape))).reshape(shape)
+    return np.bincount(key, weights, minlength=int(np.prod(shape))).reshape(shape)

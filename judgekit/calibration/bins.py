@@ -21,5 +21,7 @@ class LengthBins(NamedTuple):
 def length_bins(population: Population, count: int) -> LengthBins:
     lengths = population.sorted_lengths if len(population) else np.zeros(1)
     edges = lengths[(len(lengths) - 1) * np.arange(1, count) // count]
+    if lengths[0] < lengths[-1]:  # However many outputs reach the token limit, they are long.
+        edges = np.minimum(edges, lengths[np.searchsorted(lengths, lengths[-1]) - 1])
     words = {2: ("short", "long"), 3: ("short", "medium", "long")}
     return LengthBins(words.get(count, tuple(f"{k + 1} of {count}" for k in range(count))), edges)

@@ -41,9 +41,9 @@ class Buckets:
             for code, name in enumerate(self.names):
                 yield Bucket(cells, group, name, (code,))
 
-    def count(self, codes: np.ndarray, size: int) -> np.ndarray:
+    def count(self, codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
         """Outputs by cell, method, length bin and code."""
-        counts = count_by((self._key, int(np.prod(self._shape))), (codes, size))
+        counts = count_by((self._key, int(np.prod(self._shape))), (codes, size), weights=weights)
         return counts.reshape(*self._shape, size)
 
     def members(self, bucket: Bucket, rows: np.ndarray) -> np.ndarray:

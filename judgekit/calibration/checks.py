@@ -13,6 +13,8 @@ from judgekit.errors import listed, quoted
 INVERTED_BEYOND = 2.5
 # How far the outputs that a design stands for may be from those present, as a factor.
 DESIGN_TOLERANCE = 1.5
+# Weights are very unequal when labels are worth less than this share of as many equal ones.
+MIN_EFFECTIVE_SHARE = 1 / 3
 
 
 def warnings_for(setup: Setup) -> Iterator[str]:
@@ -88,6 +90,11 @@ def notes_for(setup: Setup) -> Iterator[str]:
         yield f"{len(labels.skipped):,} outputs got no label (skipped or cannot tell)."
     if ties := np.sum(labels.invalid == 0.5):
         yield f"{ties:,} outputs have tied labels, which count half for each side."
+    weight, method = setup.evidence.sample.weight, population.method[labels.rows]
+    counts, totals, squares = (np.bincount(method, weight**power) for power in (0, 1, 2))
+    if len(uneven := np.flatnonzero(totals**2 < MIN_EFFECTIVE_SHARE * counts * squares)):
+        names = listed(population.methods[code] for code in uneven)
+        yield f"The labels of {names} have very unequal weights, so intervals may be too narrow."
     if setup.design is not None:
         seen = np.union1d(labels.rows, labels.skipped)
         if waiting := len(np.setdiff1d(setup.design["row"], seen)):

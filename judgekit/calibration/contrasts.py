@@ -121,22 +121,29 @@ def compressed_against_baseline(evidence: Evidence, at: np.ndarray) -> Split:
     return split
 
 
-def short_against_long(evidence: Evidence, at: np.ndarray, counts: np.ndarray) -> Split:
-    """The trend in the percentile of length within method and task, between the quartiles.
+def short_against_long(
+    evidence: Evidence, at: np.ndarray, counts: np.ndarray, middle_for_long: bool = False
+) -> Split:
+    """The fall from the lower quartile of length to the upper, within method and task.
 
-    `counts` is the number of outputs, labelled or not, at each step of length.
+    The rate is fitted as linear between the two and level outside, so the tails cannot tilt it.
+    `counts` is the number of outputs, labelled or not, at each step of length. `middle_for_long`
+    takes the median for the upper quartile, and leaves out the longest quarter.
     """
     population, rows = evidence.population, evidence.sample.labels.rows[at]
     percentile = ratio(np.cumsum(counts) - counts / 2, counts.sum(), 0.0)[
         population.length_step[rows]
     ]
+    upper, taking_part = (0.5, percentile <= 0.75) if middle_for_long else (0.75, percentile <= 1)
+    position = (np.clip(percentile, 0.25, upper) - 0.25) / (upper - 0.25)
     key = population.cell[rows].astype(int) * len(population.methods) + population.method[rows]
     stratum = np.unique(key, return_inverse=True)[1]
 
     def split(mass: np.ndarray) -> Sides:
-        centre = ratio(np.bincount(stratum, mass * percentile), np.bincount(stratum, mass))
-        longer = np.nan_to_num(percentile - centre[stratum]).round(9)
+        mass = mass * taking_part
+        centre = ratio(np.bincount(stratum, mass * position), np.bincount(stratum, mass))
+        longer = np.nan_to_num(position - centre[stratum]).round(9) * taking_part
         weights = np.maximum([-longer, longer], 0)
-        return Sides(weights, float(ratio(0.5 * dot(mass, weights[0]), dot(mass, longer**2))))
+        return Sides(weights, float(ratio(dot(mass, weights[0]), dot(mass, longer**2))))
 
     return split

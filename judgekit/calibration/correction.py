@@ -31,7 +31,10 @@ class ByLabels(NamedTuple):
     unreached_share: float
 
 
-def mean_by_labels(sample: Sample, domain: Domain, weights: np.ndarray) -> ByLabels:
+def mean_by_labels(
+    sample: Sample, domain: Domain, weights: np.ndarray, peers: np.ndarray
+) -> ByLabels:
+    """`peers` are the indices of the labels of the domain's methods, in any cell."""
     share = weights * ratio(1.0, weights.sum(), 0.0)
     labels, at = domain.find(sample.labels.rows)
     invalid, errors = sample.labels.invalid[labels], sample.guesses.errors[:, labels]
@@ -45,8 +48,8 @@ def mean_by_labels(sample: Sample, domain: Domain, weights: np.ndarray) -> ByLab
     if open_share == 0:
         return ByLabels(observed_mean(total, np.array([mass, mass]), questions), n_labelled, 0.0)
 
-    rows, outside = domain.find(sample.unreached)
-    unreached_share = share[outside].sum()
+    unreached = np.zeros(0) if sample.reaches_all else share * sample.weights.unreached[domain.rows]
+    outside, unreached_share = np.flatnonzero(unreached), min(unreached.sum(), 1)
     voice = share[at] * sample.weights.stands_for[labels]
     defined = voice.any() and unreached_share <= MAX_UNREACHED
     voice = ratio(voice, voice.sum(), 0.0)
@@ -62,11 +65,21 @@ def mean_by_labels(sample: Sample, domain: Domain, weights: np.ndarray) -> ByLab
     def expected(rows: np.ndarray) -> np.ndarray:
         return np.clip(_USES_MODEL * sample.guesses.columns[rows, 1] + offset, 0, 1)
 
+    def room_at(chosen: np.ndarray) -> np.ndarray:
+        guess = sample.labels.invalid[chosen] - sample.guesses.errors[:, chosen]
+        return _room(np.clip(guess + offset, 0.01, 0.99))
+
     # One more label can surprise only where there is room: downward where the guess is high.
     leverage = share[at] + open_share * voice
     question_leverage = among_labels.total(leverage)
-    exposure = among_labels.total(leverage * _room(np.clip(invalid - errors + offset, 0.01, 0.99)))
-    step = label_step(ratio(dot(exposure, question_leverage), exposure.sum(axis=-1)))
+    exposure = among_labels.total(leverage * room_at(labels))
+    seen = ratio(dot(exposure, question_leverage), exposure.sum(axis=-1))
+    # It may also weigh more than any here, if the heavy labels all fell in other cells.
+    peer_weight = sample.weight[peers]
+    exposure = peer_weight * room_at(peers)
+    heavy = np.sqrt(ratio(dot(exposure, peer_weight**2), exposure.sum(axis=-1)))
+    possible = heavy * ratio(dot(share, share), dot(share[at], sample.weight[labels]))
+    step = label_step(np.maximum(seen, possible))
     some = _spread_over(len(share))
     room = _room(expected(domain.rows[some]))
     open_room = room * share[some] * sample.guesses.columns[domain.rows[some], 0]
@@ -74,7 +87,7 @@ def mean_by_labels(sample: Sample, domain: Domain, weights: np.ndarray) -> ByLab
 
     grain = np.full(2, dot(question_leverage, question_leverage))
     estimate = summarised(value, influence, grain, np.minimum(step * surprise, _room(value)))
-    below, above = dot(_room(expected(sample.unreached[rows])), share[outside])
+    below, above = dot(_room(expected(domain.rows[outside])), unreached[outside])
     estimate = replace(estimate, unreached_below=below, unreached_above=above)
     return ByLabels(Mean(estimate, questions, influence), n_labelled, float(unreached_share))
 

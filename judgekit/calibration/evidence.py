@@ -51,6 +51,12 @@ class Evidence:
             (population.cell[rows], len(population.cells)),
         )
 
+    @cached_property
+    def unreached(self) -> np.ndarray:
+        """Outputs for which no label speaks, by method, cell and whether that is selective."""
+        weights = self.sample.weights
+        return self.population.count(weights.selective, 2, weights.unreached)
+
     def tally(self, domain: Domain, weights: np.ndarray | None = None) -> np.ndarray:
         """The weight that was rejected and the weight that was judged, each judges by units."""
         codes, said = self.verdicts.patterns
@@ -62,11 +68,16 @@ class Evidence:
         """The invalid share: by the judges from `tally`, and by the labels from `weights`."""
         rejected, judged = domain.clusters.total(tally)
         by_judges = observed_mean(rejected, judged, domain.clusters.questions)
-        by_labels = mean_by_labels(self.sample, domain, weights)
+        peers = self.population.members(
+            self.sample.labels.rows, self.population.all_cells, domain.methods
+        )
+        by_labels = mean_by_labels(self.sample, domain, weights, peers)
         n = len(domain.rows)
         absent = self.missing_verdicts[:, list(domain.methods)][..., list(domain.cells)]
         n_judged = n - absent.sum(axis=(1, 2))
-        notes = [_judge_note(n, count) for count in n_judged] + [self._label_note(by_labels)] * 2
+        notes = [_judge_note(n, count) for count in n_judged] + [
+            self._label_note(by_labels, domain)
+        ] * 2
         return Measured(
             stacked(by_judges, by_labels.mean),
             np.array([*n_judged, n, n]),
@@ -74,7 +85,7 @@ class Evidence:
             notes if n else [NO_OUTPUTS] * len(notes),
         )
 
-    def _label_note(self, by_labels: ByLabels) -> str:
+    def _label_note(self, by_labels: ByLabels, domain: Domain) -> str:
         if not len(self.sample.labels.rows):
             return NO_LABELS_YET
         if not by_labels.n_labelled:
@@ -83,12 +94,15 @@ class Evidence:
         if by_labels.unreached_share:
             outcome = "" if undefined else ", and the interval includes their worst case"
             return unreached_note(by_labels.unreached_share) + outcome
-        return "the labels here were not drawn to stand for other outputs" if undefined else ""
+        if undefined:
+            return "the labels here were not drawn to stand for other outputs"
+        skipped = self.population.members(self.sample.labels.skipped, domain.cells, domain.methods)
+        return "skipped outputs are taken to be like the labelled ones" if len(skipped) else ""
 
 
 def unreached_note(share: float) -> str:
     amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
-    return f"{amount} of these outputs are of a method, task, length or verdict that has no labels"
+    return f"{amount} of these outputs belong to a method, task, verdict or stratum with no labels"
 
 
 def _judge_note(n: int, n_judged: int) -> str:

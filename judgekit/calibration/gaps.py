@@ -17,6 +17,9 @@ from judgekit.calibration.rows import INTERVAL, Row, joined
 
 GAP_COLUMNS = ("method", "estimator", "judge", "length_controlled", *INTERVAL, "overlap")
 
+# A judge's gap is comparable with the corrected one if its cells hold this much of the weight.
+MIN_JUDGED_WEIGHT = 0.98
+
 
 @dataclass(frozen=True)
 class Gap:
@@ -28,7 +31,7 @@ class Gap:
     n_labelled: np.ndarray
     notes: list[str]
     correlation_with_corrected: np.ndarray
-    covers_every_cell: np.ndarray  # For each judge.
+    covers_the_cells: np.ndarray  # For each judge.
 
     def interval(self, alpha: float = ALPHA) -> Interval:
         return self.difference.interval(alpha)
@@ -67,12 +70,14 @@ def measure_gap(evidence: Evidence, balance: Balance, cells: Cells, group: Group
     shared = shared_questions(first.mean, second.mean)
 
     compared = [cell for cell in cells if cell_weight[cell] > 0]
-    covers_every_cell = np.asarray(judged_on_both[:, compared].all(axis=1))
+    covers_the_cells = (
+        judged_on_both[:, compared] @ cell_weight[compared]
+    ) >= MIN_JUDGED_WEIGHT * cell_weight[compared].sum()
     notes = [
         joined(_baseline_note(mine, theirs), mine)
         for mine, theirs in zip(first.notes, second.notes, strict=True)
     ]
-    for judge in np.flatnonzero(~covers_every_cell & judged_on_both.any(axis=1)):
+    for judge in np.flatnonzero(~covers_the_cells & judged_on_both.any(axis=1)):
         notes[judge] = joined(notes[judge], "this judge has no verdicts for some models or tasks")
     left_out = _left_out_note(len(cells), len(compared), overlap)
     return Gap(
@@ -82,7 +87,7 @@ def measure_gap(evidence: Evidence, balance: Balance, cells: Cells, group: Group
         first.n_labelled + second.n_labelled,
         [joined(note, left_out) if compared else left_out for note in notes],
         _correlation_with_corrected(first, second, *shared),
-        covers_every_cell,
+        covers_the_cells,
     )
 
 

@@ -15,6 +15,9 @@ from judgekit.calibration.logistic import fit_logistic
 # Below this shared area of the two length distributions, equal length is not in the data.
 MIN_OVERLAP = 0.1
 MAX_KNOTS = 12
+PILE_SHARE = 0.05
+# Outputs cut off at one limit vary a little in length, by up to this much of its logarithm.
+NEAR_THE_LIMIT = 0.07
 
 
 class Overlap(NamedTuple):
@@ -42,8 +45,7 @@ def overlap_weights(x: np.ndarray, mass: np.ndarray, strata: np.ndarray | None =
     inside &= in_stratum.any(axis=1)
 
     held = mass[:, inside]
-    scarcer = held[np.argmin(held.sum(axis=1))]
-    features = np.hstack([_hats(x[inside], scarcer), in_stratum[inside]])
+    features = np.hstack([_hats(x[inside], held), _piles(x[inside], held), in_stratum[inside]])
     penalty = np.full(features.shape[1], 0.01)
     chance = expit(features @ fit_logistic(features, held[0], held.sum(axis=0), penalty))
     weights = np.zeros(mass.shape)
@@ -53,10 +55,22 @@ def overlap_weights(x: np.ndarray, mass: np.ndarray, strata: np.ndarray | None =
 
 
 def _hats(x: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    """A linear spline's basis, with knots at quantiles and more of them as data allow."""
-    count = int(np.clip(round(mass.sum() ** (1 / 3)), 2, MAX_KNOTS))
+    """A linear spline's basis, with knots at both sides' quantiles, and more as data allow."""
+    sizes = mass.sum(axis=1)
+    count = int(np.clip(round(sizes.min() ** (1 / 3)), 2, MAX_KNOTS))
     order = np.argsort(x, kind="stable")
-    shares = np.cumsum(mass[order]) / mass.sum()
+    shares = np.cumsum((mass[:, order] / sizes[:, None]).mean(axis=0))
     inner = x[order][np.searchsorted(shares, np.arange(1, count - 1) / (count - 1))]
     knots = np.unique([x.min(), *inner, x.max()])
     return np.array([np.interp(x, knots, peak) for peak in np.eye(len(knots))]).T
+
+
+def _piles(x: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Indicators for lengths at which outputs pile up, which a spline would smooth over.
+
+    Outputs that were cut off at a token limit, or are empty, differ sharply from their neighbours.
+    """
+    values, codes = np.unique(x, return_inverse=True)
+    totals = np.array([np.bincount(codes, side) for side in mass])
+    large = (totals >= np.maximum(PILE_SHARE * totals.sum(axis=1, keepdims=True), 5)).any(axis=0)
+    return np.column_stack([x[:, None] == values[large], x >= x.max() - NEAR_THE_LIMIT])

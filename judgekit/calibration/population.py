@@ -110,18 +110,23 @@ class Population:
     def length_step(self) -> np.ndarray:
         """Each output's fine quantile of length. Equal lengths share a step."""
         codes, distinct = pd.factorize(self.length)
-        shorter = np.searchsorted(self.sorted_lengths, distinct)
-        return (shorter * LENGTH_STEPS // max(len(self), 1)).astype(np.int16)[codes]
+        ends = [np.searchsorted(self.sorted_lengths, distinct, side) for side in ("left", "right")]
+        return ((ends[0] + ends[1]) // 2 * LENGTH_STEPS // max(len(self), 1)).astype(np.int16)[
+            codes
+        ]
 
     @cached_property
     def length_counts(self) -> np.ndarray:
         """Outputs by method, cell and step of length."""
         return self.count(self.length_step, LENGTH_STEPS)
 
-    def count(self, codes: np.ndarray, size: int) -> np.ndarray:
+    def count(self, codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
         """Outputs by method, cell and code."""
         return count_by(
-            (self.method, len(self.methods)), (self.cell, len(self.cells)), (codes, size)
+            (self.method, len(self.methods)),
+            (self.cell, len(self.cells)),
+            (codes, size),
+            weights=weights,
         )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import bdtrc, betaincinv
 
 from judgekit.calibration.arrays import ratio
-from judgekit.calibration.population import Population
+from judgekit.calibration.population import ACCEPTED, REJECTED, Population, Verdicts
 
 # With fewer double labels than this, their disagreement says less than the assumed error rate.
 MIN_DOUBLE_LABELS = 20
@@ -32,7 +32,8 @@ class SlipRate(NamedTuple):
     """The chance that one annotator's label is wrong."""
 
     rate: float
-    allowed: float
+    allowed: float  # For wrongly accepting, which looks like a judge's false alarm.
+    allowed_for_misses: float
     double_labels: int
     assumed: bool
 
@@ -57,26 +58,47 @@ def reference_labels(votes: pd.DataFrame) -> Labels:
     )
     deciding = np.where(final.any(axis=0), final, first)
     answered = deciding.any(axis=0)
+    # Where disagreements go to an adjudicator, two who agree are a majority of three.
+    split = first.all(axis=0)
+    arbitrated = split.any() and np.mean(final[:, split].sum(axis=0) > 0) >= 0.9
+    agreeing_pair = (first.max(axis=0) == 2) & ~split & ~final.any(axis=0)
     return Labels(
         rows=seen[answered],
         invalid=(1 + np.sign(deciding[1] - deciding[0]))[answered] / 2,
-        voters=(first + final).sum(axis=0)[answered],
+        voters=((first + final).sum(axis=0) + (agreeing_pair & arbitrated))[answered],
         first_votes=first[:, answered],
         skipped=seen[~answered],
     )
 
 
-def slip_rate(labels: Labels, assumed: float) -> SlipRate:
-    """Two annotators who each slip at the rate e disagree at the rate 2e(1 - e)."""
+def slip_rate(labels: Labels, verdicts: Verdicts, assumed: float) -> SlipRate:
+    """Two annotators who each slip at the rate e disagree at the rate 2e(1 - e).
+
+    People overlook a flaw more often than they invent one, so the outputs that most judges reject
+    get a rate of their own, as do those that most accept. Each counts if it exceeds the pooled one.
+    """
     for_valid, for_invalid = labels.first_votes
     votes = for_valid + for_invalid
-    doubles = int(np.sum(votes > 1))
-    split = float(ratio(2 * for_valid * for_invalid, votes * (votes - 1), 0.0).sum())
-    seen = _from_disagreement(split / max(doubles, 1))
-    if doubles < MIN_DOUBLE_LABELS:
-        return SlipRate(assumed, assumed, doubles, assumed=True)
-    high = betaincinv(split + 0.5, doubles - split + 0.5, ALLOWED_QUANTILE)
-    return SlipRate(seen, _from_disagreement(high), doubles, assumed=False)
+    doubled = votes > 1
+    if doubled.sum() < MIN_DOUBLE_LABELS:
+        return SlipRate(assumed, assumed, assumed, int(doubled.sum()), assumed=True)
+    split = ratio(2 * for_valid * for_invalid, votes * (votes - 1), 0.0)
+
+    def allowed(among: np.ndarray) -> float:
+        if among.sum() < MIN_DOUBLE_LABELS / 2:
+            return 0.0
+        differing, agreeing = split[among].sum(), (1 - split[among]).sum()
+        return _from_disagreement(betaincinv(differing + 0.5, agreeing + 0.5, ALLOWED_QUANTILE))
+
+    said = verdicts.said[:, labels.rows]
+    against = (said == REJECTED).sum(axis=0) - (said == ACCEPTED).sum(axis=0)
+    return SlipRate(
+        rate=_from_disagreement(split[doubled].mean()),
+        allowed=max(allowed(doubled), allowed(doubled & (against > 0))),
+        allowed_for_misses=max(allowed(doubled), allowed(doubled & (against < 0))),
+        double_labels=int(doubled.sum()),
+        assumed=False,
+    )
 
 
 def _from_disagreement(share: float) -> float:

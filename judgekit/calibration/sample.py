@@ -9,7 +9,7 @@ import numpy as np
 
 from judgekit.calibration.predictor import Term, predict
 from judgekit.calibration.reference import Labels, SlipRate
-from judgekit.calibration.weights import REACHED, Weights
+from judgekit.calibration.weights import Weights
 
 
 class Guesses(NamedTuple):
@@ -31,14 +31,13 @@ class Sample:
         return 1 + self.weights.stands_for
 
     @cached_property
-    def unreached(self) -> np.ndarray:
-        """The rows for which no label speaks."""
-        return np.flatnonzero(self.weights.reach != REACHED)
+    def reaches_all(self) -> bool:
+        return not self.weights.unreached.any()
 
     @cached_property
     def guesses(self) -> Guesses:
         rows, invalid = self.labels.rows, self.labels.invalid
-        columns, errors = np.ones((len(self.weights.reach), 2)), np.array([invalid, invalid])
+        columns, errors = np.ones((len(self.weights.unreached), 2)), np.array([invalid, invalid])
         if self.weights.stands_for.any():
             columns[:, 1], held_out = predict(self.terms(), rows, invalid)
             errors[1] -= held_out

@@ -11,10 +11,11 @@ from judgekit.calibration.bins import LengthBins, length_bins
 from judgekit.calibration.evidence import Evidence
 from judgekit.calibration.population import all_outputs, all_verdicts
 from judgekit.calibration.predictor import model_terms
+from judgekit.calibration.profiles import Profiles, output_profiles
 from judgekit.calibration.rates import Answers
 from judgekit.calibration.reference import Labels, reference_labels, slip_rate, usable_votes
 from judgekit.calibration.sample import Sample
-from judgekit.calibration.weights import Profiles, label_weights, output_profiles
+from judgekit.calibration.weights import label_weights
 from judgekit.records import Inputs, Settings
 
 _NO_VOTES = pd.DataFrame(
@@ -40,7 +41,7 @@ class Setup:
         human = _NO_VOTES if inputs.human is None else inputs.human
         self.votes, self.label_kind = usable_votes(human, self.population)
         self.labels = reference_labels(self.votes)
-        self.slips = slip_rate(self.labels, settings.annotator_error)
+        self.slips = slip_rate(self.labels, self.verdicts, settings.annotator_error)
         self.bins = length_bins(self.population, settings.length_bins)
         self._terms = cache(partial(model_terms, self.population, self.verdicts))
         self.design = None

@@ -59,7 +59,9 @@ def cross_tabulate(
         design_effect(invalid, mass, clusters), np.where(shares_known, 1, of_verdicts)
     )
     typical = ratio(dot(judged, judged), sizes.sum(axis=0), 1.0)
-    step = np.where(sizes > 0, ratio(dot(mass, mass), sizes), typical) * inflation
+    # The prior of a verdict that has no label must be able to fill it with either class.
+    unseen = np.maximum(typical, among_all / 2)
+    step = np.where(sizes > 0, ratio(dot(mass, mass), sizes) * inflation, unseen)
     variance = dot(cells, weight**2) * inflation[:, None]
     return Tables(
         weighted,
@@ -78,10 +80,10 @@ def design_effect(values: np.ndarray, weights: np.ndarray, clusters: Clusters) -
     """
     total = weights.sum(axis=-1, keepdims=True)
     errors = weights * (values - ratio(dot(weights, values)[..., None], total, 0.0))
-    spreads = []
-    for error, mass in ((clusters.total(errors), clusters.total(weights)), (errors, weights)):
-        spreads.append(dot(error, error) + ratio(dot(mass, mass), total[..., 0], 0.0) ** 2 / 2)
-    return np.maximum(ratio(spreads[0], spreads[1], 1.0), 1)
+    by_question, mass = clusters.total(errors), clusters.total(weights)
+    output_size, question_size = (ratio(dot(x, x), total[..., 0], 0.0) for x in (weights, mass))
+    together = dot(by_question, by_question) + output_size * question_size / 2
+    return np.maximum(ratio(together, dot(errors, errors) + output_size**2 / 2, 1.0), 1)
 
 
 def _agreement(table: np.ndarray) -> np.ndarray:

@@ -1,63 +1,25 @@
 """How many unlabelled outputs each label speaks for, and for which outputs none does."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from judgekit.calibration.arrays import ratio
-from judgekit.calibration.population import ACCEPTED, REJECTED, Population, Verdicts
+from judgekit.calibration.profiles import Profiles, implied_strata, omitted_profiles
 
-REACHED, NO_LABELS, NO_LABELS_WITH_VERDICT = 0, 1, 2
-
-# Each stratum adds noise, so an even-looking one is split only if both parts keep this many labels.
-ROOMY_STRATUM = 20
-# The labelled shares of two parts are taken to differ beyond this many standard errors.
-UNEVEN_BY_VERDICT_OR_LENGTH, UNEVEN_BY_CELL = 2.5, 3.5
-# A part with no labels was left out on purpose, if chance does that less often than this.
-OMITTED_BY_CHANCE = 1e-4
+# A stratum with no answers is no accident, if the response rate would cause that less often.
+UNANSWERED_BY_CHANCE = 0.01
 
 
 class Weights(NamedTuple):
     stands_for: np.ndarray  # For each label.
-    reach: np.ndarray  # For each output: REACHED, or why it is not.
-
-
-@dataclass(frozen=True, eq=False)
-class Profiles:
-    """Outputs grouped by everything that could have guided the choice of what to label."""
-
-    of_output: np.ndarray
-    size: np.ndarray
-    method: np.ndarray
-    traits: np.ndarray  # Profiles by yes-or-no traits, on any of which a stratum may be split.
-    trait_kind: np.ndarray
-
-
-def output_profiles(population: Population, verdicts: Verdicts, length_bin: np.ndarray) -> Profiles:
-    codes = population.cell, population.method, length_bin, verdicts.patterns[0]
-    key = np.ravel_multi_index(codes, [int(code.max(initial=0)) + 1 for code in codes])
-    of_output, distinct = pd.factorize(key, sort=True)
-    example = np.zeros(len(distinct), dtype=int)
-    example[of_output] = np.arange(len(population))
-
-    said = verdicts.said[:, example]
-    cells = np.array(population.cells)[population.cell[example]]
-    disputed = (said == REJECTED).any(axis=0) & (said == ACCEPTED).any(axis=0)
-    traits, kinds = [], []
-    for kind, columns in (
-        ("verdict", [*said, disputed]),
-        ("length", [length_bin[example]]),
-        ("cell", list(cells.T)),
-    ):
-        for column in columns:
-            for level in np.unique(column):
-                traits.append(column == level)
-                kinds.append(kind)
-    matrix = np.array(traits, dtype=float).reshape(len(kinds), len(distinct)).T
-    size = np.bincount(of_output, minlength=len(distinct))
-    return Profiles(of_output, size, population.method[example], matrix, np.array(kinds))
+    # For each output, how many outputs like it no label speaks for. That is 1 or 0, except that a
+    # drawn output carries its weight when its stratum, whose members are unknown, has no answers.
+    unreached: np.ndarray
+    # Whether it was left out for its verdict or its stratum, which would distort error rates.
+    # Leaving out a whole method, task or length bin still describes the rest truly.
+    selective: np.ndarray
 
 
 def label_weights(profiles: Profiles, rows: np.ndarray, design: pd.DataFrame | None) -> Weights:
@@ -66,79 +28,56 @@ def label_weights(profiles: Profiles, rows: np.ndarray, design: pd.DataFrame | N
     In each stratum they add up to its unlabelled outputs, so with everything labelled they are 0.
     """
     profile = profiles.of_output[rows]
-    claims = np.ones(len(rows)) if design is None else _design_claims(rows, design)
     labelled = np.bincount(profile, minlength=len(profiles.size))
-    reach = _reach(profiles, labelled, profile, claims)
+    unreached = np.zeros(len(profiles.of_output), dtype=np.float32)
+    claims = np.ones(len(rows))
+    if design is not None:
+        claims, lost_rows, lost = _design_claims(profiles, rows, design)
+        unreached[lost_rows] = lost
+    omitted, by_verdict = omitted_profiles(profiles, labelled, profile, claims)
+    selective = np.where(omitted[profiles.of_output], by_verdict[profiles.of_output], unreached > 0)
+    unreached[omitted[profiles.of_output]] = 1
+    unreached[rows] = 0
 
     stratum = profiles.method.astype(int)
     if design is None:
-        reached = np.flatnonzero(reach == REACHED)
-        for code, members in enumerate(_implied_strata(profiles, reached, labelled)):
+        for code, members in enumerate(
+            implied_strata(profiles, np.flatnonzero(~omitted), labelled)
+        ):
             stratum[members] = code
-    unlabelled = np.bincount(stratum, (profiles.size - labelled) * (reach == REACHED))
-    scale = ratio(unlabelled, np.bincount(stratum[profile], claims, len(unlabelled)), 0.0)
-    output_reach = reach[profiles.of_output]
-    output_reach[rows] = REACHED
-    return Weights(claims * scale[stratum[profile]], output_reach)
+    spoken_for = (
+        profiles.size - labelled - np.bincount(profiles.of_output, unreached, len(labelled))
+    )
+    totals = np.maximum(np.bincount(stratum, spoken_for), 0)
+    scale = ratio(totals, np.bincount(stratum[profile], claims, len(totals)), 0.0)
+    return Weights(claims * scale[stratum[profile]], unreached, selective)
 
 
-def _design_claims(rows: np.ndarray, design: pd.DataFrame) -> np.ndarray:
-    """The design's weight, less the output itself. A label outside the design speaks for itself.
+def _design_claims(
+    profiles: Profiles, rows: np.ndarray, design: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each label's weight, less the output itself; then the rows and weights that found no heir.
 
-    The weight of a drawn output that has no label passes to the others of its stratum.
+    A drawn output that has no label leaves its weight to the others of its stratum. If chance left
+    the whole stratum unanswered, its heirs are the labels with the same method and verdicts.
+    A label outside the design speaks for itself alone.
     """
-    weight, stratum = 1 / design["probability"].to_numpy(), design["stratum"].cat.codes.to_numpy()
-    answered = np.isin(design["row"], rows)
-    response = ratio(np.bincount(stratum, weight * answered), np.bincount(stratum, weight))
+    drawn, weight = design["row"].to_numpy(), 1 / design["probability"].to_numpy()
+    stratum, answered = design["stratum"].cat.codes.to_numpy(), np.isin(drawn, rows)
+
+    def total(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.bincount(groups, values)[groups]
+
+    final = (
+        weight * answered * ratio(total(stratum, weight), total(stratum, weight * answered), 0.0)
+    )
+    orphan = total(stratum, answered) == 0
+    silence = (1 - ratio(answered.sum(), len(drawn), 0.0)) ** np.bincount(stratum)[stratum]
+    alike = (profiles.method.astype(int) * 4 + profiles.consensus)[profiles.of_output[drawn]]
+    passed_on = orphan & (silence >= UNANSWERED_BY_CHANCE) & (total(alike, final) > 0)
+    final *= 1 + ratio(total(alike, weight * passed_on), total(alike, final), 0.0)
+
     claims = np.zeros(len(rows))
-    at = np.searchsorted(rows, design["row"][answered])
-    claims[at] = weight[answered] / response[stratum[answered]] - 1
-    return claims
-
-
-def _reach(
-    profiles: Profiles, labelled: np.ndarray, profile: np.ndarray, claims: np.ndarray
-) -> np.ndarray:
-    """Find the methods, and the kinds of output, that the labels leave out."""
-    unlabelled = profiles.size - labelled
-    claimed, squares = (np.bincount(profile, x, len(labelled)) for x in (claims, claims**2))
-    has_voice = np.bincount(profiles.method, claimed) > 0
-    reach = np.where(has_voice[profiles.method], REACHED, NO_LABELS).astype(np.int8)
-    for within in (reach == REACHED, *(profiles.method == m for m in np.flatnonzero(has_voice))):
-        open_outputs = unlabelled * (within & (reach == REACHED))
-        share = ratio(open_outputs @ profiles.traits, (open_outputs + labelled * within).sum(), 0.0)
-        effective_labels = ratio(claimed[within].sum() ** 2, squares[within].sum(), 0.0)
-        omitted = ((claimed * within) @ profiles.traits == 0) & (
-            np.maximum(1 - share, 0) ** effective_labels < OMITTED_BY_CHANCE
-        )
-        for trait in np.flatnonzero(omitted)[::-1]:
-            why = NO_LABELS_WITH_VERDICT if profiles.trait_kind[trait] == "verdict" else NO_LABELS
-            reach[within & (reach == REACHED) & (profiles.traits[:, trait] > 0)] = why
-    return reach
-
-
-def _implied_strata(
-    profiles: Profiles, members: np.ndarray, labelled: np.ndarray
-) -> list[np.ndarray]:
-    """Split each method by verdict and length, most uneven trait first, as far as labels allow."""
-    method = profiles.method[members]
-    pending = [(members[method == code], True) for code in np.unique(method)]
-    by_cell, by_verdict = profiles.trait_kind == "cell", profiles.trait_kind == "verdict"
-    strata = []
-    while pending:
-        members, whole_method = pending.pop()
-        size, count = profiles.size[members].sum(), labelled[members].sum()
-        share = profiles.size[members] @ profiles.traits[members] / size
-        having = labelled[members] @ profiles.traits[members]
-        spread = np.sqrt(count * share * (1 - share) * (1 - count / size))
-        unevenness = ratio(np.abs(having - count * share), spread, 0.0)
-        smaller = np.minimum(having, count - having)
-        uneven = unevenness > np.where(by_cell, UNEVEN_BY_CELL, UNEVEN_BY_VERDICT_OR_LENGTH)
-        needed = np.where(by_cell, np.inf, np.where(by_verdict & whole_method, 2, ROOMY_STRATUM))
-        allowed = smaller >= np.where(uneven, 1, needed)
-        if count < size and allowed.any():
-            has = profiles.traits[members, np.argmax(np.where(allowed, unevenness, -1))] > 0
-            pending += [(members[has], False), (members[~has], False)]
-        else:
-            strata.append(members)
-    return strata
+    claims[np.searchsorted(rows, drawn[answered])] = final[answered] - 1
+    lost = orphan & ~passed_on
+    return claims, drawn[lost], weight[lost]

@@ -26,7 +26,9 @@ def _estimator_names(tables: Tables) -> list[str]:
 
 def _cells(rows: list[Any], signed: bool = False) -> list[Cell]:
     form = signed_points if signed else points
-    return [estimate_cell(row, form, style=row.estimator) for row in rows]
+    return [
+        estimate_cell(row, form, style="corrected" * (row.estimator == "corrected")) for row in rows
+    ]
 
 
 def rates_grid(tables: Tables, model: str = ALL, task: str = ALL) -> Grid:

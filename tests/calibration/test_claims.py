@@ -73,7 +73,7 @@ def test_the_contrasts_estimate_the_planted_faults():
     )
     result = audit_of(simulate(Scenario(judges=(judge,), questions=20_000, labels=40_000)))
     assert claim(result, "stricter_on_compressed").estimate == pytest.approx(0.2, abs=0.025)
-    assert claim(result, "stricter_on_short").estimate == pytest.approx(0.25, abs=0.06)
+    assert claim(result, "stricter_on_short").estimate == pytest.approx(0.3, abs=0.025)
     assert claim(result, "stricter_on_short").miss_estimate == pytest.approx(0, abs=0.02)
 
 
@@ -129,3 +129,35 @@ def test_finer_bins_approach_the_length_controlled_gap():
     settings = [("length bins", f"{n} bins") for n in (2, 5, 10)] + [("as reported", "")]
     found = [check(result, *key, quantity="length_controlled_gap").estimate for key in settings]
     assert found == sorted(found, reverse=True)
+
+
+def test_annotators_who_only_overlook_flaws_do_not_convict_a_perfect_judge():
+    outputs, verdicts, _ = tables_of(
+        blocks((960, "full", 1, 1), (40, "full", 0, 0), (350, "small", 1, 1), (650, "small", 0, 0))
+    )
+    overlooked = {"a": verdicts.index % 10 == 0, "b": verdicts.index // 10 % 10 == 0}
+    human = pd.concat(
+        verdicts.assign(annotator=name, label=verdicts.label | slips)
+        for name, slips in overlooked.items()
+    )
+    row = claim(judgekit.audit(outputs, verdicts, human, baseline="full"), "stricter_on_compressed")
+    assert row.estimate > 0.14 and row.verdict == "undecided"
+
+
+def test_harshness_at_both_extremes_is_not_cleared():
+    length = np.tile(np.arange(2000), 2)
+    harsh = ((length < 500) | (length >= 1500)) & (length % 4 == 0)
+    data = {"method": np.repeat(["full", "small"], 2000), "length": length, "verdict": ~harsh}
+    row = claim(audited(pd.DataFrame(data).assign(label=1)), "stricter_on_short")
+    assert row.estimate == pytest.approx(0, abs=0.01)
+    assert row.verdict == "undecided" and "middling" in row.note
+
+
+def test_small_holes_do_not_undo_the_headline():
+    harsh = [(300, "small", 0, 0), (250, "small", 0, 1), (450, "small", 1, 1)]
+    tiny = {"task": "tiny"}
+    data = blocks(*FULL, *harsh, (2, "full", 1, 1, tiny), (1, "small", None, 1, tiny))
+    assert claim(audited(data.fillna({"task": "main"})), "gap_overstated").verdict == "yes"
+    half_labelled = blocks(*FULL, *harsh, (40, "other", 1, 1), (60, "other", 0, None))
+    row = claim(audited(half_labelled), "stricter_on_compressed")
+    assert row.estimate == pytest.approx(250 / 700) and "methods are left out" in row.note

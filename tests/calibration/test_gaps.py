@@ -75,3 +75,14 @@ def test_flips_pair_by_seed_and_test_by_question():
     result = audited(data.assign(question_id=data.index // 3, seed=data.index % 3))
     row = one(result.flips, method="small", estimator="human")
     assert (row.worse, row.better, row.p_value) == pytest.approx((18, 0, 2 / 2**6))
+
+
+@pytest.mark.parametrize("jitter", [1, 1500])
+def test_outputs_piled_at_the_token_limit_make_no_controlled_gap(jitter):
+    rng, n = np.random.default_rng(0), 3000
+    cut_off = rng.random(2 * n) < np.repeat([0.04, 0.3], n)
+    usual = np.exp(rng.normal(np.repeat([8.0, 7.0], n), 0.6)).round()
+    length = np.where(cut_off, 32_000 + rng.integers(jitter, size=2 * n), usual)
+    data = {"method": np.repeat(["full", "small"], n), "length": length, "verdict": ~cut_off}
+    result = audited(pd.DataFrame(data).assign(label=None))
+    assert gap(result, controlled=True, judge="j").estimate == pytest.approx(0, abs=0.005)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import judgekit
+from judgekit.calibration.reference import reference_error, reference_labels
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import audit_of, audited, blocks, one, tables_of
 
@@ -116,3 +117,11 @@ def test_disagreements_carry_their_text():
         ["false alarm", "y", "q"],
         ["miss", "z", "r"],
     ]
+
+
+def test_an_adjudicator_makes_an_agreeing_pair_a_majority_of_three():
+    votes = pd.DataFrame({"row": [0, 0, 1, 1, 1], "label": [1, 1, 1, 0, 0]})
+    votes["role"] = ["annotator"] * 4 + ["adjudicator"]
+    assert reference_labels(votes).voters.tolist() == [3, 3]
+    assert reference_labels(votes[:4]).voters.tolist() == [2, 2]
+    assert reference_error(0.1, np.array([1, 2, 3])) == pytest.approx([0.1, 0.1, 0.028])

@@ -105,7 +105,9 @@ def test_a_method_without_labels_gets_no_corrected_rate():
 
 
 def test_a_small_unlabelled_method_widens_the_pool_by_its_worst_case():
-    data = blocks((400, "full", 0, 0), (550, "full", 1, 1), (50, "small", 0, None))
+    data = blocks(
+        (400, "full", 0, 0), (540, "full", 1, 1), (10, "full", 1, None), (50, "small", 0, None)
+    )
     row = rate(audited(data), "(all)")
     alone = rate(audited(data), "full")
     assert row.low < 0.4 - 0.025 and row.high > 0.45 + 0.025
@@ -158,7 +160,7 @@ def test_copies_of_an_output_add_no_certainty():
 
 
 def mean_width(judges, estimator="corrected"):
-    scenario = Scenario(judges=judges, labels=200)
+    scenario = Scenario(judges=judges, questions=4000, labels=800)
     results = [audit_of(simulate(scenario, seed)) for seed in range(8)]
     return np.mean([width(rate(result, "snapkv@256", estimator)) for result in results])
 
@@ -175,3 +177,65 @@ def test_every_judge_and_its_scores_help():
 def test_useless_judges_cost_little():
     coins = tuple(SimulatedJudge(name=name, false_alarm=0.5, miss=0.5) for name in "a")
     assert mean_width(coins) < 1.05 * mean_width(coins, "human")
+
+
+def designed(data, drawn):
+    """The audit of `data`, with the first rows of each stratum drawn, as many as `drawn` says."""
+    outputs, verdicts, human = tables_of(data)
+    design = outputs[outputs.groupby("stratum").cumcount() < outputs.stratum.map(drawn)]
+    chances = pd.Series(drawn) / outputs.stratum.value_counts()
+    design = design.assign(probability=design.stratum.map(chances))
+    return judgekit.audit(outputs, verdicts, human, design=design, baseline="full")
+
+
+@pytest.mark.parametrize(("hard", "defined"), [(300, False), (50, True)])
+def test_a_stratum_that_nobody_answered_is_not_borrowed_for(hard, defined):
+    easy = {"stratum": "easy"}
+    data = blocks(
+        (50, "full", 1, 1, easy),
+        (950 - hard, "full", 1, None, easy),
+        (hard, "full", 1, None, {"stratum": "hard"}),
+    )
+    row = rate(designed(data, {"easy": 50, "hard": 50}))
+    assert f"{hard / 1000:.0%} of these outputs" in row.note
+    assert row.high > 0.09 if defined else np.isnan(row.estimate)
+
+
+def test_a_tiny_stratum_left_empty_by_chance_passes_to_the_same_verdict():
+    data = blocks(
+        *[(10, "full", 0, 0, {"stratum": "r"}), (190, "full", 0, None, {"stratum": "r"})],
+        *[(1, "full", 1, 1, {"stratum": "a"}), (399, "full", 1, None, {"stratum": "a"})],
+        (400, "full", 1, None, {"stratum": "b"}),
+    )
+    row = rate(designed(data, {"r": 20, "a": 1, "b": 1}), estimator="human")
+    assert row.estimate == pytest.approx(0.2)
+
+
+def test_a_task_that_has_only_oversampled_labels_gets_no_confident_figure():
+    def part(n, verdict, label, task):
+        return n, "full", verdict, label, {"task": task, "stratum": verdict}
+
+    data = blocks(
+        *[part(20, 0, 0, "a"), part(20, 0, 0, "b"), part(3, 1, 1, "a")],
+        *[part(477, 1, None, "a"), part(480, 1, None, "b")],
+    )
+    result = designed(data, {0: 40, 1: 3})
+    row = rate(result, estimator="human", task="b")
+    assert np.isnan(row.estimate) or row.low < 0.04
+    assert np.isnan(one(result.bias, method="full", task="b").estimate)
+    assert any("very unequal weights" in note for note in result.about["notes"])
+
+
+def test_unevenness_too_slight_for_one_method_is_seen_across_them():
+    short, long = {"length": 10}, {"length": 900}
+    data = blocks(
+        *[
+            kind
+            for method in ("full", *"abcdefg")
+            for kind in (
+                *[(5, method, 1, 0, short), (25, method, 1, None, short)],
+                *[(5, method, 1, 1, long), (65, method, 1, None, long)],
+            )
+        ]
+    )
+    assert rate(audited(data), "(all)", "human").estimate == pytest.approx(0.3)

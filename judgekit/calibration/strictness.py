@@ -1,0 +1,97 @@
+"""The intervals and notes of the two `stricter_*` claims."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from judgekit.calibration.contrasts import (
+    compressed_against_baseline,
+    error_contrast,
+    short_against_long,
+)
+from judgekit.calibration.evidence import NO_LABELS_YET, Evidence, unreached_note
+from judgekit.calibration.population import Cells, Group
+from judgekit.calibration.reference import SlipRate
+from judgekit.calibration.rows import Row, joined
+
+# Error rates need labels under both verdicts, so a method is left out if more than this share of
+# its outputs has a verdict or a stratum without any.
+MAX_SELECTED_OUT = 0.02
+
+_TOO_FEW = {
+    "stricter_on_compressed": "too few outputs labelled valid have a like one on the other side",
+    "stricter_on_short": "too few outputs labelled valid differ in length within a method",
+}
+
+
+def stricter_rows(
+    evidence: Evidence, cells: Cells, group: Group, margin: float, alpha: float
+) -> Iterator[Row]:
+    population = evidence.population
+    both = group.methods + population.baseline.methods
+    yield from _rows(evidence, "stricter_on_compressed", cells, both, margin, alpha)
+    within = both if group == population.compressed else group.methods
+    yield from _rows(evidence, "stricter_on_short", cells, within, margin, alpha)
+
+
+def _rows(
+    evidence: Evidence,
+    claim: str,
+    cells: Cells,
+    methods: tuple[int, ...],
+    margin: float,
+    alpha: float,
+) -> Iterator[Row]:
+    population, slips = evidence.population, evidence.sample.slips
+    by_length = population.length_counts[np.ix_(methods, cells)].sum(axis=1)
+    unreached = evidence.unreached[np.ix_(methods, cells)].sum(axis=1)
+    sizes, lengths = by_length.sum(axis=1), by_length.sum(axis=0)
+    usable = unreached[:, 1] <= MAX_SELECTED_OUT * sizes
+    at = population.members(evidence.sample.labels.rows, cells, tuple(np.compress(usable, methods)))
+    left_out = unreached_note(min(unreached.sum() / sizes.sum(), 1)) if unreached.any() else ""
+    if not usable.all():
+        left_out += ", so their methods are left out"
+
+    on_short = claim == "stricter_on_short"
+    split = (
+        short_against_long(evidence, at, lengths)
+        if on_short
+        else compressed_against_baseline(evidence, at)
+    )
+    false_alarms, misses = (error_contrast(evidence, at, split, misses=x) for x in (False, True))
+    plain, allowing = false_alarms.allowing_for_slips(alpha, slips.allowed)
+    beside = misses.allowing_for_slips(alpha, slips.allowed_for_misses)[1]
+    vanishing = false_alarms.vanishing_slip(alpha, plain.low > 0)
+
+    # Harshness at both extremes cancels in the contrast, and must not pass for a `no`.
+    both_ends = (allowing.high < margin) & on_short
+    if both_ends.any():
+        to_median = short_against_long(evidence, at, lengths, middle_for_long=True)
+        against_middle = error_contrast(evidence, at, to_median, misses=False).interval(alpha)
+        both_ends &= (against_middle.low > 0) & (against_middle.high >= margin)
+        allowing = allowing._replace(high=np.where(both_ends, against_middle.high, allowing.high))
+
+    for code, judge in enumerate(evidence.verdicts.judges):
+        row: Row = {
+            "claim": claim,
+            "judge": judge,
+            **allowing.row(code),
+            **beside.row(code, "miss_"),
+        }
+        notes = [_slip_note(slips, vanishing[code])]
+        if np.isnan(row["estimate"]):
+            notes = [_TOO_FEW[claim] if usable.all() else ""]
+        elif np.isnan(row["miss_estimate"]):
+            notes.append("too few outputs labelled invalid to contrast misses")
+        if both_ends[code]:
+            notes.append("short outputs draw more false alarms than middling ones")
+        note = joined(*notes, left_out) if len(evidence.sample.labels.rows) else NO_LABELS_YET
+        yield row | {"n": sizes.sum(), "n_human": false_alarms.n_labelled[code], "note": note}
+
+
+def _slip_note(slips: SlipRate, vanishing: float) -> str:
+    basis = "assumed" if slips.assumed else f"from {slips.double_labels} double labels"
+    note = f"allows for label errors up to {slips.allowed:.1%} ({basis})"
+    if np.isnan(vanishing):
+        return note
+    return f"{note}; the finding vanishes at a label error rate of {vanishing:.1%}"
