@@ -7,7 +7,6 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cached_property
-from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -23,9 +22,14 @@ MAIN_TABLES = ["rates", "gaps", "agreement", "bias", "claims", "flips"]
 ALL_TABLES = [
     name for name, member in vars(judgekit.AuditResult).items() if type(member) is cached_property
 ]
+LAYOUTS = {
+    "in order": lambda table: table,
+    "shuffled": lambda table: table.sample(frac=1, random_state=0),
+    "in order, no question_id": lambda table: table.drop(columns="question_id", errors="ignore"),
+}
 
 
-def write_study(n_outputs, folder, shuffled):
+def write_study(n_outputs, folder, layout):
     """Twelve methods, four tasks, three judges and 400 labels."""
     judges = tuple(SimulatedJudge(name=name, missing=0.01) for name in "abc")
     questions = round(n_outputs / len(TWELVE) / 4)
@@ -33,8 +37,7 @@ def write_study(n_outputs, folder, shuffled):
         rates=TWELVE, tasks=4, questions=questions, judges=judges, double_labelled=0.25
     )
     for name, table in simulate(scenario)._asdict().items():
-        rows = table.sample(frac=1, random_state=0) if shuffled else table
-        rows.to_parquet(folder / name, index=False)
+        LAYOUTS[layout](table).to_parquet(folder / name, index=False)
 
 
 def join_and_mean(study):
@@ -81,20 +84,19 @@ def in_new_process(function, *args):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--outputs", type=int, nargs="+", default=[25_000, 1_000_000])
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
     rows = []
-    for n_outputs, shuffled in product(args.outputs, (False, True)):
+    for n_outputs, layout in [(25_000, "in order"), *((1_000_000, name) for name in LAYOUTS)]:
         with tempfile.TemporaryDirectory() as folder:
-            in_new_process(write_study, n_outputs, Path(folder), shuffled)
+            in_new_process(write_study, n_outputs, Path(folder), layout)
             runs = {job: in_new_process(measure, job, Path(folder), args.repeats) for job in JOBS}
         peer = median(runs["pandas join-and-mean"][0])
         for job, (seconds, peak) in runs.items():
             rows.append(
                 {
                     "outputs": f"{n_outputs:,}",
-                    "rows": "shuffled" if shuffled else "in order",
+                    "rows": layout,
                     "job": job,
                     "first call": f"{seconds[0]:.2f} s",
                     "median": f"{median(seconds):.2f} s",

@@ -59,6 +59,8 @@ def stacked(first: Mean, second: Mean) -> Mean:
 
 def shared_questions(first: Mean, second: Mean) -> tuple[np.ndarray, np.ndarray]:
     """Both influences, on the questions that the two means have in common."""
+    if first.questions is second.questions:
+        return first.influence, second.influence
     place = np.full(max(first.questions.max(initial=0), second.questions.max(initial=0)) + 1, -1)
     place[second.questions] = np.arange(len(second.questions))
     theirs = place.take(first.questions)

@@ -9,7 +9,7 @@ from judgekit.calibration.arrays import ratio
 from judgekit.calibration.population import ACCEPTED, MISSING, REJECTED, Population, Verdicts
 
 # Each stratum adds noise, so an even-looking one is split only if both parts keep this many labels.
-ROOMY_STRATUM = 20
+ROOMY_STRATUM = {"length": 5, "verdict": 20, "unjudged": 20, "cell": np.inf}
 # The labelled shares of two parts are taken to differ beyond this many standard errors.
 UNEVEN_BY_VERDICT_OR_LENGTH, UNEVEN_BY_CELL = 2.5, 3.5
 # A trait with no labels was left out on purpose, if chance would do that less often than this.
@@ -110,7 +110,7 @@ def implied_strata(
         having, excess, variance = spread_of_labels(members)
         unevenness = ratio(np.abs(excess), np.sqrt(variance), 0.0)
         smaller, uneven = np.minimum(having, count - having), unevenness > limit
-        needed = np.where(by_cell, np.inf, ROOMY_STRATUM)
+        needed = np.array([ROOMY_STRATUM[kind] for kind in profiles.trait_kind])
         needed[uneven_overall | (by_verdict & whole_method)] = 2
         allowed = smaller >= np.where(uneven, 1, needed)
         if count < size and allowed.any():

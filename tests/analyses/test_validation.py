@@ -45,7 +45,7 @@ def test_claims_accuse_rarely_and_catch_often(name):
 
 
 def test_the_benchmark_runs(tmp_path):
-    speed.write_study(2400, tmp_path, shuffled=True)
+    speed.write_study(2400, tmp_path, "shuffled")
     seconds, peak = speed.measure("audit, every table", tmp_path, repeats=1)
     assert len(seconds) == 1 and peak > 0
     assert len(speed.ALL_TABLES) > len(speed.MAIN_TABLES)
