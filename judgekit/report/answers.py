@@ -6,9 +6,17 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from judgekit.records import COMPRESSED
+from judgekit.records import ALL, COMPRESSED
 from judgekit.report.tables import MODEL_MARK, Tables, where
-from judgekit.report.wording import CLAIM_TITLES, and_list, capitalised, plural, points
+from judgekit.report.wording import (
+    CLAIM_TITLES,
+    and_list,
+    capitalised,
+    coefficient,
+    plural,
+    points,
+    span,
+)
 
 
 class Answer(NamedTuple):
@@ -46,6 +54,7 @@ def answers(tables: Tables) -> list[Answer]:
     return [
         Answer("What is the gap?", f"{_corrected_gap(tables, gaps)} {_judges_gap(gaps)}"),
         Answer(f"Does a judge distort it by more than {threshold:g}%?", _distortion(claims)),
+        Answer("Which way does a judge err?", _direction(tables)),
         Answer(
             "Is a judge stricter on compressed outputs?",
             _stricter(where(claims, claim="stricter_on_compressed"), "at equal length", tables),
@@ -123,10 +132,10 @@ def _distortion(claims: pd.DataFrame) -> str:
         ("no no", "No for {judges}."),
         ("no undecided", "Not overstated by {judges}, but may be understated."),
         ("undecided no", "Not understated by {judges}, but may be overstated."),
-        ("undecided undecided", "Undecided for {judges}."),
+        ("undecided undecided", "Undecided for {judges}{why}."),
     ):
         if len(rows := over[pairs == pair]):
-            sentences.append(sentence.format(judges=_judges(rows, len(over))))
+            sentences.append(sentence.format(judges=_judges(rows, len(over)), why=_why(rows)))
     return " ".join(sentences)
 
 
@@ -134,6 +143,27 @@ def _change_on_correction(row: Any) -> str:
     if row.estimate > 1:
         return "correction reverses it"
     return f"correction {'shrinks' if row.estimate > 0 else 'widens'} it {abs(row.estimate):.0%}"
+
+
+def _direction(tables: Tables) -> str:
+    bias = tables.rows("bias", method=ALL, length_bin=ALL)
+    sentences = []
+    for direction in ("stricter", "more lenient"):
+        if len(rows := where(bias, direction=direction)):
+            sizes = _each(rows, lambda row: points(abs(row.estimate)))
+            sentences.append(f"Overall {direction} than the labels, in points: {sizes}.")
+    if len(rows := where(bias, direction="undetermined")):
+        sentences.append(f"Undetermined for {_judges(rows, len(bias))}.")
+    kappas = tables.rows("agreement", method=ALL, length_bin=ALL, statistic="kappa").estimate
+    if kappas.notna().any():
+        sentences.append(f"Kappa is {span(kappas, coefficient)}.")
+    return " ".join(sentences)
+
+
+def _why(rows: pd.DataFrame) -> str:
+    """The reason why a claim has no estimate, when these judges all share it."""
+    reasons = {_note(row).split("; ")[0] for row in rows.itertuples()}
+    return f": {reasons.pop()}" if rows.estimate.isna().all() and len(reasons) == 1 else ""
 
 
 def _stricter(rows: pd.DataFrame, contrast: str, tables: Tables) -> str:
@@ -147,7 +177,7 @@ def _stricter(rows: pd.DataFrame, contrast: str, tables: Tables) -> str:
             f"No for {_judges(cleared, len(rows))}: by less than {margin} points, if at all."
         )
     if len(open_rows := where(rows, verdict="undecided")):
-        sentences.append(f"Undecided for {_judges(open_rows, len(rows))}.")
+        sentences.append(f"Undecided for {_judges(open_rows, len(rows))}{_why(open_rows)}.")
     return " ".join(sentences)
 
 

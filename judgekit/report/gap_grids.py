@@ -17,6 +17,7 @@ from judgekit.report.wording import (
     count,
     p_value,
     points,
+    span,
 )
 
 
@@ -92,7 +93,9 @@ def claims_grid(tables: Tables, model: str = ALL, task: str = ALL) -> Grid:
         "percent by which correction shrinks the judge's gap. The next two show the excess of "
         "false alarms in percentage points, and the last two the same contrasts for misses."
     )
-    about_judges = claims[claims.judge != ""].assign(title=claims.claim.map(CLAIM_TITLES))
+    about_judges = claims[claims.judge != ""].assign(
+        title="“" + claims.claim.map(CLAIM_TITLES) + "”"
+    )
     return Grid(
         caption,
         header,
@@ -112,7 +115,7 @@ def _footnotes(table: pd.DataFrame, *columns: str) -> list[str]:
             if len(names := dict.fromkeys(getattr(row, column) for row in found))
             < table[column].nunique()
         ]
-        footnotes.append(f"{note} ({'; '.join(subjects)})" if subjects else note)
+        footnotes.append(f"for {', '.join(subjects)}: {note}" if subjects else note)
     return footnotes
 
 
@@ -149,11 +152,10 @@ def sensitivity_grid(tables: Tables) -> Grid:
     for (check, setting), found in grouped(tables["sensitivity"], "check", "setting"):
         part = pd.DataFrame(found)
         judges = where(part, quantity="gap", estimator="judge").estimate
-        span = " to ".join(dict.fromkeys(map(signed_points, (judges.min(), judges.max()))))
         corrected = _cells(list(where(part, estimator="corrected").itertuples()), signed=True)
         claims = [_tally(where(part, quantity=name).verdict) for name in CLAIM_TITLES]
         name = capitalised(check.replace("annotator", labeller))
-        rows.append([*key_cells(name, setting, span), *corrected, *claims])
+        rows.append([*key_cells(name, setting, span(judges, signed_points)), *corrected, *claims])
     header = ["Check", "Setting", "Judges' gap", "Corrected gap", "At equal length"]
     caption = "The compressed methods' gap and the claims under other choices. Claims count judges."
     return Grid(caption, [*header, *CLAIM_TITLES.values()], rows, key_columns=2)

@@ -1,6 +1,7 @@
 """A table for people, before it becomes HTML or LaTeX."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -35,9 +36,17 @@ class Grid:
     @property
     def remarks(self) -> list[str]:
         """The footnotes, and why cells are undefined, which a printed page could not show."""
-        reasons = [cell.note for row in self.rows for cell in row if cell.style == "undefined"]
-        distinct = " / ".join(list(dict.fromkeys(filter(None, reasons)))[:MAX_REASONS])
-        return [*self.footnotes, *([f"undefined ({UNDEFINED}): {distinct}"] if distinct else [])]
+        notes = [cell.note for row in self.rows for cell in row if cell.style == "undefined"]
+        parts = (
+            re.sub(r"^.*?\d+% of these", "too many of these", part)
+            for note in notes
+            for part in note.split("; ")
+        )
+        reasons = list(dict.fromkeys(filter(None, parts)))[:MAX_REASONS]
+        return [
+            *self.footnotes,
+            *([f"undefined ({UNDEFINED}): {'; '.join(reasons)}"] * bool(reasons)),
+        ]
 
 
 def estimate_cell(row: Any, form: Format = points, prefix: str = "", style: str = "") -> Cell:

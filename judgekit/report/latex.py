@@ -13,6 +13,8 @@ _ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "\n": " ",
+        "“": "``",
+        "”": "''",
         "\N{MINUS SIGN}": "$-$",
         "\N{EN DASH}": "--",
     }
@@ -22,14 +24,14 @@ _ESCAPES = str.maketrans(
 def latex_table(grid: Grid, label: str, remark: str) -> str:
     columns = "l" * grid.key_columns + "c" * (len(grid.header) - grid.key_columns)
     header = [Cell(name) for name in grid.header]
-    remarks = [f"{capitalised(text)}." for text in grid.remarks]
-    caption = " ".join([grid.caption, *remarks, remark]).strip()
+    caption = f"{grid.caption} {remark}".strip()
+    footnotes = _escaped(" ".join(f"{capitalised(text)}." for text in grid.remarks))
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table}[t]",
-        r"\centering\small",
+        r"\centering\small\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{_escaped(caption)}}}",
-        rf"\label{{tab:{label}}}",
+        rf"\label{{tab:{label}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
@@ -38,6 +40,7 @@ def latex_table(grid: Grid, label: str, remark: str) -> str:
         *map(_line, grid.rows),
         r"\bottomrule",
         r"\end{tabular}}",
+        rf"\par\smallskip{{\scriptsize\raggedright {footnotes}\par}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

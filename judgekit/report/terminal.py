@@ -1,12 +1,11 @@
 """The short summary for a terminal."""
 
-import math
 import textwrap
 
 from judgekit.report.answers import answers, scope_sentence
 from judgekit.report.grid import estimate_cell, grouped, signed_points
 from judgekit.report.tables import Tables
-from judgekit.report.wording import UNDEFINED, printable
+from judgekit.report.wording import UNDEFINED, printable, span
 
 WIDTH = 88
 _ASCII = str.maketrans({"\N{MINUS SIGN}": "-", UNDEFINED: "-", "“": '"', "”": '"'})
@@ -32,9 +31,8 @@ def _wrapped(text: str, indent: str = "") -> str:
 def _gap_table(tables: Tables) -> str:
     rows = [("Gap in points", "judges", "corrected", "95% interval")]
     for (method,), found in grouped(tables.rows("gaps", length_controlled=False), "method"):
-        judges = sorted(row.estimate for row in found[:-2] if not math.isnan(row.estimate))
-        span = " to ".join(dict.fromkeys(map(signed_points, judges[:1] + judges[-1:])))
-        rows.append((method, span or UNDEFINED, *estimate_cell(found[-1], signed_points)[:2]))
+        judges = span((row.estimate for row in found[:-2]), signed_points)
+        rows.append((method, judges, *estimate_cell(found[-1], signed_points)[:2]))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip()

@@ -1,7 +1,7 @@
 """Words and number formats that every form of the report shares."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,6 +54,15 @@ def _number(value: float, digits: int, signed: bool) -> str:
     if math.isnan(value):
         return UNDEFINED
     return f"{value:{'+' if signed else ''}z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def span(values: Iterable[float], form: Callable[[float], str]) -> str:
+    """
+    >>> span([0.3, math.nan, 0.1], points), span([0.3], points)
+    ('10.0 to 30.0', '30.0')
+    """
+    known = sorted(value for value in values if not math.isnan(value))
+    return " to ".join(dict.fromkeys(map(form, known[:1] + known[-1:]))) or UNDEFINED
 
 
 def count(value: float) -> str:
