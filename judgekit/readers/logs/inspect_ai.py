@@ -1,0 +1,153 @@
+"""Inspect's .eval logs: a zip with a JSON file for each sample and epoch."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+from zipfile import ZipFile
+
+from judgekit.errors import InputError, quoted, warn
+from judgekit.readers.logs import common, inspect_scores
+from judgekit.readers.logs.archive import DAMAGE, read_member
+from judgekit.readers.logs.common import LogRecord, as_dict, as_list, text_of
+
+Sample = dict[str, Any]
+
+# A run that never finished has only its start.
+_HEADERS = ("header.json", "_journal/start.json", "start.json")
+_CUT_OFF = ("max_tokens", "model_length", "length")
+_ATTACHMENT = "attachment://"
+
+
+def detect(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(64)
+    if not start.startswith(b"PK\x03\x04"):
+        return False
+    # The first member's name still tells when a log was cut short and has no directory.
+    if start[30:].startswith(tuple(name.encode() for name in _HEADERS)):
+        return True
+    try:
+        with ZipFile(path) as archive:
+            return not set(_HEADERS).isdisjoint(archive.namelist())
+    except DAMAGE:
+        return False
+
+
+def read(path: Path) -> Iterator[LogRecord]:
+    with path.open("rb") as file:
+        try:
+            archive = ZipFile(file)
+        except DAMAGE as error:
+            raise InputError(
+                f"{path} is not a whole .eval log ({error}). If it is a JSON log, "
+                "convert it with inspect log convert --to eval."
+            ) from None
+        run = _run(path, archive)
+        scorers = _survey(path, archive)
+        for number, sample in _samples(path, archive):
+            scores = as_dict(sample.get("scores"))
+            verdicts = [
+                inspect_scores.verdict(name, as_dict(scores.get(name)), _error(sample), off_scale)
+                for name, off_scale in scorers.items()
+            ]
+            yield LogRecord(number, run | _output(sample), verdicts)
+
+
+def _run(path: Path, archive: ZipFile) -> dict[str, object]:
+    if not (name := next((name for name in _HEADERS if name in archive.namelist()), None)):
+        raise InputError(f"{path} is not an Inspect log: it has no header.json.")
+    where = f"{path}, {name}"
+    header = common.json_object(read_member(path, archive, name, where), where)
+    # The earliest logs keep their status elsewhere.
+    if (status := header.get("status", "started")) != "success" and name != "start.json":
+        warn([f"{path}: the run's status is {quoted(status)}, so samples may be missing."])
+    return {key: text_of(as_dict(header.get("eval")).get(key)) for key in ("task", "model")}
+
+
+def _samples(path: Path, archive: ZipFile) -> Iterator[tuple[int, Sample]]:
+    # A sample that was run again is stored twice, and its name leads to the later copy.
+    names = dict.fromkeys(name for name in archive.namelist() if name.startswith("samples/"))
+    for number, name in enumerate((name for name in names if not name.endswith("/")), 1):
+        where = f"{path}, sample {number} ({quoted(name)})"
+        sample = common.json_object(read_member(path, archive, name, where), where)
+        if not text_of(sample.get("id")):
+            raise InputError(f"{where}: this sample has no 'id'.")
+        # A model that wrote nothing, or ran into a limit, did answer. A failed call did not.
+        answered = _choice(sample) or sample.get("limit")
+        if (_error(sample) or not answered) and not _text(sample):
+            cause = _error(sample) or text_of(as_dict(sample.get("output")).get("error"))
+            raise InputError(
+                f"{where}: this sample has no output{f' ({quoted(cause)})' if cause else ''}, "
+                "and would count as a wrong answer. Run it again with inspect eval-retry, "
+                "or remove it from the log."
+            )
+        yield number, sample
+
+
+def _survey(path: Path, archive: ZipFile) -> dict[str, bool]:
+    """Every scorer, and whether any of its values lies outside 0 to 1."""
+    scorers: dict[str, bool] = {}
+    for _, sample in _samples(path, archive):
+        for name, score in as_dict(sample.get("scores")).items():
+            scorers[name] = scorers.get(name) or inspect_scores.is_off_scale(score)
+    return scorers
+
+
+def _output(sample: Sample) -> dict[str, object]:
+    return {
+        "question_id": text_of(sample["id"]),
+        "seed": text_of(sample.get("epoch", 1)),
+        "question": _question(sample),
+        "reference_answer": common.reference(sample.get("target")),
+        "output": _text(sample),
+        "cut_off": _choice(sample).get("stop_reason") in _CUT_OFF or bool(sample.get("limit")),
+    }
+
+
+def _error(sample: Sample) -> str:
+    error = sample.get("error")
+    return text_of(as_dict(error).get("message") or error or None)
+
+
+def _choice(sample: Sample) -> dict[str, Any]:
+    choices = as_list(as_dict(sample.get("output")).get("choices"))
+    return as_dict(choices[0]) if choices else {}
+
+
+def _text(sample: Sample) -> str:
+    """The reply, after any reasoning that the provider disclosed."""
+    message = as_dict(_choice(sample).get("message"))
+    # Older logs have no completion, and a solver may have set one that differs from the message.
+    reply = _content(as_dict(sample.get("output")).get("completion"), sample)
+    reply = reply or _content(message.get("content"), sample)
+    thoughts = [message.get("reasoning")] + [
+        part.get("summary") if part.get("redacted") else part.get("reasoning")
+        for part in map(as_dict, as_list(message.get("content")))
+    ]
+    reasoning = "\n".join(_content(thought, sample) for thought in thoughts if thought)
+    return f"<think>\n{reasoning}\n</think>\n\n{reply}" if reasoning else reply
+
+
+def _question(sample: Sample) -> str:
+    posed = sample.get("input")
+    messages = [as_dict(message) for message in as_list(posed)] or [{"content": posed}]
+    turns = [
+        (f"{text_of(message.get('role'))}: " if len(messages) > 1 else "")
+        + _content(message.get("content"), sample)
+        for message in messages
+    ]
+    choices = zip(ascii_uppercase, as_list(sample.get("choices")), strict=False)
+    options = "\n".join(f"{letter}) {text_of(choice)}" for letter, choice in choices)
+    return "\n\n".join(filter(None, [*turns, options]))
+
+
+def _content(content: object, sample: Sample) -> str:
+    """The text of a message, without its images. Long text may be stored as an attachment."""
+    if isinstance(content, list):
+        parts = (part for part in map(as_dict, content) if part.get("type") == "text")
+        return "\n".join(_content(text_of(part.get("text")), sample) for part in parts)
+    text = text_of(content)
+    if text.startswith(_ATTACHMENT):
+        return text_of(as_dict(sample.get("attachments")).get(text[len(_ATTACHMENT) :], text))
+    return text

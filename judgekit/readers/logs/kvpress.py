@@ -1,0 +1,118 @@
+"""kvpress's predictions.csv: the data set's columns, in any order, and `predicted_answer`."""
+
+import csv
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from judgekit.errors import InputError, listed, quoted
+from judgekit.readers.logs import common
+from judgekit.readers.logs.common import LogRecord
+
+_OUTPUT = "predictedanswer"
+_ANSWERS = ("answer", "answers")
+_KEPT = ("task", "question", "context")
+# Not the task, which the caller adds, and not the context, which kvpress usually drops.
+_IDENTIFYING = ("id", "uniqueid", "question")
+_UNCLOSED_LIST = re.compile(r"""\s*\[['"][^\]]*""")
+
+
+def detect(path: Path) -> bool:
+    with common.peek(path) as file:
+        found = _find_header(file)
+    if not found or common.is_table(names := found[2]):
+        return False
+    # Anybody's table may have a predicted_answer, but these two columns are kvpress's own.
+    return bool({"answerprefix", "maxnewtokens"} & set(names)) or (
+        "question" in names and not {"id", "method", "output"} & set(names)
+    )
+
+
+def read(path: Path) -> Iterator[LogRecord]:
+    repeats: Counter[tuple[str, str]] = Counter()
+    for number, row in _rows(path):
+        answer = next((row[name] for name in _ANSWERS if name in row), "")
+        if not any(
+            text.strip() for text in (answer, *(row.get(name, "") for name in _IDENTIFYING))
+        ):
+            raise InputError(
+                f"{path}, row {number}: no question, answer or id says what this row answers. "
+                "If it is a total or a note, remove it."
+            )
+        if _UNCLOSED_LIST.fullmatch(answer):
+            raise InputError(
+                f"{path}, row {number}: the list of answers {quoted(answer)} is not closed. "
+                "Was the log cut short?"
+            )
+        answers = common.printed_list(answer)
+        reference = common.reference(answer if answers is None else answers)
+        name = _digest([*(row.get(column, "") for column in _IDENTIFYING), reference])
+        # Rows that look alike had different contexts, so they are different questions.
+        key = row.get("task", "").strip(), name
+        repeats[key] += 1
+        output: dict[str, object] = {
+            "question_id": name if repeats[key] == 1 else f"{name}-{repeats[key]}",
+            "output": row[_OUTPUT].lstrip(" "),  # As the csv module does when it is not quoted.
+            "reference_answer": reference,
+            **{column: row[column].strip() for column in _KEPT if column in row},
+        }
+        yield LogRecord(number, output, [])
+
+
+def _digest(parts: list[str]) -> str:
+    """The same for the same words, whatever a spreadsheet did to spaces and line ends."""
+    text = "\0".join(" ".join(part.split()) for part in parts)
+    return sha256(unicodedata.normalize("NFC", text).encode()).hexdigest()[:16]
+
+
+def _find_header(file: TextIO) -> tuple[int, str, list[str]] | None:
+    """The header's line, separator and names. The file is left at the line after it."""
+    for number, line in enumerate(islice(iter(lambda: file.readline(1 << 16), ""), 10), 1):
+        for separator in ",\t;|":
+            with suppress(csv.Error):
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                # LongBench's _id must not pass for the id of a table.
+                names = ["uniqueid" if cell == "_id" else common.plain(cell) for cell in cells]
+                if _OUTPUT in names and len(names) > 1:
+                    return number, separator, names
+    return None
+
+
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    # The default of 128 KB is shorter than a long chain of reasoning.
+    csv.field_size_limit(2**31 - 1)
+    with path.open(encoding=common.encoding_of(path), newline="") as file:
+        if not (found := _find_header(file)):
+            raise InputError(f"{path}, row 1: expected a header with kvpress's 'predicted_answer'.")
+        number, separator, names = found
+        if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+            raise InputError(f"{path}, row {number}: more than one column is {listed(twice)}.")
+        width = max(at for at, name in enumerate(names, 1) if name)
+        try:
+            for cells in csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True):
+                number += 1
+                if not "".join(cells).strip():
+                    continue
+                if len(cells) < width or "".join(cells[len(names) :]).strip():
+                    raise InputError(
+                        f"{path}, row {number}: {len(cells)} values under a header of {width}. "
+                        "Was the log cut short, or a quotation mark lost?"
+                    )
+                if "predicted_answer" in cells:
+                    raise InputError(
+                        f"{path}, row {number}: the header comes again. "
+                        "Import each run from a file of its own."
+                    )
+                texts = (cell.replace("\r\n", "\n") for cell in cells)
+                yield number, dict(zip(names, texts, strict=False))
+        except csv.Error as error:
+            raise InputError(
+                f"{path}, row {number + 1}: a quoted value is not closed properly ({error}). "
+                "Was the log cut short?"
+            ) from None
