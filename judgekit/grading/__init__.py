@@ -1,0 +1,5 @@
+"""Grade an output's final answer against a reference."""
+
+from judgekit.grading.graders import GRADERS, Grade, grade
+
+__all__ = ["GRADERS", "Grade", "grade"]

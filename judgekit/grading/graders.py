@@ -1,0 +1,106 @@
+"""Pick a grader for a reference, and run it."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
+from judgekit.grading import choice, dates, maths, ranges, text
+from judgekit.grading.final import Final, final_part
+from judgekit.grading.references import Groups, groups_of
+from judgekit.grading.symbolic import Undecided
+
+GRADERS: tuple[str, ...] = ("auto", "math", "choice", "range", "date", "contains", "f1")
+
+
+class Grade(NamedTuple):
+    outcome: Literal["right", "wrong", "no answer"]
+    answer: str | None
+    grader: str
+    f1: float | None
+
+
+class _Grader(NamedTuple):
+    needs: str
+    accepts: Callable[[str], object]
+    find: Callable[[Final], str | None]
+    matches: Callable[[str, str], bool]
+
+
+# In the order in which `auto` tries them.
+_EXACT = {
+    "choice": _Grader("a letter from A to J", choice.letter, choice.find, choice.matches),
+    "date": _Grader("a date such as 2024-03-09", dates.whole_date, dates.find, dates.matches),
+    "range": _Grader("a range such as 12.3 to 14.5", ranges.limits, ranges.find, ranges.matches),
+    "math": _Grader("a number or an expression", maths.accepts, maths.find, maths.matches),
+}
+
+
+def grade(output: str, reference: str, *, grader: str = "auto", cut_off: bool = False) -> Grade:
+    """Grade one output. `cut_off` says that it stopped at a token limit.
+
+    >>> grade("That makes **18** after 2 days.", "18")
+    Grade(outcome='right', answer='18', grader='math', f1=None)
+    """
+    name, groups = _prepare(reference, grader)
+    final = final_part(output, cut_off)
+    if final is None:
+        return Grade("no answer", None, name, None)
+    if name in _EXACT:
+        return _grade_exact(name, final, groups[0])
+    answer, contained, f1 = text.compare(final, groups)
+    if answer is None:
+        return Grade("no answer", None, name, None)
+    right = contained if name == "contains" else f1 >= text.LEAST_F1
+    return Grade("right" if right else "wrong", answer, name, f1)
+
+
+def _grade_exact(name: str, final: Final, references: tuple[str, ...]) -> Grade:
+    answer = _EXACT[name].find(final)
+    if answer is None:
+        return Grade("no answer", None, name, None)
+    cause = None
+    for reference in references:
+        try:
+            if _EXACT[name].matches(answer, reference):
+                return Grade("right", answer, name, None)
+        except Undecided as error:
+            cause = error
+    if cause is None:
+        return Grade("wrong", answer, name, None)
+    # The message names no answer, so that Python shows it once and not for every row.
+    warn([f"A maths answer could not be checked ({cause}). It is graded 'no answer'."])
+    return Grade("no answer", answer, name, None)
+
+
+@lru_cache(maxsize=16_384)  # A study repeats each reference for every method and seed.
+def _prepare(reference: str, grader: str) -> tuple[str, Groups]:
+    if grader not in GRADERS:
+        raise InputError(
+            f"There is no grader {quoted(grader)}.{did_you_mean(str(grader), GRADERS)}"
+            f" The graders are {listed(GRADERS)}."
+        )
+    groups = groups_of(reference)
+    name = _pick(groups) if grader == "auto" else grader
+    if name in _EXACT and len(groups) > 1:
+        raise InputError(
+            f"The reference {quoted(reference)} has several required parts, which the"
+            f" {quoted(name)} grader cannot check. Use 'contains' or 'f1'."
+        )
+    needs, accepts = _EXACT[name][:2] if name in _EXACT else ("a word or a number", text.tokens)
+    for group in groups:
+        for one in group:
+            if not accepts(one):
+                raise InputError(
+                    f"The {quoted(name)} grader needs {needs} as its reference, not {quoted(one)}."
+                )
+    return name, groups
+
+
+def _pick(groups: Groups) -> str:
+    if len(groups) == 1:
+        for name, grader in _EXACT.items():
+            fits = maths.is_maths if name == "math" else grader.accepts
+            if all(map(fits, groups[0])):
+                return name
+    return "contains"

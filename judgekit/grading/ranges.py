@@ -1,0 +1,32 @@
+"""A number that is right anywhere between two limits."""
+
+import re
+from fractions import Fraction
+
+from judgekit.grading.final import Final, pick
+from judgekit.grading.numbers import DECIMAL, NUMBER, quantity, shown, slashed, tidy
+
+_RANGE = re.compile(rf"([-+]?{DECIMAL})(?:(?: to | ?\.\. ?)([-+]?{DECIMAL}))")
+_POWER = re.compile(r" ?(?:\\times|\\cdot|[x*]) ?10\^\{?(-?\d{1,3})\}?")
+
+
+def limits(reference: str) -> tuple[Fraction, Fraction] | None:
+    found = _RANGE.fullmatch(tidy(reference))
+    if found is None:
+        return None
+    # 95% and 105% of a negative answer come in the other order.
+    low, high = sorted(Fraction(limit.replace(",", "")) for limit in found.groups())
+    return low, high
+
+
+def find(final: Final) -> str | None:
+    return pick(final, _numbers)
+
+
+def matches(answer: str, reference: str) -> bool:
+    given, allowed = quantity(answer), limits(reference)
+    return bool(given and allowed and allowed[0] <= given.value <= allowed[1])
+
+
+def _numbers(line: str) -> list[str]:
+    return [shown(found) for found in NUMBER.finditer(_POWER.sub(r"e\1", slashed(tidy(line))))]
