@@ -18,6 +18,7 @@ import pandas as pd
 
 import judgekit
 from analyses.common import arguments, print_markdown, repeat, seeds_from
+from analyses.sampling import evenly_spread
 
 BASELINE = "gpt4o"
 UNFAITHFUL_SPANS = {0, 1}
@@ -57,8 +58,8 @@ def read_clone(clone):
     )
 
 
-def plain_gaps(outputs, verdicts, human):
-    gaps = judgekit.audit(outputs, verdicts, human, baseline=BASELINE).gaps
+def plain_gaps(outputs, verdicts, human, design=None):
+    gaps = judgekit.audit(outputs, verdicts, human, baseline=BASELINE, design=design).gaps
     gaps = gaps.query("task == '(all)' and method != '(compressed)' and not length_controlled")
     return gaps.assign(source=gaps.judge.where(gaps.judge != "", gaps.estimator))
 
@@ -67,6 +68,15 @@ def gaps_from_a_few(study, seed):
     outputs, verdicts, human, n_labels = study
     kept = np.random.default_rng(seed).choice(sorted(human.id), n_labels, replace=False)
     return plain_gaps(outputs, verdicts, human[human.id.isin(kept)])
+
+
+def gaps_from_the_sampler(study, seed):
+    """The same budget spent by `judgekit.sample`, and spread evenly with no judge."""
+    outputs, verdicts, human, n_labels = study
+    design = judgekit.sample(outputs, verdicts, n=n_labels, baseline=BASELINE, seed=seed)
+    gaps = plain_gaps(outputs, verdicts, human[human.id.isin(design.id)], design)
+    even = evenly_spread(outputs, human, BASELINE, n_labels, seed)
+    return gaps.query("source == 'corrected'").assign(source="sampler").join(even, on="method")
 
 
 def distances(full, draws):
@@ -89,12 +99,17 @@ def main():
         sys.exit(f"{args.clone} is not a clone of span-annotation. See --help.")
     outputs, verdicts, human = read_clone(args.clone)
     human = human[human.annotator == "group0"]  # The one slot that covers every output.
-    draws = repeat(gaps_from_a_few, (outputs, verdicts, human, args.labels), seeds_from(args))
+    study = (outputs, verdicts, human, args.labels)
+    draws, sampled = (
+        repeat(f, study, seeds_from(args)) for f in (gaps_from_a_few, gaps_from_the_sampler)
+    )
+    draws = pd.concat([draws, sampled], ignore_index=True)
     table = distances(plain_gaps(outputs, verdicts, human), draws)
     names = {
         "corrected": f"corrected, {args.labels} labels",
         "human": f"{args.labels} labels alone",
     }
+    names["sampler"] = f"corrected, {args.labels} labels by the sampler"
     columns = {
         "gap by": [names.get(source, f"judge {source}") for source in table.index],
         "mean error (points)": (100 * table.error).map("{:.1f}".format),
@@ -103,6 +118,10 @@ def main():
         "width (points)": (100 * table.width).map("{:.1f}".format),
     }
     print_markdown(pd.DataFrame(columns))
+    ratio = table.width["sampler"] / sampled.even_width.mean()
+    print(
+        f"The sampler's intervals are {ratio:.2f} as wide as Newcombe's from evenly spread labels."
+    )
 
 
 if __name__ == "__main__":

@@ -6,13 +6,19 @@ from typing import TYPE_CHECKING, Any
 from judgekit.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
-    from judgekit.api import audit
+    from judgekit.api import audit, sample
     from judgekit.report.result import AuditResult
+    from judgekit.study import Study
 
-__all__ = ["AuditResult", "InputError", "InputWarning", "audit"]
+__all__ = ["AuditResult", "InputError", "InputWarning", "Study", "audit", "sample"]
 
 # Loaded on first use, so that the command line starts without pandas.
-_HOMES = {"audit": "judgekit.api", "AuditResult": "judgekit.report.result"}
+_HOMES = {
+    "audit": "judgekit.api",
+    "sample": "judgekit.api",
+    "Study": "judgekit.study",
+    "AuditResult": "judgekit.report.result",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,19 +1,17 @@
 """The functions that users call."""
 
-import warnings
 from collections.abc import Collection, Mapping
-from numbers import Integral, Real
 
 import pandas as pd
 
 from judgekit.calibration import Analysis
-from judgekit.errors import InputError, InputWarning
-from judgekit.readers import TableLike, as_key, read_inputs
-from judgekit.records import Settings
+from judgekit.errors import InputError, warn
+from judgekit.readers import TableLike, read_inputs
+from judgekit.readers.options import checked_settings, names_of
+from judgekit.records import Inputs, Settings
 from judgekit.report.result import AuditResult
 from judgekit.report.tables import Tables
-
-DEFAULT_CONTROLS = ("no_think",)
+from judgekit.sampling import first_design
 
 
 def audit(
@@ -60,39 +58,54 @@ def audit(
     >>> gaps.query("method == 's' and judge == 'j' and not length_controlled").estimate.item()
     0.5
     """
-    _check_range("seed", seed, Integral, 0, 2**63 - 1)
-    _check_range("length_bins", length_bins, Integral, 2, 20)
-    _check_range("threshold", threshold, Real, 0, 1)
-    _check_range("margin", margin, Real, 0, 1)
-    _check_range("annotator_error", annotator_error, Real, 0, 0.49)
-    settings = Settings(
-        baseline=_names([baseline])[0],
-        seed=int(seed),
-        controls=DEFAULT_CONTROLS if controls is None else _names(controls),
-        length_bins=int(length_bins),
-        threshold=float(threshold),
-        margin=float(margin),
-        annotator_error=float(annotator_error),
+    if verdicts is None:
+        raise InputError("verdicts must be a DataFrame or a path, not None.")
+    settings = checked_settings(
+        baseline, seed, controls, length_bins, threshold, margin, annotator_error
     )
     inputs = read_inputs(
         {"outputs": outputs, "verdicts": verdicts, "human": human, "design": design},
-        methods={"baseline": [settings.baseline], "control": _names(controls or ())},
+        methods={"baseline": [settings.baseline], "control": names_of(controls or ())},
         columns=columns or {},
         labels=labels or {},
-        invert=_names(invert),
+        invert=names_of(invert),
     )
+    return audit_inputs(inputs, settings)
+
+
+def audit_inputs(inputs: Inputs, settings: Settings) -> AuditResult:
     analysis = Analysis(inputs, settings)
-    for message in analysis.warnings:
-        warnings.warn(message, InputWarning, stacklevel=2)
+    warn(analysis.warnings)
     return AuditResult(Tables(analysis))
 
 
-def _names(names: Collection[str]) -> tuple[str, ...]:
-    """Names in the form that the readers give them."""
-    return tuple(as_key(pd.Series([names] if isinstance(names, str) else list(names))))
+def sample(
+    outputs: TableLike,
+    verdicts: TableLike | None = None,
+    *,
+    n: int,
+    baseline: str,
+    seed: int = 0,
+    columns: Mapping[str, str] | None = None,
+    labels: Mapping[str, object] | None = None,
+) -> pd.DataFrame:
+    """Choose `n` right answers to label, so that the gaps to the baseline come out precise.
 
+    Returns the design for `audit`: `id`, `stratum`, `probability` and `wave`. Label in the order
+    of its rows, and any first part is a random sample too. The other arguments are as in `audit`.
 
-def _check_range(name: str, value: float, kind: type, least: float, most: float) -> None:
-    if not (isinstance(value, kind) and least <= value <= most):
-        noun = "a whole number" if kind is Integral else "a number"
-        raise InputError(f"{name} must be {noun} from {least} to {most}, not {value!r}.")
+    >>> outputs = pd.DataFrame({"id": range(40), "method": ["f", "s"] * 20, "length": 9})
+    >>> sample(outputs, n=10, baseline="f").probability.unique().tolist()
+    [0.25]
+    """
+    settings = checked_settings(baseline, seed)
+    inputs = read_inputs(
+        {"outputs": outputs, "verdicts": verdicts},
+        methods={"baseline": [settings.baseline]},
+        columns=columns or {},
+        labels=labels or {},
+        invert=(),
+    )
+    warn(inputs.warnings)
+    design = first_design(inputs, settings, n)
+    return design.drop(columns="row").assign(wave=1)

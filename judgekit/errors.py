@@ -1,7 +1,9 @@
 """What judgekit raises when the mistake is the user's, and helpers that word it."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -10,6 +12,17 @@ class InputError(ValueError):
 
 class InputWarning(UserWarning):
     """The input was used, but may not mean what its author intended."""
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def check_range(name: str, value: float, kind: type, least: float, most: float) -> None:
+    if not (isinstance(value, kind) and least <= value <= most):
+        noun = "a whole number" if kind is Integral else "a number"
+        raise InputError(f"{name} must be {noun} from {least:,} to {most:,}, not {value!r}.")
 
 
 def quoted(value: object, limit: int = 80) -> str:

@@ -7,6 +7,11 @@ import pandas as pd
 
 ALL = "(all)"
 COMPRESSED = "(compressed)"
+TEXT_COLUMNS = ("question", "reference_answer", "context", "output")
+
+MAX_METHODS = 100
+MAX_JUDGES = 20
+MAX_MODEL_TASK_PAIRS = 200
 
 
 @dataclass(frozen=True)

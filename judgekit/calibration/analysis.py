@@ -54,6 +54,20 @@ class Analysis:
             "notes": list(checks.notes_for(setup)),
         }
 
+    def chances(self) -> tuple[np.ndarray, np.ndarray]:
+        """The audited outputs' rows in the input, and each one's fitted chance of being invalid."""
+        sample = self._setup.evidence.sample
+        chances = sample.guesses.columns[:, 1].copy()
+        chances[sample.labels.rows] = sample.labels.invalid
+        return self._setup.population.source, chances
+
+    def pooled_gaps(self) -> Iterator[Row]:
+        """The rows of `gaps` that a plan needs, at a fraction of the cost."""
+        setup = self._setup
+        for group in setup.population.rivals:
+            gap = measure_gap(setup.evidence, setup.balances[0], setup.population.all_cells, group)
+            yield from (row | {"method": group.name} for row in gap.rows(setup.evidence))
+
     def rates(self) -> pd.DataFrame:
         return self._table(lambda cells: self._rates(cells).rwac_among_correct, RATE_COLUMNS)
 

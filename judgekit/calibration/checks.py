@@ -23,13 +23,14 @@ def warnings_for(setup: Setup) -> Iterator[str]:
         yield "No output has a right answer, so there are no chains to audit."
     if setup.design is None:
         return
-    outside = np.setdiff1d(setup.labels.rows, setup.design["row"])
+    outside = np.setdiff1d(setup.labels.rows, setup.design.drawn["row"])
     if len(outside):
         yield (
             f"{len(outside):,} labelled outputs are not in the design. Each counts for itself "
             "alone, and stands for no other output."
         )
-    implied, present = (1 / setup.design["probability"]).sum(), len(setup.population)
+    implied = (1 / setup.design.drawn["probability"]).sum()
+    present = len(setup.population) - len(setup.design.uncovered)
     if not present / DESIGN_TOLERANCE <= implied <= present * DESIGN_TOLERANCE:
         yield (
             f"The design's probabilities stand for {implied:,.0f} outputs, but the audit covers "
@@ -96,8 +97,10 @@ def notes_for(setup: Setup) -> Iterator[str]:
         names = listed(population.methods[code] for code in uneven)
         yield f"The labels of {names} have very unequal weights, so intervals may be too narrow."
     if setup.design is not None:
+        if late := len(np.setdiff1d(setup.design.uncovered, labels.rows)):
+            yield f"{late:,} outputs were in no draw, so no label speaks for them."
         seen = np.union1d(labels.rows, labels.skipped)
-        if waiting := len(np.setdiff1d(setup.design["row"], seen)):
+        if waiting := len(np.setdiff1d(setup.design.drawn["row"], seen)):
             yield f"{waiting:,} drawn outputs await a label, and are taken as missing at random."
     elif 0 < len(labels.rows) < len(population):
         yield (

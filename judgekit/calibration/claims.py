@@ -9,12 +9,14 @@ from judgekit.calibration.gaps import Gap
 from judgekit.calibration.intervals import ALPHA, Interval, quotient
 from judgekit.calibration.population import Cells, Group
 from judgekit.calibration.rows import INTERVAL, Row, joined
+from judgekit.calibration.settling import labels_needed
 from judgekit.calibration.strictness import stricter_rows
 from judgekit.records import Settings
 
 CLAIM_COLUMNS = (
     *("claim", "method", "judge", *INTERVAL, "verdict"),
     *(f"miss_{name}" for name in INTERVAL),
+    "labels_needed",
 )
 
 
@@ -37,7 +39,8 @@ def claim_rows(
         *(_with_verdict(row, settings.margin) for row in differences),
     ):
         note = row["note"] if np.isnan(row["estimate"]) else joined(row["note"], adjusted)
-        yield row | {"method": group.name, "note": note}
+        needed = labels_needed(row, settings, len(evidence.sample.labels.rows), gaps[1])
+        yield row | {"method": group.name, "note": note, "labels_needed": needed}
 
 
 def verdict(yes: bool, no: bool) -> str:

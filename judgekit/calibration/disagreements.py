@@ -6,9 +6,7 @@ import pandas as pd
 from judgekit.calibration.bins import LengthBins
 from judgekit.calibration.evidence import Evidence
 from judgekit.calibration.population import MISSING
-from judgekit.records import Inputs
-
-TEXTS = ("question", "reference_answer", "context", "output")
+from judgekit.records import TEXT_COLUMNS, Inputs
 
 
 def disagreement_table(inputs: Inputs, evidence: Evidence, bins: LengthBins) -> pd.DataFrame:
@@ -29,7 +27,7 @@ def disagreement_table(inputs: Inputs, evidence: Evidence, bins: LengthBins) -> 
             "error": np.where(said[judge, at], "false alarm", "miss"),
             "length": outputs["length"],
             "length_bin": np.array(bins.names)[bins.of(population.length[rows])],
-            **{name: outputs.get(name, "") for name in TEXTS},
+            **{name: outputs.get(name, "") for name in TEXT_COLUMNS},
             "explanation": "",
             "n": 1,
             "n_human": 1,

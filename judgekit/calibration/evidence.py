@@ -102,7 +102,7 @@ class Evidence:
 
 def unreached_note(share: float) -> str:
     amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
-    return f"{amount} of these outputs belong to a method, task, verdict or stratum with no labels"
+    return f"{amount} of these outputs have no labels for their method, task, verdict or stratum"
 
 
 def _judge_note(n: int, n_judged: int) -> str:

@@ -9,13 +9,13 @@ import pandas as pd
 from judgekit.calibration.balance import AtEqualLength, Balance, WithinBins
 from judgekit.calibration.bins import LengthBins, length_bins
 from judgekit.calibration.evidence import Evidence
-from judgekit.calibration.population import all_outputs, all_verdicts
+from judgekit.calibration.population import Population, all_outputs, all_verdicts
 from judgekit.calibration.predictor import model_terms
 from judgekit.calibration.profiles import Profiles, output_profiles
 from judgekit.calibration.rates import Answers
 from judgekit.calibration.reference import Labels, reference_labels, slip_rate, usable_votes
 from judgekit.calibration.sample import Sample
-from judgekit.calibration.weights import label_weights
+from judgekit.calibration.weights import Design, label_weights
 from judgekit.records import Inputs, Settings
 
 _NO_VOTES = pd.DataFrame(
@@ -44,10 +44,7 @@ class Setup:
         self.slips = slip_rate(self.labels, self.verdicts, settings.annotator_error)
         self.bins = length_bins(self.population, settings.length_bins)
         self._terms = cache(partial(model_terms, self.population, self.verdicts))
-        self.design = None
-        if inputs.design is not None:
-            rows = self.population.rows_of(inputs.design["row"].to_numpy())
-            self.design = inputs.design.assign(row=rows)[rows >= 0]
+        self.design = _design_of(inputs, self.population)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -84,3 +81,19 @@ class Setup:
     @cached_property
     def _profiles(self) -> Profiles:
         return output_profiles(self.population, self.verdicts, self.bins.of(self.population.length))
+
+
+def _design_of(inputs: Inputs, population: Population) -> Design | None:
+    """Where the outputs say which stratum or wave they were in, a blank means: in none."""
+    if inputs.design is None:
+        return None
+    outputs, strata = inputs.outputs, inputs.design["stratum"].cat.categories
+    covered = np.ones(len(outputs), dtype=bool)
+    if "first_wave" in outputs:
+        covered &= outputs["first_wave"].notna().to_numpy()
+    if "stratum" in outputs and strata.isin(outputs["stratum"].cat.categories).all():
+        covered &= outputs["stratum"].isin(strata).to_numpy()
+    rows = population.rows_of(inputs.design["row"].to_numpy())
+    return Design(
+        inputs.design.assign(row=rows)[rows >= 0], np.flatnonzero(~covered[population.source])
+    )

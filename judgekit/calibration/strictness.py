@@ -86,7 +86,12 @@ def _rows(
         if both_ends[code]:
             notes.append("short outputs draw more false alarms than middling ones")
         note = joined(*notes, left_out) if len(evidence.sample.labels.rows) else NO_LABELS_YET
-        yield row | {"n": sizes.sum(), "n_human": false_alarms.n_labelled[code], "note": note}
+        yield row | {
+            "n": sizes.sum(),
+            "slip_shift": plain.low[code] - allowing.low[code],
+            "n_human": false_alarms.n_labelled[code],
+            "note": note,
+        }
 
 
 def _slip_note(slips: SlipRate, vanishing: float) -> str:

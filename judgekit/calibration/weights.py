@@ -12,6 +12,11 @@ from judgekit.calibration.profiles import Profiles, implied_strata, omitted_prof
 UNANSWERED_BY_CHANCE = 0.01
 
 
+class Design(NamedTuple):
+    drawn: pd.DataFrame  # `row`, `stratum` and `probability`.
+    uncovered: np.ndarray  # The rows that had no chance, such as those added after the draw.
+
+
 class Weights(NamedTuple):
     stands_for: np.ndarray  # For each label.
     # For each output, how many outputs like it no label speaks for. That is 1 or 0, except that a
@@ -22,7 +27,7 @@ class Weights(NamedTuple):
     selective: np.ndarray
 
 
-def label_weights(profiles: Profiles, rows: np.ndarray, design: pd.DataFrame | None) -> Weights:
+def label_weights(profiles: Profiles, rows: np.ndarray, design: Design | None) -> Weights:
     """Weights for the labels on `rows`, from the design or else from the strata that they imply.
 
     In each stratum they add up to its unlabelled outputs, so with everything labelled they are 0.
@@ -32,11 +37,13 @@ def label_weights(profiles: Profiles, rows: np.ndarray, design: pd.DataFrame | N
     unreached = np.zeros(len(profiles.of_output), dtype=np.float32)
     claims = np.ones(len(rows))
     if design is not None:
-        claims, lost_rows, lost = _design_claims(profiles, rows, design)
+        claims, lost_rows, lost = _design_claims(profiles, rows, design.drawn)
         unreached[lost_rows] = lost
     omitted, by_verdict = omitted_profiles(profiles, labelled, profile, claims)
     selective = np.where(omitted[profiles.of_output], by_verdict[profiles.of_output], unreached > 0)
     unreached[omitted[profiles.of_output]] = 1
+    if design is not None:
+        unreached[design.uncovered], selective[design.uncovered] = 1, False
     unreached[rows] = 0
 
     stratum = profiles.method.astype(int)

@@ -5,6 +5,7 @@ import warnings
 
 import typer
 
+from judgekit.cli import importing, study
 from judgekit.cli.audit import audit
 from judgekit.cli.demo import demo
 from judgekit.errors import InputError, InputWarning
@@ -15,8 +16,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(audit)
-app.command()(demo)
+for command in (demo, audit, study.init, study.status, study.plan, study.sample, study.export):
+    app.command()(command)
+app.add_typer(importing.app, name="import")
 
 
 def main() -> None:

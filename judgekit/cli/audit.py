@@ -1,41 +1,40 @@
 """judgekit audit"""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import judgekit
-from judgekit.errors import InputError, quoted
+from judgekit.cli.options import AsJson, Columns, Invert, Labels, Repeated, pairs
+from judgekit.errors import InputError
 
-Repeated = list[str] | None
+File = Path | None
+Share = float | None
 
 
 def audit(
-    outputs: Annotated[Path, Option(help="Table of id, method, and output or length.")],
-    verdicts: Annotated[Path, Option(help="Table of id, judge, label (1 is valid).")],
-    baseline: Annotated[str, Option(help="The method with which the others are compared.")],
-    out: Annotated[Path, Option(help="Folder for the report and the tables.")],
-    human: Annotated[Path | None, Option(help="Table of id, annotator, label.")] = None,
-    design: Annotated[Path | None, Option(help="Table of id, stratum, probability.")] = None,
-    column: Annotated[
-        Repeated,
-        Option(
-            metavar="OURS=YOURS",
-            help="Your name for a column: id=uid, or for one table human.label=grade. Repeatable.",
-        ),
+    outputs: Annotated[File, Option(help="Table of id, method, and output or length.")] = None,
+    verdicts: Annotated[File, Option(help="Table of id, judge, label (1 is valid).")] = None,
+    human: Annotated[File, Option(help="Table of id, annotator, label.")] = None,
+    design: Annotated[File, Option(help="Table of id, stratum, probability.")] = None,
+    baseline: Annotated[
+        str | None, Option(help="The method with which the others are compared.")
     ] = None,
-    label: Annotated[
-        Repeated,
-        Option(
-            metavar="WORD=MEANING",
-            help="What a label word means: valid, invalid or blank. Repeatable.",
-        ),
+    out: Annotated[
+        File, Option(help="Folder for the report and the tables.", show_default="audit, in a study")
     ] = None,
-    invert: Annotated[
-        Repeated, Option(metavar="JUDGE", help="A judge whose 1 means invalid. Repeatable.")
+    study: Annotated[
+        File, Option(help="Audit this study, in place of tables.", show_default="this folder")
     ] = None,
+    settings: Annotated[
+        File, Option(help="Take the options from an export's manifest.json.")
+    ] = None,
+    column: Columns = None,
+    label: Labels = None,
+    invert: Invert = None,
     control: Annotated[
         Repeated,
         Option(
@@ -44,39 +43,51 @@ def audit(
             show_default="no_think",
         ),
     ] = None,
-    length_bins: Annotated[int, Option(help="How many length bins to display.")] = 3,
+    length_bins: Annotated[
+        int | None, Option(help="How many length bins to display.", show_default="3")
+    ] = None,
     threshold: Annotated[
-        float, Option(help="The share by which a gap must change to be over- or understated.")
-    ] = 0.2,
+        Share,
+        Option(
+            help="The share by which a gap must change to be over- or understated.",
+            show_default="0.2",
+        ),
+    ] = None,
     margin: Annotated[
-        float, Option(help="A difference of rates below this counts as none.")
-    ] = 0.05,
+        Share, Option(help="A difference of rates below this counts as none.", show_default="0.05")
+    ] = None,
     annotator_error: Annotated[
-        float, Option(help="The share of wrong labels, unless double labels tell.")
-    ] = 0.05,
-    seed: Annotated[int, Option(help="For the intervals of agreement and bias.")] = 0,
-    as_json: Annotated[
-        bool, Option("--json", help="Print audit.json in place of the summary.")
-    ] = False,
+        Share,
+        Option(help="The share of wrong labels, unless double labels tell.", show_default="0.05"),
+    ] = None,
+    seed: Annotated[
+        int | None, Option(help="For the intervals of agreement and bias.", show_default="0")
+    ] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Tell whether judges are biased, which way, and what the corrected gap is."""
-    _check_nothing_is_overwritten(out, [outputs, verdicts, human, design])
-    result = judgekit.audit(
-        outputs,
-        verdicts,
-        human,
-        baseline=baseline,
-        design=design,
-        seed=seed,
-        columns=_pairs("--column", column),
-        labels=_pairs("--label", label),
-        invert=invert or (),
-        controls=control or None,
-        length_bins=length_bins,
-        threshold=threshold,
-        margin=margin,
-        annotator_error=annotator_error,
-    )
+    flags: dict[str, Any] = {
+        **{"baseline": baseline, "seed": seed, "length_bins": length_bins, "threshold": threshold},
+        **{"margin": margin, "annotator_error": annotator_error, "controls": control or None},
+        **{"columns": pairs("--column", column) or None, "labels": pairs("--label", label) or None},
+        "invert": invert or None,
+    }
+    options = {name: value for name, value in flags.items() if value is not None}
+    if not (outputs or verdicts or human or design):
+        if options or settings:
+            raise InputError(
+                "Pass --outputs and --verdicts, or set a study's options in its study.toml."
+            )
+        opened = judgekit.Study(study or ".")
+        result, out = opened.audit(), out or opened.folder / "audit"
+    else:
+        options = (_manifest_settings(settings) if settings else {}) | options
+        if study or not (outputs and verdicts and out and "baseline" in options):
+            raise InputError(
+                "Tables need --outputs, --verdicts, --baseline and --out, and no --study."
+            )
+        _check_nothing_is_overwritten(out, [outputs, verdicts, human, design])
+        result = judgekit.audit(outputs, verdicts, human, design=design, **options)
     report = result.save(out)
     if as_json:
         typer.echo(report.with_name("audit.json").read_text(), nl=False)
@@ -84,15 +95,22 @@ def audit(
         typer.echo(f"{result}\n\nReport: {report}")
 
 
-def _pairs(flag: str, given: Repeated) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for item in given or ():
-        key, equals, value = (part.strip() for part in item.partition("="))
-        if not (key and equals):
-            raise InputError(f"{flag} takes two names joined by =, not {quoted(item)}.")
-        if pairs.setdefault(key, value) != value:
-            raise InputError(f"{flag} gives {quoted(key)} two different meanings.")
-    return pairs
+def _manifest_settings(path: Path) -> dict[str, Any]:
+    from dataclasses import fields
+
+    from judgekit.records import Settings
+
+    try:
+        found = dict(json.loads(path.read_bytes())["settings"])
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (KeyError, TypeError, ValueError):
+        raise InputError(
+            f"{path} is not an export's manifest: it has no JSON `settings`."
+        ) from None
+    for name in found.keys() - {field.name for field in fields(Settings)}:
+        raise InputError(f"{path} has the unknown setting {name!r}. Is it from a newer judgekit?")
+    return found
 
 
 def _check_nothing_is_overwritten(out: Path, inputs: list[Path | None]) -> None:

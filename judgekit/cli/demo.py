@@ -1,5 +1,6 @@
 """judgekit demo"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -39,7 +40,9 @@ def demo(
     inputs = report.with_name("simulated")
     try:
         inputs.mkdir(exist_ok=True)
-        for name, table in study._asdict().items():
+        # A larger budget changes nothing but the labels, which a study can then draw from.
+        everything = simulate(replace(scenario, labels=len(study.outputs))).human
+        for name, table in (study._asdict() | {"all_labels": everything}).items():
             table.to_csv(inputs / f"{name}.csv", index=False)
     except OSError as error:
         raise InputError(f"Cannot write to {inputs}: {error.strerror or error}.") from None

@@ -1,6 +1,7 @@
 """CSV and TSV, whatever their separator."""
 
 import csv
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -9,25 +10,28 @@ from pathlib import Path
 from judgekit.errors import InputError
 from judgekit.readers.schema import Schema
 from judgekit.readers.table import HEADER_SEARCH_ROWS, RawTable, find_header, from_grid
+from judgekit.spreadsheet import unguarded
 
 SEPARATORS = (",", "\t", ";", "|")
 
 
-class _BrokenQuotes(InputError):
-    pass
-
-
-def read_delimited(path: Path, encoding: str, schema: Schema) -> RawTable:
+def read_delimited(path: Path, encoding: str, schema: Schema) -> Iterator[RawTable]:
     # The default of 128 KB is shorter than a long chain of reasoning.
     csv.field_size_limit(2**31 - 1)
     separator = _find_separator(path, encoding, schema)
+    quotes = separator != "\t" or _is_quoted(path, encoding)
+    for table in from_grid(_rows(path, encoding, separator, quotes), str(path), schema):
+        table.frame = table.frame.apply(unguarded) if len(table.frame) else table.frame
+        yield table
+
+
+def _is_quoted(path: Path, encoding: str) -> bool:
+    """Many programs write TSV with no quoting, so that a quotation mark is only text."""
     try:
-        return from_grid(_rows(path, encoding, separator, quotes=True), str(path), schema)
-    except _BrokenQuotes:
-        if separator != "\t":
-            raise
-        # Many programs write TSV with no quoting, so that a quotation mark is only text.
-        return from_grid(_rows(path, encoding, separator, quotes=False), str(path), schema)
+        deque(_rows(path, encoding, "\t", quotes=True), maxlen=0)
+    except InputError:
+        return False
+    return True
 
 
 def _find_separator(path: Path, encoding: str, schema: Schema) -> str:
@@ -59,7 +63,7 @@ def _rows(path: Path, encoding: str, separator: str, quotes: bool) -> Iterator[l
                 done += 1
                 yield row
         except csv.Error as error:
-            raise _BrokenQuotes(
+            raise InputError(
                 f"{path}, row {done + 1}: a quoted value is not closed properly ({error}). "
                 "Inside double quotes, a quotation mark is written twice."
             ) from None

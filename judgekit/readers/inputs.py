@@ -9,20 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted
-from judgekit.readers import values
-from judgekit.readers.cells import as_text
+from judgekit.readers import parsing, values
 from judgekit.readers.keys import in_key_order, output_rows
-from judgekit.readers.schema import plain_name, schemas_with
+from judgekit.readers.schema import schemas_with
 from judgekit.readers.sources import TableLike, open_table
 from judgekit.readers.table import RawTable
-from judgekit.records import ALL, COMPRESSED, Inputs
+from judgekit.records import MAX_MODEL_TASK_PAIRS, Inputs
 
-MAX_METHODS = 100
-MAX_JUDGES = 20
-MAX_MODEL_TASK_PAIRS = 200
-TEXT_COLUMNS = ("output", "question", "reference_answer", "context")
-# Users may add words for a right answer, but what they redefine for chains does not carry over.
-_ANSWER_WORDS = {**values.LABEL_WORDS, "right": 1.0, "wrong": 0.0}
+_NO_VERDICTS = pd.DataFrame(
+    {"judge": pd.Categorical([]), "label": [], "row": np.zeros(0, dtype=int)}
+)
 
 
 def read_inputs(
@@ -34,13 +30,15 @@ def read_inputs(
     invert: Collection[str],
 ) -> Inputs:
     """Read `sources`, by table name. `methods` holds, by role, names that must be present."""
+    if sources["outputs"] is None:
+        raise InputError("outputs must be a DataFrame or a path, not None.")
     schemas, words = schemas_with(columns), values.label_words(labels)
     raw = {
         name: open_table(source, schemas[name])
         for name, source in sources.items()
-        if source is not None or name in ("outputs", "verdicts")
+        if source is not None
     }
-    _check_mappings_used(columns, raw)
+    parsing.check_mappings_used(columns, raw)
     outputs, length_unit = _outputs(raw["outputs"], words)
     for role, names in methods.items():
         _check_known(names, role, outputs["method"], raw["outputs"], "method")
@@ -51,23 +49,14 @@ def read_inputs(
     }
     return Inputs(
         outputs,
-        _verdicts(raw["verdicts"], rows["verdicts"], words, invert),
+        _verdicts(raw["verdicts"], rows["verdicts"], words, invert)
+        if "verdicts" in raw
+        else _NO_VERDICTS,
         _human(raw["human"], rows["human"], words) if "human" in raw else None,
         _design(raw["design"], rows["design"]) if "design" in raw else None,
         length_unit,
         tuple(warning for table in raw.values() for warning in table.warnings),
     )
-
-
-def _check_mappings_used(columns: Mapping[str, str], raw: Mapping[str, RawTable]) -> None:
-    """A misspelt mapping of an optional column would otherwise change the audit in silence."""
-    for key, theirs in columns.items():
-        only, _, column = key.rpartition(".")
-        tables = [table for name, table in raw.items() if only in ("", name)]
-        found = [plain_name(table.headers.get(column, "")) for table in tables]
-        if tables and plain_name(theirs) not in found:
-            sources = " or ".join(table.source for table in tables)
-            raise InputError(f"No column {quoted(theirs)} to use as {column} in {sources}.")
 
 
 def _check_known(
@@ -87,25 +76,9 @@ def _outputs(
 ) -> tuple[pd.DataFrame, Literal["tokens", "words"]]:
     if table.frame.empty:
         raise InputError(f"{table.source} has no rows.")
-    parsed = {"id": table.frame["id"].array}
-    for column, limit in (("method", MAX_METHODS), ("model", None), ("task", None)):
-        if column == "method" or _has_values(table, column):
-            parsed[column] = names = values.parse_names(table, column, limit)
-            reserved = names.categories.isin([ALL, COMPRESSED])[names.codes]
-            table.refuse(reserved, column, "is reserved for pooled rows. Use another name.")
-    for column in ("question_id", "seed"):
-        if _has_values(table, column):
-            parsed[column] = values.parse_keys(table, column)
-    for column in TEXT_COLUMNS:
-        if column in table.frame:
-            parsed[column] = as_text(table.frame[column]).array
-    if "answer_correct" in table.frame:
-        correct = values.parse_labels(table, "answer_correct", {**words, **_ANSWER_WORDS})
-        if not np.isnan(correct).all():
-            parsed["answer_correct"] = correct
-    parsed["length"], unit = _lengths(table)
-
-    outputs = pd.DataFrame(parsed, copy=False)
+    outputs, unit = parsing.parse_outputs(table, words)
+    if unit == "words" and not outputs["length"].any():
+        raise InputError(f"{table.source}: every output is empty, and there is no length.")
     scopes = list(outputs.columns.intersection(["model", "task"]))
     pairs = outputs.groupby(scopes).ngroups if scopes else 1
     if pairs > MAX_MODEL_TASK_PAIRS:
@@ -117,71 +90,24 @@ def _outputs(
     return in_key_order(table, outputs, rank, ("id",)), unit
 
 
-def _has_values(table: RawTable, column: str) -> bool:
-    if column not in table.frame:
-        return False
-    cells = table.frame[column]
-    return any((as_text(part).str.strip() != "").any() for part in (cells.iloc[:1], cells))
-
-
-def _lengths(table: RawTable) -> tuple[np.ndarray, Literal["tokens", "words"]]:
-    if _has_values(table, "length"):
-        lengths = values.parse_counts(table, "length")
-        table.refuse(
-            np.isnan(lengths),
-            "length",
-            "is blank. Fill it in every row, or leave the column out to count words.",
-        )
-        return lengths, "tokens"
-    if not _has_values(table, "output"):
-        raise InputError(
-            f"{table.source}: needs a column 'output' or 'length' that has values. To use one of "
-            "another name, pass --column output=NAME or --column length=NAME (in Python, columns=)."
-        )
-    counts = [len(text.split()) for text in as_text(table.frame["output"])]
-    return np.array(counts, dtype=float), "words"
-
-
 def _verdicts(
     table: RawTable, rows: np.ndarray, words: Mapping[str, float], invert: Collection[str]
 ) -> pd.DataFrame:
     if table.frame.empty:
         raise InputError(f"{table.source} has no rows.")
-    judge = values.parse_names(table, "judge", MAX_JUDGES)
-    label = values.parse_labels(table, "label", words)
-    parsed = pd.DataFrame({"row": rows, "judge": judge, "label": label}, copy=False)
-    if "score" in table.frame:
-        parsed["score"] = values.parse_shares(table, "score")
-    if "explanation" in table.frame:
-        parsed["explanation"] = as_text(table.frame["explanation"]).array
+    parsed = parsing.parse_verdicts(table, words, invert).assign(row=rows)
     _check_known(invert, "inverted judge", parsed["judge"], table, "judge")
-    key = judge.codes.astype(int) * (rows.max() + 1) + rows
-    verdicts = in_key_order(table, parsed, key, ("id", "judge"))
-    if invert:
-        chosen = verdicts["judge"].isin(invert), verdicts.columns.intersection(["label", "score"])
-        verdicts.loc[chosen] = 1 - verdicts.loc[chosen]
-    return verdicts
+    key = parsed["judge"].cat.codes.to_numpy().astype(int) * (rows.max() + 1) + rows
+    return in_key_order(table, parsed, key, ("id", "judge"))
 
 
 def _human(table: RawTable, rows: np.ndarray, words: Mapping[str, float]) -> pd.DataFrame:
-    parsed = pd.DataFrame(
-        {
-            "row": rows,
-            "annotator": values.parse_names(table, "annotator"),
-            "label": values.parse_labels(table, "label", words),
-            "kind": values.parse_choice(table, "kind", ("human", "model")),
-            "role": values.parse_choice(table, "role", ("annotator", "adjudicator")),
-        }
-    )
+    parsed = parsing.parse_human(table, words).assign(row=rows)
     key = parsed.groupby(["row", "annotator", "kind", "role"]).ngroup().to_numpy()
     return in_key_order(table, parsed, key, ("id", "annotator"))
 
 
-def _design(table: RawTable, rows: np.ndarray) -> pd.DataFrame:
-    if table.frame.empty:
-        raise InputError(f"{table.source} has no rows.")
-    probability = values.parse_shares(table, "probability")
-    table.refuse(~(probability > 0), "probability", "must be above 0 for an output that was drawn.")
-    stratum = values.parse_names(table, "stratum")
-    parsed = pd.DataFrame({"row": rows, "stratum": stratum, "probability": probability})
-    return in_key_order(table, parsed, rows, ("id",))
+def _design(table: RawTable, rows: np.ndarray) -> pd.DataFrame | None:
+    """A design with no rows is what a study exports before its first draw."""
+    parsed = parsing.parse_design(table).assign(row=rows)
+    return in_key_order(table, parsed, rows, ("id",)) if len(rows) else None

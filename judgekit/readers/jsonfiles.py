@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,41 @@ import pandas as pd
 
 from judgekit.errors import InputError, listed, quoted
 from judgekit.readers.schema import Schema, plain_name
-from judgekit.readers.table import RawTable, from_frame
+from judgekit.readers.table import RawTable, chunked, from_frame
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
-def read_json(path: Path, encoding: str, schema: Schema) -> RawTable:
+def read_json(path: Path, encoding: str, schema: Schema) -> Iterator[RawTable]:
+    if _is_one_record_a_line(path, encoding):
+        with path.open(encoding=encoding) as file:
+            first = 1
+            for lines in chunked(file, len):
+                if documents := list(_documents("".join(lines), path, first)):
+                    yield _table(documents, "line", path, schema)
+                first += len(lines)
+        return
     documents = list(_documents(path.read_text(encoding), path))
     if not documents:
         raise InputError(f"{path} is empty.")
-    row_word = "line"
-    if len(documents) == 1:
-        row_word = "record"
-        documents = list(enumerate(_records(documents[0][1], path, schema), 1))
+    if len(documents) > 1:
+        yield _table(documents, "line", path, schema)
+    else:
+        yield _table(
+            list(enumerate(_records(documents[0][1], path, schema), 1)), "record", path, schema
+        )
 
+
+def _is_one_record_a_line(path: Path, encoding: str) -> bool:
+    with path.open(encoding=encoding) as file:
+        lines = list(islice(filter(str.strip, file), 2))
+    try:
+        return len(lines) == 2 and all(isinstance(json.loads(line), dict) for line in lines)
+    except (RecursionError, ValueError):
+        return False
+
+
+def _table(documents: list[tuple[int, Any]], row_word: str, path: Path, schema: Schema) -> RawTable:
     spelling: dict[str, str] = {}
     first_spelling = cache(lambda key: spelling.setdefault(plain_name(key), key))
     columns: dict[str, list[Any]] = {}
@@ -50,18 +72,19 @@ def read_json(path: Path, encoding: str, schema: Schema) -> RawTable:
     return from_frame(frame, str(path), schema, row_word)
 
 
-def _documents(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+def _documents(text: str, path: Path, first_line: int = 1) -> Iterator[tuple[int, Any]]:
     """Each top-level value, with the line on which it starts."""
     decoder = json.JSONDecoder(strict=False)
-    line, counted, end = 1, 0, 0
+    line, counted, end = first_line, 0, 0
     while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            begun = f" in the value that begins on line {line}" if error.lineno > line else ""
+            failed = first_line + error.lineno - 1
+            begun = f" in the value that begins on line {line}" if failed > line else ""
             raise InputError(
-                f"{path}, line {error.lineno}: not valid JSON{begun} ({error.msg}: "
+                f"{path}, line {failed}: not valid JSON{begun} ({error.msg}: "
                 f"{quoted(text[error.pos : error.pos + 30])})."
             ) from None
         except (RecursionError, ValueError) as error:

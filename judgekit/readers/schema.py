@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 
+WIDE = "labels at "
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -14,6 +16,7 @@ class Schema:
     optional: tuple[str, ...]
     # From our name for a column to the user's.
     renames: Mapping[str, str] = field(default_factory=dict)
+    rater: str | None = None  # In wide form, each value of this column heads a column of labels.
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -42,7 +45,8 @@ class Schema:
         """The one position of each column that is present."""
         found = self.matches(header)
         names = [str(cell) for cell in header if cell not in (None, "")]
-        for column in self.needed:
+        raters = self._raters(header, found)
+        for column in () if raters else self.needed:
             if column not in found:
                 wanted = self.renames.get(column, column)
                 raise InputError(
@@ -56,7 +60,19 @@ class Schema:
                     f"{where}: {listed(header[at] for at in positions)} could each be the "
                     f"column {quoted(column)}. Rename or remove all but one."
                 )
-        return {column: positions[0] for column, positions in found.items()}
+        return {column: positions[0] for column, positions in found.items()} | raters
+
+    def _raters(self, header: Sequence[object], found: Mapping[str, list[int]]) -> dict[str, int]:
+        """The columns of labels, if the table is in wide form."""
+        if not self.rater or "id" not in found or found.keys() - {"id", "kind", "role"}:
+            return {}
+        taken = {at for positions in found.values() for at in positions}
+        others = {plain_name(name) for name in SCHEMAS[0].columns} | {"", "unnamed:0"}
+        return {
+            f"{WIDE}{at}": at
+            for at, name in enumerate(header)
+            if at not in taken and name is not None and plain_name(name) not in others
+        }
 
 
 SCHEMAS = (
@@ -65,11 +81,11 @@ SCHEMAS = (
         ("id", "method"),
         (
             *("output", "length", "question_id", "task", "model", "seed", "answer_correct"),
-            *("question", "reference_answer", "context"),
+            *("question", "reference_answer", "context", "stratum", "first_wave"),
         ),
     ),
-    Schema("verdicts", ("id", "judge", "label"), ("score", "explanation")),
-    Schema("human", ("id", "annotator", "label"), ("kind", "role")),
+    Schema("verdicts", ("id", "judge", "label"), ("score", "explanation"), rater="judge"),
+    Schema("human", ("id", "annotator", "label"), ("kind", "role"), rater="annotator"),
     Schema("design", ("id", "stratum", "probability"), ()),
 )
 

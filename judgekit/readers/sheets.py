@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from judgekit.readers.table import HEADER_SEARCH_ROWS, RawTable, from_grid
 Grid = list[list[Any]]
 
 
-def read_workbook(path: Path, schema: Schema) -> RawTable:
+def read_workbook(path: Path, schema: Schema) -> Iterator[RawTable]:
     sheets = _load(path, computed=True)
     name = _choose_sheet(sheets, path, schema)
     source = f"{path}, sheet {quoted(name)}"

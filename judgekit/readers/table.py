@@ -1,9 +1,9 @@
 """A table as it was read, which remembers where each row came from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,10 @@ from judgekit.readers.cells import as_text
 from judgekit.readers.schema import Schema, plain_name
 
 HEADER_SEARCH_ROWS = 50
-CHUNK_ROWS = 50_000
+CHUNK_ROWS = 20_000
+CHUNK_CHARACTERS = 16_000_000
+
+Item = TypeVar("Item")
 
 
 @dataclass
@@ -25,6 +28,7 @@ class RawTable:
     headers: dict[str, str]
     row_word: str = "row"
     warnings: list[str] = field(default_factory=list)
+    wide_by: str | None = None  # The column that holds the headers of a table in wide form.
 
     def place(self, position: int) -> str:
         return f"{self.row_word} {self.frame.index[position]}"
@@ -36,6 +40,12 @@ class RawTable:
             return
         value = as_text(self.frame[column].iloc[positions[:1]]).iloc[0]
         subject = f"{self.headers[column]} {quoted(value)}" if value else self.headers[column]
+        if self.wide_by and column == "label":
+            rater = quoted(self.frame[self.wide_by].iloc[positions[0]])
+            subject = (
+                f"there is no {self.wide_by} or label column, so the column {rater} was read as "
+                f"one {self.wide_by}'s labels. But {quoted(value)}"
+            )
         more = f" ({len(positions):,} rows have this fault.)" if len(positions) > 1 else ""
         raise InputError(f"{self.source}, {self.place(positions[0])}: {subject} {cause}{more}")
 
@@ -57,8 +67,8 @@ def find_header(rows: Sequence[Sequence[object]], schema: Schema) -> int:
     return max(range(len(rows)), key=merit)
 
 
-def from_grid(rows: Iterable[Sequence[object]], source: str, schema: Schema) -> RawTable:
-    """Read rows of cells, which may have a title above the header."""
+def from_grid(rows: Iterable[Sequence[object]], source: str, schema: Schema) -> Iterator[RawTable]:
+    """Read rows of cells in chunks, with perhaps a title above the header."""
     remaining = iter(rows)
     top = list(islice(remaining, HEADER_SEARCH_ROWS))
     if not any(_filled(cell) for row in top for cell in row):
@@ -69,21 +79,32 @@ def from_grid(rows: Iterable[Sequence[object]], source: str, schema: Schema) -> 
     headers = {column: str(header[at]).strip() for column, at in positions.items()}
 
     body = _full_rows(chain(top[start + 1 :], remaining), header, source, start + 2)
-    chunks = [pd.DataFrame({column: as_text(pd.Series([])) for column in positions})]
-    while chunk := list(islice(body, CHUNK_ROWS)):
+    first = start + 2
+    for chunk in chunked(body, lambda row: sum(len(cell) for cell in row if type(cell) is str)):
         cells = {
             column: as_text(pd.Series([row[at] for row in chunk], dtype=object))
             for column, at in positions.items()
         }
-        chunks.append(pd.DataFrame(cells))
-    frame = pd.concat(chunks, ignore_index=True)
-    frame.index += start + 2
+        frame = pd.DataFrame(cells).set_axis(pd.RangeIndex(first, first + len(chunk)))
+        first += len(chunk)
+        # Files that were joined end to end repeat their header.
+        repeated = frame[frame["id"].str.strip("\ufeff ") == headers["id"]]
+        for column in positions:
+            repeated = repeated[repeated[column].map(plain_name) == plain_name(headers[column])]
+        yield RawTable(source, frame.drop(index=repeated.index), dict(headers))
 
-    # Files that were joined end to end repeat their header.
-    repeated = frame[frame["id"].str.strip("\ufeff ") == headers["id"]]
-    for column in schema.needed:
-        repeated = repeated[repeated[column].map(plain_name) == plain_name(headers[column])]
-    return RawTable(source, frame.drop(index=repeated.index), headers)
+
+def chunked(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Lists of bounded size, and at least one of them."""
+    chunk: list[Item] = []
+    size = 0
+    for item in items:
+        if len(chunk) >= CHUNK_ROWS or size >= CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(item)
+        size += characters(item)
+    yield chunk
 
 
 def _full_rows(

@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
@@ -28,16 +29,17 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "text.parse_math": False,  # A dollar sign in a method's name is text.
+    "savefig.dpi": 150,
     "svg.fonttype": "none",
     "svg.hashsalt": "judgekit",
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "figure.constrained_layout.use": True,
 }
-_NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
 def render(
-    draw: Callable[[Tables], Figure], tables: Tables, formats: Iterable[str]
+    draw: Callable[[], Figure], formats: Iterable[str], simulated: bool = False
 ) -> dict[str, bytes]:
     """The figure in each format, whatever the user's own matplotlib settings."""
     files = {}
@@ -46,8 +48,8 @@ def render(
         mpl.rcParams.update(_STYLE)
         # The page's text is set by the browser, which has fonts for every script.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = draw(tables)
-        if tables.truth is not None:
+        figure = draw()
+        if simulated:
             figure.suptitle("Simulated data", x=0.99, ha="right", fontsize=8, color=GREY)
         for name in formats:
             figure.savefig(buffer := io.BytesIO(), format=name, metadata=_NO_DATES[name])
@@ -205,4 +207,22 @@ def length_figure(tables: Tables) -> Figure:
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_xlabel(f"Length in {about['length_unit']}")
+    return figure
+
+
+def plan_figure(widths: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(5.2, 3.2))
+    axes, handles = figure.subplots(), {}
+    for method, own in widths.groupby("method"):
+        pooled = method == COMPRESSED
+        look: dict[str, Any] = (
+            {"color": INK, "zorder": 3} if pooled else {"color": ORANGE, "linewidth": 0.8, "ms": 3}
+        )
+        (line,) = axes.plot(own.budget, 100 * own.width, "o-", **look)
+        handles["The compressed methods together" if pooled else "A single method"] = line
+    axes.set_xscale("log")
+    axes.set_xticks(widths.budget.unique(), [f"{n:,}" for n in widths.budget.unique()])
+    axes.minorticks_off()
+    axes.set(xlabel="Labels in all", ylabel="Width of the gap's 95% interval (points)", ylim=0)
+    axes.legend(handles.values(), handles.keys())
     return figure

@@ -1,6 +1,7 @@
 """Write an audit's files."""
 
 import json
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from judgekit.report.answers import answers
 from judgekit.report.latex import latex_table
 from judgekit.report.page import report_page
 from judgekit.report.tables import TABLE_NAMES, Tables
+from judgekit.spreadsheet import guarded_csv
 
 
 def write_all(tables: Tables, folder: Path) -> Path:
@@ -21,29 +23,36 @@ def write_all(tables: Tables, folder: Path) -> Path:
     page = report_page(
         tables, {name: formats["svg"] for name, formats in drawn.items() if "svg" in formats}
     )
-    texts = {f"{name}.csv": _csv(tables[name]) for name in TABLE_NAMES}
+    texts = {f"{name}.csv": guarded_csv(tables[name]) for name in TABLE_NAMES}
     texts |= _latex(tables) | {"audit.json": audit_json(tables), "report.html": page}
     files = {f"figures/{name}.pdf": formats["pdf"] for name, formats in drawn.items()}
     files |= {name: text.encode() for name, text in texts.items()}
+    write_files(folder, files)
+    return folder / "report.html"
+
+
+def write_files(folder: Path, files: dict[str, bytes]) -> None:
     try:
         for name, content in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
-    return folder / "report.html"
 
 
 def _figures(tables: Tables) -> dict[str, dict[str, bytes]]:
     from judgekit.report import figures
 
     drawings = {
-        "gaps": figures.gap_figure,
-        "bias": figures.bias_figure,
-        "lengths": figures.length_figure,
+        "gaps": (figures.gap_figure, ("svg", "pdf")),
+        "bias": (figures.bias_figure, ("svg", "pdf")),
+        "lengths": (figures.length_figure, ("svg", "pdf")),
+        "kappa": (figures.kappa_figure, ("pdf",)),
     }
-    drawn = {name: figures.render(draw, tables, ("svg", "pdf")) for name, draw in drawings.items()}
-    return drawn | {"kappa": figures.render(figures.kappa_figure, tables, ("pdf",))}
+    return {
+        name: figures.render(partial(draw, tables), formats, simulated=tables.truth is not None)
+        for name, (draw, formats) in drawings.items()
+    }
 
 
 def _latex(tables: Tables) -> dict[str, str]:
@@ -77,12 +86,3 @@ def audit_json(tables: Tables) -> str:
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     values = table.astype(object).where(table.notna(), None)
     return [dict(zip(table.columns, row, strict=True)) for row in values.to_numpy().tolist()]
-
-
-def _csv(table: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    safe = {
-        name: column.mask(column.str.match(r"\s*[=+\-@]|[\t\r]"), "'" + column)
-        for name, column in table.select_dtypes("str").items()
-    }
-    return table.assign(**safe).to_csv(index=False, lineterminator="\r\n")

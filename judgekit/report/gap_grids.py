@@ -15,6 +15,7 @@ from judgekit.report.wording import (
     capitalised,
     coefficient,
     count,
+    more_labels,
     p_value,
     points,
     span,
@@ -117,6 +118,19 @@ def _footnotes(table: pd.DataFrame, *columns: str) -> list[str]:
         ]
         footnotes.append(f"for {', '.join(subjects)}: {note}" if subjects else note)
     return footnotes
+
+
+def settling_grid(tables: Tables) -> Grid:
+    claims = tables.rows("claims", method=COMPRESSED, verdict="undecided").dropna(subset="estimate")
+    rows = [
+        key_cells(CLAIM_TITLES[row.claim], row.judge, more_labels(row.labels_needed))
+        for row in claims.itertuples()
+    ]
+    caption = (
+        "About how many more labels would settle each undecided claim, if its estimate stays where "
+        "it is and they are spread as so far."
+    )
+    return Grid(caption, ["Claim", "Judge", "More labels"], rows, key_columns=2)
 
 
 def method_claims_grid(tables: Tables) -> Grid:

@@ -1,6 +1,7 @@
 """The short summary for a terminal."""
 
 import textwrap
+from collections.abc import Sequence
 
 from judgekit.report.answers import answers, scope_sentence
 from judgekit.report.grid import estimate_cell, grouped, signed_points
@@ -12,17 +13,17 @@ _ASCII = str.maketrans({"\N{MINUS SIGN}": "-", UNDEFINED: "-", "“": '"', "”"
 
 
 def terminal_summary(tables: Tables) -> str:
-    blocks = [_wrapped(scope_sentence(tables))]
+    blocks = [wrapped(scope_sentence(tables))]
     blocks.append(
-        "\n".join(f"{question}\n{_wrapped(text, '  ')}" for question, text in answers(tables))
+        "\n".join(f"{question}\n{wrapped(text, '  ')}" for question, text in answers(tables))
     )
     if tables.about["compressed"]:
         blocks.append(_gap_table(tables))
-    blocks.append("\n".join(_wrapped(f"Note: {note}") for note in tables.about["notes"]))
+    blocks.append("\n".join(wrapped(f"Note: {note}") for note in tables.about["notes"]))
     return printable("\n\n".join(filter(None, blocks)).translate(_ASCII))
 
 
-def _wrapped(text: str, indent: str = "") -> str:
+def wrapped(text: str, indent: str = "") -> str:
     return textwrap.fill(
         text, WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
     )
@@ -33,6 +34,11 @@ def _gap_table(tables: Tables) -> str:
     for (method,), found in grouped(tables.rows("gaps", length_controlled=False), "method"):
         judges = span((row.estimate for row in found[:-2]), signed_points)
         rows.append((method, judges, *estimate_cell(found[-1], signed_points)[:2]))
+    return aligned(rows)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """A table with names on the left and figures on the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip()

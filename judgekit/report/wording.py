@@ -70,6 +70,10 @@ def count(value: float) -> str:
     return f"{value:,.1f}".removesuffix(".0")
 
 
+def more_labels(needed: float) -> str:
+    return "more than these outputs allow" if math.isnan(needed) else count(needed)
+
+
 def p_value(value: float) -> str:
     if math.isnan(value):
         return UNDEFINED

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
-from analyses import claims, coverage, d2t, speed
+import judgekit
+from analyses import claims, coverage, d2t, import_speed, sampling, speed
 from tests.helpers import SHARED, needs_shared
 
 UNLIKELY = 0.001
@@ -71,3 +72,19 @@ def test_200_labels_bring_d2ts_gaps_nearer_than_most_judges():
     )
     assert table.error["corrected"] < 0.75 * table.error.drop(["corrected", "human"]).median()
     assert table.holds["corrected"] > 0.85
+
+
+@pytest.mark.parametrize("name", sampling.RUNS)
+def test_the_samplers_gaps_cover_and_are_narrow(name):
+    found = sampling.summary(pd.concat(sampling.one_run(name, seed) for seed in range(8)))
+    assert found["coverage"] >= binom.ppf(UNLIKELY, 88, coverage.TARGET) / 88
+    assert found["width / peer's"] < (0.64 if name in ("one judge", "three judges") else 0.95)
+    if name == "one judge":
+        planned = sampling.planned_width(name, 0).width.mean()
+        assert planned == pytest.approx(found["width"], rel=0.2)
+
+
+def test_the_import_benchmark_runs(tmp_path):
+    import_speed.write_outputs(tmp_path / "outputs.jsonl", 50)
+    import_speed.with_judgekit(tmp_path / "outputs.jsonl", tmp_path)
+    assert sum(row["outputs"] for row in judgekit.Study(tmp_path).status()["methods"]) == 50

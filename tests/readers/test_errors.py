@@ -45,7 +45,8 @@ def refusal(tmp_path, options=None, **changed):
         ("outputs", "id,method,length\nb,full_kv,1.200", "row 2: length '1.200' is ambiguous"),
         ("outputs", "id,method,length\nb,full_kv,5\nc,x,", "row 3: length is blank"),
         ("outputs", "id,method,length,task\nb,full_kv,5,t\nc,x,5,", "row 3: task is blank"),
-        ("outputs", "id,method,text\nb,full_kv,hi", "needs a column 'output' or 'length'"),
+        ("outputs", "id,method,text\nb,full_kv,hi", "needs a column 'output', or a 'length'"),
+        ("outputs", "id,method,output\nb,full_kv,", "every output is empty"),
         ("outputs", "id,method,output\nb,full_kv,hi, you", "row 2: 4 cells under a header of 3"),
         (
             "outputs",

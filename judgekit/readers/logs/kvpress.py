@@ -1,6 +1,7 @@
 """kvpress's predictions.csv: the data set's columns, in any order, and `predicted_answer`."""
 
 import csv
+import json
 import re
 import unicodedata
 from collections import Counter
@@ -20,6 +21,8 @@ _ANSWERS = ("answer", "answers")
 _KEPT = ("task", "question", "context")
 # Not the task, which the caller adds, and not the context, which kvpress usually drops.
 _IDENTIFYING = ("id", "uniqueid", "question")
+# RULER's tasks in which a list holds parts of the answer, and not alternatives.
+_NEEDS_ALL_ANSWERS = re.compile(r"niah_|(vt|cwe|fwe)$")
 _UNCLOSED_LIST = re.compile(r"""\s*\[['"][^\]]*""")
 
 
@@ -52,6 +55,8 @@ def read(path: Path) -> Iterator[LogRecord]:
             )
         answers = common.printed_list(answer)
         reference = common.reference(answer if answers is None else answers)
+        if answers and len(answers) > 1 and _NEEDS_ALL_ANSWERS.match(row.get("task", "").strip()):
+            reference = json.dumps([[each] for each in answers], ensure_ascii=False)
         name = _digest([*(row.get(column, "") for column in _IDENTIFYING), reference])
         # Rows that look alike had different contexts, so they are different questions.
         key = row.get("task", "").strip(), name

@@ -1,0 +1,121 @@
+"""judgekit import outputs, verdicts and human"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+import judgekit
+from judgekit.cli.options import AsJson, Columns, Invert, Labels, StudyFolder, pairs
+from judgekit.cli.study import HERE
+
+if TYPE_CHECKING:
+    from judgekit.study.importing import Imported
+
+app = typer.Typer(help="Add a file to a study, wholly or not at all.", no_args_is_help=True)
+
+File = Annotated[Path, Argument(help="The file to import.")]
+Replace = Annotated[bool, Option("--replace", help="Overwrite what the study has under these ids.")]
+Text = str | None
+
+
+@app.command()
+def outputs(
+    file: File,
+    study: StudyFolder = HERE,
+    method: Annotated[Text, Option(help="The method of every output. A log needs it.")] = None,
+    task: Annotated[Text, Option(help="The task of every output.")] = None,
+    model: Annotated[Text, Option(help="The model of every output.")] = None,
+    format: Annotated[
+        Text, Option(help="table, lm-eval, inspect or kvpress.", show_default="by content")
+    ] = None,
+    filter: Annotated[Text, Option(help="Which of an lm-eval log's filters to take.")] = None,
+    grader: Annotated[
+        Text,
+        Option(
+            help="auto, math, choice, range, date, contains, f1 or none.",
+            show_default="the study's",
+        ),
+    ] = None,
+    tokenizer: Annotated[
+        Text,
+        Option(
+            help="Count lengths with it: a hub name or a tokenizer.json.",
+            show_default="the study's",
+        ),
+    ] = None,
+    column: Columns = None,
+    label: Labels = None,
+    replace: Replace = False,
+    as_json: AsJson = False,
+) -> None:
+    """A table of outputs, or a log of lm-evaluation-harness, Inspect or kvpress."""
+    imported = judgekit.Study(study).import_outputs(
+        file,
+        method=method,
+        task=task,
+        model=model,
+        format=format,
+        filter=filter,
+        grader=grader,
+        tokenizer=tokenizer,
+        columns=pairs("--column", column),
+        labels=pairs("--label", label),
+        replace=replace,
+    )
+    _tell("Outputs", imported, as_json)
+
+
+@app.command()
+def verdicts(
+    file: File,
+    study: StudyFolder = HERE,
+    column: Columns = None,
+    label: Labels = None,
+    invert: Invert = None,
+    replace: Replace = False,
+    as_json: AsJson = False,
+) -> None:
+    """A table of id, judge and label, or of id and a column for each judge."""
+    imported = judgekit.Study(study).import_verdicts(
+        file,
+        columns=pairs("--column", column),
+        labels=pairs("--label", label),
+        invert=invert or (),
+        replace=replace,
+    )
+    _tell("Verdicts", imported, as_json)
+
+
+@app.command()
+def human(
+    file: File,
+    study: StudyFolder = HERE,
+    column: Columns = None,
+    label: Labels = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Accept labels that were also given to an earlier text.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """A table of id, annotator and label, or of id and a column for each annotator."""
+    imported = judgekit.Study(study).import_human(
+        file, columns=pairs("--column", column), labels=pairs("--label", label), replace=replace
+    )
+    _tell("Labels", imported, as_json)
+
+
+def _tell(noun: str, imported: "Imported", as_json: bool) -> None:
+    lines = [
+        f"{noun}: {imported.added:,} added, {imported.changed:,} changed, "
+        f"{imported.unchanged:,} unchanged."
+    ]
+    if imported.verdicts_from_log:
+        lines.append(f"{imported.verdicts_from_log:,} verdicts came from the log's scores.")
+    if imported.outdated:
+        lines.append(
+            f"{imported.outdated:,} verdicts and labels were on replaced texts, and are set aside."
+        )
+    typer.echo(json.dumps(imported._asdict()) if as_json else "\n".join(lines))

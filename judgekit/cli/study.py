@@ -1,0 +1,89 @@
+"""judgekit init, status, plan, sample and export"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import judgekit
+from judgekit.cli.options import AsJson, StudyFolder
+
+HERE = Path()
+
+
+def init(
+    folder: Annotated[Path, Argument(help="Where the study will live.")],
+    baseline: Annotated[
+        str | None,
+        Option(help="The method with which the others are compared.", show_default="full_kv"),
+    ] = None,
+) -> None:
+    """Start a study: a folder with study.toml and one SQLite file."""
+    study = judgekit.Study.init(folder, baseline=baseline)
+    typer.echo(f"The study is in {study.folder}, and its settings in study.toml.")
+    typer.echo(f"Next, in that folder: {study.status()['next']}")
+
+
+def status(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
+    """Show what each stage has, and the next command to run."""
+    found = judgekit.Study(study).status()
+    typer.echo(json.dumps(found) if as_json else found)
+
+
+def plan(
+    study: StudyFolder = HERE,
+    budget: Annotated[
+        list[int] | None,
+        Option(help="A total of labels to forecast. Repeatable.", show_default="100 to 1,600"),
+    ] = None,
+    judge_error: Annotated[
+        float, Option(help="The share of verdicts taken to be wrong, until labels tell.")
+    ] = 0.05,
+    out: Annotated[
+        Path | None,
+        Option(help="Folder for the table and the plot.", show_default="plan, in the study"),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Forecast interval widths for each budget, and the labels that would settle each claim."""
+    forecast = judgekit.Study(study).plan(budget, judge_error=judge_error)
+    plot = forecast.save(out or study / "plan")
+    tables = {"widths": forecast.widths, "claims": forecast.claims}
+    plain = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
+    typer.echo(
+        json.dumps(plain | {"basis": forecast.basis}) if as_json else f"{forecast}\n\nPlot: {plot}"
+    )
+
+
+def sample(
+    n: Annotated[int, Option("-n", "--n", help="How many outputs to draw.")],
+    study: StudyFolder = HERE,
+    seed: Annotated[int | None, Option(show_default="the study's")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Draw the outputs to label. A later call adds a wave where most doubt is left."""
+    opened = judgekit.Study(study)
+    earlier = len(opened.status()["waves"])
+    drawn = opened.sample(n, seed=seed)
+    if as_json:
+        typer.echo(json.dumps(drawn.astype(object).to_dict("records")))
+        return
+    wave = drawn["wave"].iloc[0]
+    done = "was already drawn, and has no labels yet" if wave <= earlier else "is drawn"
+    typer.echo(
+        f"Wave {wave} {done}: {len(drawn):,} outputs in {drawn['stratum'].nunique():,} strata."
+    )
+    typer.echo(f"Next: {opened.status()['next']}")
+
+
+def export(
+    out: Annotated[Path, Option(help="Folder for the tables and their manifest.")],
+    study: StudyFolder = HERE,
+    anonymise: Annotated[
+        bool, Option("--anonymise", "--anonymize", help="Replace annotators' names by numbers.")
+    ] = False,
+) -> None:
+    """Write the four tables, from which `audit` alone gives the same numbers."""
+    typer.echo(f"Manifest: {judgekit.Study(study).export(out, anonymise=anonymise)}")

@@ -1,0 +1,112 @@
+"""Parse each kind of table, or one chunk of it, into typed columns."""
+
+from collections.abc import Collection, Mapping
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from judgekit.errors import InputError, quoted
+from judgekit.readers import values
+from judgekit.readers.cells import as_text
+from judgekit.readers.schema import plain_name
+from judgekit.readers.table import RawTable
+from judgekit.records import ALL, COMPRESSED, MAX_JUDGES, MAX_METHODS, TEXT_COLUMNS
+
+# Users may add words for a right answer, but what they redefine for chains does not carry over.
+_ANSWER_WORDS = {**values.LABEL_WORDS, "right": 1.0, "wrong": 0.0}
+
+
+def parse_outputs(
+    table: RawTable, words: Mapping[str, float]
+) -> tuple[pd.DataFrame, Literal["tokens", "words"]]:
+    parsed = {"id": table.frame["id"].array}
+    for column, limit in (("method", MAX_METHODS), ("model", None), ("task", None)):
+        if column == "method" or _has_values(table, column):
+            parsed[column] = names = values.parse_names(table, column, limit)
+            reserved = names.categories.isin([ALL, COMPRESSED])[names.codes]
+            table.refuse(reserved, column, "is reserved for pooled rows. Use another name.")
+    for column in ("question_id", "seed", "stratum", "first_wave"):
+        if _has_values(table, column):
+            parsed[column] = values.parse_keys(table, column)
+    for column in TEXT_COLUMNS:
+        if column in table.frame:
+            parsed[column] = as_text(table.frame[column]).array
+    if "answer_correct" in table.frame:
+        correct = values.parse_labels(table, "answer_correct", {**words, **_ANSWER_WORDS})
+        if not np.isnan(correct).all():
+            parsed["answer_correct"] = correct
+    parsed["length"], unit = _lengths(table)
+
+    return pd.DataFrame(parsed, copy=False), unit
+
+
+def _has_values(table: RawTable, column: str) -> bool:
+    if column not in table.frame:
+        return False
+    cells = table.frame[column]
+    return any((as_text(part).str.strip() != "").any() for part in (cells.iloc[:1], cells))
+
+
+def _lengths(table: RawTable) -> tuple[np.ndarray, Literal["tokens", "words"]]:
+    if _has_values(table, "length"):
+        lengths = values.parse_counts(table, "length")
+        table.refuse(
+            np.isnan(lengths),
+            "length",
+            "is blank. Fill it in every row, or leave the column out to count words.",
+        )
+        return lengths, "tokens"
+    if "output" not in table.frame:
+        raise InputError(
+            f"{table.source}: needs a column 'output', or a 'length' with values. To use one of "
+            "another name, pass --column output=NAME or --column length=NAME (in Python, columns=)."
+        )
+    counts = [len(text.split()) for text in as_text(table.frame["output"])]
+    return np.array(counts, dtype=float), "words"
+
+
+def parse_verdicts(
+    table: RawTable, words: Mapping[str, float], invert: Collection[str]
+) -> pd.DataFrame:
+    judge = values.parse_names(table, "judge", MAX_JUDGES)
+    label = values.parse_labels(table, "label", words)
+    parsed = pd.DataFrame({"judge": judge, "label": label}, copy=False)
+    if "score" in table.frame:
+        parsed["score"] = values.parse_shares(table, "score")
+    if "explanation" in table.frame:
+        parsed["explanation"] = as_text(table.frame["explanation"]).array
+    if invert:
+        chosen = parsed["judge"].isin(invert), parsed.columns.intersection(["label", "score"])
+        parsed.loc[chosen] = 1 - parsed.loc[chosen]
+    return parsed
+
+
+def parse_human(table: RawTable, words: Mapping[str, float]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "annotator": values.parse_names(table, "annotator"),
+            "label": values.parse_labels(table, "label", words),
+            "kind": values.parse_choice(table, "kind", ("human", "model")),
+            "role": values.parse_choice(table, "role", ("annotator", "adjudicator")),
+        }
+    )
+
+
+def parse_design(table: RawTable) -> pd.DataFrame:
+    probability = values.parse_shares(table, "probability")
+    table.refuse(~(probability > 0), "probability", "must be above 0 for an output that was drawn.")
+    return pd.DataFrame(
+        {"stratum": values.parse_names(table, "stratum"), "probability": probability}
+    )
+
+
+def check_mappings_used(columns: Mapping[str, str], raw: Mapping[str, RawTable]) -> None:
+    """A misspelt mapping of an optional column would otherwise change the audit in silence."""
+    for key, theirs in columns.items():
+        only, _, column = key.rpartition(".")
+        tables = [table for name, table in raw.items() if only in ("", name)]
+        found = [plain_name(table.headers.get(column, "")) for table in tables]
+        if tables and plain_name(theirs) not in found:
+            sources = " or ".join(table.source for table in tables)
+            raise InputError(f"No column {quoted(theirs)} to use as {column} in {sources}.")

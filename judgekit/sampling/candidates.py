@@ -1,0 +1,72 @@
+"""The outputs that a draw may choose from, with what is known of them before any label."""
+
+import numpy as np
+import pandas as pd
+
+from judgekit.errors import InputError
+from judgekit.records import Inputs, Settings
+
+BINS = ("short", "medium", "long")
+
+# The share of each judge's verdicts that is taken to be wrong until labels tell more.
+ASSUMED_JUDGE_ERROR = 0.05
+# Without any verdict, a baseline is taken to be mostly valid and the other methods unknown.
+UNJUDGED_BASELINE, UNJUDGED_OTHERS = 0.15, 0.5
+
+
+def candidates_of(
+    inputs: Inputs, settings: Settings, judge_error: float = ASSUMED_JUDGE_ERROR
+) -> pd.DataFrame:
+    """The right answers, indexed by their row in the outputs. `chance` is of an invalid chain."""
+    outputs, verdicts = inputs.outputs, inputs.verdicts
+    accepted, rejected = (
+        np.bincount(verdicts["row"][verdicts["label"] == label], minlength=len(outputs))
+        for label in (1, 0)
+    )
+    scopes = [outputs[name].astype(str) for name in ("model", "task") if name in outputs]
+    table = pd.DataFrame(
+        {
+            "method": outputs["method"].astype(str),
+            "cell": scopes[0] + ", " + scopes[1] if len(scopes) == 2 else next(iter(scopes), ""),
+            "length": outputs["length"],
+            "accepted": accepted,
+            "rejected": rejected,
+        }
+    )
+    if "answer_correct" in outputs:
+        table = table[outputs["answer_correct"] == 1]
+    if table.empty:
+        raise InputError("No output has a right answer, so there are no chains to label.")
+    names = np.array(["unjudged", "accepted", "rejected", "disputed"])
+    edges = np.quantile(table["length"], [1 / 3, 2 / 3], method="lower")
+    side = np.select(
+        [table["method"] == settings.baseline, table["method"].isin(settings.controls)],
+        ["baseline", "control"],
+        "compressed",
+    )
+    table = table.assign(
+        side=side,
+        verdict=names[(table["accepted"] > 0) + 2 * (table["rejected"] > 0)],
+        bin=np.array(BINS)[np.searchsorted(edges, table["length"])],
+    )
+    return table.assign(chance=_chance(table, judge_error))
+
+
+def _chance(table: pd.DataFrame, assumed_error: float) -> np.ndarray:
+    """By Bayes' rule. Judges who disagree cannot all be as good as was assumed."""
+    votes = table["accepted"] + table["rejected"]
+    split = (2 * table["accepted"] * table["rejected"] / (votes * (votes - 1)))[votes > 1]
+    error = max(
+        assumed_error, (1 - np.sqrt(max(1 - 2 * split.mean(), 0.01))) / 2 if len(split) else 0
+    )
+    rejection = (table["rejected"] / votes).groupby(table["method"]).transform("mean")
+    prior = ((rejection - error) / (1 - 2 * error)).clip(0.03, 0.97)
+    prior = prior.fillna(
+        pd.Series(
+            np.where(table["side"] == "baseline", UNJUDGED_BASELINE, UNJUDGED_OTHERS), table.index
+        )
+    )
+    # Judges share their mistakes, so several count as the square root of their number.
+    evidence = (table["rejected"] - table["accepted"]) / np.sqrt(votes.clip(lower=1))
+    odds = prior / (1 - prior) * ((1 - error) / error) ** evidence
+    return (odds / (1 + odds)).to_numpy()

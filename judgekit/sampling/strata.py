@@ -1,0 +1,88 @@
+"""Divide the candidates into as many strata as a budget can fill."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from judgekit.sampling.allocation import doubt
+
+# A verdict that would get fewer labels than this joins another of its method.
+MIN_FOR_A_VERDICT = 1.5
+# A stratum is split by length, or by model and task, if every part would get this many.
+MIN_FOR_A_PART = 8
+# The most labels that a rare length bin is guaranteed, for the baseline and for the compressed.
+MAX_FOR_A_RARE_BIN = 8
+
+
+class Strata(NamedTuple):
+    names: pd.Series  # For each candidate.
+    minimum: dict[str, int]  # For the strata that exist to cover a rare length bin.
+
+
+def stratify(candidates: pd.DataFrame, budget: float) -> Strata:
+    table = candidates.assign(name=candidates["method"] + " / " + candidates["verdict"])
+    table["expected"] = _expected_labels(table, budget)
+    table["name"] = table["name"].map(_merged_verdicts(table))
+    for trait in ("bin", "cell"):
+        parts = (
+            table.groupby(["name", trait])["expected"].sum().groupby("name").agg(["min", "size"])
+        )
+        split = table["name"].isin(
+            parts.index[(parts["min"] >= MIN_FOR_A_PART) & (parts["size"] > 1)]
+        )
+        table["name"] = table["name"].mask(split, table["name"] + " / " + table[trait])
+
+    minimum = {}
+    wanted = int(np.clip(budget // 30, 1, MAX_FOR_A_RARE_BIN))
+    spare = budget - table["name"].nunique()
+    for (side, length_bin), rare in table.groupby(["side", "bin"]):
+        if side == "control" or rare["expected"].sum() >= 1.5 * wanted + 1:
+            continue
+        lacking = wanted
+        for name, size in (
+            rare["name"]
+            .value_counts()
+            .sort_index()
+            .sort_values(ascending=False, kind="stable")
+            .items()
+        ):
+            if not 0 < (taken := min(size, lacking)) <= spare:
+                break
+            part = name if size == (table["name"] == name).sum() else f"{name} / {length_bin}"
+            table.loc[rare.index[rare["name"] == name], "name"] = part
+            minimum[part] = taken
+            lacking, spare = lacking - taken, spare - taken + (part == name)
+    return Strata(table["name"], minimum)
+
+
+def _expected_labels(table: pd.DataFrame, budget: float) -> pd.Series:
+    """Each output's share of Neyman's allocation, where the baseline counts for every gap."""
+    spread = np.sqrt(doubt(table.groupby("name")["chance"].transform("mean").to_numpy()))
+    gaps = max(table["method"].nunique() - 1, 1)
+    share = spread * np.where(table["side"] == "baseline", np.sqrt(gaps), 1)
+    share = share / table.groupby("method")["chance"].transform("size")
+    return budget * share / share.sum()
+
+
+def _merged_verdicts(table: pd.DataFrame) -> dict[str, str]:
+    """A new name for each stratum: a thin one joins the one that is most like it."""
+    strata = table.groupby(["method", "verdict"]).agg(
+        expected=("expected", "sum"), chance=("chance", "mean")
+    )
+    renamed = {}
+    for method, own in strata.groupby("method"):
+        own = own.droplevel("method")
+        roomy = own[
+            (own["expected"] >= MIN_FOR_A_VERDICT) | (own.index == own["expected"].idxmax())
+        ]
+        home = {
+            verdict: verdict
+            if verdict in roomy.index
+            else (roomy["chance"] - chance).abs().idxmin()
+            for verdict, chance in own["chance"].items()
+        }
+        for verdict in home:
+            together = " or ".join(other for other in home if home[other] == home[verdict])
+            renamed[f"{method} / {verdict}"] = f"{method} / {together}"
+    return renamed

@@ -1,0 +1,1 @@
+"""A study's one SQLite file. Every change is one transaction."""

@@ -1,0 +1,163 @@
+"""Bring staged rows into the study. These run inside the caller's write transaction."""
+
+from typing import NamedTuple
+
+from judgekit.errors import InputError
+from judgekit.records import MAX_JUDGES, MAX_METHODS, MAX_MODEL_TASK_PAIRS, TEXT_COLUMNS
+from judgekit.store.database import Database
+from judgekit.store.staging import Stage
+
+_STORED = "is already in the study, where"
+
+
+class Merged(NamedTuple):
+    added: int
+    changed: int
+    outdated: int = 0  # Verdicts and labels on a text that has now been replaced.
+
+
+def output_stage(db: Database) -> Stage:
+    described = ("method", "model", "task", "question_id", "seed", *TEXT_COLUMNS)
+    return Stage(
+        db,
+        "new_outputs",
+        ("id",),
+        (*described, "length_unit", "length", "answer_correct"),
+        ("text_hash", "answer_outcome", "grader", "answer_f1", "final_answer"),
+    )
+
+
+def verdict_stage(db: Database) -> Stage:
+    return Stage(db, "new_verdicts", ("id", "judge"), ("label", "score", "explanation"))
+
+
+def label_stage(db: Database) -> Stage:
+    return Stage(db, "new_labels", ("id", "annotator", "kind", "role"), ("label",))
+
+
+def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
+    db, pairs = stage.db, f"FROM {stage.name} s JOIN outputs old USING (id) WHERE true"
+    if not replace:
+        remedy = (
+            "To overwrite it pass --replace (in Python, replace=True). Verdicts and labels on a "
+            "text that changes are then set aside."
+        )
+        stage.refuse_difference(pairs, _STORED, remedy)
+    moved = stage.first(
+        "0", f"{pairs} AND s.method <> old.method AND old.key IN (SELECT output FROM frame)"
+    )
+    stage.refuse(moved, "was in a draw under another method. Give it a new id.")
+    rewritten = f"SELECT old.key {pairs} AND s.text_hash <> old.text_hash"
+    outdated = sum(
+        _count(db, f"FROM {view} WHERE output IN ({rewritten})")
+        for view in ("current_verdicts", "current_labels")
+    )
+    updates = ", ".join(f"{name} = s.{name}" for name in stage.columns[1:])
+    changed = db.execute(
+        f"UPDATE outputs AS old SET import = ?, {updates} "
+        f"FROM {stage.name} s WHERE s.id = old.id AND {stage.differs}",
+        [number],
+    ).rowcount
+    names = ", ".join(stage.columns)
+    added = db.execute(
+        f"INSERT INTO outputs (import, {names}) SELECT ?, {names} FROM {stage.name} "
+        "WHERE true ORDER BY rowid ON CONFLICT (id) DO NOTHING",
+        [number],
+    ).rowcount
+    _check_outputs_fit_together(db, stage.source)
+    return Merged(added, changed, outdated)
+
+
+def _check_outputs_fit_together(db: Database, source: str) -> None:
+    kinds = db.execute("SELECT DISTINCT method, model, task, length_unit FROM outputs").fetchall()
+    methods, models, tasks, units = ({kind[at] for kind in kinds} for at in range(4))
+    for column, found in (("model", models), ("task", tasks)):
+        if None in found and len(found) > 1:
+            raise InputError(
+                f"{source}: the study would have outputs with a {column} and outputs without. "
+                f"Give all of them one, in the file or with --{column}."
+            )
+    if len(units) > 1:
+        raise InputError(
+            f"{source}: the study would mix lengths in tokens with lengths in words. Give every "
+            "file a length column, or set a tokenizer in study.toml and import with --replace."
+        )
+    _check_limit(source, len(methods), MAX_METHODS, "methods")
+    _check_limit(
+        source, len({kind[1:3] for kind in kinds}), MAX_MODEL_TASK_PAIRS, "pairs of model and task"
+    )
+
+
+def merge_verdicts(stage: Stage, number: int, replace: bool) -> Merged:
+    db = stage.db
+    _check_targets(stage, "verdicts", replace)
+    pairs = f"FROM {stage.name} s JOIN current_verdicts old USING (id, judge) WHERE true"
+    if not replace:  # Filling in a missing verdict overwrites nothing.
+        remedy = "To overwrite it pass --replace (in Python, replace=True), or rename the judge."
+        stage.refuse_difference(f"{pairs} AND old.label IS NOT NULL", _STORED, remedy)
+    changed = _count(db, f"{pairs} AND {stage.differs}")
+    written = db.execute(
+        "REPLACE INTO verdicts (output, judge, text_hash, import, label, score, explanation) "
+        "SELECT o.key, s.judge, o.text_hash, ?, s.label, s.score, s.explanation "
+        + _news(stage, "verdicts"),
+        [number],
+    ).rowcount
+    judges = _count(db, "FROM (SELECT DISTINCT judge FROM verdicts)")
+    _check_limit(stage.source, judges, MAX_JUDGES, "judges")
+    return Merged(written - changed, changed)
+
+
+def merge_labels(stage: Stage, number: int, replace: bool) -> Merged:
+    """A changed label is added after the old one, which stays as history."""
+    _check_targets(stage, "labels", replace)
+    keys = ", ".join(stage.keys)
+    changed = _count(
+        stage.db,
+        f"FROM {stage.name} s JOIN current_labels old USING ({keys}) WHERE {stage.differs}",
+    )
+    written = stage.db.execute(
+        "INSERT INTO labels (output, annotator, kind, role, text_hash, import, label) "
+        "SELECT o.key, s.annotator, s.kind, s.role, o.text_hash, ?, s.label "
+        + _news(stage, "labels"),
+        [number],
+    ).rowcount
+    return Merged(written - changed, changed)
+
+
+def _same_voter(stage: Stage) -> str:
+    return " AND ".join(["old.output = o.key", *(f"old.{key} = s.{key}" for key in stage.keys[1:])])
+
+
+def _news(stage: Stage, table: str) -> str:
+    """SQL: the staged rows `s` that the study does not already have, with their outputs `o`."""
+    return (
+        f"FROM {stage.name} s JOIN outputs o USING (id) WHERE NOT EXISTS "
+        f"(SELECT 1 FROM current_{table} old WHERE {_same_voter(stage)} AND NOT {stage.differs})"
+    )
+
+
+def _check_targets(stage: Stage, table: str, replace: bool) -> None:
+    unknown = stage.first("0", f"FROM {stage.name} s WHERE id NOT IN (SELECT id FROM outputs)")
+    stage.refuse(unknown, "is not among the study's outputs. Import those first.")
+    if not replace:
+        # Importing the old file again must not attach its opinions to a text that nobody saw.
+        outdated = (
+            f"SELECT 1 FROM {table} old WHERE {_same_voter(stage)} "
+            f"AND old.text_hash <> o.text_hash AND NOT {stage.differs}"
+        )
+        stage.refuse(
+            stage.first("0", f"{_news(stage, table)} AND EXISTS ({outdated})"),
+            "repeats what was said of an earlier text of this output. If it is about the present "
+            "text, pass --replace (in Python, replace=True).",
+        )
+
+
+def _check_limit(source: str, found: int, limit: int, noun: str) -> None:
+    if found > limit:
+        raise InputError(
+            f"{source}: the study would have {found:,} {noun}, and the limit is {limit}."
+        )
+
+
+def _count(db: Database, rest: str) -> int:
+    return db.execute(f"SELECT count(*) {rest}").fetchone()[0]

@@ -1,0 +1,154 @@
+"""Stream a file into a study: read and stage it in chunks, then merge it in one transaction."""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
+from judgekit.readers import TableLike, parsing
+from judgekit.readers.logs import LOG_FORMATS, detect_log
+from judgekit.readers.schema import schemas_with
+from judgekit.readers.sources import stream_table
+from judgekit.readers.table import RawTable
+from judgekit.readers.values import label_words
+from judgekit.store import merging
+from judgekit.store.database import Database, stamp, transaction
+from judgekit.store.staging import Stage
+from judgekit.study.enriching import check_grader, enriched, token_counter
+from judgekit.study.log_tables import log_tables
+
+Merge = Callable[[Stage, int, bool], merging.Merged]
+
+
+@dataclass(frozen=True)
+class Options:
+    columns: Mapping[str, str]
+    labels: Mapping[str, object]
+    replace: bool
+    invert: Collection[str] = ()
+    constants: Mapping[str, str] = field(default_factory=dict)
+    format: str | None = None
+    filter: str | None = None
+    grader: str = "auto"
+    tokenizer: str | None = None
+
+
+class Imported(NamedTuple):
+    """Rows by what became of them. `outdated` counts verdicts and labels on replaced texts."""
+
+    added: int
+    changed: int
+    unchanged: int
+    outdated: int
+    verdicts_from_log: int
+
+
+def import_outputs(db: Database, source: TableLike, options: Options) -> Imported:
+    check_grader(options.grader)
+    words = label_words(options.labels)
+    count_tokens = token_counter(options.tokenizer) if options.tokenizer else None
+    outputs, verdicts = merging.output_stage(db), merging.verdict_stage(db)
+    for table, scored in _output_chunks(source, options):
+        if len(table.frame):
+            rows, unit = parsing.parse_outputs(table, words)
+            _stage(outputs, table, enriched(rows, unit, table, options.grader, count_tokens))
+        if scored is not None and len(scored.frame):
+            _stage(verdicts, scored, parsing.parse_verdicts(scored, words, ()))
+    stages: list[tuple[Stage, Merge]] = [
+        (outputs, merging.merge_outputs),
+        (verdicts, merging.merge_verdicts),
+    ]
+    return _commit(db, "outputs", source, options, stages)
+
+
+def import_opinions(db: Database, kind: str, source: TableLike, options: Options) -> Imported:
+    """`kind` is verdicts or human."""
+    words, judges = label_words(options.labels), set[str]()
+    stage, merge = (
+        (merging.verdict_stage(db), merging.merge_verdicts)
+        if kind == "verdicts"
+        else (merging.label_stage(db), merging.merge_labels)
+    )
+    for table in stream_table(source, schemas_with(options.columns)[kind]):
+        parsing.check_mappings_used(options.columns, {kind: table})
+        if kind == "human":
+            _stage(stage, table, parsing.parse_human(table, words))
+        else:
+            rows = parsing.parse_verdicts(table, words, options.invert)
+            judges.update(rows["judge"].cat.categories)
+            _stage(stage, table, rows)
+    for name in set(options.invert) - judges:
+        raise InputError(
+            f"{stage.source} has no judge {quoted(name)} to invert.{did_you_mean(name, judges)}"
+        )
+    return _commit(db, kind, source, options, [(stage, merge)])
+
+
+def _output_chunks(
+    source: TableLike, options: Options
+) -> Iterator[tuple[RawTable, RawTable | None]]:
+    """Outputs, each chunk with the verdicts that a log holds on it."""
+    formats = ("table", *LOG_FORMATS)
+    if options.format not in (None, *formats):
+        raise InputError(f"format must be one of {listed(formats)}, not {quoted(options.format)}.")
+    if isinstance(source, str | Path):
+        path = Path(source).expanduser()
+        if (found := options.format or detect_log(path)) in LOG_FORMATS:
+            yield from log_tables(path, str(found), options.constants, options.filter)
+            return
+    schema = schemas_with(options.columns)["outputs"]
+    if "method" in options.constants:
+        schema = replace(schema, needed=("id",), optional=("method", *schema.optional))
+    for table in stream_table(source, schema):
+        parsing.check_mappings_used(options.columns, {"outputs": table})
+        table.frame = table.frame.assign(**options.constants)
+        table.headers |= {name: name for name in options.constants}
+        yield table, None
+
+
+def _stage(stage: Stage, table: RawTable, rows: pd.DataFrame) -> None:
+    stage.source, stage.row_word = table.source, table.row_word
+    stage.add(rows.assign(id=table.frame["id"].array).set_axis(table.frame.index))
+    warn(table.warnings)
+
+
+def _commit(
+    db: Database, kind: str, source: TableLike, options: Options, stages: list[tuple[Stage, Merge]]
+) -> Imported:
+    total, *_ = (stage.seal() for stage, _ in stages)
+    if not total:
+        raise InputError(
+            f"{'The table' if isinstance(source, pd.DataFrame) else source} has no rows."
+        )
+    record = (kind, *_fingerprint(source), options.tokenizer and _tokenizer_name(options.tokenizer))
+    with transaction(db, write=True):
+        number = db.execute(
+            "INSERT INTO imports (kind, file_name, sha256, tokenizer, judgekit_version, time) "
+            "VALUES (?, ?, ?, ?, ?, ?)",
+            (*record, *stamp()),
+        ).lastrowid
+        first, *rest = (merge(stage, number or 0, options.replace) for stage, merge in stages)
+        from_log = sum(merged.added + merged.changed for merged in rest)
+        if not first.added + first.changed + from_log:
+            db.execute("ROLLBACK")  # A repeat leaves no trace, not even in the list of imports.
+    unchanged = total - first.added - first.changed
+    return Imported(first.added, first.changed, unchanged, first.outdated, from_log)
+
+
+def _fingerprint(source: TableLike) -> tuple[str | None, str | None]:
+    """The file's name, without the folders that would tell of the user's machine, and its hash."""
+    if isinstance(source, pd.DataFrame):
+        return None, None
+    path = Path(source).expanduser()
+    with path.open("rb") as file:
+        return path.name.encode(errors="replace").decode(), hashlib.file_digest(
+            file, "sha256"
+        ).hexdigest()
+
+
+def _tokenizer_name(tokenizer: str) -> str:
+    return Path(tokenizer).name if Path(tokenizer).exists() else tokenizer

@@ -1,0 +1,90 @@
+"""Forecast interval widths by rehearsal: draw, make up labels, and audit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+
+import numpy as np
+import pandas as pd
+
+from judgekit.calibration import Analysis
+from judgekit.errors import InputError, check_range
+from judgekit.records import Inputs, Settings
+from judgekit.report.plan import Plan
+from judgekit.report.tables import Tables
+from judgekit.sampling import candidates_of, design_of, next_wave
+
+BUDGETS = (100, 200, 400, 800, 1600)
+REHEARSALS = 8
+# Rehearsals of a study larger than this take long, so they are fewer.
+LARGE_STUDY, REHEARSALS_IF_LARGE = 100_000, 2
+# A fitted chance is used in place of an assumed one from this many labels on.
+MIN_LABELS_FOR_A_FIT = 50
+
+
+def plan_for(
+    inputs: Inputs, settings: Settings, budgets: Sequence[int] | None, judge_error: float
+) -> Plan:
+    check_range("judge_error", judge_error, Real, 0.001, 0.45)
+    candidates = candidates_of(inputs, settings, judge_error)
+    if candidates["method"].nunique() < 2 or "baseline" not in set(candidates["side"]):
+        raise InputError("A plan needs right answers from the baseline and from another method.")
+    least = candidates["method"].nunique()
+    for budget in budgets or ():
+        check_range("A budget", budget, Integral, least, len(candidates))
+    budgets = sorted(
+        set(budgets or [n for n in BUDGETS if n < len(candidates)] or [len(candidates)])
+    )
+
+    basis = f"if judges err on {judge_error:.0%} of outputs, or as often as they disagree"
+    if inputs.verdicts.empty:
+        basis = "with no judge to help"
+        nobody = pd.DataFrame({"judge": pd.Categorical(["none"]), "label": np.nan, "row": 0})
+        inputs = replace(inputs, verdicts=nobody)
+    tables = Tables(Analysis(inputs, settings))
+    chances = candidates["chance"]
+    if (n_labels := tables.about["n_labelled"]) >= MIN_LABELS_FOR_A_FIT:
+        rows, fitted = tables.analysis.chances()
+        chances, basis = pd.Series(fitted, rows), f"as the {n_labels:,} labels so far suggest"
+
+    rehearsed = [
+        _rehearsal(inputs, settings, candidates, chances, budget, seed)
+        for budget in budgets
+        for seed in range(REHEARSALS_IF_LARGE if len(candidates) > LARGE_STUDY else REHEARSALS)
+    ]
+    widths = pd.concat(rehearsed).groupby(["budget", "method"], sort=False, as_index=False).mean()
+    claims = tables.rows("claims", verdict="undecided")
+    claims = claims.dropna(subset="estimate")[["claim", "method", "judge", "labels_needed"]]
+    return Plan(widths, claims.reset_index(drop=True), basis)
+
+
+def _rehearsal(
+    inputs: Inputs,
+    settings: Settings,
+    candidates: pd.DataFrame,
+    chances: pd.Series,
+    budget: int,
+    seed: int,
+) -> pd.DataFrame:
+    wave = next_wave(candidates, budget, seed)
+    rows = np.sort(wave.drawn)
+    design = (
+        design_of(wave.entered["stratum"], rows).astype({"stratum": "category"}).assign(row=rows)
+    )
+    valid = (
+        np.random.default_rng([settings.seed, budget, seed]).random(budget)
+        >= chances[rows].to_numpy()
+    )
+    human = pd.DataFrame(
+        {"row": rows, "annotator": "", "label": valid * 1.0, "kind": "human", "role": "annotator"}
+    )
+    outputs = inputs.outputs.drop(columns=["stratum", "first_wave"], errors="ignore")
+    gaps = pd.DataFrame(
+        Analysis(
+            replace(inputs, outputs=outputs, human=human, design=design), settings
+        ).pooled_gaps()
+    )
+    gaps = gaps[gaps["estimator"] == "corrected"]
+    return pd.DataFrame(
+        {"budget": budget, "method": gaps["method"], "width": gaps["high"] - gaps["low"]}
+    )

@@ -1,0 +1,86 @@
+"""What each stage of a study has, and what to run next."""
+
+from typing import Any
+
+from judgekit.errors import did_you_mean, quoted
+from judgekit.report.terminal import aligned
+from judgekit.report.wording import plural, printable
+from judgekit.store.database import Database
+from judgekit.store.tables import records
+
+_LABELLED = "IN (SELECT output FROM current_labels WHERE label IS NOT NULL)"
+_SEEN = "IN (SELECT output FROM current_labels)"
+_AUDITED = (
+    "(answer_correct = 1 OR NOT EXISTS (SELECT 1 FROM outputs WHERE answer_correct IS NOT NULL))"
+)
+
+_QUERIES = {
+    "methods": f"""SELECT method, count(*) AS outputs,
+        count(answer_correct) AS graded, coalesce(sum(answer_correct), 0) AS correct,
+        sum(answer_outcome IS 'no answer') AS no_answer,
+        sum(key IN (SELECT output FROM draws)) AS drawn, sum(key {_LABELLED}) AS labelled,
+        sum(key {_SEEN} AND NOT key {_LABELLED}) AS skipped,
+        coalesce(sum({_AUDITED} AND key NOT IN (SELECT output FROM frame)
+            AND NOT key {_LABELLED}), 0) AS in_no_draw
+        FROM outputs GROUP BY method""",
+    "judges": """SELECT judge, count(label) AS verdicts,
+        (SELECT count(*) FROM outputs) - count(label) AS missing
+        FROM current_verdicts GROUP BY judge""",
+    "waves": f"""SELECT wave, count(*) AS drawn, sum(output {_LABELLED}) AS labelled,
+        sum(NOT output {_SEEN}) AS waiting FROM draws GROUP BY wave""",
+    "annotators": """SELECT annotator, kind, count(label) AS labels, sum(label IS NULL) AS skipped
+        FROM current_labels GROUP BY annotator, kind""",
+}
+_OUTDATED = """SELECT count(*) FROM (SELECT DISTINCT output, {voter} FROM {table}
+    EXCEPT SELECT output, {voter} FROM current_{table})"""
+
+
+class Status(dict[str, Any]):
+    """Plain values, as `judgekit status --json` prints them, that show themselves as tables."""
+
+    def __repr__(self) -> str:
+        blocks = [f"Baseline: {self['baseline']}"]
+        for name in _QUERIES:
+            if rows := self[name]:
+                columns = [key for key in rows[0] if key != "in_no_draw"]
+                cells = [
+                    [f"{row[key]:,}" if type(row[key]) is int else row[key] for key in columns]
+                    for row in rows
+                ]
+                blocks.append(aligned([[key.replace("_", " ") for key in columns], *cells]))
+            else:
+                blocks.append(f"No {'outputs' if name == 'methods' else name} yet.")
+        blocks += [f"Note: {note}" for note in self["notes"]]
+        return printable("\n\n".join([*blocks, f"Next: {self['next']}"]))
+
+
+def status_of(db: Database, baseline: str) -> Status:
+    status = Status(baseline=baseline, **{name: records(db, sql) for name, sql in _QUERIES.items()})
+    methods = [row["method"] for row in status["methods"]]
+    late = sum(row["in_no_draw"] for row in status["methods"]) if status["waves"] else 0
+    notes = []
+    if methods and baseline not in methods:
+        notes.append(
+            f"No output has the baseline {quoted(baseline)} as its method."
+            f"{did_you_mean(baseline, methods)} Import it, or change it in study.toml."
+        )
+    if late:
+        notes.append(f"{late:,} outputs came after the last draw. No label speaks for them yet.")
+    for table, voter in (("verdicts", "judge"), ("labels", "annotator")):
+        if outdated := db.execute(_OUTDATED.format(table=table, voter=voter)).fetchone()[0]:
+            notes.append(
+                f"Set aside, because the text was replaced: {plural(outdated, table[:-1])}."
+            )
+
+    steps = {
+        "judgekit import outputs FILE": baseline not in methods or len(methods) < 2,
+        "judgekit import verdicts FILE": not status["judges"],
+        "judgekit sample -n N (judgekit plan helps to choose N)": late
+        or not (status["waves"] or status["annotators"]),
+        "judgekit import human FILE (judgekit export lists what to label, in design.csv)": any(
+            wave["waiting"] for wave in status["waves"]
+        ),
+        "judgekit audit": True,
+    }
+    status.update(notes=notes, next=next(step for step, is_due in steps.items() if is_due))
+    return status
