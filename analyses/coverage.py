@@ -4,6 +4,7 @@ Exits with 1 if any of judgekit's figures covers less than 93%.
 """
 
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,8 @@ def judgekit_intervals(name, seed):
     scenario = SCENARIOS[name]
     study = simulate(scenario, seed)
     design = None if "no design" in name else study.design
-    result = judgekit.audit(*study[:3], design=design, baseline=scenario.baseline)
+    outputs = study.outputs if scenario.tasks > 1 else study.outputs.drop(columns="task")
+    result = judgekit.audit(outputs, *study[1:3], design=design, baseline=scenario.baseline)
     gaps, agreement = result.gaps, result.agreement
     gap_kind = np.where(gaps.length_controlled, "length_controlled_gap", "gap")
     rows = pd.concat(
@@ -67,8 +69,7 @@ def judgekit_intervals(name, seed):
             result.bias.assign(quantity="bias", estimator="agreement"),
         ]
     )
-    tasks = rows.task.unique() if scenario.tasks > 1 else ["(all)"]
-    return rows.loc[rows.task.isin(tasks), [*KEY, "estimator", "low", "high"]]
+    return rows[[*KEY, "estimator", "low", "high"]]
 
 
 def ppi_intervals(name, seed):
@@ -94,6 +95,12 @@ def ppi_intervals(name, seed):
         found.append(("gap", method, centre - reach, centre + reach))
     table = pd.DataFrame(found, columns=["quantity", "method", "low", "high"])
     return table.assign(task="(all)", length_bin="(all)", judge="", estimator="ppi_py")
+
+
+def all_intervals(name, seed):
+    # Now and then a useless judge looks inverted by chance.
+    with warnings.catch_warnings(action="ignore", category=judgekit.InputWarning):
+        return pd.concat([judgekit_intervals(name, seed), ppi_intervals(name, seed)])
 
 
 def scored(name, intervals):
@@ -138,8 +145,7 @@ def main():
     parts = []
     for name in args.scenario or SCENARIOS:
         print(name, file=sys.stderr)
-        runs = [repeat(f, name, seeds_from(args)) for f in (judgekit_intervals, ppi_intervals)]
-        parts.append(scored(name, pd.concat(runs)))
+        parts.append(scored(name, repeat(all_intervals, name, seeds_from(args))))
     figures = pd.concat(parts, ignore_index=True)
     if args.csv:
         figures.to_csv(args.csv, index=False)

@@ -23,6 +23,8 @@ ALPHA = 0.05
 # The mass of the added labels that push toward the limit being computed, and away from it.
 # Jeffreys' prior has 0.5 of each, which covers too little when a judge errs in one direction only.
 TOWARD, AWAY = 0.5, 0.35
+# Both sides of a difference rarely surprise at once, so each gets this share of those masses.
+SHARE_IN_A_DIFFERENCE = 0.65
 
 
 class Interval(NamedTuple):
@@ -50,12 +52,12 @@ class Estimate:
     unreached_below: np.ndarray  # How far outputs that no label speaks for could lower it.
     unreached_above: np.ndarray
 
-    def reach(self, alpha: float = ALPHA) -> np.ndarray:
+    def reach(self, alpha: float = ALPHA, prior_share: float = 1.0) -> np.ndarray:
         """The distances from the value down and up to its limits, from sampling alone."""
         variance = self.variance * (1 + self.grain)  # Bessel's correction.
         third = np.array([-self.third_cumulant, self.third_cumulant])
         steps = np.array([self.fall, self.rise])
-        reach = _reach(variance, third, steps, steps[::-1], alpha)
+        reach = _reach(variance, third, steps, steps[::-1], alpha, prior_share)
         return np.minimum(reach, [self.value, 1 - self.value])
 
     @property
@@ -68,12 +70,17 @@ class Estimate:
 
 
 def _reach(
-    variance: np.ndarray, third: np.ndarray, toward: np.ndarray, away: np.ndarray, alpha: float
+    variance: np.ndarray,
+    third: np.ndarray,
+    toward: np.ndarray,
+    away: np.ndarray,
+    alpha: float,
+    share: float,
 ) -> np.ndarray:
     away = np.minimum(away, toward)  # An invented label must never pull a limit inward.
-    shift = TOWARD * toward - AWAY * away
-    variance = variance + TOWARD * toward**2 + AWAY * away**2
-    third = third + 2 * (TOWARD * toward**3 - AWAY * away**3)
+    shift = share * (TOWARD * toward - AWAY * away)
+    variance = variance + share * (TOWARD * toward**2 + AWAY * away**2)
+    third = third + 2 * share * (TOWARD * toward**3 - AWAY * away**3)
     skew = ratio(third, variance**1.5, 0.0)
     shape = 4 / np.maximum(skew**2, 1e-4)
     quantile = gammaincinv(shape, np.where(skew < 0, alpha / 2, 1 - alpha / 2))
@@ -94,9 +101,9 @@ class Sum:
     def value(self) -> np.ndarray:
         return self.first_factor * self.first.value + self.second_factor * self.second.value
 
-    def reach(self, alpha: float = ALPHA) -> np.ndarray:
-        one = _scaled(self.first.reach(alpha), self.first_factor)
-        other = _scaled(self.second.reach(alpha), self.second_factor)
+    def reach(self, alpha: float = ALPHA, prior_share: float = SHARE_IN_A_DIFFERENCE) -> np.ndarray:
+        one = _scaled(self.first.reach(alpha, prior_share), self.first_factor)
+        other = _scaled(self.second.reach(alpha, prior_share), self.second_factor)
         together = self.correlation * np.sign(self.first_factor * self.second_factor)
         return np.sqrt(one**2 + other**2 + 2 * together * one * other)
 

@@ -75,5 +75,5 @@ def _product(accuracy: Mean, rate: Mean) -> Interval:
     """RWAC is accuracy times RWAC/correct, and each one's error is scaled by the other."""
     errors = combined(rate, accuracy, (accuracy.estimate.value, rate.estimate.value))
     value = accuracy.estimate.value * rate.estimate.value
-    below, above = errors.reach() + errors.unreached
+    below, above = errors.reach(prior_share=1) + errors.unreached
     return Interval(value, value - below, value + above).clipped(0, 1)
