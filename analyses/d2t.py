@@ -18,7 +18,7 @@ import pandas as pd
 
 import judgekit
 from analyses.common import arguments, print_markdown, repeat, seeds_from
-from analyses.sampling import evenly_spread
+from analyses.sampling import evenly_spread, planned_width
 
 BASELINE = "gpt4o"
 UNFAITHFUL_SPANS = {0, 1}
@@ -122,6 +122,8 @@ def main():
     print(
         f"The sampler's intervals are {ratio:.2f} as wide as Newcombe's from evenly spread labels."
     )
+    planned = planned_width(outputs, verdicts, BASELINE, args.labels) / table.width["sampler"]
+    print(f"Before any label, the plan foresaw {planned:.2f} of their width.")
 
 
 if __name__ == "__main__":

@@ -33,10 +33,10 @@ RUNS = {
 }
 
 
-def study_of(data, folder):
-    study = judgekit.Study.init(folder)
-    study.import_outputs(data.outputs)
-    study.import_verdicts(data.verdicts)
+def study_of(folder, outputs, verdicts, baseline):
+    study = judgekit.Study.init(folder, baseline=baseline)
+    study.import_outputs(outputs)
+    study.import_verdicts(verdicts)
     return study
 
 
@@ -75,7 +75,7 @@ def one_run(name, seed):
         )
     else:
         with tempfile.TemporaryDirectory() as folder:
-            study = study_of(data, folder)
+            study = study_of(folder, *data[:2], scenario.baseline)
             for n in waves:
                 study.import_human(revealed(study.sample(n, seed=seed)))
             result = study.audit()
@@ -96,20 +96,26 @@ def summary(gaps):
     }
 
 
-def planned_width(name, seed):
+def planned_width(outputs, verdicts, baseline, budget):
     """The mean width of a single method's gap that `plan` foresees, before any label."""
     with tempfile.TemporaryDirectory() as folder:
-        widths = study_of(simulate(RUNS[name][0], seed), folder).plan([BUDGET]).widths
-    return widths.query("method != '(compressed)'")[["width"]]
+        widths = study_of(folder, outputs, verdicts, baseline).plan([budget]).widths
+    return widths.query("method != '(compressed)'").width.mean()
+
+
+def plan_of_run(name, seed):
+    scenario = RUNS[name][0]
+    width = planned_width(*simulate(scenario, seed)[:2], scenario.baseline, BUDGET)
+    return pd.DataFrame({"width": [width]})
 
 
 def main():
-    args = arguments(__doc__, studies=300).parse_args()
+    args = arguments(__doc__, studies=200).parse_args()
     rows = []
     for name, (_, waves, done) in RUNS.items():
         row = {"run": name, **summary(repeat(one_run, name, seeds_from(args)))}
         if waves == [BUDGET] and done == 1:
-            planned = repeat(planned_width, name, seeds_from(args)[:10]).width.mean()
+            planned = repeat(plan_of_run, name, seeds_from(args)[:10]).width.mean()
             row["plan / obtained"] = planned / row["width"]
         rows.append(row)
     table = pd.DataFrame(rows)

@@ -39,7 +39,7 @@ def claim_rows(
         *(_with_verdict(row, settings.margin) for row in differences),
     ):
         note = row["note"] if np.isnan(row["estimate"]) else joined(row["note"], adjusted)
-        needed = labels_needed(row, settings, len(evidence.sample.labels.rows), gaps[1])
+        needed = labels_needed(row, settings, evidence, gaps[1])
         yield row | {"method": group.name, "note": note, "labels_needed": needed}
 
 

@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
+from judgekit.calibration.evidence import Evidence
 from judgekit.calibration.gaps import Gap
 from judgekit.calibration.rows import Row
 from judgekit.records import Settings
 
 
-def labels_needed(row: Row, settings: Settings, n_labels: int, controlled: Gap) -> float:
+def labels_needed(row: Row, settings: Settings, evidence: Evidence, controlled: Gap) -> float:
     """NaN if the claim is decided or has no estimate, or if labelling everything would not do.
 
-    The estimate is taken to stay. The labels' part of the variance falls as one over their
-    number, while the questions' part and the allowance for annotators' slips remain.
+    The estimate is taken to stay. The labels' part of the variance falls to 0 as all outputs
+    get labelled, while the questions' part and the allowance for annotators' slips remain.
     """
     estimate, low, high = row["estimate"], row["low"], row["high"]
     if row["verdict"] != "undecided" or math.isnan(estimate):
@@ -33,8 +34,11 @@ def labels_needed(row: Row, settings: Settings, n_labels: int, controlled: Gap) 
         # A judge's gap has only the questions' part.
         widths = np.ptp(controlled.interval(), axis=0)
         remaining = max([remaining, *(x**2 for x in widths[:-2] / widths[-1] if x < 1)])
-    if keep <= 0 or keep**2 <= remaining:
+    if keep <= 0 or keep**2 <= remaining or remaining >= 1:
         return math.nan
-    more = max(n_labels * ((1 - remaining) / (keep**2 - remaining) - 1), 1)
+    n_labels, n_outputs = len(evidence.sample.labels.rows), len(evidence.population)
+    labels_part = (keep**2 - remaining) / (1 - remaining)
+    total = 1 / (labels_part * (1 / n_labels - 1 / n_outputs) + 1 / n_outputs)
+    more = max(total - n_labels, 1)
     unit = 10 ** max(math.floor(math.log10(more)) - 1, 1)
-    return float(math.ceil(more / unit) * unit)
+    return float(min(math.ceil(more / unit) * unit, n_outputs - n_labels) or math.nan)

@@ -71,7 +71,7 @@ def count(value: float) -> str:
 
 
 def more_labels(needed: float) -> str:
-    return "more than these outputs allow" if math.isnan(needed) else count(needed)
+    return "out of reach" if math.isnan(needed) else count(needed)
 
 
 def p_value(value: float) -> str:

@@ -80,7 +80,7 @@ def test_the_samplers_gaps_cover_and_are_narrow(name):
     assert found["coverage"] >= binom.ppf(UNLIKELY, 88, coverage.TARGET) / 88
     assert found["width / peer's"] < (0.64 if name in ("one judge", "three judges") else 0.95)
     if name == "one judge":
-        planned = sampling.planned_width(name, 0).width.mean()
+        planned = sampling.plan_of_run(name, 0).width.mean()
         assert planned == pytest.approx(found["width"], rel=0.2)
 
 

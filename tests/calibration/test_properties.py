@@ -46,6 +46,8 @@ def test_awkward_studies_give_an_interval_or_a_reason(seed):
             assert unknown[["low", "high"]].isna().all(axis=None), name
     assert result.rates[["estimate", "low", "high"]].stack().dropna().between(0, 1).all()
     assert (result.claims[result.claims.estimate.isna()].verdict == "undecided").all()
+    unlabelled = result.about["n_audited"] - result.about["n_labelled"]
+    assert result.claims.labels_needed.dropna().between(1, unlabelled).all()
     assert "nan" not in repr(result).split()
 
 
