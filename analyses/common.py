@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -29,6 +30,19 @@ def repeat(function, subject, seeds):
         return pd.concat(
             pool.map(partial(function, subject), seeds, chunksize=5), ignore_index=True
         )
+
+
+def in_new_process(function, *args):
+    """So that its peak memory is its own."""
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def peak_gb():
+    import resource  # Not on Windows, where the other analyses still run.
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1e9 if sys.platform == "darwin" else 1e6)
 
 
 def print_markdown(table):

@@ -2,9 +2,7 @@
 
 import argparse
 import json
-import resource
 import sqlite3
-import sys
 import tempfile
 import time
 from contextlib import closing
@@ -13,8 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 import judgekit
-from analyses.common import print_markdown
-from analyses.speed import in_new_process
+from analyses.common import in_new_process, peak_gb, print_markdown
 
 
 def write_outputs(path, n):
@@ -40,8 +37,7 @@ def measure(job, path):
         start = time.perf_counter()
         job(path, Path(folder))
         seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak / (1e9 if sys.platform == "darwin" else 1e6)
+    return seconds, peak_gb()
 
 
 def main():

@@ -1,20 +1,16 @@
 """Time and memory of an audit, beside a pandas join-and-mean of the same tables in the same run."""
 
 import argparse
-import resource
-import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import cached_property
-from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
 import pandas as pd
 
 import judgekit
-from analyses.common import print_markdown
+from analyses.common import in_new_process, peak_gb, print_markdown
 from analyses.coverage import TWELVE
 from judgekit.simulation import Scenario, SimulatedJudge, SimulatedStudy, simulate
 
@@ -73,18 +69,13 @@ def measure(job, folder, repeats):
         start = time.perf_counter()
         JOBS[job](study)
         seconds.append(time.perf_counter() - start)
-        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-    return seconds, peaks[0] / (1e9 if sys.platform == "darwin" else 1e6)
-
-
-def in_new_process(function, *args):
-    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-        return pool.submit(function, *args).result()
+        peaks.append(peak_gb())
+    return seconds, peaks[0]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     rows = []
     for n_outputs, layout in [(25_000, "in order"), *((1_000_000, name) for name in LAYOUTS)]:

@@ -128,8 +128,8 @@ def settling_grid(tables: Tables) -> Grid:
     ]
     caption = (
         "About how many more labels would settle each undecided claim, if its estimate stays where "
-        "it is and they are spread as so far. “Out of reach” means that labelling every output would "
-        "not be enough."
+        "it is and they are spread as so far. “Out of reach” means that labelling every output "
+        "would not be enough."
     )
     return Grid(caption, ["Claim", "Judge", "More labels"], rows, key_columns=2)
 
