@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 
 WIDE = "labels at "
+_NOT_RATERS = {"", "unnamed:0", "note", "notes", "comment", "comments", "remark", "remarks"}
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Schema:
         if not self.rater or "id" not in found or found.keys() - {"id", "kind", "role"}:
             return {}
         taken = {at for positions in found.values() for at in positions}
-        others = {plain_name(name) for name in SCHEMAS[0].columns} | {"", "unnamed:0"}
+        others = {plain_name(name) for name in SCHEMAS[0].columns} | _NOT_RATERS
         return {
             f"{WIDE}{at}": at
             for at, name in enumerate(header)

@@ -34,7 +34,7 @@ def label_words(extra: Mapping[str, object]) -> dict[str, float]:
 
 def _plain_word(word: object) -> str:
     text = re.sub(r"(?<=[a-z])[_\-\s]+(?=[a-z])", " ", str(word).strip().casefold())
-    return re.sub(r"(?<=\d)[.,]0+$", "", text).replace("\u2019", "'")
+    return re.sub(r"(?<=\d)[.,]0+(e\+?0+)?$", "", text).replace("\u2019", "'")
 
 
 def parse_labels(table: RawTable, column: str, words: Mapping[str, float]) -> np.ndarray:

@@ -116,7 +116,13 @@ def test_one_workbook_with_a_sheet_for_each_table(tmp_path):
     "pair",
     [
         *[("TRUE", "False"), ("Yes", " no "), ("valid", "INVALID"), ("correct", "incorrect")],
-        *[("Supported", "unsupported"), ("1.0", "0,0"), (True, False), (1.0, 0)],
+        *[
+            ("Supported", "unsupported"),
+            ("1.0", "0,0"),
+            ("1.00E+00", "0.0e+00"),
+            (True, False),
+            (1.0, 0),
+        ],
     ],
 )
 def test_label_words(pair):

@@ -135,7 +135,7 @@ def test_wide_form_equals_long_form(empty, data, tmp_path):
     empty.import_outputs(data.outputs)
     long = data.verdicts.dropna(subset="label")[["id", "judge", "label"]]
     wide = long.pivot(index="id", columns="judge", values="label").reset_index()
-    wide.assign(method="ignored").to_csv(tmp_path / "wide.csv")
+    wide.assign(method="ignored", Remarks="so is this").to_csv(tmp_path / "wide.csv")
     assert empty.import_verdicts(tmp_path / "wide.csv").added == len(long)
     assert empty.import_verdicts(long).unchanged == len(long)
     assert empty.import_human(wide.assign(kind="model")).added == len(long)
