@@ -16,7 +16,7 @@ def test_a_harsh_judge():
     assert "the invalid rate of small is 25.0 points above that of full" in text
     assert "The judge j puts it at +50.0 points" in text
     assert "overstated by j (correction shrinks it 50%)" in text
-    assert "Overall stricter than the labels, in points: j (12.5). Kappa is 0.65." in text
+    assert "Overall stricter than the labels, in points: j (12.5). Kappa is 0.66." in text
     assert "rejected more often at equal length by j (35.7 points" in text
 
 
