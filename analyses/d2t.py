@@ -91,7 +91,7 @@ def distances(full, draws):
 
 
 def main():
-    parser = arguments(__doc__, studies=500)
+    parser = arguments(__doc__, studies=300)
     parser.add_argument("clone", type=Path, help="your clone of span-annotation")
     parser.add_argument("--labels", type=int, default=200)
     args = parser.parse_args()

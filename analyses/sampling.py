@@ -110,7 +110,7 @@ def plan_of_run(name, seed):
 
 
 def main():
-    args = arguments(__doc__, studies=200).parse_args()
+    args = arguments(__doc__, studies=100).parse_args()
     rows = []
     for name, (_, waves, done) in RUNS.items():
         row = {"run": name, **summary(repeat(one_run, name, seeds_from(args)))}
