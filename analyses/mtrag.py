@@ -28,13 +28,17 @@ name = "faithfulness"
 name = "nli"
 provider = "nli"
 model = {model}
+
+[scale]
+workers = {workers}
 """
 STATISTICS = ("kappa", "raw_agreement", "false_alarm_rate", "miss_rate")
 
 
-def study_in(folder, data, model):
+def study_in(folder, data, model, workers):
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "study.toml").write_text(CONFIG.format(model=json.dumps(model)), encoding="utf-8")
+    config = CONFIG.format(model=json.dumps(model), workers=workers)
+    (folder / "study.toml").write_text(config, encoding="utf-8")
     study = judgekit.Study(folder)
     outputs = pd.read_json(data / "outputs.jsonl", lines=True, dtype=False)
     study.import_outputs(outputs.drop(columns="reference_answer"))  # Prose, which is not graded.
@@ -60,13 +64,14 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("study", type=Path)
     parser.add_argument("--model", default="cross-encoder/nli-deberta-v3-small")
+    parser.add_argument("--workers", type=int, default=1, help="copies of the model")
     parser.add_argument("--limit", type=int, help="judge only this many more, drawn at random")
     parser.add_argument("--so-far", action="store_true", help="only report on what is judged")
     args = parser.parse_args()
     if args.so_far:
         study = judgekit.Study(args.study)
     else:
-        study = study_in(args.study, args.data, args.model)
+        study = study_in(args.study, args.data, args.model, args.workers)
         if stopped := study.judge(limit=args.limit)["judges"][0]["stopped"]:
             raise SystemExit(stopped)
     print_markdown(agreement_table(study.audit()))
