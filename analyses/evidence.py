@@ -15,7 +15,8 @@ import judgekit
 from analyses import evidence_data as data
 from analyses.common import arguments, print_markdown, repeat, seeds_from
 
-COVERS, REJECTS = "coverage", "false alarms"
+COVERS, REJECTS, POWER = "coverage", "false alarms", "power"
+UNWEIGHTED = "false alarms, with no weights"
 
 
 def audit(outputs, verdicts, human=None, **options):
@@ -50,18 +51,27 @@ def flips(rng):
 
 
 def human_flips(rng):
-    """No true change, a judge that is strict on the method, and 400 labels."""
-    alarms = by_name([0.04, 0.4])
-    outputs, verdicts = data.study(0.9, by_name([0.1] * 2), rng, questions=600, false_alarms=alarms)
-    drawn = judgekit.sample(outputs, verdicts, n=400, baseline="base")
-    even = outputs.query("answer_correct == 1").sample(400, random_state=rng)["id"]
-    for name, ids, design in (
-        ("drawn by verdict", drawn["id"], drawn),
-        ("drawn evenly", even, None),
-    ):
-        result = audit(outputs, verdicts, data.labels(outputs, ids.astype(int)), design=design)
-        p_value = result.flips.query("method == 'm01' and estimator == 'human'").p_value.item()
-        yield f"Flips by labels {name}", REJECTS, p_value < 0.05
+    """600 questions, 400 labels, and a judge that is strict on the method."""
+
+    def labelled_row(rates, evenly=False, **size):
+        alarms = by_name([0.04] + [0.4] * (len(rates) - 1))
+        outputs, verdicts = data.study(0.9, by_name(rates), rng, false_alarms=alarms, **size)
+        design = None if evenly else judgekit.sample(outputs, verdicts, n=400, baseline="base")
+        drawn = outputs.query("answer_correct == 1").sample(400, random_state=rng)
+        ids = (drawn if design is None else design)["id"].astype(int)
+        table = audit(outputs, verdicts, data.labels(outputs, ids), design=design).flips
+        return table.query("method == '(compressed)' and estimator == 'human'").iloc[0]
+
+    for name, row in {
+        "drawn by verdict": labelled_row([0.1, 0.1], questions=600),
+        "drawn evenly": labelled_row([0.1, 0.1], evenly=True, questions=600),
+    }.items():
+        yield f"Flips by labels {name}, p_weighted", REJECTS, row.p_weighted < 0.05
+        yield f"Flips by labels {name}, p_value", UNWEIGHTED, row.p_value < 0.05
+    row = labelled_row([0.1] * 5, questions=60, seeds=3)
+    yield "Flips by labels, four methods with 3 seeds, p_weighted", REJECTS, row.p_weighted < 0.05
+    row = labelled_row([0.1, 0.4], questions=600)
+    yield "Flips by labels drawn by verdict, 10% against 40%", POWER, row.p_weighted < 0.05
 
 
 @cache

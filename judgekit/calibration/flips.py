@@ -3,23 +3,24 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.special import bdtr
 
 from judgekit.calibration.clusters import Clusters
 from judgekit.calibration.evidence import Evidence
+from judgekit.calibration.paired_tests import sign_test, weighted_sign_test
 from judgekit.calibration.pairing import baseline_partners
-from judgekit.calibration.population import MISSING, Cells, Population
+from judgekit.calibration.population import MISSING, Cells, Group, Population
 from judgekit.calibration.rates import NOT_GRADED, Answers
 from judgekit.calibration.rows import Row, joined
 
-FLIP_COLUMNS = ("method", "estimator", "judge", "worse", "better", "p_value")
+FLIP_COLUMNS = ("method", "estimator", "judge", "worse", "better", "p_value", "p_weighted")
 ANSWER_FLIP_COLUMNS = ("method", "both_right", "both_wrong", "worse", "better", "p_value")
 
 ONE_METHOD_EACH = "the pooled test takes one method for each question, in turn"
 UNWEIGHTED = (
-    "these counts are unweighted and the labels' weights are unequal, so they speak of the "
-    "labelled pairs alone, and their test can find a change where there is none"
+    "the labels' weights are unequal and these counts are unweighted, so they speak of the "
+    "labelled pairs alone, and only the weighted test speaks of all pairs"
 )
+NO_WEIGHTED_TEST = "there is no weighted test, since no label stands for some of these outputs"
 
 
 def flips(evidence: Evidence, seeds: np.ndarray) -> Callable[[Cells], Iterator[Row]]:
@@ -31,7 +32,6 @@ def flips(evidence: Evidence, seeds: np.ndarray) -> Callable[[Cells], Iterator[R
     before = np.where(partner >= 0, said.take(partner, axis=1), MISSING)
     paired = (said != MISSING) & (before != MISSING)
     change = said - before
-    uneven = _unevenly_labelled(evidence)
 
     def rows_for(cells: Cells) -> Iterator[Row]:
         for group in population.rivals:
@@ -39,22 +39,44 @@ def flips(evidence: Evidence, seeds: np.ndarray) -> Callable[[Cells], Iterator[R
             for at, estimator in enumerate(evidence.estimators[:-1]):
                 rows = members.compress(paired[at].take(members))
                 row = _tested(population, rows, change[at].take(rows), len(group.methods))
+                row["p_weighted"] = row["p_value"]
                 if not len(rows):
                     row["note"] = "no question has both outputs rated"
                 elif estimator["estimator"] == "human":
+                    pairs = rows, partner[rows], change[at].take(rows)
+                    weighted = _weighted(evidence, cells, group, *pairs)
+                    row |= weighted | {"note": joined(weighted.get("note", ""), row["note"])}
                     row["n_human"] = len(rows) + len(np.unique(partner[rows]))
-                    if uneven & {*group.methods, *population.baseline.methods}:
-                        row["note"] = joined(UNWEIGHTED, row["note"])
                 yield {"method": group.name, **estimator, **row}
 
     return rows_for
 
 
-def _unevenly_labelled(evidence: Evidence) -> set[int]:
-    """The methods whose labels do not all stand for equally many outputs."""
-    weight, method = evidence.sample.weight, evidence.population.method[evidence.sample.labels.rows]
-    uneven = {code for code in np.unique(method) if np.ptp(weight[method == code]) > 1e-6}
-    return uneven | set(np.flatnonzero(evidence.unreached.any(axis=(1, 2))))
+def _weighted(
+    evidence: Evidence,
+    cells: Cells,
+    group: Group,
+    rows: np.ndarray,
+    partners: np.ndarray,
+    change: np.ndarray,
+) -> Row:
+    """The test that allows for the draw, or nothing if each method's labels weigh the same.
+
+    A draw favours some verdicts, differently for each method, so that it finds one kind of flip
+    more often than the other. Outputs are drawn one by one, so a pair weighs the product of two.
+    """
+    population, sample = evidence.population, evidence.sample
+    methods, both = [*population.baseline.methods, *group.methods], np.stack([rows, partners])
+    if evidence.unreached[population.method[both], population.cell[both]].any():
+        return {"p_weighted": np.nan, "note": joined(UNWEIGHTED, NO_WEIGHTED_TEST)}
+    labelled = sample.labels.rows
+    weights = [sample.weight[population.members(labelled, cells, (code,))] for code in methods]
+    if all(np.ptp(own) < 1e-6 for own in weights if len(own)):
+        return {}
+    weight = sample.weight[np.searchsorted(labelled, both)].prod(axis=0)
+    net, whole = Clusters.of(population.question[rows]).total(np.stack([weight * change, weight]))
+    heaviest = max(weights[0].max() * np.concatenate(weights[1:]).max(), whole.max())
+    return {"p_weighted": weighted_sign_test(net, heaviest), "note": UNWEIGHTED}
 
 
 def answer_flips(answers: Answers, seeds: np.ndarray) -> Callable[[Cells], Iterator[Row]]:
@@ -101,12 +123,3 @@ def _one_method_each(population: Population, rows: np.ndarray) -> np.ndarray:
     present = np.flatnonzero(np.bincount(method, minlength=count))
     wait = (np.searchsorted(present, np.arange(count))[method] - turn) % len(present)
     return wait == np.minimum.reduceat(wait, starts)[turn]
-
-
-def sign_test(worse: int, better: int) -> float:
-    """Two-sided and exact. With one pair for each question, this is McNemar's exact test.
-
-    >>> sign_test(6, 0)
-    0.03125
-    """
-    return float(min(1, 2 * bdtr(min(worse, better), worse + better, 0.5)))

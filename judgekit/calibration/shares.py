@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from judgekit.calibration.evidence import NO_OUTPUTS
-from judgekit.calibration.flips import sign_test
 from judgekit.calibration.intervals import Interval
 from judgekit.calibration.means import observed_mean
+from judgekit.calibration.paired_tests import sign_test
 from judgekit.calibration.population import scopes_of
 from judgekit.calibration.rows import INTERVAL, Row, framed
 from judgekit.records import ALL, COMPRESSED, Settings

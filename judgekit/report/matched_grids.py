@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from judgekit.calibration.flips import UNWEIGHTED
 from judgekit.records import COMPRESSED, END_TO_END
 from judgekit.report.gap_grids import estimate_cells, estimator_names, footnotes
 from judgekit.report.grid import Cell, Grid, estimate_cell, grouped, key_cells, signed_points
@@ -54,8 +55,10 @@ def flips_grid(tables: Tables) -> Grid:
 def _flip_cell(row: Any) -> Cell:
     if not row.n:
         return Cell(UNDEFINED, note=row.note, style="undefined")
-    p = p_value(row.p_value)
-    detail = f"of {count(row.n)}, p {p if p.startswith('<') else '= ' + p}"
+    detail = f"of {count(row.n)}"
+    if pd.notna(row.p_weighted):
+        p, name = p_value(row.p_weighted), "weighted p" if UNWEIGHTED in row.note else "p"
+        detail += f", {name} {p if p.startswith('<') else '= ' + p}"
     return Cell(f"{count(row.worse)} : {count(row.better)}", detail, row.note)
 
 

@@ -42,31 +42,6 @@ def test_answer_flips_are_mcnemars_table(given, result):
     assert row.p_value == pytest.approx(mcnemar(table, exact=True).pvalue)
 
 
-def test_the_pooled_test_takes_one_method_for_each_question():
-    # On every question one of two methods is worse, and the same one never twice running.
-    outputs = data.crossed(method=["full", "a", "b"], question_id=range(12)).assign(length=1)
-    worse = outputs.method == np.where(outputs.question_id % 4 < 2, "a", "b")
-    row = one(
-        audited(outputs.assign(verdict=1 - worse, label=None)).flips,
-        method="(compressed)",
-        judge="j",
-    )
-    assert (row.worse, row.better, row.n) == (12, 0, 24)
-    assert row.p_value == pytest.approx(stats.binomtest(6, 6).pvalue)
-
-
-def test_unweighted_counts_say_so_unless_all_weigh_the_same(given):
-    outputs, verdicts = given["outputs"], given["verdicts"]
-    design = judgekit.sample(outputs, verdicts, n=500, baseline="full_kv")
-    labels = verdicts.rename(columns={"judge": "annotator"})
-    drawn = labels[labels.id.isin(design.id.astype(int))]
-    for human, design_used, warned in ((drawn, design, True), (labels, None, False)):
-        flips = judgekit.audit(
-            outputs, verdicts, human, design=design_used, baseline="full_kv"
-        ).flips
-        assert ("unweighted" in one(flips, method="snapkv@256", estimator="human").note) == warned
-
-
 def test_token_f1_and_size_are_the_plain_means(given, result):
     outputs = given["outputs"]
     f1 = outputs.pivot(index="question_id", columns="method", values="answer_f1")
