@@ -66,7 +66,7 @@ class GenerationConfig(Section):
     thinks: bool | None = None  # Unset: as the model's chat template tells.
     batch_size: int = Field(8, ge=1, le=1024)  # Traces that are written together.
     head_scores: str | None = None
-    options: dict[str, dict[str, Any]] = Field(default_factory=dict)  # By family of methods.
+    options: dict[str, dict[str, Any]] = Field(default_factory=dict)  # By family, or by method.
     checkpoints: dict[Name, CheckpointConfig] = Field(default_factory=dict)
 
     @field_validator("methods", "seeds", "perturb")

@@ -211,6 +211,19 @@ def test_checkpoints_and_end_to_end_methods(configured, other_model, tmp_path):
     assert str(tmp_path.parent) not in manifest
 
 
+def test_one_method_runs_under_several_settings(configured, tmp_path):
+    methods = ["full_kv", "kv_quant@8bit", "kv_quant@4bit", "kv_quant@4bit-g4"]
+    options = {"kv_quant": {"axis": "channel"}, "kv_quant@4bit-g4": {"group_size": 4}}
+    study = configured(methods=methods, options=options, task={"limit": 1})
+    study.generate()
+    sizes = outputs_of(study).set_index("method").cache_bytes
+    assert sizes["kv_quant@4bit-g4"] > sizes["kv_quant@4bit"]
+    judge_all(study)
+    page = study.audit().save(tmp_path / "audit").read_text("utf-8")
+    for method, size in zip(methods[1:], (0, 64, 4), strict=True):
+        assert f"{method}: axis channel, group_size {size}" in page
+
+
 def test_heads_are_calibrated_once_or_read_from_a_file(configured, calls):
     configured(methods=["full_kv", "headkv@4"], task={"limit": 1}).generate()
     study = configured(methods=["full_kv", "headkv@4"], task={"limit": 2})
@@ -245,6 +258,7 @@ def test_a_users_method_is_found_in_the_studys_folder(configured):
         ({"methods": ["snapvk@4"]}, "Did you mean 'snapkv'"),
         ({"methods": ["full_kv", "full_kv"]}, "has 'full_kv' twice"),
         ({"options": {"snapkv@4": {"window": 2}}}, "not a family"),
+        ({"methods": ["kv_quant@4bit-g8"]}, "has a tag, so it needs options"),
         ({"checkpoints": {"kivi": {"model": "x"}}}, "has a method's name"),
         ({"protocol": "rag"}, "line 1: the rag protocol needs passages"),
         ({"protocol": "rag", "perturb": ["end"]}, "cannot perturb"),

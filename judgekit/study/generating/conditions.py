@@ -1,6 +1,6 @@
 """What each entry of `methods` means: which weights, and what is done to their cache."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 from judgekit.config.generation import CheckpointConfig, GenerationConfig
@@ -63,8 +63,7 @@ def conditions_of(config: GenerationConfig, own: Weights, folder: Path) -> list[
         if checkpoint := config.checkpoints.get(bare):
             weights = weights_of(checkpoint, bare, folder)
             method = checkpoint.method + name.removeprefix(bare)
-        family = method.removesuffix(END_TO_END).partition("@")[0]
-        spec = parse_method(method, config.options.get(family), folder)
+        spec = _spec(method, config, folder)
         check_protocol(spec, config.protocol)
         stage = "end_to_end" if spec.end_to_end else config.protocol
         conditions.append(Condition(name, weights, spec, stage))
@@ -72,12 +71,28 @@ def conditions_of(config: GenerationConfig, own: Weights, folder: Path) -> list[
     return conditions
 
 
+def _spec(name: str, config: GenerationConfig, folder: Path) -> MethodSpec:
+    """A method's own options go over its family's. With them, its name may end in a `-tag`."""
+    bare = name.removesuffix(END_TO_END)
+    family, at, size = bare.partition("@")
+    options = config.options.get(family, {}) | config.options.get(bare, {})
+    if "-" in size and bare not in config.options:
+        raise InputError(
+            f"{quoted(name)} has a tag, so it needs options of its own, in a table "
+            f'[generation.options."{bare}"].'
+        )
+    untagged = family + at + size.partition("-")[0] + name.removeprefix(bare)
+    return replace(parse_method(untagged, options, folder), name=name)
+
+
 def _check_names(config: GenerationConfig) -> None:
-    for family, options in config.options.items():
-        if family not in FAMILIES and "class" not in options:
+    methods = [*config.methods, *(each.method for each in config.checkpoints.values())]
+    named = [name.removesuffix(END_TO_END) for name in methods]
+    for key, options in config.options.items():
+        if key not in (*FAMILIES, *named) and "class" not in options:
             raise InputError(
-                f"[generation.options] has {quoted(family)}, which is not a family of methods."
-                f"{did_you_mean(family.partition('@')[0], FAMILIES)}"
+                f"[generation.options] has {quoted(key)}, which is not a family of methods or one "
+                f"of `methods`.{did_you_mean(key, [*FAMILIES, *named])}"
             )
     for name in config.checkpoints:
         if name.partition("@")[0] in (*FAMILIES, *config.options):

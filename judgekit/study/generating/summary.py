@@ -22,8 +22,9 @@ from judgekit.study.status import StatusPart
 _COMMAND = "judgekit generate"
 _CAVEAT = (
     "Cache quantization is simulated: values are rounded and restored, and cache sizes are what "
-    "the packed form would take. Methods share a prefill and a batch, so seconds and peak memory "
-    "belong to the whole batch. They do not tell how fast a method would be in service."
+    "the packed form would take. Methods share a prefill and a batch, so seconds belong to the "
+    "whole batch, and for end-to-end methods include the trace. Peak memory is the highest so far "
+    "in the process, earlier work included. Neither tells how a method would do in service."
 )
 _CUT_OFFS = {
     "answers_cut_off": "answers stopped at max_answer_tokens. {grading}",
@@ -111,6 +112,9 @@ def report_sections(study: StudyBase, db: Database) -> list[StudySection]:
     keys = ["model", "method"] if len({row["model"] for row in methods}) > 1 else ["method"]
     by_method = _grid("Means for each method, with the highest peak memory", methods, keys)
     by_method.footnotes += dict.fromkeys(map(_weights_note, stored.recipes(db).values()))
+    by_method.footnotes += dict.fromkeys(
+        filter(None, map(_options_note, stored.recipes(db).values()))
+    )
     if any(row["traces_imported"] for row in methods):
         most = max(row["traces_imported"] for row in methods)
         by_method.footnotes.append(f"imported, and not written here: {plural(most, 'trace')}")
@@ -169,6 +173,14 @@ def _idle_notes(db: Database) -> list[str]:
 def _weights_note(recipe: dict[str, Any]) -> str:
     name = f"{recipe['method']} is {recipe['checkpoint']}" if recipe["checkpoint"] else None
     return f"{name or recipe['model']}: revision {recipe['revision'][:18]}, {recipe['dtype']}"
+
+
+def _options_note(recipe: dict[str, Any]) -> str:
+    in_the_name = ("budget", "bits", "source_digest")
+    options = [
+        f"{key} {value}" for key, value in recipe["options"].items() if key not in in_the_name
+    ]
+    return f"{recipe['method']}: {', '.join(options)}" if options else ""
 
 
 def _grid(caption: str, rows: list[dict[str, Any]], keys: list[str]) -> Grid:
