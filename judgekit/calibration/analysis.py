@@ -18,7 +18,7 @@ from judgekit.calibration.flips import ANSWER_FLIP_COLUMNS, FLIP_COLUMNS, answer
 from judgekit.calibration.gaps import GAP_COLUMNS, Gap, measure_gap
 from judgekit.calibration.lengths import LENGTH_COLUMNS, length_rows
 from judgekit.calibration.missing import MISSING_COLUMNS, missing_rows
-from judgekit.calibration.pairing import seeds_of
+from judgekit.calibration.pairing import baseline_partners, partners_within, seeds_of
 from judgekit.calibration.perturbation import perturbation
 from judgekit.calibration.population import Cells, Group
 from judgekit.calibration.rates import ACCURACY_COLUMNS, RATE_COLUMNS, Rates, rate_rows
@@ -133,12 +133,12 @@ class Analysis:
         return self._table(partial(binned.binned_rates, *given), binned.BINNED_RATE_COLUMNS)
 
     def flips(self) -> pd.DataFrame:
-        seeds = seeds_of(self._setup.inputs.outputs, self._setup.population)
-        return self._table(flips(self._setup.evidence, seeds), FLIP_COLUMNS)
+        graded = self._setup.answers.population
+        partner = partners_within(self._setup.population, graded, self._partners)
+        return self._table(flips(self._setup.evidence, partner), FLIP_COLUMNS)
 
     def answer_flips(self) -> pd.DataFrame:
-        seeds = seeds_of(self._setup.inputs.outputs, self._setup.answers.population)
-        return self._table(answer_flips(self._setup.answers, seeds), ANSWER_FLIP_COLUMNS)
+        return self._table(answer_flips(self._setup.answers, self._partners), ANSWER_FLIP_COLUMNS)
 
     def token_f1(self) -> pd.DataFrame:
         return measures.token_f1(self._measured("answer_f1"), self.settings)
@@ -216,6 +216,11 @@ class Analysis:
         if cells not in self._rankings_in:
             self._rankings_in[cells] = rankings.Ranking(self._setup, cells)
         return self._rankings_in[cells]
+
+    @cached_property
+    def _partners(self) -> np.ndarray:
+        graded = self._setup.answers.population
+        return baseline_partners(graded, seeds_of(self._setup.inputs.outputs, graded))
 
     @cached_property
     def _mismatches(self) -> pd.DataFrame:

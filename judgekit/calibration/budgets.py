@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from judgekit.calibration.lineup import Lineup
 from judgekit.calibration.population import Cells
-from judgekit.calibration.rates import Rates
+from judgekit.calibration.rates import Rates, measured_rows
 from judgekit.calibration.rows import INTERVAL, Row, joined
 from judgekit.calibration.setup import Setup
 from judgekit.calibration.shares import share
@@ -16,7 +17,10 @@ from judgekit.records import END_TO_END
 
 CURVE_COLUMNS = ("family", "unit", "budget", "method", "quantity", "estimator", "judge", *INTERVAL)
 
-_NAME = re.compile(r"(.+?)@([1-9][0-9]{0,8})(-?bits?)?((?:[^\w.%].*|_.*)?)", re.IGNORECASE)
+PERTURBED_ALIKE = "fidelity is from the tasks and positions at which every method was perturbed"
+_NAME = re.compile(
+    r"(.+?)@([1-9][0-9]{0,8})([-_ ]?bits?)?((?![,/]\d)(?:[^\w.%]|_).*|)", re.IGNORECASE
+)
 
 
 class Budget(NamedTuple):
@@ -53,27 +57,33 @@ def on_curves(methods: Iterable[str]) -> dict[str, dict[str, Budget]]:
 def curve_rows(setup: Setup, rates_in: Callable[[Cells], Rates], cells: Cells) -> Iterator[Row]:
     """The baseline and the controls have no budget, and are there for reference."""
     everyone, settings = setup.everyone, setup.settings
+    groups = {group.name: group for group in everyone.groups[:-2]}
     for unit, budgets in on_curves(everyone.methods).items():
-        shared, note = everyone.shared_cells(cells, [settings.baseline, *budgets])
+        compared = list(dict.fromkeys([settings.baseline, *budgets]))
+        lineup = Lineup(setup, cells, [groups[name] for name in compared])
+        shared = lineup.cells
         places = {
             name: {"family": name, "unit": unit, "budget": np.nan}
             for name in (settings.baseline, *settings.controls)
             if not budget_of(name) and everyone.shared_cells(shared, [name])[0] == shared
         } | {method: found._asdict() for method, found in budgets.items()}
-        rates = rates_in(shared)
-        quantities = {
-            "accuracy": rates.accuracy,
-            "rate": rates.rwac_among_correct,
-            "fidelity": _fidelity(setup, shared),
-        }
-        for quantity, rows in quantities.items():
+        rates = [
+            row
+            for name in places.keys() & groups.keys()
+            for row in measured_rows(setup.evidence, groups[name], lineup.measure(groups[name]))
+        ]
+        for quantity, rows, note in (
+            ("accuracy", rates_in(shared).accuracy, lineup.note),
+            ("rate", rates, lineup.rate_note),
+            ("fidelity", _fidelity(setup, shared, compared), lineup.note),
+        ):
             for method, place in places.items():
                 for row in (row for row in rows if row["method"] == method):
                     keys = {"quantity": quantity, "note": joined(row.get("note", ""), note)}
                     yield {"estimator": "", "judge": ""} | row | place | keys
 
 
-def _fidelity(setup: Setup, cells: Cells) -> list[Row]:
+def _fidelity(setup: Setup, cells: Cells, compared: list[str]) -> list[Row]:
     runs = setup.inputs.perturbed
     if runs is None:
         return []
@@ -83,5 +93,11 @@ def _fidelity(setup: Setup, cells: Cells) -> list[Row]:
         runs = runs.merge(pairs[named].drop_duplicates())
     elif len(cells) < len(setup.everyone.cells):
         return []  # Nothing tells which runs belong to these cells.
-    runs = runs.assign(question=runs["question_id"].cat.codes)
-    return [{"method": name, **share(own, "unchanged")} for name, own in runs.groupby("method")]
+    # Like must meet like here too: a method may have been perturbed on the easy task alone.
+    keys = [*runs.columns.intersection(["model", "task"]), "position"]
+    method = runs["method"].where(runs["method"].isin(compared))
+    is_shared = method.groupby([runs[key] for key in keys]).transform("nunique") == method.nunique()
+    note = "" if is_shared.all() else PERTURBED_ALIKE
+    runs = runs.assign(question=runs["question_id"].cat.codes)[is_shared]
+    rows = [{"method": name, **share(own, "unchanged")} for name, own in runs.groupby("method")]
+    return [row | {"note": joined(row["note"], note)} for row in rows]

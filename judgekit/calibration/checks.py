@@ -79,11 +79,12 @@ def notes_for(setup: Setup) -> Iterator[str]:
         flaw = "unsupported" if setup.settings.criterion == "faithfulness" else "invalid"
         yield f"There is no answer_correct, so the rates are {flaw} rates of all outputs, not RWAC."
     elif ungraded := len(inputs.outputs) - len(setup.answers.population):
-        yield f"{ungraded:,} outputs with a blank answer_correct are left out of every figure."
+        yield f"{ungraded:,} outputs with a blank answer_correct are left out of every rate."
     if inputs.length_unit == "words":
         yield "There is no length column, so length is the number of words."
     if not {"question_id", "question"} & set(inputs.outputs):
         yield "There is no question_id, so every output counts as a question of its own."
+    yield from _question_notes(setup)
     if controls := [name for name in setup.settings.controls if name in population.methods]:
         yield f"Controls are not pooled with the compressed methods: {listed(controls)}."
     named = {setup.settings.baseline, *controls}
@@ -94,6 +95,8 @@ def notes_for(setup: Setup) -> Iterator[str]:
         yield f"These methods were not chosen for (compressed): {listed(apart)}."
     elif apart:
         yield f"Methods that end in {END_TO_END} are not pooled with those under replay."
+    if len({name.endswith(END_TO_END) for name in setup.settings.compressed or ()}) > 1:
+        yield f"(compressed) was chosen to mix {END_TO_END} methods with those under replay."
     for judge, said in zip(setup.verdicts.judges, setup.verdicts.said, strict=True):
         if absent := np.count_nonzero(said == MISSING):
             yield f"{judge} has no verdict on {absent:,} of {len(population):,} audited outputs."
@@ -124,3 +127,21 @@ def notes_for(setup: Setup) -> Iterator[str]:
             "No design was given, so the labels are taken as a random sample within method, "
             "length bin and verdict."
         )
+
+
+def _question_notes(setup: Setup) -> Iterator[str]:
+    everyone, inputs = setup.everyone, setup.inputs
+    task = np.unique([task for _, task in everyone.cells], return_inverse=True)[1]
+    if task.any() and "question_id" in inputs.outputs:
+        crosses = (np.diff(everyone.question) == 0) & (np.diff(task.take(everyone.cell)) != 0)
+        if shared := len(np.unique(everyone.question[1:][crosses])):
+            yield (
+                f"{shared:,} question ids occur in several tasks, and each counts as one question. "
+                "If they are different questions, the figures that pool tasks are too cautious."
+            )
+    if inputs.retrieval is not None and inputs.relevance is not None:
+        labelled, ranked = (
+            t["question_id"].cat.categories for t in (inputs.relevance, inputs.retrieval)
+        )
+        if unranked := len(labelled.difference(ranked)):
+            yield f"{unranked:,} questions have relevance labels but no list, and are not scored."

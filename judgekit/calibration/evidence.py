@@ -1,6 +1,6 @@
 """Verdicts and weighted labels together, and the mean that each estimator makes of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from judgekit.calibration.arrays import count_by
 from judgekit.calibration.correction import ByLabels, mean_by_labels
 from judgekit.calibration.domains import Domain
 from judgekit.calibration.means import Mean, observed_mean, stacked
-from judgekit.calibration.population import MISSING, REJECTED, Population, Verdicts
+from judgekit.calibration.population import MISSING, REJECTED, Cells, Population, Verdicts
 from judgekit.calibration.sample import Sample
 
 NO_LABELS_YET = "no labels yet"
@@ -32,6 +32,7 @@ class Evidence:
     population: Population
     verdicts: Verdicts
     sample: Sample
+    _plain: dict[tuple[Cells, Cells], Measured] = field(default_factory=dict, init=False)
 
     @property
     def estimators(self) -> list[dict[str, str]]:
@@ -84,6 +85,14 @@ class Evidence:
             np.array([0] * len(n_judged) + [by_labels.n_labelled] * 2),
             notes if n else [NO_OUTPUTS] * len(notes),
         )
+
+    def plainly(self, cells: Cells, methods: tuple[int, ...]) -> Measured:
+        """With every output at the same weight."""
+        if (cells, methods) not in self._plain:
+            domain = self.population.domain(cells, methods)
+            weights = np.ones(len(domain.rows))
+            self._plain[cells, methods] = self.measure(domain, weights, self.tally(domain))
+        return self._plain[cells, methods]
 
     def _label_note(self, by_labels: ByLabels, domain: Domain) -> str:
         if not len(self.sample.labels.rows):

@@ -7,7 +7,6 @@ import numpy as np
 from judgekit.calibration.clusters import Clusters
 from judgekit.calibration.evidence import Evidence
 from judgekit.calibration.paired_tests import sign_test, weighted_sign_test
-from judgekit.calibration.pairing import baseline_partners
 from judgekit.calibration.population import MISSING, Cells, Group, Population
 from judgekit.calibration.rates import NOT_GRADED, Answers
 from judgekit.calibration.rows import Row, joined
@@ -23,9 +22,8 @@ UNWEIGHTED = (
 NO_WEIGHTED_TEST = "there is no weighted test, since no label stands for some of these outputs"
 
 
-def flips(evidence: Evidence, seeds: np.ndarray) -> Callable[[Cells], Iterator[Row]]:
+def flips(evidence: Evidence, partner: np.ndarray) -> Callable[[Cells], Iterator[Row]]:
     population, labels = evidence.population, evidence.sample.labels
-    partner = baseline_partners(population, seeds)
     by_labels = np.full(len(population), MISSING, dtype=np.int8)
     by_labels[labels.rows] = np.where(labels.invalid == 0.5, MISSING, labels.invalid)
     said = np.vstack([evidence.verdicts.said, by_labels])
@@ -79,19 +77,20 @@ def _weighted(
     return {"p_weighted": weighted_sign_test(net, heaviest), "note": UNWEIGHTED}
 
 
-def answer_flips(answers: Answers, seeds: np.ndarray) -> Callable[[Cells], Iterator[Row]]:
+def answer_flips(answers: Answers, partner: np.ndarray) -> Callable[[Cells], Iterator[Row]]:
     population, correct = answers
     grades = np.zeros(len(population)) if correct is None else correct
-    partner = baseline_partners(population, seeds)
 
     def rows_for(cells: Cells) -> Iterator[Row]:
         for group in population.rivals:
-            rows = population.domain(cells, group.methods).rows
-            rows = rows[(partner[rows] >= 0) & (correct is not None)]
+            members = population.domain(cells, group.methods).rows
+            rows = members[(partner[members] >= 0) & (correct is not None)]
             now, before = grades[rows], grades[partner[rows]]
             row = _tested(population, rows, before - now, len(group.methods))
             if not len(rows):
                 row["note"] = NOT_GRADED if correct is None else "no question has both answers"
+            elif alone := len(members) - len(rows):
+                row["note"] = joined(row["note"], f"{alone:,} outputs have no partner")
             kept = {"both_right": now + before == 2, "both_wrong": now + before == 0}
             yield {"method": group.name, **row, **{name: x.sum() for name, x in kept.items()}}
 

@@ -19,6 +19,7 @@ GAP_COLUMNS = ("method", "estimator", "judge", "length_controlled", *INTERVAL, "
 
 # A judge's gap is comparable with the corrected one if its cells hold this much of the weight.
 MIN_JUDGED_WEIGHT = 0.98
+PARTLY_JUDGED = "this judge has no verdicts for some models or tasks"
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def measure_gap(evidence: Evidence, balance: Balance, cells: Cells, group: Group
         for mine, theirs in zip(first.notes, second.notes, strict=True)
     ]
     for judge in np.flatnonzero(~covers_the_cells & judged_on_both.any(axis=1)):
-        notes[judge] = joined(notes[judge], "this judge has no verdicts for some models or tasks")
+        notes[judge] = joined(notes[judge], PARTLY_JUDGED)
     left_out = _left_out_note(len(cells), len(compared), overlap)
     return Gap(
         combined(first.mean, second.mean, shared=shared),

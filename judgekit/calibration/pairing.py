@@ -14,7 +14,27 @@ def seeds_of(outputs: pd.DataFrame, population: Population) -> np.ndarray:
 
 
 def baseline_partners(population: Population, seeds: np.ndarray) -> np.ndarray:
-    """For each output, the baseline's on the same question, model, task and seed, or -1."""
+    """For each output, the baseline's on the same question, model, task and seed, or -1.
+
+    A method that shares no seed with the baseline, such as an imported one that names none, is
+    paired without regard to seeds.
+    """
+    is_baselines = np.bincount(seeds, population.method == population.baseline.methods[0]) > 0
+    is_apart = np.bincount(population.method, is_baselines.take(seeds)) == 0
+    partner = _partners(population, seeds)
+    if is_apart.any():
+        unseeded = _partners(population, np.zeros_like(seeds))
+        partner = np.where(is_apart[population.method], unseeded, partner)
+    return partner
+
+
+def partners_within(subset: Population, whole: Population, partner: np.ndarray) -> np.ndarray:
+    """The pairs of `whole` that have both their outputs in `subset`."""
+    theirs = partner.take(whole.rows_of(subset.source))
+    return np.where(theirs >= 0, subset.rows_of(whole.source.take(theirs)), -1)
+
+
+def _partners(population: Population, seeds: np.ndarray) -> np.ndarray:
     key = pd.factorize(_units(population) * (seeds.max(initial=0) + 1) + seeds)[0]
     own = pd.Series(key * len(population.methods) + population.method)
     if np.bincount(own, minlength=1).max() > 1:  # Repeats are paired in the order of their ids.

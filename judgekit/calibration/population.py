@@ -100,14 +100,15 @@ class Population:
         A method that ran on the easiest task alone must not look better for it.
         """
         codes = [code for code, name in enumerate(self.methods) if name in methods]
-        has = self._has_outputs[codes][:, list(cells)]
+        has = self.sizes[codes][:, list(cells)] > 0
         shared = tuple(np.compress(has[has.any(axis=1)].all(axis=0), cells).astype(int).tolist())
         note = f"from the {len(shared)} of {len(cells)} model-task pairs that every method has"
         return shared, note * (shared != cells)
 
     @cached_property
-    def _has_outputs(self) -> np.ndarray:
-        return count_by((self.method, len(self.methods)), (self.cell, len(self.cells))) > 0
+    def sizes(self) -> np.ndarray:
+        """Outputs by method and cell."""
+        return count_by((self.method, len(self.methods)), (self.cell, len(self.cells)))
 
     def members(self, rows: np.ndarray, cells: Cells, methods: tuple[int, ...]) -> np.ndarray:
         """The positions in `rows` of the outputs with these cells and methods."""

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from judgekit.calibration import spearman
 from judgekit.calibration.intervals import ALPHA
+from judgekit.calibration.lineup import Lineup
 from judgekit.calibration.means import Mean, combined
 from judgekit.calibration.population import Cells, Group, Population
 from judgekit.calibration.rates import NOT_GRADED, accuracy_mean
@@ -35,30 +36,24 @@ class Ranking:
         self.setup = setup
         self.evidence = evidence = setup.evidence
         self.groups = ranked_groups(evidence.population)
-        names = [group.name for group in self.groups]
-        self.cells, self.note = setup.everyone.shared_cells(cells, names)
-        domains = [evidence.population.domain(self.cells, group.methods) for group in self.groups]
-        self.measured = [
-            evidence.measure(domain, np.ones(len(domain.rows)), evidence.tally(domain))
-            for domain in domains
-        ]
+        lineup = Lineup(setup, cells, self.groups)
+        self.cells, self.note = lineup.cells, lineup.rate_note
+        self.measured = [lineup.measure(group) for group in self.groups]
         rates = [each.mean.estimate.value for each in self.measured]
         self.rates = np.reshape(rates, (len(rates), len(evidence.estimators)))
 
     def rank_rows(self) -> Iterator[Row]:
         """1 is the lowest rate, and ties share the better place."""
-        # Places are comparable only among the same methods.
-        known = ~np.isnan(self.rates)
-        complete = known.sum(axis=1) == known.any(axis=0).sum()
+        rated = np.count_nonzero(~np.isnan(self.rates), axis=0)
         for code, group in enumerate(self.groups):
             for at, estimator in enumerate(self.evidence.estimators):
                 rate = self.rates[code, at]
                 row: Row = {"method": group.name, **estimator, **self._counts([code], at)}
-                row["rank"] = 1.0 + np.sum(self.rates[complete, at] < rate - _ROUNDING)
+                row["rank"] = 1.0 + np.sum(self.rates[:, at] < rate - _ROUNDING)
                 if np.isnan(rate):
                     row |= {"rank": np.nan, "note": self.measured[code].notes[at]}
-                elif not complete[code]:
-                    row |= {"rank": np.nan, "note": "a judge or the labels give it no rate"}
+                elif rated[at] < len(self.groups):
+                    row["note"] = f"among the {rated[at]} of {len(self.groups)} that have a rate"
                 yield self._noted(row)
 
     def reversal_rows(self) -> Iterator[Row]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.evidence import NO_OUTPUTS, Evidence
+from judgekit.calibration.evidence import NO_OUTPUTS, Evidence, Measured
 from judgekit.calibration.intervals import Interval
 from judgekit.calibration.means import Mean, combined, observed_mean
 from judgekit.calibration.population import Cells, Group, Population
@@ -32,15 +32,9 @@ class Rates(NamedTuple):
 def rate_rows(evidence: Evidence, answers: Answers, cells: Cells) -> Rates:
     rates = Rates([], [], [])
     for group in evidence.population.groups:
-        domain = evidence.population.domain(cells, group.methods)
-        measured = evidence.measure(domain, np.ones(len(domain.rows)), evidence.tally(domain))
-        shared = [
-            {"method": group.name, **estimator, "n": n, "n_human": n_labelled, "note": note}
-            for estimator, n, n_labelled, note in zip(
-                evidence.estimators, measured.n, measured.n_labelled, measured.notes, strict=True
-            )
-        ]
-        rates.rwac_among_correct.extend(_with(shared, measured.mean.estimate.interval()))
+        measured = evidence.plainly(cells, group.methods)
+        shared = _described(evidence, group, measured)
+        rates.rwac_among_correct.extend(measured_rows(evidence, group, measured))
 
         rows = answers.population.domain(cells, group.methods).rows
         accuracy = accuracy_mean(answers, cells, group)
@@ -63,6 +57,19 @@ def rate_rows(evidence: Evidence, answers: Answers, cells: Cells) -> Rates:
             zero = interval.row(0) | {"n": len(rows), "note": "no right answers"}
             rates.rwac.extend(row | zero for row in shared)
     return rates
+
+
+def measured_rows(evidence: Evidence, group: Group, measured: Measured) -> Iterator[Row]:
+    return _with(_described(evidence, group, measured), measured.mean.estimate.interval())
+
+
+def _described(evidence: Evidence, group: Group, measured: Measured) -> list[Row]:
+    return [
+        {"method": group.name, **estimator, "n": n, "n_human": n_labelled, "note": note}
+        for estimator, n, n_labelled, note in zip(
+            evidence.estimators, measured.n, measured.n_labelled, measured.notes, strict=True
+        )
+    ]
 
 
 def accuracy_mean(answers: Answers, cells: Cells, group: Group) -> Mean | None:

@@ -82,10 +82,10 @@ def _question_columns(retrieval: pd.DataFrame, relevance: pd.DataFrame) -> list[
     )
 
 
-def _ambiguous(retrieval: pd.DataFrame, relevance: pd.DataFrame) -> bool:
-    if "task" in retrieval or "task" not in relevance:
+def _ambiguous(taskless: pd.DataFrame, other: pd.DataFrame) -> bool:
+    if "task" in taskless or "task" not in other:
         return False
-    return bool(relevance.groupby("question_id")["task"].nunique().max() > 1)
+    return bool(other.groupby("question_id")["task"].nunique().max() > 1)
 
 
 def retrieval_warnings(inputs: Inputs, baseline: str) -> Iterator[str]:
@@ -99,6 +99,11 @@ def retrieval_warnings(inputs: Inputs, baseline: str) -> Iterator[str]:
         yield (
             "Retrieval is not scored: several tasks in the relevance table share a question_id, "
             "and the retrieval table has no task to tell them apart."
+        )
+    if _ambiguous(relevance, retrieval):
+        yield (
+            "Several tasks in the retrieval table share a question_id, and the relevance table has "
+            "no task, so the same labels serve all of them. If their questions differ, add it."
         )
     if baseline not in set(retrieval["method"].cat.categories):
         yield f"The retrieval table has no list of {quoted(baseline)}, so nothing is paired."

@@ -16,6 +16,7 @@ from judgekit.records import ALL, COMPRESSED, Settings
 CHANGE_COLUMNS = (*(f"change_{name}" for name in INTERVAL), "worse", "better", "p_value")
 # Differences smaller than this come from the order of additions.
 _ROUNDING = 1e-12
+_UNIT = ["question", "cell"]
 
 
 def tabulate_frame(
@@ -60,21 +61,31 @@ def share(table: pd.DataFrame, column: str) -> Row:
 
 def change(table: pd.DataFrame, reference: pd.DataFrame, column: str) -> Row:
     """The mean difference on the questions that both have, and a sign test over those questions."""
-    mine, theirs = (
-        part.groupby(["question", "cell"])[column].mean() for part in (table, reference)
-    )
-    differences = (mine - theirs).dropna()
+    sides = [part[[*_UNIT, column]].dropna() for part in (table, reference)]
+    differences = _means(sides[0], column).sub(_means(sides[1], column)).dropna()
     if differences.empty:
         return dict.fromkeys(CHANGE_COLUMNS, np.nan) | {"n_pairs": 0}
     questions = differences.index.get_level_values("question").to_numpy()
     # On the scale from 0 to 1, a surprising observation is a change from nothing to everything.
     halved = _interval((differences.to_numpy() + 1) / 2, questions)
-    net = differences.groupby(level="question").sum()
+    mine, theirs = (_means(side, column) for side in _as_many_of_each(*sides))
+    net = (mine - theirs).groupby(level="question").sum()
     worse, better = int((net < -_ROUNDING).sum()), int((net > _ROUNDING).sum())
     return Interval(*(2 * part - 1 for part in halved)).row(0, "change_") | {
         **{"worse": worse, "better": better, "p_value": sign_test(worse, better)},
         "n_pairs": len(differences),
     }
+
+
+def _means(table: pd.DataFrame, column: str) -> pd.Series:
+    return table.groupby(_UNIT)[column].mean()
+
+
+def _as_many_of_each(first: pd.DataFrame, second: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """A mean of several against one value has no fair sign, so the extra ones are dropped."""
+    for mine, theirs in ((first, second), (second, first)):
+        allowed = theirs.groupby(_UNIT).size().reindex(pd.MultiIndex.from_frame(mine[_UNIT]))
+        yield mine[mine.groupby(_UNIT).cumcount().to_numpy() < allowed.to_numpy()]
 
 
 def _interval(values: np.ndarray, questions: np.ndarray) -> Interval:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import pandas as pd
+
 from judgekit.records import END_TO_END
 from judgekit.report import matched_grids, measure_grids, ranking_grids
 from judgekit.report.grid import Grid
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import and_list
+from judgekit.report.wording import and_list, capitalised
 
 NO_THINK = "no_think"
 
@@ -104,15 +106,22 @@ def _perturbation(tables: Tables) -> Iterator[Section]:
 def _budgets(tables: Tables) -> Iterator[Section]:
     curves = tables.rows("curves")
     caption = (
-        "By the budget in {}{}. Upright lines are 95% intervals, and level lines are methods that "
-        "have no budget. The numbers are in curves.csv."
+        "By the budget in {}. Upright lines are 95% intervals, and level lines are methods that "
+        "have no budget. {}The numbers are in curves.csv."
     )
     figures = []
     for unit, rows in curves.dropna(subset="estimate").groupby("unit", sort=False):
-        scope = rows.note.str.extract("(from the .* every method has)")[0].dropna().unique()
-        figures.append((f"budget_{unit}", caption.format(unit, "".join(f", {x}" for x in scope))))
+        remarks = "".join(f"{capitalised(note)}. " for note in _notes_on_a_whole_quantity(rows))
+        figures.append((f"budget_{unit}", caption.format(unit, remarks)))
     if figures:
         yield Section("budgets", "Budgets", [], {}, figures)
+
+
+def _notes_on_a_whole_quantity(curves: pd.DataFrame) -> list[str]:
+    found = []
+    for _, notes in curves.note.str.split("; ").groupby(curves.quantity, sort=False):
+        found += [note for note in notes.iloc[0] if note and all(note in each for each in notes)]
+    return list(dict.fromkeys(found))
 
 
 def _rankings(tables: Tables) -> Iterator[Section]:

@@ -44,14 +44,16 @@ def ranks_grid(tables: Tables) -> Grid:
     ranks = tables.rows("ranks").query("estimator != 'human'")
     order = ranks.pivot_table("rank", "method", "estimator", dropna=False)
     by_method = dict(grouped(ranks, "method"))
-    rows = [
-        [
-            Cell(method),
-            *(_rank_cell(row, by_method[method,][-1].rank) for row in by_method[method,]),
-        ]
-        for method in order.sort_values(["corrected", "judge"], kind="stable").index
-    ]
-    remarks = footnotes(ranks.dropna(subset="rank"))
+    # Places are comparable only among the same methods.
+    rated = ranks.pivot(index="method", columns="judge", values="rank").notna()
+    alike = rated.eq(rated[""], axis=0).all()
+    rows = []
+    for method in order.sort_values(["corrected", "judge"], kind="stable").index:
+        own = by_method[method,]
+        places = (_rank_cell(row, own[-1].rank if alike[row.judge] else math.nan) for row in own)
+        rows.append([Cell(method), *places])
+    placed = ranks.dropna(subset="rank")
+    remarks = footnotes(placed.assign(rater=placed.judge.replace("", "the correction")), "rater")
     caption = (
         f"Places by {tables.words.rate}, where 1 is the lowest. Under a judge's place stands how "
         "correction moves the method."

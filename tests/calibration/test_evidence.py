@@ -54,6 +54,20 @@ def test_token_f1_and_size_are_the_plain_means(given, result):
     assert (size.mean_bytes, size.share_of_baseline) == (4 * 574_500, 0.25)
 
 
+def test_the_sign_test_of_f1_compares_equally_many_repeats():
+    # Each side scores 0 a fifth of the time, so a mean of three is usually below the baseline's 1.
+    outputs = data.crossed(method=["full", "a"], question_id=range(500), seed=range(3))
+    outputs["answer_f1"] = (rng().random(len(outputs)) < 0.8).astype(float)
+    outputs = outputs.query("method == 'a' or seed == 0").assign(length=1, verdict=1, label=None)
+    row = one(audited(outputs).token_f1, method="a")
+    first = outputs.query("seed == 0").pivot(
+        index="question_id", columns="method", values="answer_f1"
+    )
+    assert (row.worse, row.better) == ((first.a < first.full).sum(), (first.a > first.full).sum())
+    means = outputs.groupby("method").answer_f1.mean()
+    assert row.change_estimate == pytest.approx(means["a"] - means["full"])
+
+
 def pair(**differing):
     outputs = data.crossed(method=["full", "small"], question_id=range(3)).assign(
         length=1, verdict=1, label=None, decoding='{"temperature": 1, "top_k": 20}'
@@ -146,6 +160,11 @@ def test_retrieval_tables_that_cannot_meet_are_warned_of():
     ):
         with pytest.warns(judgekit.InputWarning, match=message):
             audited(pair(), retrieval=lists, **options)
+    twice = pd.concat([lists.assign(task=task) for task in "xy"])
+    with pytest.warns(judgekit.InputWarning, match="the same labels serve all"):
+        audited(pair(), retrieval=twice, relevance=relevance)
+    result = audited(pair(), retrieval=lists.query("question_id > 0"), relevance=relevance)
+    assert "1 questions have relevance labels but no list" in " ".join(result.about["notes"])
 
 
 def test_perturbation_intervals_are_cluster_robust():
@@ -179,6 +198,8 @@ def test_row_order_changes_no_digit(given, result):
     ("name", "budget"),
     [
         ("kv_quant@4bit", ("kv_quant", "bits", 4)),
+        ("kv@4_bit", ("kv", "bits", 4)),
+        *((name, None) for name in ("a@1,024", "a@1/4")),
         ("snapkv@256:w8", ("snapkv:w8", "tokens", 256)),
         *((name, None) for name in ("full_kv", "a@0.5", "a@50%", "a@4k", "a@256+e2e", "a@0")),
     ],

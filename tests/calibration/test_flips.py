@@ -80,3 +80,25 @@ def test_with_everything_labelled_the_two_tests_are_one():
     ).flips
     assert flips.p_weighted.equals(flips.p_value) and flips.p_value.min() < 0.05
     assert not flips.note.str.contains("weight").any()
+
+
+def test_repeats_have_one_partner_in_both_tables():
+    outputs = data.crossed(method=["full", "a"], question_id=range(10), repeat=[0, 1])
+    is_full = outputs.method == "full"
+    outputs = outputs.assign(length=1, verdict=is_full, label=None)
+    for right, pairs in ((outputs.repeat == is_full, 0), (outputs.repeat == 1, 10)):
+        result = audited(outputs.assign(answer_correct=right))
+        assert one(result.flips, method="a", judge="j").n == pairs
+        assert one(result.answer_flips, method="a").both_right == pairs
+
+
+@pytest.mark.parametrize(("seeds", "alone"), [([None], 0), ([7], 0), ([0, 1, 2], 20)])
+def test_a_method_with_other_seeds_is_still_paired(seeds, alone):
+    outputs = pd.concat(
+        data.crossed(method=[method], question_id=range(10), seed=own)
+        for method, own in (("full", [0]), ("a", seeds))
+    )
+    verdict = outputs.method == "full"
+    result = audited(outputs.assign(length=1, answer_correct=1, verdict=verdict, label=None))
+    assert one(result.flips, method="a", judge="j").worse == 10
+    assert one(result.answer_flips, method="a").note == "20 outputs have no partner" * bool(alone)
