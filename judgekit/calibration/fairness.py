@@ -63,6 +63,8 @@ def _traits(outputs: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, list[str]]
             continue
         if codes.max() > 0:
             yield name, codes, []
+    if "grader" in outputs and len(graders := outputs["grader"].cat.categories) > 1:
+        yield "grader", outputs["grader"].cat.codes.to_numpy(), list(graders)
     if "decoding" in outputs:
         decodings = [json.loads(text) for text in outputs["decoding"].cat.categories]
         for key in sorted(set().union(*decodings)):
@@ -85,11 +87,12 @@ def unfairness_warnings(mismatches: pd.DataFrame, baseline: str) -> Iterator[str
     by_difference = list(mismatches.groupby("difference", sort=False))
     for difference, rows in by_difference[:MAX_WARNINGS]:
         first = rows.iloc[0]
-        subject = difference if difference == PASSAGES else "question"
-        example = f"{quoted(first['id'])} against {quoted(first['baseline_id'])}"
+        subject, pair = difference, ("id", "baseline_id")
+        if difference not in ("question", PASSAGES):
+            pair = ("value", "baseline_value")
         if difference.startswith("decoding."):
             subject = f"decoding setting {quoted(difference.removeprefix('decoding.'))}"
-            example = f"{quoted(first['value'])} against {quoted(first['baseline_value'])}"
+        example = " against ".join(quoted(first[name]) for name in pair)
         remedy = " If retrieval is what differs, give its table." * (difference == PASSAGES)
         yield (
             f"Not a fair comparison: {rows['pairs'].sum():,} of {rows['n'].sum():,} paired outputs "

@@ -21,7 +21,7 @@ _DATE = re.compile(
 
 
 def whole_date(text: str) -> date | None:
-    found = _DATE.fullmatch(tidy(text))
+    found = _DATE.fullmatch(tidy(text).removesuffix(" 00:00:00"))  # As a spreadsheet gives it.
     return _date(found) if found else None
 
 

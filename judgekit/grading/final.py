@@ -14,8 +14,14 @@ _BRACE = re.compile(r"\\(?:boxed|fbox) ?\{|\\[{}]|[{}]")
 _TAG = re.compile(r"<answer>([^<]{1,500})</answer>", re.I)
 # Not a Markdown heading, such as "#### Step 2" or "#### 1. Add them".
 _HASHES = re.compile(r"(?<!\S)#### ?([-\u2212$\\(]{0,3}(?:\d|[A-J]\b)(?![.)] \w)[^\n]{0,40})")
+# "The answer is based on the first passage" speaks of an answer, and gives none.
+_REMARK = (
+    r" (?:[a-z]+ly |also )?(?-i:not|correct|right|accurate|helpful|useful|clear|consistent|valid"
+    r"|(?:[a-z]+ed|found|taken|drawn|given) (?:on|in|to|by|from|as|using|with)"
+    r"|(?:in|from) (?:the )?(?:\w+ )?(?:passage|document|text|context)s?)\b(?! ?[:=])"
+)
 _PHRASE = re.compile(
-    r"\banswer[*\"']{0,2}(?: (?:is|would be|should be|must be)\b(?! not\b):?| ?:)"
+    rf"\banswer[*\"']{{0,2}}(?: (?:is|would be|should be|must be)\b(?!{_REMARK}):?| ?:)"
     r"|\bfinal answer\**(?=\n)|\bcorrect (?:option|choice) is\b:?",
     re.I,
 )
@@ -25,6 +31,7 @@ _DANGLING = re.compile(
     r"(?:[,:=(\[{\\]|\s[-+*/\u00d7]|\\(?:times|cdot|frac)|\w \w+ \w+(?:\.\.\.|\u2026)"
     r"|\S \S+ (?:the|an?|and|or|but|so|then|because|if|which|is|are|of|to|by|with|we|equals))\Z"
 )
+_TITLE = re.compile(r"[A-Z]\S*(?: (?:[A-Z]\S*|an?|the|of|in|on|to|for|and)){0,8} [A-Z][a-z]+\.?")
 _PLANNING = re.compile(
     r"\b(?:wait|hmm|let me(?! know)|let's|(?:we|i) (?:still )?(?:need|must|have to)"
     r"|(?:now|next|then),? (?:we|i)(?! (?:get|have|find|obtain)\b))\b[^.!?\n=]{0,150}\Z",
@@ -108,7 +115,8 @@ def _marked(text: str) -> Final | None:
         corrects = len(clause.split()) <= 2 and re.search(r"[\dA-Z]", clause)
         # A bare "Answer:" may also head a whole worked solution.
         heads = not text[: phrase.start()].strip("#* ") and "\n" in rest and len(clause.split()) > 3
-        if line and (corrects or not content) and not heads and not _breaks_off(clause):
+        is_whole = _TITLE.fullmatch(clause) or not _breaks_off(clause)
+        if line and (corrects or not content) and not heads and is_whole:
             return Final(line[:LONGEST_ANSWER], rest)
     return Final(content, content, delimited) if content else None
 

@@ -53,13 +53,11 @@ def grade(
     """
     name, groups = _prepare(reference, grader)
     final = final_part(output, cut_off, unfinished_counts)
-    if final is None:
-        return Grade("no answer", None, name, None)
     if name in _EXACT:
         return _grade_exact(name, final, groups[0])
-    answer, contained, f1 = text.compare(final, groups)
-    if answer is None:
-        return Grade("no answer", None, name, None)
+    answer, contained, f1 = text.compare(final, groups) if final else (None, False, 0.0)
+    if answer is None:  # Leaving out its F1 would flatter the methods that give no answer.
+        return Grade("no answer", None, name, 0.0)
     right = contained if name == "contains" else f1 >= text.LEAST_F1
     return Grade("right" if right else "wrong", answer, name, f1)
 
@@ -69,8 +67,8 @@ def grader_for(reference: str, grader: str) -> str:
     return _prepare(reference, grader)[0]
 
 
-def _grade_exact(name: str, final: Final, references: tuple[str, ...]) -> Grade:
-    answer = _EXACT[name].find(final)
+def _grade_exact(name: str, final: Final | None, references: tuple[str, ...]) -> Grade:
+    answer = _EXACT[name].find(final) if final else None
     if answer is None:
         return Grade("no answer", None, name, None)
     cause = None

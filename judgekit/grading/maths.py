@@ -65,6 +65,8 @@ def matches(answer: str, reference: str) -> bool:
         return True
     given = quantity(_bare(answer.rpartition("=")[2]), any_word=True)
     wanted = quantity(reference, any_word=True)
+    if wanted and not given and quantity(reference):  # A unit that we do not know: "5 kW".
+        given = quantity(re.sub(r" (?:[A-Z][A-Za-z]?|[a-z][A-Z])\Z", "", answer))
     if given and wanted and not re.search(r"=.*[,;].*=", answer):
         return same(given, wanted)
     (left, left_unit), (right, right_unit) = split_unit(answer), split_unit(reference)

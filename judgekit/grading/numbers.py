@@ -84,6 +84,7 @@ def tidy(text: str) -> str:
     """Spell signs, separators and units in one way."""
     text = re.sub(r"(?<=\d)(?:\\,|\u202f)(?=\d{3}\b)", ",", text)
     text = re.sub(r"(?<=[\da-z)])\*\*(?=\d)(?![^*]{0,40}\*\*)", "^", text)
+    text = re.sub(r"(?<!\\)\\(?:[ ;:]|q?quad\b)|~(?=\\)", " ", text)
     for old, new in _SAME.items():
         text = text.replace(old, new)
     text = re.sub(r"\u221a(\d+|[a-z])", r"\\sqrt{\1}", text)

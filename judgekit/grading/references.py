@@ -1,7 +1,9 @@
-"""Read a reference: one answer, a worked solution, or a JSON list."""
+"""Read a reference: one answer, a worked solution, or a list."""
 
+import ast
 import json
 import re
+from typing import Any
 
 from judgekit.errors import InputError, quoted
 from judgekit.grading.final import boxes
@@ -10,6 +12,8 @@ from judgekit.grading.final import boxes
 Groups = tuple[tuple[str, ...], ...]
 
 _AFTER_HASHES = re.compile(r"(?:^|\s)####([^\n#]+)\Z")
+_QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?:\s+(?=['"]))?""")
+_ARRAY = re.compile(r"array\((\[.*?\])(?:,\s*dtype=\w+)?\)", re.DOTALL)
 
 
 def groups_of(reference: str) -> Groups:
@@ -17,7 +21,7 @@ def groups_of(reference: str) -> Groups:
     >>> groups_of('["a", "b"]'), groups_of('[["a", "b"], "c"]')
     ((('a', 'b'),), (('a', 'b'), ('c',)))
     """
-    items = _json_list(reference.strip())
+    items = _listed(reference.strip())
     if items is None:
         items = [reference]
     if not any(isinstance(item, list) for item in items):
@@ -36,13 +40,33 @@ def groups_of(reference: str) -> Groups:
     return tuple(groups)
 
 
-def _json_list(reference: str) -> list | None:
-    if not reference.startswith("["):
+def _listed(reference: str) -> list | None:
+    """A list, or the answers in an object of SQuAD's or TriviaQA's."""
+    if not reference.startswith(("[", '{"', "{'")):
         return None
     try:
-        return json.loads(reference, parse_int=str, parse_float=str)
+        found = json.loads(reference, parse_int=str, parse_float=str)
     except (ValueError, RecursionError):
-        return None  # An interval such as [0, 1), or a title in brackets.
+        found = _as_python_prints_it(reference)
+    if not isinstance(found, dict):
+        return found if isinstance(found, list) else None
+    if "answer_start" in found and "text" in found:
+        return found["text"] if isinstance(found["text"], list) else [found["text"]]
+    if "value" in found and isinstance(found.get("aliases"), list):
+        return [found["value"], *found["aliases"]]
+    return None
+
+
+def _as_python_prints_it(reference: str) -> Any:
+    """pandas saves lists so, and arrays with no commas. None for [0, 1) or a title in brackets."""
+    if "'" not in reference:
+        return None
+    text = _QUOTED.sub(lambda found: found[1] + "," * (found[0] != found[1]), reference)
+    try:
+        as_json = json.dumps(ast.literal_eval(_ARRAY.sub(r"\1", text)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    return json.loads(as_json, parse_int=str, parse_float=str)
 
 
 def _answer_of(reference: str) -> str:

@@ -1,6 +1,7 @@
 """Free text: containment of whole tokens, and the token F1 of SQuAD (Rajpurkar et al., 2016)."""
 
 import re
+import string
 import unicodedata
 from collections import Counter
 
@@ -9,14 +10,25 @@ from judgekit.grading.references import Groups
 
 LEAST_F1 = 0.5
 
-# Chinese and Japanese have no spaces, so each character is a token. A decimal stays whole.
-_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
-_TOKEN = re.compile(rf"[{_UNSPACED}]|\d+(?:\.\d+)+|[^\W_{_UNSPACED}]+")
-_IGNORED = re.compile(
-    r"[\u0300-\u036f]|(?<=\d),(?=\d{3}\b)|\\text(?:bf)?\b|(?<=\b[a-z])\.(?=[a-z]\b)"
+_ARTICLES = ("a", "an", "the")
+# Thai, Japanese, Chinese and Korean set no space after each word, so a character is a token.
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+_VOWEL_SIGNS = r"\u0900-\u0963\u0971-\u0dff"  # Of Indic scripts, which \w does not match.
+_TOKEN = re.compile(
+    rf"[{_UNSPACED}]|\d+(?:\.\d+)+|(?:(?!\d{{1,9}}\.\d)[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+"
+    r"|(?<!\w)-(?=\d)|(?<=[a-z])(?:\+\+|#)"  # The marks that make -40 and C++.
 )
+_FOOTNOTE = re.compile(r"(?<=[a-z]{3})[\u00b9\u00b2\u00b3\u2070\u2074-\u2079]+")
+_IGNORED = re.compile(r"[\u0300-\u036f]|\\text(?:bf)?\b")
+_INSIDE_A_TOKEN = re.compile(
+    r"(?<=\d),(?=\d{3}\b)|(?<=\b[a-z])(?:\.(?=[a-z]\b)|\. (?=[a-z]\.))"  # 1,200 and J. K.
+)
+_JOINER = re.compile(r"(?<=[a-z])[-'\u2019](?=[a-z])")
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation + "\u2019")
 _BULLET = re.compile(r"(?:[-*\u2022]|1[.)]) ")
-_YES_OR_NO = re.compile(r"\b(yes|no)\b(?! \w|-)", re.I)
+_YES_OR_NO = re.compile(
+    r"yes(?: or |/)no|\b(yes\b|no\b(?!\.? \d|-| (?!(?:it|they|he|she|both|the|not)\b)\w))", re.I
+)
 
 
 def tokens(text: str) -> list[str]:
@@ -24,30 +36,57 @@ def tokens(text: str) -> list[str]:
     >>> tokens("The Caf\u00e9's 1,200.5 U.S. seats")
     ['cafe', 's', '1200.5', 'us', 'seats']
     """
-    words = _TOKEN.findall(_IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold()))
-    return [word for word in words if word not in ("a", "an", "the")] or words
+    return _without_articles(_words(_folded(text)))
 
 
 def compare(final: Final, groups: Groups) -> tuple[str | None, bool, float]:
     """The answer, whether it contains every group, and its F1."""
-    wanted = [[tokens(one) for one in group] for group in groups]
     # A short marked line is the whole answer. A list or an explanation runs on over lines.
     line = final.marked or ""
     whole = len(groups) == 1 and 0 < len(line.split()) <= 8 and not _BULLET.match(line)
     answer = line if whole else final.passage
-    # "Yes, there is no doubt" contains "no", but does not answer it.
-    if wanted in ([[["yes"]]], [[["no"]]]) and (said := _YES_OR_NO.search(answer)):
-        answer = said[1]
-    given = tokens(answer)
-    if not given:
+    if not tokens(answer):
         return None, False, 0.0
-    spaced = f" {' '.join(given)} "
-    contained = all(any(f" {' '.join(one)} " in spaced for one in group) for group in wanted)
-    counts = Counter(given)
-    best = [max(group, key=lambda one: _f1(counts, one)) for group in wanted]
-    f1 = _f1(counts, [token for one in best for token in one])
-    return answer[:LONGEST_ANSWER], contained, f1
+    if all(tokens(one) in (["yes"], ["no"]) for group in groups for one in group):
+        # "There is no doubt" contains "no", but does not answer it.
+        answer = next(filter(None, _YES_OR_NO.findall(answer)), answer)
+        is_right = tokens(answer) in map(tokens, groups[0])
+        return answer[:LONGEST_ANSWER], is_right, float(is_right)
+    contained = all(any(_contains(answer, one) for one in group) for group in groups)
+    given = _squad_tokens(answer)
+    best = (max(map(_squad_tokens, group), key=lambda one: _f1(given, one)) for group in groups)
+    return answer[:LONGEST_ANSWER], contained, _f1(given, sum(best, Counter()))
 
 
-def _f1(given: Counter[str], wanted: list[str]) -> float:
-    return 2 * (Counter(wanted) & given).total() / (given.total() + len(wanted))
+def _contains(answer: str, reference: str) -> bool:
+    """A hyphen or an apostrophe may part two tokens, or join them."""
+    texts = _folded(answer), _folded(reference)
+    for given, wanted in (texts, [_JOINER.sub("", text) for text in texts]):
+        *start, last = _words(wanted)  # The last is no article: "Vitamin A".
+        needed = [word for word in start if word not in _ARTICLES] + [last]
+        pattern = " (?:(?:a|an|the) ){0,2}".join(map(re.escape, needed))
+        if re.search(f" {pattern} ", f" {' '.join(_words(given))} "):
+            return True
+    return False
+
+
+def _folded(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", _FOOTNOTE.sub("", text)).casefold()
+    return unicodedata.normalize("NFC", _IGNORED.sub("", plain))
+
+
+def _words(folded: str) -> list[str]:
+    return _TOKEN.findall(_INSIDE_A_TOKEN.sub("", folded).replace("\u2212", "-"))
+
+
+def _without_articles(words: list[str]) -> list[str]:
+    return [word for word in words if word not in _ARTICLES] or words
+
+
+def _squad_tokens(text: str) -> Counter[str]:
+    """SQuAD deletes punctuation, so that "singer-songwriter" is one token."""
+    return Counter(_without_articles(_TOKEN.findall(_folded(text).translate(_NO_PUNCTUATION))))
+
+
+def _f1(given: Counter[str], wanted: Counter[str]) -> float:
+    return 2 * (wanted & given).total() / max(given.total() + wanted.total(), 1)

@@ -12,7 +12,7 @@ from judgekit.store.database import Database, stamp
 
 
 class _Row(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Resolved(_Row):

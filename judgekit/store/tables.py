@@ -56,6 +56,9 @@ _SOURCES = {
 _OF_THE_TRACE = "(SELECT traces.{} FROM traces WHERE traces.key = outputs.trace)"
 _OUTPUT_SQL = {
     "output": "outputs.output",
+    # Some releases stored no F1 for an imported output with no answer.
+    "answer_f1": "coalesce(answer_f1, "
+    "iif(answer_outcome = 'no answer' AND grader IN ('contains', 'f1'), 0, NULL))",
     "trace": _OF_THE_TRACE.format("text"),
     "trace_length": _OF_THE_TRACE.format("length"),
 }

@@ -1,13 +1,14 @@
 """What an import adds to an output: its grade, its length in tokens and the hash of its text."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted
-from judgekit.grading import GRADERS, grade
+from judgekit.grading import GRADERS, Grade, grade
 from judgekit.hashing import digest
 from judgekit.readers.extra_tables import parse_measures
 from judgekit.readers.table import RawTable
@@ -43,7 +44,12 @@ def token_counter(name: str) -> CountTokens:
 
 
 def enriched(
-    rows: pd.DataFrame, unit: str, table: RawTable, grader: str, count_tokens: CountTokens | None
+    rows: pd.DataFrame,
+    unit: str,
+    table: RawTable,
+    grader: str,
+    count_tokens: CountTokens | None,
+    is_rag: bool,
 ) -> pd.DataFrame:
     rows = rows.assign(**{name: "" for name in TEXT_COLUMNS if name not in rows})
     has_text = (rows["output"] != "") | (rows["length"] == 0)  # An empty output is a text too.
@@ -61,14 +67,18 @@ def enriched(
         length_unit=unit, text_hash=hashes, answer_correct=rows.get("answer_correct", np.nan)
     )
     if grader != "none":
-        rows = _graded(rows, has_text, table, grader)
+        rows = _graded(
+            rows, has_text, table, partial(grade, grader=grader, unfinished_counts=is_rag)
+        )
     for name, given in parse_measures(table).astype(object).items():
         ours = rows[name].astype(object) if name in rows else given
         rows[name] = ours.where(ours.notna(), given)
     return rows
 
 
-def _graded(rows: pd.DataFrame, has_text: pd.Series, table: RawTable, grader: str) -> pd.DataFrame:
+def _graded(
+    rows: pd.DataFrame, has_text: pd.Series, table: RawTable, grade: Callable[..., Grade]
+) -> pd.DataFrame:
     ungraded = rows[
         has_text & rows["answer_correct"].isna() & (rows["reference_answer"].str.strip() != "")
     ]
@@ -85,7 +95,7 @@ def _graded(rows: pd.DataFrame, has_text: pd.Series, table: RawTable, grader: st
         strict=True,
     ):
         try:
-            grades.append(grade(output, reference, grader=grader, cut_off=bool(cut_off[at])))
+            grades.append(grade(output, reference, cut_off=bool(cut_off[at])))
         except InputError as error:
             raise InputError(
                 f"{table.source}, {table.place(at)}: {error} To leave answers ungraded, pass "

@@ -85,7 +85,8 @@ class Study(generating.Verbs, judging.Verbs, labeling.Verbs, extra_imports.Verbs
         replace: bool = False,
     ) -> Imported:
         """Add a table of outputs, or an evaluation log. docs/studies.md explains the options."""
-        chosen = self._config().importing
+        config = self._config()
+        chosen = config.importing
         if tokenizer is None and chosen.tokenizer:
             beside = self.folder / chosen.tokenizer
             tokenizer = str(beside) if beside.exists() else chosen.tokenizer
@@ -99,6 +100,7 @@ class Study(generating.Verbs, judging.Verbs, labeling.Verbs, extra_imports.Verbs
             filter=filter,
             grader=grader or chosen.grader,
             tokenizer=tokenizer,
+            is_rag=config.generation is not None and config.generation.protocol == "rag",
         )
         with self._open() as db:
             return importing.import_outputs(db, source, options)

@@ -36,6 +36,7 @@ class Options:
     filter: str | None = None
     grader: str = "auto"
     tokenizer: str | None = None
+    is_rag: bool = False  # Then a cut-off reply is graded on what it has, as generated ones are.
 
 
 class Imported(NamedTuple):
@@ -58,7 +59,8 @@ def import_outputs(db: Database, source: TableLike, options: Options) -> Importe
     for table, scored in _output_chunks(source, options):
         if len(table.frame):
             rows, unit = parsing.parse_outputs(table, words)
-            stage_rows(outputs, table, enriched(rows, unit, table, options.grader, count_tokens))
+            rows = enriched(rows, unit, table, options.grader, count_tokens, options.is_rag)
+            stage_rows(outputs, table, rows)
         if scored is not None and len(scored.frame):
             stage_rows(verdicts, scored, parsing.parse_verdicts(scored, words, ()))
     stages: list[tuple[Stage, Merge]] = [

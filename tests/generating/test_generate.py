@@ -214,7 +214,7 @@ def test_checkpoints_and_end_to_end_methods(configured, other_model, tmp_path):
 def test_one_method_runs_under_several_settings(configured, tmp_path):
     methods = ["full_kv", "kv_quant@8bit", "kv_quant@4bit", "kv_quant@4bit-g4"]
     options = {"kv_quant": {"axis": "channel"}, "kv_quant@4bit-g4": {"group_size": 4}}
-    study = configured(methods=methods, options=options, task={"limit": 1})
+    study = configured(methods=methods, options=options, task={"limit": 1, "grader": "none"})
     study.generate()
     sizes = outputs_of(study).set_index("method").cache_bytes
     assert sizes["kv_quant@4bit-g4"] > sizes["kv_quant@4bit"]

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -85,7 +86,11 @@ def test_bad_shards_are_explained(configured, tmp_path):
     for shard in ("0/2", "3/2", "2"):
         with pytest.raises(InputError, match="from 1 to n"):
             study.generate(shard=shard)
-    for text, message in [("id\n", "not a file of"), ('{"judgekit_shard": 1}\n{}\n', "line 2")]:
+    for text, message in [
+        ("", "is empty"),
+        ("id\n", "not a file of"),
+        ('{"judgekit_shard": 1}\n{}\n', "line 2"),
+    ]:
         path.write_text(text)
         with pytest.raises(InputError, match=message):
             study.import_shards(path)
@@ -101,3 +106,11 @@ def test_shards_with_different_calibrations_do_not_merge(configured, monkeypatch
     study.import_shards(first)
     study.generate(shard="2/2", replace=True)
     assert study.import_shards(second).missing == 0
+
+
+def test_what_copying_leaves_behind_does_no_harm(configured):
+    study = configured(task={"limit": 1})
+    path = Path(study.generate(shard="1/1").file)
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes())
+    path.with_name(f"._{path.name}").write_bytes(b"\0\5")
+    assert study.import_shards(path.parent).outputs == 2

@@ -4,9 +4,11 @@ from collections import Counter
 import pandas as pd
 import pytest
 
-from judgekit import InputError
+from judgekit import InputError, InputWarning
 from judgekit.grading import grade
-from judgekit.readers.tasks import format_named, read_questions
+from judgekit.readers.tasks import format_named, hotpotqa, read_questions
+from judgekit.study.generating.prompts import load_prompt
+from tests.generating.studies import outputs_of
 from tests.helpers import SHARED, needs_shared
 
 
@@ -94,8 +96,63 @@ def test_hotpotqa_keeps_supporting_passages_in_both_of_its_forms(read):
     hubs["supporting_facts"] = {"title": ["D", "D", "B"], "sent_id": [0, 1, 0]}
     for count, wanted in ((1, "D"), (2, "BD"), (None, "ABD"), (9, "ABCD")):
         (question,) = read("hotpotqa", [row | makers], passages=count)
-        assert question.passages == tuple(f"{title}: One. Two." for title in wanted)
+        assert sorted(question.passages) == [f"{title}: One. Two." for title in wanted]
         assert read("hotpotqa", [row | hubs], "parquet", passages=count) == [question]
+
+
+def hotpot_rows(count, supporting=(4, 7)):
+    return [
+        {"question": f"{n} 1", "answer": "x", "supporting_facts": [[f"{k}", 0] for k in supporting]}
+        | {"context": [[f"{k}", [f"{n} {k}"]] for k in range(10)]}
+        for n in range(count)
+    ]
+
+
+def test_hotpotqas_distractor_is_as_often_in_each_place(read):
+    questions = read("hotpotqa", hotpot_rows(300))
+    places = Counter([text[0] for text in q.passages].index("0") for q in questions)
+    assert len(places) == 3 and min(places.values()) > 75
+
+
+def test_a_study_keeps_the_passages_that_it_began_with(configured, monkeypatch):
+    settings = {"protocol": "rag", "task": {"format": "hotpotqa"}, "questions": hotpot_rows(4)}
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(hotpotqa, "digest", str)
+        configured(methods=["full_kv"], **settings).generate()
+    study = configured(methods=["full_kv", "kv_quant@4bit"], **settings)
+    assert study.generate()[:4:3] == (4, 4)
+    assert outputs_of(study).context.str.match(r"0: .*\n\n4: .*\n\n7: ").all()
+
+
+def test_missing_evidence_is_warned_of(read):
+    parts = {"query": "?", "answer": "x", "positive": [[text] for text in "abcd"]}
+    for format, row in (
+        ("hotpotqa", hotpot_rows(1, supporting=(4, 11))[0]),
+        ("rgb", parts),
+        ("rgb", parts | {"positive": [], "negative": ["n"]}),
+    ):
+        with pytest.warns(InputWarning, match="jsonl, .* 1: the passages lack .* 1 of 1 questions"):
+            read(format, [row])
+
+
+def test_rgb_gives_no_passage_twice(read):
+    (question,) = read("rgb", [{"query": "?", "answer": "x", "positive": list("aabcd")}])
+    assert sorted(question.passages) == list("abc")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (r'user = "$question in \boxed{}"', "control character"),
+        (r'user = "$question 2 \times 3"', "control character"),
+        ('user = "$context $question"', r"has \$context"),
+        ('user = "$question"\nsystem = "${passages}"', r"`system` has \$passages"),
+    ],
+)
+def test_a_prompt_that_is_not_what_was_meant_is_warned_of(tmp_path, text, message):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.warns(InputWarning, match=f"mine.toml: .*{message}"):
+        load_prompt("mine.toml", tmp_path)
 
 
 def test_rgb_needs_every_part_of_its_answer(read):

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from judgekit import InputError
+from judgekit import InputError, InputWarning
 from tests.generating.studies import outputs_of, query
 
 
@@ -52,6 +52,7 @@ def test_a_new_trace_replaces_nothing_unasked(configured):
         ({"seed": "5"}, "seed '5' is not among"),
         ({"task": "other"}, "its task is 'other'"),
         ({"trace": ""}, "trace is blank"),
+        ({"trace": "#NAME?"}, "and not text"),
         ({"cut_off": "maybe"}, "true or false"),
     ],
 )
@@ -94,3 +95,17 @@ def test_a_shuffled_question_must_be_given_as_it_was_posed(configured):
         imported(id="r", seed=1, question=posed["0"])
     assert imported(id="r", seed=1, question=posed["1"]) == (1, 0, 0, 1)
     assert imported(question=posed["1"]) == (0, 0, 1, 1)
+
+
+def test_all_that_is_inside_the_tags_is_kept(configured):
+    study = configured()
+    texts = [
+        "<think>1 <think> 2</think>3",
+        "<thinking>4</thinking>5",
+        "<think>\n<think>6",
+        "7" * 32_767,
+    ]
+    with pytest.warns(InputWarning, match="Excel's limit"):
+        study.import_traces(pd.DataFrame({"id": ["q0", "q1", "q2", "q3"], "trace": texts}))
+    stored = query(study, "SELECT text, cut_off FROM imported_traces ORDER BY question_id")
+    assert stored[:3].to_numpy().tolist() == [["1 <think> 2", 0], ["4", 0], ["6", 1]]

@@ -56,6 +56,37 @@ RIGHT = [
     ("7", "[6, 7]"),
     ("Answer:\n- Ann\n- Robert", '["Ann", ["Bob", "Robert"]]'),
     ("No, they differ.", "no"),
+    ("No they are not.", "no"),
+    ("Both bands had a No. 1 hit, so yes.", "yes"),
+    ("Facebook bought it. The answer is based on the first passage.", "Facebook"),
+    ("Answer: Norway. I hope this answer is helpful!", "Norway"),
+    ("Answer: 83.7\n\nThis answer is rounded to 1 decimal place.", "83.7"),
+    ("Answer: B\n\nThis answer is consistent with the NMR data.", "B"),
+    ("Answer: 5\nWait, that is wrong. The answer is 7 apples in all.", "7"),
+    ("The answer is correct: 7, after 2 tries.", "7"),
+    *((f"Answer: {title}", title) for title in ("Wait Until Dark", "Let's Dance", "Let Me In")),
+    *((rf"\boxed{{18{space}\text{{eggs}}}}", "18") for space in (r"\ ", r"\;", r"\quad", "~")),
+    *((rf"\boxed{{5 \text{{ {unit}}}}}", "5") for unit in ("GB", "kW", "N")),
+    ("Answer: 04/28/2009", "2009-04-28 00:00:00"),
+    ("By J.K. Rowling.", "J. K. Rowling"),
+    ("By J. K. Rowling.", "J.K. Rowling"),
+    ("At McDonalds.", "McDonald's"),
+    ("It is Holt's lock.", "Holt"),
+    ("A lack of vitamin A.", "Vitamin A"),
+    ("Lord of Rings", "The Lord of the Rings"),
+    ("It is in Norway\u00b9.", "Norway"),
+    ("GDP43214.85\u4ebf\u5143", "43214.85\u4ebf\u5143"),
+    ("\uc11c\uc6b8\uc785\ub2c8\ub2e4", "\uc11c\uc6b8"),
+    *(
+        ("It is Oslo.", reference)
+        for reference in (
+            "['Christiania', 'Oslo']",
+            "[\"King's town\" 'Christiania'\n 'Oslo']",
+            '{"text": ["Oslo"], "answer_start": [177]}',
+            "{'text': array(['Oslo'], dtype=object), 'answer_start': array([1], dtype=int32)}",
+            '{"value": "Christiania", "aliases": ["Oslo"]}',
+        )
+    ),
 ]
 WRONG = [
     (r"\boxed{2}", r"2\sqrt{3}"),
@@ -75,6 +106,14 @@ WRONG = [
     ("Not Oslo. Answer: Bergen", "Oslo"),
     ("Answer: Bergen\nOslo is too large.", "Oslo"),
     ("Yes, there is no doubt.", "no"),
+    ("Yes they are, and there is no doubt.", "no"),
+    ("There is no information about this.", "no"),
+    *(("The passages do not say yes or no.", word) for word in ("yes", "no")),
+    ("Vitamin C", "Vitamin A"),
+    ("It was 40 degrees there.", "-40 degrees there"),
+    ("C#", "C++"),
+    ("\u0926\u093e\u0932", "\u0926\u093f\u0932"),
+    (r"\boxed{2 x}", "2"),
     ("Only Ann.", '["Ann", ["Bob", "Robert"]]'),
 ]
 NO_ANSWER = [
@@ -90,6 +129,7 @@ NO_ANSWER = [
     ("The answer is A or B.", "A"),
     ("Some time in spring.", "2020-04-01"),
     ("?!", "Oslo"),
+    ("Answer: Let me think", "Oslo"),
 ]
 
 
@@ -128,6 +168,21 @@ def test_both_text_graders_give_f1():
     assert grade("red fox", "the red hen", grader="f1") == ("right", "red fox", "f1", 0.5)
     assert grade("red fox", "the red hen") == ("wrong", "red fox", "contains", 0.5)
     assert grade("one red fox", "red hen", grader="f1").outcome == "wrong"
+    assert [grade(text, "red hen").f1 for text in ("", "...", "<think>red")] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("output", "reference", "f1"),
+    [
+        ("Spiderman", "Spider-Man", 1),
+        ("McDonalds", "McDonald's", 1),
+        ("singer", "singer-songwriter", 0),
+        ("1986-2013", "from 1986 to 2013", 0),
+        ("$1,200.50 (or so)", "120050 U.S. so so", 4 / 7),
+    ],
+)
+def test_f1_has_squads_normalisation(output, reference, f1):
+    assert grade(output, reference, grader="f1").f1 == pytest.approx(f1)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """HotpotQA (Yang et al., 2018), as its makers give it and as the hub's Parquet files do."""
 
+from judgekit.hashing import digest
 from judgekit.readers.tasks.questions import Format, Question
 from judgekit.readers.tasks.rows import Row
 from judgekit.readers.tasks.values import as_passages, relevant_first, titled
@@ -17,9 +18,14 @@ def _read(row: Row, count: int | None) -> Question:
         raise ValueError("its context or supporting_facts is not in HotpotQA's form") from None
     others = [text for text in texts.values() if text not in relevant]
     chosen = relevant_first(relevant, others, count)
-    # The file's order is random, so the relevant passages are not always at the top.
-    passages = as_passages([text for text in texts.values() if text in chosen])
-    return Question(row.text("question"), row.filled("answer"), tuple(passages))
+    # In the file's order, the distractor would nearly always come first.
+    return Question(
+        row.text("question"),
+        row.filled("answer"),
+        tuple(sorted(as_passages(chosen), key=digest)),
+        lacks_evidence=not set(wanted) <= set(texts),
+        former_passages=tuple(as_passages([text for text in texts.values() if text in chosen])),
+    )
 
 
 FORMAT = Format(

@@ -16,6 +16,9 @@ class Question:
     passages: tuple[str, ...] = ()
     options: tuple[str, ...] = ()  # The right one comes first, until the question is posed.
     id: str = ""
+    lacks_evidence: bool = False  # Some passage that the answer needs is not among `passages`.
+    # The passages as the first release chose them, which a study that has them keeps.
+    former_passages: tuple[str, ...] = ()
 
     def posed(self, seed: int) -> Self:
         """With its options, if any, lettered in an order that the seed decides.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
-from judgekit.errors import InputError, did_you_mean, listed, quoted
+from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
 from judgekit.readers.tasks import aime, gpqa, gsm8k, hotpotqa, medcalc, rgb, ruler, table
 from judgekit.readers.tasks.questions import Format, Question
 from judgekit.readers.tasks.rows import read_rows
@@ -55,4 +55,12 @@ def read_questions(
         found.setdefault(name, (row.place, question))
     if not found:
         raise InputError(f"{paths[0]} has no questions.")
+    if lacking := [place for place, question in found.values() if question.lacks_evidence]:
+        warn(
+            [
+                f"{lacking[0]}: the passages lack some of the evidence for the answer, as in "
+                f"{len(lacking):,} of {len(found):,} questions. Either the file has none, or the "
+                "task's `passages` is too small."
+            ]
+        )
     return list(found.values())

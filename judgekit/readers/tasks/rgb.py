@@ -13,11 +13,20 @@ def _read(row: Row, count: int | None) -> Question:
     answer, positive = row.nested("answer"), row.nested("positive")
     if isinstance(answer, list):  # Here a flat list holds required parts, and not alternatives.
         answer = [part if isinstance(part, list) else [part] for part in answer]
+    parts = 1
     if positive and all(isinstance(group, list) for group in positive):
         # Each part of the answer has its own passages, so they take turns.
+        parts = len(positive)
         positive = list(filter(None, chain.from_iterable(zip_longest(*positive))))
-    chosen = relevant_first(as_passages(positive), as_passages(row.nested("negative")), count)
-    return Question(row.text("question"), as_reference(answer), tuple(sorted(chosen, key=digest)))
+    ranked = relevant_first(as_passages(positive), as_passages(row.nested("negative")), None)
+    chosen = list(dict.fromkeys(ranked))[:count]
+    return Question(
+        row.text("question"),
+        as_reference(answer),
+        tuple(sorted(chosen, key=digest)),
+        lacks_evidence=not positive or parts > (count or parts),
+        former_passages=tuple(sorted(ranked[:count], key=digest)),
+    )
 
 
 FORMAT = Format(

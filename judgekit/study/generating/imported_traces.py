@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from judgekit.errors import InputError, listed, quoted
+import numpy as np
+import pandas as pd
+
+from judgekit.errors import InputError, listed, quoted, warn
 from judgekit.hashing import digest
 from judgekit.readers import TableLike
 from judgekit.readers.tasks.rows import Row, read_rows
-from judgekit.records import THINK_CLOSE, THINK_OPEN
 from judgekit.store.database import Database, transaction
 from judgekit.store.generating import value
 from judgekit.study.generating.setup import Setup
@@ -27,6 +29,9 @@ _SHUFFLED = (
     'give the task format = "table" instead, with each question as their model saw it and the '
     "right letter as its answer"
 )
+_OPEN, _CLOSE = re.compile(r"(?:<think(?:ing)?>\s*)+"), re.compile(r"</think(?:ing)?>")
+_SHEET_ERROR = re.compile(r"#(?:NAME\?|VALUE!|REF!|N/A|DIV/0!)")
+_EXCEL_CELL = 32_767
 _FLAGS = {
     **dict.fromkeys(("", "0", "false", "no"), False),
     **dict.fromkeys(("1", "true", "yes"), True),
@@ -70,7 +75,8 @@ def import_traces(
             except ValueError as error:
                 raise InputError(f"{row.place}: {error}.") from None
         if not seen:
-            raise InputError("The table of traces has no rows.")
+            name = "The table of traces" if isinstance(source, pd.DataFrame) else source
+            raise InputError(f"{name} has no rows.")
     setup.read_imported_traces(db)
     return ImportedTraces(**counts, without=sum(not setup.has_imported(u) for u in setup.units))
 
@@ -95,11 +101,16 @@ def _reasoning(row: Row) -> tuple[str, bool]:
     flag = row.text("cut_off").lower()
     if flag not in _FLAGS:
         raise ValueError(f"cut_off is {quoted(flag)}, and must be true or false")
-    inside, closed, _ = row.text("trace").partition(THINK_CLOSE)
-    _, opened, text = inside.rpartition(THINK_OPEN)
+    whole = row.text("trace")
+    if isinstance(row.cells["trace"], list | dict | np.ndarray) or _SHEET_ERROR.fullmatch(whole):
+        raise ValueError(f"its trace is {quoted(whole)}, and not text")
+    inside, *after = _CLOSE.split(whole, maxsplit=1)
+    *before, text = _OPEN.split(inside, maxsplit=1)
     if not text.strip():
         raise ValueError("its trace is empty between the think tags")
-    return text.strip(), _FLAGS[flag] or bool(opened and not closed)
+    if len(whole) == _EXCEL_CELL and not after:
+        warn([f"{row.place}: the trace is just as long as Excel's limit, so it may have been cut."])
+    return text.strip(), _FLAGS[flag] or bool(before and not after)
 
 
 class _Finder:

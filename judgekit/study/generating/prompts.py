@@ -1,15 +1,18 @@
 """The words around a task's questions, read from a versioned file."""
 
+import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
 from judgekit.assets import asset
-from judgekit.errors import InputError, listed
+from judgekit.errors import InputError, listed, warn
 
 # A name without a version always means the same file, so that an upgrade regenerates nothing.
 _SHORT_NAMES = {name: f"{name}.v1" for name in ("plain", "math", "choice", "medcalc", "rag")}
+_EATEN_BACKSLASH = re.compile(r"[\b\f]|\t(?:imes|ext|heta)\b|\right\b")
 
 
 class TaskPrompt(NamedTuple):
@@ -43,4 +46,13 @@ def load_prompt(name: str, folder: Path) -> TaskPrompt:
         raise InputError(f"{path} needs the text `user`, may have `system`, and nothing else.")
     if "question" not in Template(keys["user"]).get_identifiers():
         raise InputError(f"{path}: `user` must have $question where the question goes.")
+    warn(f"{path}: `{key}` {doubt}" for key, text in keys.items() for doubt in _doubts(key, text))
     return TaskPrompt(**keys)
+
+
+def _doubts(key: str, text: str) -> Iterator[str]:
+    if _EATEN_BACKSLASH.search(text):
+        yield "has a control character, as \\boxed gives between double quotes. Use single quotes."
+    unfilled = "context|question|passages" if key == "system" else "context"
+    if found := re.search(rf"\$\{{?({unfilled})\b", text):
+        yield f"has ${found[1]}, which is sent as it is. Only `user` takes $question and $passages."

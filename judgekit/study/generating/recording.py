@@ -5,7 +5,7 @@ from typing import Any
 
 from judgekit.generation.records import Completion, Trace
 from judgekit.grading import Grade, grade
-from judgekit.grading.comparing import TEXT_GRADERS, gives, same_answer
+from judgekit.grading.comparing import gives, same_answer
 from judgekit.hashing import digest
 from judgekit.store.database import Database
 from judgekit.store.generating import Batch, OutputRow, PerturbedRow, Record, Resolved, TraceRow
@@ -82,7 +82,7 @@ def _graded(item: Item, completion: Completion) -> Grade | None:
     unit = item.unit
     if unit.task.grader == "none" or not unit.question.reference:
         return None
-    found = grade(
+    return grade(
         completion.text,
         unit.question.reference,
         grader=unit.task.grader,
@@ -90,8 +90,6 @@ def _graded(item: Item, completion: Completion) -> Grade | None:
         # A chain ends in its answer, but a reply from passages may give it anywhere.
         unfinished_counts=item.condition.stage == "rag",
     )
-    # Leaving out the F1 of a missing answer would flatter the methods that give none.
-    return found._replace(f1=found.f1 or 0.0) if found.grader in TEXT_GRADERS else found
 
 
 def _placed(setup: Setup, item: Item, completion: Completion) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from judgekit.store.database import Database
 from judgekit.store.generating import Resolved
 from judgekit.study.generating.conditions import Condition, Weights, conditions_of, weights_of
 from judgekit.study.generating.perturbing import claim_template
-from judgekit.study.generating.tasks import Task, Unit, load_task, units_of
+from judgekit.study.generating.tasks import Task, Unit, load_task, units_of, with_stored_passages
 
 _VERSIONS = {"engine_version": ENGINE_VERSION, "prompt_version": PROMPT_VERSION}
 
@@ -51,7 +51,8 @@ class Setup:
             self.conditions = conditions_of(chosen, self.own, folder)
         except InputError as error:
             raise InputError(f"{folder / FILE_NAME}: {error}") from None
-        self.tasks = [load_task(t, chosen.protocol, folder, may_download) for t in config.tasks]
+        tasks = (load_task(t, chosen.protocol, folder, may_download) for t in config.tasks)
+        self.tasks = [with_stored_passages(task, db) for task in tasks]
         self.units = [unit for task in self.tasks for unit in units_of(task, chosen.seeds)]
         self.decoding, self.decoding_settings = self._decoding()
         self.given_head_scores = (

@@ -4,6 +4,7 @@ import os
 import re
 import sqlite3
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -110,7 +111,9 @@ def resume(path: Path, merger: "Merger", replace: bool) -> None:
 def records(path: Path) -> Iterator[tuple[str, Record]]:
     try:
         with path.open("rb") as file:
-            if file.readline(100).strip() != HEADER.strip():
+            if not (first := file.readline(100)):
+                raise InputError(f"{path} is empty. Copy it again, or run its shard again.")
+            if first.removeprefix(BOM_UTF8).strip() != HEADER.strip():
                 raise InputError(f"{path} is not a file of `judgekit generate --shard`.")
             for number, line in enumerate(file, 2):
                 if line.strip() in (b"", HEADER.strip()):  # Files may be joined end to end.

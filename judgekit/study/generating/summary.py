@@ -180,7 +180,7 @@ def _options_note(recipe: dict[str, Any]) -> str:
     options = [
         f"{key} {value}" for key, value in recipe["options"].items() if key not in in_the_name
     ]
-    return f"{recipe['method']}: {', '.join(options)}" if options else ""
+    return f"the options of {recipe['method']}: {', '.join(options)}" if options else ""
 
 
 def _grid(caption: str, rows: list[dict[str, Any]], keys: list[str]) -> Grid:

@@ -1,7 +1,7 @@
 """A task's questions, posed once for each seed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,10 +12,12 @@ from judgekit.grading import grader_for
 from judgekit.hashing import digest
 from judgekit.readers.tasks import Question, format_named, read_questions
 from judgekit.readers.tasks.hub import hub_files
+from judgekit.store.database import Database
 from judgekit.study.enriching import check_grader
 from judgekit.study.generating.prompts import TaskPrompt, load_prompt
 
 DOWNLOADS = "downloads"
+_BETWEEN_PASSAGES = "\n\n"  # Numbers would tempt small models to copy the list.
 
 
 class NotDownloaded(InputError):
@@ -44,8 +46,7 @@ class Unit:
 
     @property
     def context(self) -> str:
-        # Numbers before the passages would tempt small models to copy the list.
-        return "\n\n".join(self.question.passages)
+        return _BETWEEN_PASSAGES.join(self.question.passages)
 
     @property
     def prompt(self) -> Prompt:
@@ -90,6 +91,21 @@ def load_task(config: TaskConfig, protocol: str, folder: Path, may_download: boo
             raise InputError(f"{place}: {error}") from None
         questions.append(question)
     return Task(config.name, questions, grader, prompt, config.passages or format.passages)
+
+
+def with_stored_passages(task: Task, db: Database) -> Task:
+    """A study that began under an earlier release goes on with the passages that it had."""
+    if not any(question.former_passages for question in task.questions):
+        return task
+    sql = "SELECT question_id, context FROM outputs JOIN generated USING (id) WHERE task = ?"
+    stored = dict(db.execute(sql, (task.name,)))
+    questions = [
+        replace(one, passages=one.former_passages)
+        if stored.get(one.id) == _BETWEEN_PASSAGES.join(one.former_passages)
+        else one
+        for one in task.questions
+    ]
+    return replace(task, questions=questions)
 
 
 def _files(config: TaskConfig, folder: Path, may_download: bool) -> list[Path]:

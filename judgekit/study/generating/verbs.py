@@ -17,6 +17,7 @@ from judgekit.study.base import StudyBase
 from judgekit.study.generating import shards
 from judgekit.study.generating.imported_traces import ImportedTraces, import_traces
 from judgekit.study.generating.planning import Plan, check_fit, clear_the_way, plan_for
+from judgekit.study.generating.regrading import regrade
 from judgekit.study.generating.running import Run
 from judgekit.study.generating.setup import Setup
 
@@ -45,7 +46,11 @@ class Verbs(StudyBase):
             return self._generate_shard(shards.parse_shard(shard), replace)
         with self._alone("generate"), self._open() as db:
             setup = self._setup(db)
-            return self._generate(setup, db, _prepared(setup, db, replace), None)
+            plan = _prepared(setup, db, replace)
+            if plan.todo or replace:
+                with transaction(db, write=True):
+                    regrade(db)
+            return self._generate(setup, db, plan, None)
 
     def import_shards(self, files: File | Iterable[File], *, replace: bool = False) -> Generated:
         """Merge the files of `generate(shard=...)`, or a folder of them, wholly or not at all."""
@@ -59,6 +64,8 @@ class Verbs(StudyBase):
                 for place, record in (each for path in paths for each in shards.records(path)):
                     if new := merger.add(place, record):
                         tally.update(_counts(new))
+                if tally:
+                    regrade(db)
                 missing = plan_for(setup, db).missing
         merger.warn_of_left_out()
         return _generated(tally, merger.unchanged, missing, None)
@@ -123,7 +130,8 @@ def _shard_files(files: File | Iterable[File]) -> list[Path]:
     paths = []
     for file in [files] if isinstance(files, str | os.PathLike) else files:
         path = Path(file).expanduser()
-        paths += sorted(path.glob("*.jsonl")) if path.is_dir() else [path]
+        # macOS leaves a hidden "._" file beside each that it copies.
+        paths += sorted(path.glob("[!.]*.jsonl")) if path.is_dir() else [path]
     if not paths:
         raise InputError("There are no shard files to import.")
     return paths
