@@ -8,7 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest, spearmanr
+from scipy.stats import binomtest, hmean, spearmanr
 from sklearn.metrics import ndcg_score
 
 import judgekit
@@ -161,6 +161,36 @@ def ranking(rng, name, accuracy, rates):
         yield f"Any change of place beyond the noise, {name}", REJECTS, found
 
 
+def task_mix(rng):
+    """Six budgets whose chains are alike on each task, but which lose the hard one's answers."""
+    names = ["base", *(f"m@{2**k}" for k in range(5, 0, -1))]
+    hard = dict(zip(names, np.linspace(0.8, 0.15, 6), strict=True))
+    parts = [
+        data.study(accuracy, dict.fromkeys(names, rate), rng, questions=150)
+        for accuracy, rate in ((0.9, 0.05), (hard, 0.5))
+    ]
+    outputs, verdicts = (
+        pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True)
+    )
+    outputs["id"] = verdicts["id"] = outputs.index
+    outputs["task"] = np.repeat(["easy", "hard"], len(outputs) // 2)
+    outputs["question_id"] = outputs["task"] + outputs["question_id"].astype(str)
+    result = audit(outputs, verdicts, _some_labels(outputs, 60, rng))
+    pooled = "task == '(all)' and estimator == 'corrected'"
+    truth = np.average([0.05, 0.5], weights=[0.9, hmean(list(hard.values()))])
+    yield (
+        "Corrected rate on a curve over two tasks",
+        COVERS,
+        covers(result.curves.query(pooled), truth),
+    )
+    p_value = result.rank_correlation.query(pooled).p_value.item()
+    yield (
+        "Permutation test, methods that differ only in their mix of tasks",
+        REJECTS,
+        p_value < 0.05,
+    )
+
+
 def _spread(first, last, count, rng):
     return np.linspace(first, last, count)
 
@@ -177,7 +207,8 @@ RANKINGS = {
 }
 CHECKS = {
     **{
-        check.__name__: check for check in (flips, human_flips, perturbation, retrieval, end_to_end)
+        check.__name__: check
+        for check in (flips, human_flips, perturbation, retrieval, end_to_end, task_mix)
     },
     **{
         f"ranking, {name}": partial(ranking, name=name, accuracy=accuracy, rates=rates)

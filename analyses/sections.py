@@ -20,7 +20,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import judgekit
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-ONE_BIT = "one_bit_retriever"
+ONE_BIT, UNFAIR = "one_bit_retriever", "fewer_tokens"
 
 GSM8K = """\
 baseline = "full_kv"
@@ -63,6 +63,7 @@ labels = 24
 queue = "sheet"
 [audit]
 cutoffs = [1, 2, 5]
+controls = ["fewer_tokens"]
 """
 
 
@@ -93,10 +94,13 @@ def ranking(row, one_bit):
 
 
 def hotpotqa(file, folder, n, tokens=40):
-    """Quantized caches, beside an imported condition that differs only in its retriever."""
+    """Quantized caches, beside two imported conditions.
+
+    One differs only in its retriever. The other has half the tokens, which the audit calls unfair.
+    """
     rows = json.loads(Path(file).read_bytes())[:n]
 
-    def study_for(place, methods, one_bit):
+    def study_for(place, methods, one_bit=False, tokens=tokens):
         questions = [
             {"id": row["_id"], "question": row["question"], "answer": row["answer"]}
             | {"passages": ["".join(text) for _, text in ranking(row, one_bit)[:2]]}
@@ -106,10 +110,12 @@ def hotpotqa(file, folder, n, tokens=40):
         return study_in(place, config, questions)
 
     methods = ["full_kv", "kv_quant@8bit", "kv_quant@4bit", "kv_quant@2bit"]
-    study, other = study_for(folder, methods, False), study_for(folder / ONE_BIT, methods[:1], True)
-    other.generate()
-    made = pd.read_parquet(other.export(other.folder / "export").with_name("outputs.parquet"))
-    study.import_outputs(made.assign(id=ONE_BIT + "/" + made.id), method=ONE_BIT)
+    study = study_for(folder, methods)
+    for name, change in {ONE_BIT: {"one_bit": True}, UNFAIR: {"tokens": tokens // 2}}.items():
+        other = study_for(folder / name, methods[:1], **change)
+        other.generate()
+        made = pd.read_parquet(other.export(other.folder / "export").with_name("outputs.parquet"))
+        study.import_outputs(made.assign(id=name + "/" + made.id), method=name)
     ranked = [
         {"method": method, "question_id": row["_id"], "passage_id": title, "rank": rank}
         for method in ("full_kv", ONE_BIT)

@@ -7,12 +7,25 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import pandas as pd
 
 import judgekit
 from analyses.common import in_new_process, peak_gb, print_markdown
 from analyses.coverage import TWELVE
 from judgekit.simulation import Scenario, SimulatedJudge, SimulatedStudy, simulate
+
+
+def with_further_evidence(table):
+    if "method" not in table:
+        return table
+    rng = np.random.default_rng(0)
+    return table.assign(
+        method=table["method"].str.replace("evict", "evict@1"),
+        answer_f1=rng.random(len(table)).round(2),
+        cache_bytes=rng.integers(10**6, 10**7, len(table)),
+    )
+
 
 MAIN_TABLES = ["rates", "gaps", "agreement", "bias", "claims", "flips"]
 ALL_TABLES = [
@@ -22,6 +35,7 @@ LAYOUTS = {
     "in order": lambda table: table,
     "shuffled": lambda table: table.sample(frac=1, random_state=0),
     "in order, no question_id": lambda table: table.drop(columns="question_id", errors="ignore"),
+    "in order, with budgets, F1 and sizes": with_further_evidence,
 }
 
 

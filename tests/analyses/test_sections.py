@@ -30,6 +30,9 @@ def test_hotpotqa(tmp_path):
     study = sections.hotpotqa(SHARED / "tasks/hotpotqa.json", tmp_path, 2, 16)
     result, shown = audited(study)
     assert {"quality", "retrieval", "matched", "budgets", "generation"} <= shown
-    assert not {"perturbation", "fairness"} & shown
+    assert "fairness" in shown and "perturbation" not in shown
+    assert result.mismatches[["method", "difference"]].to_numpy().tolist() == [
+        [sections.UNFAIR, "decoding.max_answer_tokens"]
+    ]
     sizes = [one(result.cache_size, method=f"kv_quant@{bits}bit").mean_bytes for bits in (2, 4, 8)]
     assert sizes[0] < sizes[1] < sizes[2]
