@@ -11,15 +11,19 @@ from judgekit.calibration.population import MISSING, Cells, Group, Population
 from judgekit.calibration.rates import NOT_GRADED, Answers
 from judgekit.calibration.rows import Row, joined
 
-FLIP_COLUMNS = ("method", "estimator", "judge", "worse", "better", "p_value", "p_weighted")
+_WEIGHTED = {"worse_weighted": "worse", "better_weighted": "better", "p_weighted": "p_value"}
+FLIP_COLUMNS = ("method", "estimator", "judge", *_WEIGHTED.values(), *_WEIGHTED)
 ANSWER_FLIP_COLUMNS = ("method", "both_right", "both_wrong", "worse", "better", "p_value")
 
 ONE_METHOD_EACH = "the pooled test takes one method for each question, in turn"
 UNWEIGHTED = (
-    "the labels' weights are unequal and these counts are unweighted, so they speak of the "
-    "labelled pairs alone, and only the weighted test speaks of all pairs"
+    "the labels' weights are unequal, so the plain counts speak of the labelled pairs alone, and "
+    "only the weighted ones and their test speak of all pairs"
 )
-NO_WEIGHTED_TEST = "there is no weighted test, since no label stands for some of these outputs"
+NO_WEIGHTED_TEST = (
+    "no label stands for some of these outputs, so the counts speak of the labelled pairs alone, "
+    "and there is no weighted test"
+)
 
 
 def flips(evidence: Evidence, partner: np.ndarray) -> Callable[[Cells], Iterator[Row]]:
@@ -37,7 +41,7 @@ def flips(evidence: Evidence, partner: np.ndarray) -> Callable[[Cells], Iterator
             for at, estimator in enumerate(evidence.estimators[:-1]):
                 rows = members.compress(paired[at].take(members))
                 row = _tested(population, rows, change[at].take(rows), len(group.methods))
-                row["p_weighted"] = row["p_value"]
+                row |= {name: row[plain] for name, plain in _WEIGHTED.items()}
                 if not len(rows):
                     row["note"] = "no question has both outputs rated"
                 elif estimator["estimator"] == "human":
@@ -65,8 +69,8 @@ def _weighted(
     """
     population, sample = evidence.population, evidence.sample
     methods, both = [*population.baseline.methods, *group.methods], np.stack([rows, partners])
-    if evidence.unreached[population.method[both], population.cell[both]].any():
-        return {"p_weighted": np.nan, "note": joined(UNWEIGHTED, NO_WEIGHTED_TEST)}
+    if evidence.unreached[methods][:, list(cells)].any():
+        return dict.fromkeys(_WEIGHTED, np.nan) | {"note": NO_WEIGHTED_TEST}
     labelled = sample.labels.rows
     weights = [sample.weight[population.members(labelled, cells, (code,))] for code in methods]
     if all(np.ptp(own) < 1e-6 for own in weights if len(own)):
@@ -74,7 +78,8 @@ def _weighted(
     weight = sample.weight[np.searchsorted(labelled, both)].prod(axis=0)
     net, whole = Clusters.of(population.question[rows]).total(np.stack([weight * change, weight]))
     heaviest = max(weights[0].max() * np.concatenate(weights[1:]).max(), whole.max())
-    return {"p_weighted": weighted_sign_test(net, heaviest), "note": UNWEIGHTED}
+    totals = weight[change > 0].sum(), weight[change < 0].sum(), weighted_sign_test(net, heaviest)
+    return dict(zip(_WEIGHTED, totals, strict=True)) | {"note": UNWEIGHTED}
 
 
 def answer_flips(answers: Answers, partner: np.ndarray) -> Callable[[Cells], Iterator[Row]]:

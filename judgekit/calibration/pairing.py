@@ -16,15 +16,18 @@ def seeds_of(outputs: pd.DataFrame, population: Population) -> np.ndarray:
 def baseline_partners(population: Population, seeds: np.ndarray) -> np.ndarray:
     """For each output, the baseline's on the same question, model, task and seed, or -1.
 
-    A method that shares no seed with the baseline, such as an imported one that names none, is
-    paired without regard to seeds.
+    Where a method shares no seed with the baseline on some model and task, as an imported one
+    that names none, it is paired without regard to seeds.
     """
-    is_baselines = np.bincount(seeds, population.method == population.baseline.methods[0]) > 0
-    is_apart = np.bincount(population.method, is_baselines.take(seeds)) == 0
     partner = _partners(population, seeds)
+    if not seeds.any():
+        return partner
+    place = pd.factorize(seeds * len(population.cells) + population.cell)[0]
+    is_baselines = np.bincount(place, population.method == population.baseline.methods[0]) > 0
+    own = population.cell.astype(int) * len(population.methods) + population.method
+    is_apart = (np.bincount(own, is_baselines.take(place)) == 0).take(own)
     if is_apart.any():
-        unseeded = _partners(population, np.zeros_like(seeds))
-        partner = np.where(is_apart[population.method], unseeded, partner)
+        partner = np.where(is_apart, _partners(population, np.zeros_like(seeds)), partner)
     return partner
 
 

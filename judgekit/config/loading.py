@@ -32,9 +32,12 @@ class Config(Section):
     audit: AuditConfig = AuditConfig()
 
     @property
+    def is_rag(self) -> bool:
+        return self.generation is not None and self.generation.protocol == "rag"
+
+    @property
     def rubric_name(self) -> str:
-        is_rag = self.generation is not None and self.generation.protocol == "rag"
-        return self.rubric.name or ("faithfulness" if is_rag else "chain_validity")
+        return self.rubric.name or ("faithfulness" if self.is_rag else "chain_validity")
 
     @field_validator("tasks", "judges")
     @classmethod

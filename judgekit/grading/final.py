@@ -15,13 +15,15 @@ _TAG = re.compile(r"<answer>([^<]{1,500})</answer>", re.I)
 # Not a Markdown heading, such as "#### Step 2" or "#### 1. Add them".
 _HASHES = re.compile(r"(?<!\S)#### ?([-\u2212$\\(]{0,3}(?:\d|[A-J]\b)(?![.)] \w)[^\n]{0,40})")
 # "The answer is based on the first passage" speaks of an answer, and gives none.
-_REMARK = (
-    r" (?:[a-z]+ly |also )?(?-i:not|correct|right|accurate|helpful|useful|clear|consistent|valid"
-    r"|(?:[a-z]+ed|found|taken|drawn|given) (?:on|in|to|by|from|as|using|with)"
-    r"|(?:in|from) (?:the )?(?:\w+ )?(?:passage|document|text|context)s?)\b(?! ?[:=])"
+_REMARK = re.compile(
+    r"(?:[a-z]+ly |also )?"
+    r"(?:(?:correct|right|accurate|helpful|useful|clear|valid)(?: and\b|(?! \w))"
+    r"|(?:[a-z]+ed|consistent|found|taken|drawn) (?:on|in|to|from|using|with)\b"
+    r"|(?:supported|confirmed|backed) by\b"
+    r"|(?:in|from) (?:the )?(?:\w+ )?(?:passage|document|text|context)s?\b)"
 )
 _PHRASE = re.compile(
-    rf"\banswer[*\"']{{0,2}}(?: (?:is|would be|should be|must be)\b(?!{_REMARK}):?| ?:)"
+    r"\banswer[*\"']{0,2}(?: (?:is|would be|should be|must be)\b(?! not\b):?| ?:)"
     r"|\bfinal answer\**(?=\n)|\bcorrect (?:option|choice) is\b:?",
     re.I,
 )
@@ -43,6 +45,7 @@ class Final(NamedTuple):
     marked: str | None  # What the output names as its answer: a box, or the rest of a line.
     passage: str  # The same with any lines that follow it; the whole reply if nothing is marked.
     delimited: bool = False  # A box or a tag holds the answer and nothing else.
+    remark: str | None = None  # Unmarked, it may hold the value: "the answer is rounded to 12.5".
 
 
 def final_part(output: str, cut_off: bool, unfinished_counts: bool = False) -> Final | None:
@@ -53,7 +56,8 @@ def final_part(output: str, cut_off: bool, unfinished_counts: bool = False) -> F
         return marked
     if not reply or (not unfinished_counts and (cut_off or _breaks_off(tail))):
         return None
-    return Final(None, reply)
+    remark = _marked(tail, remarks_count=True)
+    return Final(None, reply, remark=remark.marked if remark else None)
 
 
 def pick(final: Final, read: Callable[[str], list[str]]) -> str | None:
@@ -62,6 +66,8 @@ def pick(final: Final, read: Callable[[str], list[str]]) -> str | None:
         # In "the answer is 9 * 2 = 18", the working comes first.
         result = _first_clause(final.marked).rpartition("=")[2].rpartition("\u2248")[2]
         return next(iter(read(result) or read(final.marked)), None)
+    if final.remark and (value := pick(Final(final.remark, final.remark), read)):
+        return value
     tail = final.passage[-TAIL:]
     # Bold text higher up, or before a colon, is a heading or a step on the way.
     for bold, colon in reversed(_BOLD.findall(tail.rpartition("\n\n")[2])):
@@ -98,7 +104,7 @@ def _after_thinking(output: str) -> str:
     return output[tags[-1].end() :] if tags[-1][1] else ""
 
 
-def _marked(text: str) -> Final | None:
+def _marked(text: str, remarks_count: bool = False) -> Final | None:
     marks = [(end, content, True) for end, content in boxes(text)]
     marks += [(tag.end(), tag[1].strip(), True) for tag in _TAG.finditer(text)]
     marks += [(line.end(), line[1].strip(), False) for line in _HASHES.finditer(text)]
@@ -110,6 +116,8 @@ def _marked(text: str) -> Final | None:
         line = rest.partition("\n")[0].strip()
         if line in ("$$", "\\["):
             line = " ".join(rest.split("\n")[:3])
+        if not remarks_count and not phrase[0].endswith(":") and _REMARK.match(line):
+            continue
         # After a box, "the answer is 4" is a correction, but "the answer is right" is a remark.
         clause = _first_clause(line)
         corrects = len(clause.split()) <= 2 and re.search(r"[\dA-Z]", clause)

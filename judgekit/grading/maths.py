@@ -25,6 +25,7 @@ _BARE = rf"(?<![^\s=:])(-?{_OPERAND}(?:{_OPERATOR}{_OPERAND}){{0,20}})"
 _TUPLE = r"([(\[]-?[\d./]{1,30}(?:, ?-?[\d./]{1,30}){1,10}[)\]])"
 _PIECE = re.compile(f"{_FORMULA}|{_TUPLE}|{_BARE}")
 _ALGEBRA = re.compile(r"\\[a-z]{2}|[\^+*]|\w - \w|\d[a-z]-|\b[a-z]-\d|\b[a-z]/\d|\d[xyzin]\b")
+_SYMBOL_OF_A_UNIT = re.compile(r" (?:[kKMGT](?:B|W|J|V|N|Hz|Pa)|Hz|Pa|eV|[NJVWK])\Z")
 _WORD = re.compile(r"(?<![\\A-Za-z])(?!(?:sin|cos|tan|log|exp|sqrt)\b)[A-Za-z]{3}")
 
 
@@ -65,8 +66,8 @@ def matches(answer: str, reference: str) -> bool:
         return True
     given = quantity(_bare(answer.rpartition("=")[2]), any_word=True)
     wanted = quantity(reference, any_word=True)
-    if wanted and not given and quantity(reference):  # A unit that we do not know: "5 kW".
-        given = quantity(re.sub(r" (?:[A-Z][A-Za-z]?|[a-z][A-Z])\Z", "", answer))
+    if not given and (plain := quantity(reference)) and not plain.unit:
+        given = quantity(_SYMBOL_OF_A_UNIT.sub("", answer))
     if given and wanted and not re.search(r"=.*[,;].*=", answer):
         return same(given, wanted)
     (left, left_unit), (right, right_unit) = split_unit(answer), split_unit(reference)

@@ -46,15 +46,21 @@ def _listed(reference: str) -> list | None:
         return None
     try:
         found = json.loads(reference, parse_int=str, parse_float=str)
+        if isinstance(found, list):
+            return found
     except (ValueError, RecursionError):
         found = _as_python_prints_it(reference)
-    if not isinstance(found, dict):
-        return found if isinstance(found, list) else None
-    if "answer_start" in found and "text" in found:
-        return found["text"] if isinstance(found["text"], list) else [found["text"]]
-    if "value" in found and isinstance(found.get("aliases"), list):
-        return [found["value"], *found["aliases"]]
-    return None
+    if isinstance(found, dict) and "answer_start" in found:
+        found = [found["text"]] if isinstance(found.get("text"), str) else found.get("text")
+    elif isinstance(found, dict) and isinstance(found.get("aliases"), list):
+        found = [found.get("value"), *found["aliases"]]
+    return found if isinstance(found, list) and _holds_only_words(found) else None
+
+
+def _holds_only_words(item: Any) -> bool:
+    if isinstance(item, list):
+        return bool(item) and all(map(_holds_only_words, item))
+    return isinstance(item, str) and any(map(str.isalnum, item))
 
 
 def _as_python_prints_it(reference: str) -> Any:

@@ -20,14 +20,14 @@ _TOKEN = re.compile(
 )
 _FOOTNOTE = re.compile(r"(?<=[a-z]{3})[\u00b9\u00b2\u00b3\u2070\u2074-\u2079]+")
 _IGNORED = re.compile(r"[\u0300-\u036f]|\\text(?:bf)?\b")
-_INSIDE_A_TOKEN = re.compile(
-    r"(?<=\d),(?=\d{3}\b)|(?<=\b[a-z])(?:\.(?=[a-z]\b)|\. (?=[a-z]\.))"  # 1,200 and J. K.
-)
-_JOINER = re.compile(r"(?<=[a-z])[-'\u2019](?=[a-z])")
+_INSIDE_A_TOKEN = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\b[a-z])\.(?=[a-z]\b)")  # 1,200 and U.S.
+_JOINER = re.compile(r"(?<=[a-z])[-'\u2019](?=[a-z])|(?<=\b[a-z])\.? (?=[a-z]\b)")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation + "\u2019")
 _BULLET = re.compile(r"(?:[-*\u2022]|1[.)]) ")
+# Before any other word, "no" is as in "no doubt".
+_AFTER_NO = "it|they|he|she|both|the|this|that|there|not|only|because|since|as|based|according"
 _YES_OR_NO = re.compile(
-    r"yes(?: or |/)no|\b(yes\b|no\b(?!\.? \d|-| (?!(?:it|they|he|she|both|the|not)\b)\w))", re.I
+    rf"yes(?: or |/)no|\b(yes\b|no\b(?!\.? \d|-| (?!(?:{_AFTER_NO})\b)\w))", re.IGNORECASE
 )
 
 
@@ -59,7 +59,7 @@ def compare(final: Final, groups: Groups) -> tuple[str | None, bool, float]:
 
 
 def _contains(answer: str, reference: str) -> bool:
-    """A hyphen or an apostrophe may part two tokens, or join them."""
+    """A hyphen, an apostrophe or the gap between initials may part two tokens, or join them."""
     texts = _folded(answer), _folded(reference)
     for given, wanted in (texts, [_JOINER.sub("", text) for text in texts]):
         *start, last = _words(wanted)  # The last is no article: "Vitamin A".

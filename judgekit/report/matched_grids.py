@@ -56,9 +56,11 @@ def _flip_cell(row: Any) -> Cell:
     if not row.n:
         return Cell(UNDEFINED, note=row.note, style="undefined")
     detail = f"of {count(row.n)}"
+    if UNWEIGHTED in row.note:
+        detail += f"; weighted {row.worse_weighted:,.0f} : {row.better_weighted:,.0f}"
     if pd.notna(row.p_weighted):
-        p, name = p_value(row.p_weighted), "weighted p" if UNWEIGHTED in row.note else "p"
-        detail += f", {name} {p if p.startswith('<') else '= ' + p}"
+        p = p_value(row.p_weighted)
+        detail += f", p {p if p.startswith('<') else '= ' + p}"
     return Cell(f"{count(row.worse)} : {count(row.better)}", detail, row.note)
 
 

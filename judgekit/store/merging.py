@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from judgekit.errors import InputError, warn
+from judgekit.errors import InputError
 from judgekit.records import MAX_JUDGES, MAX_METHODS, MAX_MODEL_TASK_PAIRS, TEXT_COLUMNS
 from judgekit.store.database import Database
 from judgekit.store.staging import Stage
@@ -34,7 +34,7 @@ def verdict_stage(db: Database) -> Stage:
 
 def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
     db, pairs = stage.db, f"FROM {stage.name} s JOIN outputs old USING (id) WHERE true"
-    filled = _regrade(stage) + _fill_measures(stage)
+    filled = _fill_measures(stage)
     if not replace:
         remedy = (
             "To overwrite it pass --replace (in Python, replace=True). Verdicts and labels on a "
@@ -67,20 +67,6 @@ def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
     ).rowcount
     _check_outputs_fit_together(db, stage.source)
     return Merged(added, changed + filled, outdated)
-
-
-def _regrade(stage: Stage) -> int:
-    """The same file under a later release's graders is no conflict."""
-    grades = ("answer_correct", "answer_f1", "answer_outcome", "final_answer")
-    same = [f"s.{name} IS old.{name}" for name in stage.compared if name not in grades]
-    count = stage.db.execute(
-        f"UPDATE outputs AS old SET {', '.join(f'{name} = s.{name}' for name in grades)} "
-        f"FROM {stage.name} s WHERE s.id = old.id AND s.grader = old.grader "
-        f"AND {stage.differs} AND {' AND '.join(same)}"
-    ).rowcount
-    if count:
-        warn([f"{stage.source}: {count:,} stored outputs now have another grade or token F1."])
-    return count
 
 
 def _fill_measures(stage: Stage) -> int:

@@ -30,6 +30,7 @@ from judgekit.study import (
 from judgekit.study.base import Folder
 from judgekit.study.importing import Imported
 from judgekit.study.planning import plan_for
+from judgekit.study.regrading import regrade
 from judgekit.study.snapshot import snapshot
 from judgekit.study.status import Status, status_of
 
@@ -85,8 +86,8 @@ class Study(generating.Verbs, judging.Verbs, labeling.Verbs, extra_imports.Verbs
         replace: bool = False,
     ) -> Imported:
         """Add a table of outputs, or an evaluation log. docs/studies.md explains the options."""
-        config = self._config()
-        chosen = config.importing
+        settings = self._config()
+        chosen = settings.importing
         if tokenizer is None and chosen.tokenizer:
             beside = self.folder / chosen.tokenizer
             tokenizer = str(beside) if beside.exists() else chosen.tokenizer
@@ -100,9 +101,11 @@ class Study(generating.Verbs, judging.Verbs, labeling.Verbs, extra_imports.Verbs
             filter=filter,
             grader=grader or chosen.grader,
             tokenizer=tokenizer,
-            is_rag=config.generation is not None and config.generation.protocol == "rag",
+            is_rag=settings.is_rag,
         )
         with self._open() as db:
+            with database.transaction(db, write=True):
+                regrade(db, settings, options.grader)
             return importing.import_outputs(db, source, options)
 
     def import_verdicts(

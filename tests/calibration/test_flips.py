@@ -59,11 +59,12 @@ def lopsided_draw(accepted_labelled=True):
 def test_the_weights_undo_a_draw_that_favours_one_kind_of_flip(tmp_path):
     result = lopsided_draw()
     row = one(result.flips, method="small", estimator="human")
-    assert (row.worse, row.better, row.p_weighted) == (40, 4, 1)
+    assert (row.worse, row.better) == (40, 4)
+    assert (row.worse_weighted, row.better_weighted, row.p_weighted) == pytest.approx((40, 40, 1))
     assert row.p_value == pytest.approx(stats.binomtest(4, 44).pvalue)
-    assert "unweighted" in row.note
+    assert "weights are unequal" in row.note
     page = result.save(tmp_path).read_text(encoding="utf-8")
-    assert "of 56, weighted p = 1" in page and "of 200, p &lt; 0.001" in page
+    assert "of 56; weighted 40 : 40, p = 1" in page and "of 200, p &lt; 0.001" in page
 
 
 def test_a_verdict_with_no_labels_leaves_no_weighted_test():
@@ -102,3 +103,13 @@ def test_a_method_with_other_seeds_is_still_paired(seeds, alone):
     result = audited(outputs.assign(length=1, answer_correct=1, verdict=verdict, label=None))
     assert one(result.flips, method="a", judge="j").worse == 10
     assert one(result.answer_flips, method="a").note == "20 outputs have no partner" * bool(alone)
+
+
+def test_each_task_is_paired_and_weighted_on_its_own_terms():
+    outputs = data.crossed(method=["full", "a"], task=["x", "y"], question_id=range(30))
+    is_full, is_x = outputs.method == "full", outputs.task == "x"
+    seed = np.where(is_full | is_x, "0", "")
+    flips = audited(outputs.assign(length=1, seed=seed, verdict=is_full, label=is_full[is_x])).flips
+    assert one(flips, method="a", judge="j").worse == 60
+    assert np.isnan(one(flips, method="a", estimator="human").p_weighted)
+    assert one(flips, method="a", estimator="human", task="x").p_weighted < 1e-6

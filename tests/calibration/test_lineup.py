@@ -60,7 +60,9 @@ def test_two_methods_differ_by_their_gap():
 def test_a_task_with_no_right_answers_of_some_method_counts_for_none():
     result = audited(by_task(FALLING | {"a@8": {"hard": (0, 0), "easy": (200, 20)}}))
     row = one(result.curves, method="full", judge="j")
-    assert row.estimate == pytest.approx(4 / 200) and "leave out 1 of 2" in row.note
+    assert (
+        row.estimate == pytest.approx(4 / 200) and "leave out 1 of 2" in row.note and row.n == 200
+    )
     assert one(result.curves, method="full", quantity="accuracy").estimate == 0.9
 
 
@@ -94,6 +96,14 @@ def test_other_questions_are_noted():
         result = audited(kept)
         for table in (result.curves, result.ranks, result.rank_correlation):
             assert set(table.note.str.contains("not all asked the same")) == {noted}
+
+
+def test_more_repeats_of_one_task_are_noted():
+    outputs = by_task(FALLING)
+    more = pd.concat([outputs, outputs.query("method == 'a@8' and task == 'easy'")])
+    for kept, noted in ((outputs, False), (more, True)):
+        row = one(audited(kept).curves, method="a@8", quantity="accuracy")
+        assert ("different mixes" in row.note) == noted
 
 
 def test_fidelity_is_compared_where_every_method_was_perturbed():

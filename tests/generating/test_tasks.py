@@ -114,13 +114,17 @@ def test_hotpotqas_distractor_is_as_often_in_each_place(read):
     assert len(places) == 3 and min(places.values()) > 75
 
 
-def test_a_study_keeps_the_passages_that_it_began_with(configured, monkeypatch):
+@pytest.mark.parametrize("shard", [None, "1/1"])
+def test_a_study_keeps_the_passages_that_it_began_with(configured, monkeypatch, shard):
     settings = {"protocol": "rag", "task": {"format": "hotpotqa"}, "questions": hotpot_rows(4)}
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr(hotpotqa, "digest", str)
-        configured(methods=["full_kv"], **settings).generate()
+        configured(methods=["full_kv"], **settings).generate(shard=shard)
     study = configured(methods=["full_kv", "kv_quant@4bit"], **settings)
-    assert study.generate()[:4:3] == (4, 4)
+    added = study.generate(shard=shard)
+    assert (added.outputs, added.unchanged) == (4, 4)
+    if shard:
+        assert study.import_shards(added.file).outputs == 8
     assert outputs_of(study).context.str.match(r"0: .*\n\n4: .*\n\n7: ").all()
 
 

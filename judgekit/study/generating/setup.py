@@ -1,6 +1,6 @@
 """All that study.toml asks to be generated, and the key of each piece of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from judgekit.generation.wording import NEEDLES
 from judgekit.hashing import digest
 from judgekit.store import generating as stored
 from judgekit.store.database import Database
-from judgekit.store.generating import Resolved
+from judgekit.store.generating import OutputRow, Resolved
 from judgekit.study.generating.conditions import Condition, Weights, conditions_of, weights_of
 from judgekit.study.generating.perturbing import claim_template
 from judgekit.study.generating.tasks import Task, Unit, load_task, units_of, with_stored_passages
@@ -39,7 +39,14 @@ class ImportedTrace(NamedTuple):
 class Setup:
     """Keys hold the revision and type of the weights, so they are final once those are pinned."""
 
-    def __init__(self, config: Config, folder: Path, db: Database, may_download: bool) -> None:
+    def __init__(
+        self,
+        config: Config,
+        folder: Path,
+        db: Database,
+        may_download: bool,
+        unmerged: Callable[[], Iterable[OutputRow]] = tuple,
+    ) -> None:
         if config.generation is None or not config.tasks:
             raise InputError(
                 f"{folder / FILE_NAME} needs a [generation] table and at least one of [[tasks]]."
@@ -52,7 +59,7 @@ class Setup:
         except InputError as error:
             raise InputError(f"{folder / FILE_NAME}: {error}") from None
         tasks = (load_task(t, chosen.protocol, folder, may_download) for t in config.tasks)
-        self.tasks = [with_stored_passages(task, db) for task in tasks]
+        self.tasks = [with_stored_passages(task, db, unmerged) for task in tasks]
         self.units = [unit for task in self.tasks for unit in units_of(task, chosen.seeds)]
         self.decoding, self.decoding_settings = self._decoding()
         self.given_head_scores = (

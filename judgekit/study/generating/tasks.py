@@ -1,6 +1,6 @@
 """A task's questions, posed once for each seed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from judgekit.hashing import digest
 from judgekit.readers.tasks import Question, format_named, read_questions
 from judgekit.readers.tasks.hub import hub_files
 from judgekit.store.database import Database
+from judgekit.store.generating import OutputRow
 from judgekit.study.enriching import check_grader
 from judgekit.study.generating.prompts import TaskPrompt, load_prompt
 
@@ -93,12 +94,15 @@ def load_task(config: TaskConfig, protocol: str, folder: Path, may_download: boo
     return Task(config.name, questions, grader, prompt, config.passages or format.passages)
 
 
-def with_stored_passages(task: Task, db: Database) -> Task:
-    """A study that began under an earlier release goes on with the passages that it had."""
+def with_stored_passages(
+    task: Task, db: Database, unmerged: Callable[[], Iterable[OutputRow]]
+) -> Task:
+    """Work that an earlier release began, here or in a shard, keeps the passages that it had."""
     if not any(question.former_passages for question in task.questions):
         return task
     sql = "SELECT question_id, context FROM outputs JOIN generated USING (id) WHERE task = ?"
-    stored = dict(db.execute(sql, (task.name,)))
+    stored = {row.question_id: row.context for row in unmerged() if row.task == task.name}
+    stored |= db.execute(sql, (task.name,))
     questions = [
         replace(one, passages=one.former_passages)
         if stored.get(one.id) == _BETWEEN_PASSAGES.join(one.former_passages)

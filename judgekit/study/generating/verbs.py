@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace as changed
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +12,14 @@ from judgekit.readers import TableLike
 from judgekit.store import database
 from judgekit.store import generating as stored
 from judgekit.store.database import Database, transaction
-from judgekit.store.generating import Record
+from judgekit.store.generating import OutputRow, Record
 from judgekit.study.base import StudyBase
 from judgekit.study.generating import shards
 from judgekit.study.generating.imported_traces import ImportedTraces, import_traces
 from judgekit.study.generating.planning import Plan, check_fit, clear_the_way, plan_for
-from judgekit.study.generating.regrading import regrade
 from judgekit.study.generating.running import Run
 from judgekit.study.generating.setup import Setup
+from judgekit.study.regrading import regrade
 
 File = str | os.PathLike[str]
 
@@ -49,14 +49,14 @@ class Verbs(StudyBase):
             plan = _prepared(setup, db, replace)
             if plan.todo or replace:
                 with transaction(db, write=True):
-                    regrade(db)
+                    regrade(db, self._config())
             return self._generate(setup, db, plan, None)
 
     def import_shards(self, files: File | Iterable[File], *, replace: bool = False) -> Generated:
         """Merge the files of `generate(shard=...)`, or a folder of them, wholly or not at all."""
         paths, tally = _shard_files(files), Counter[str]()
         with self._alone("generate"), self._open() as db:
-            setup = self._setup(db)
+            setup = self._setup(db, paths)
             with transaction(db, write=True):
                 check_fit(setup, db)
                 clear_the_way(plan_for(setup, db), db, replace)
@@ -65,7 +65,7 @@ class Verbs(StudyBase):
                     if new := merger.add(place, record):
                         tally.update(_counts(new))
                 if tally:
-                    regrade(db)
+                    regrade(db, self._config(), after_shards=True)
                 missing = plan_for(setup, db).missing
         merger.warn_of_left_out()
         return _generated(tally, merger.unchanged, missing, None)
@@ -82,8 +82,12 @@ class Verbs(StudyBase):
         with self._alone("generate"), self._open() as db:
             return import_traces(self._setup(db), db, source, task, columns or {}, replace)
 
-    def _setup(self, db: Database) -> Setup:
-        return Setup(self._config(), self.folder, db, may_download=True)
+    def _setup(self, db: Database, shard_files: Sequence[Path] = ()) -> Setup:
+        def unmerged() -> Iterator[OutputRow]:
+            found = (record for path in shard_files for _, record in shards.records(path))
+            return (row for record in found for row in record.outputs)
+
+        return Setup(self._config(), self.folder, db, may_download=True, unmerged=unmerged)
 
     def _generate_shard(self, shard: shards.Shard, replace: bool) -> Generated:
         path = shard.path(self.folder)
@@ -91,7 +95,7 @@ class Verbs(StudyBase):
             self._alone(f"generate-{path.stem}"),
             shards.private_copy(self.folder / database.FILE_NAME) as db,
         ):
-            setup = self._setup(db)
+            setup = self._setup(db, [path] * path.exists())
             _prepared(setup, db, replace)
             with transaction(db, write=True):
                 shards.resume(path, shards.Merger(setup, db), replace)
