@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from judgekit.calibration import spearman
+from judgekit.calibration.arrays import dot
 from judgekit.calibration.intervals import ALPHA
 from judgekit.calibration.lineup import Lineup
 from judgekit.calibration.means import Mean, combined
@@ -93,9 +94,10 @@ class Ranking:
             elif len(known) < spearman.MIN_METHODS:
                 row["note"] = f"fewer than {spearman.MIN_METHODS} methods have a rate"
             else:
-                figures = [(mean, 0, 1) for code in known if (mean := accuracies[code])]
-                figures += [(self.measured[code].mean, at, -1) for code in known]
-                row |= _correlated(*_joint(figures), seed)
+                pairs = [
+                    (mean, self.measured[code].mean) for code in known if (mean := accuracies[code])
+                ]
+                row |= _correlated(*_joint(pairs, at), seed)
                 if len(known) < len(self.groups):
                     row["note"] = joined(row["note"], "methods with no rate are left out")
             yield self._noted(row)
@@ -111,19 +113,26 @@ class Ranking:
         }
 
 
-def _joint(figures: list[tuple[Mean, int, int]]) -> tuple[np.ndarray, np.ndarray]:
-    """Values and their covariance, from means with the estimator to take and a sign for each."""
-    questions = max(mean.questions.max() for mean, _, _ in figures) + 1
-    influence = np.zeros((len(figures), questions))
-    values, spreads = np.zeros((2, len(figures)))
-    for place, (mean, at, sign) in enumerate(figures):
-        influence[place, mean.questions] = sign * mean.influence[at]
+def _joint(pairs: list[tuple[Mean, Mean]], at: int) -> tuple[np.ndarray, np.ndarray]:
+    """The methods' accuracies and then their validities by estimator `at`, and the covariance."""
+    figures = [(accuracy, 0, 1) for accuracy, _ in pairs] + [(rate, at, -1) for _, rate in pairs]
+    # Only the questions that several methods have tie one method to another.
+    is_shared = np.bincount(np.concatenate([accuracy.questions for accuracy, _ in pairs])) > 1
+    column = np.cumsum(is_shared) * is_shared
+    influence = np.zeros((len(figures), column.max() + 1))
+    values, variances, spreads = np.zeros((3, len(figures)))
+    for place, (mean, own, sign) in enumerate(figures):
+        influence[place, column.take(mean.questions)] = sign * mean.influence[own]
         interval = mean.estimate.interval()
-        values[place] = sign * interval.estimate[at]
-        spreads[place] = (interval.high[at] - interval.low[at]) / 2 / ndtri(1 - ALPHA / 2)
-    covariance = np.einsum("iq,jq->ij", influence, influence)
+        values[place], variances[place] = sign * interval.estimate[own], mean.estimate.variance[own]
+        spreads[place] = (interval.high[own] - interval.low[own]) / 2 / ndtri(1 - ALPHA / 2)
+    covariance = np.einsum("iq,jq->ij", influence[:, 1:], influence[:, 1:])
+    for first, (accuracy, rate) in enumerate(pairs):
+        second, where = first + len(pairs), np.searchsorted(accuracy.questions, rate.questions)
+        within = -dot(accuracy.influence[0].take(where), rate.influence[at])
+        covariance[first, second] = covariance[second, first] = within
     # An interval also allows for errors that the labels did not show, and so must these draws.
-    np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), spreads**2))
+    np.fill_diagonal(covariance, np.maximum(variances, spreads**2))
     return values, covariance
 
 
