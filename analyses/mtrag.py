@@ -83,6 +83,12 @@ def main():
     decided = votes != 0.5
     print(f"Valid by the judge: {(scores >= 0.5).mean():.1%}", end="; ")
     print(f"by most annotators: {(votes[decided] > 0.5).mean():.1%}")
+    words = (
+        pd.read_json(args.data / "outputs.jsonl", lines=True, dtype=False).set_index("id").output
+    )
+    thirds = pd.qcut(words[scores.index].str.split().str.len(), 3, ["short", "medium", "long"])
+    valid = pd.DataFrame({"judge": scores >= 0.5, "annotators": votes > 0.5})[decided]
+    print(f"Valid by length in words:\n{valid.groupby(thirds).mean().round(2)}")
     print(f"AUC of the score: {roc_auc_score(votes[decided] > 0.5, scores[decided]):.2f}")
 
 
