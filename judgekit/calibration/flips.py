@@ -46,8 +46,7 @@ def flips(evidence: Evidence, partner: np.ndarray) -> Callable[[Cells], Iterator
                     row["note"] = "no question has both outputs rated"
                 elif estimator["estimator"] == "human":
                     pairs = rows, partner[rows], change[at].take(rows)
-                    weighted = _weighted(evidence, cells, group, *pairs)
-                    row |= weighted | {"note": joined(weighted.get("note", ""), row["note"])}
+                    row |= _weighted(evidence, cells, group, *pairs)
                     row["n_human"] = len(rows) + len(np.unique(partner[rows]))
                 yield {"method": group.name, **estimator, **row}
 
