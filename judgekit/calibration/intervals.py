@@ -25,6 +25,8 @@ ALPHA = 0.05
 TOWARD, AWAY = 0.5, 0.35
 # Both sides of a difference rarely surprise at once, so each gets this share of those masses.
 SHARE_IN_A_DIFFERENCE = 0.65
+# That is too little if a side has a handful of observations, so beyond this grain the share grows.
+COARSE_GRAIN, SHARE_PER_GRAIN = 0.15, 2.5
 
 
 class Interval(NamedTuple):
@@ -52,7 +54,7 @@ class Estimate:
     unreached_below: np.ndarray  # How far outputs that no label speaks for could lower it.
     unreached_above: np.ndarray
 
-    def reach(self, alpha: float = ALPHA, prior_share: float = 1.0) -> np.ndarray:
+    def reach(self, alpha: float = ALPHA, prior_share: np.ndarray | float = 1.0) -> np.ndarray:
         """The distances from the value down and up to its limits, from sampling alone."""
         variance = self.variance * (1 + self.grain)  # Bessel's correction.
         third = np.array([-self.third_cumulant, self.third_cumulant])
@@ -75,7 +77,7 @@ def _reach(
     toward: np.ndarray,
     away: np.ndarray,
     alpha: float,
-    share: float,
+    share: np.ndarray | float,
 ) -> np.ndarray:
     away = np.minimum(away, toward)  # An invented label must never pull a limit inward.
     shift = share * (TOWARD * toward - AWAY * away)
@@ -101,9 +103,11 @@ class Sum:
     def value(self) -> np.ndarray:
         return self.first_factor * self.first.value + self.second_factor * self.second.value
 
-    def reach(self, alpha: float = ALPHA, prior_share: float = SHARE_IN_A_DIFFERENCE) -> np.ndarray:
-        one = _scaled(self.first.reach(alpha, prior_share), self.first_factor)
-        other = _scaled(self.second.reach(alpha, prior_share), self.second_factor)
+    def reach(self, alpha: float = ALPHA, prior_share: float | None = None) -> np.ndarray:
+        coarseness = np.maximum(np.maximum(self.first.grain, self.second.grain) - COARSE_GRAIN, 0)
+        share = prior_share or SHARE_IN_A_DIFFERENCE + SHARE_PER_GRAIN * coarseness
+        one = _scaled(self.first.reach(alpha, share), self.first_factor)
+        other = _scaled(self.second.reach(alpha, share), self.second_factor)
         together = self.correlation * np.sign(self.first_factor * self.second_factor)
         return np.sqrt(one**2 + other**2 + 2 * together * one * other)
 

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binom
 
+from judgekit.calibration.means import combined, observed_mean
 from tests.helpers import audited, blocks, gap, one
 
 
@@ -68,6 +70,24 @@ def test_identical_paired_outputs_still_leave_doubt():
     data = pd.concat([at_rate("full", 50, 25), at_rate("small", 50, 25)])
     row = gap(audited(data.assign(question_id=data.index)), judge="j")
     assert row.estimate == pytest.approx(0) and 0.04 < row.high < 0.1
+
+
+@pytest.mark.parametrize("sizes", [(1, 2), (1, 3), (2, 2), (2, 5), (3, 20)])
+def test_a_handful_of_outputs_seldom_shows_a_gap_that_is_not_there(sizes):
+    """Exactly, over every outcome, at the true rate that is worst."""
+
+    def mean(invalid, n, first_question):
+        values = (np.arange(n) < invalid)[None].astype(float)
+        return observed_mean(values, np.ones((1, n)), first_question + np.arange(n))
+
+    mine, theirs = (
+        [mean(invalid, n, 100 * side) for invalid in range(n + 1)] for side, n in enumerate(sizes)
+    )
+    limits = np.array([[combined(a, b).interval()[1:] for b in theirs] for a in mine])
+    excludes_zero = limits.prod(axis=(2, 3)) > 0
+    for rate in np.linspace(0.02, 0.98, 25):
+        first, second = (binom.pmf(np.arange(n + 1), n, rate) for n in sizes)
+        assert first @ excludes_zero @ second <= 0.05
 
 
 def test_flips_pair_by_seed_and_test_by_question():
