@@ -14,7 +14,7 @@ _MONTH = (
 )
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 _DATE = re.compile(
-    r"\b(?:(\d{4})[-/](\d\d?)[-/](\d\d?)|(\d\d?)[-/](\d\d?)[-/](\d{4})"
+    r"\b(?:(\d{4})[-/](\d\d?)[-/](\d\d?)|(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
     rf"|{_MONTH} {_DAY},? (\d{{4}})|{_DAY} (?:of )?{_MONTH},? (\d{{4}}))(?!\d)",
     re.I | re.A,
 )
@@ -37,7 +37,7 @@ def _date(found: re.Match[str]) -> date | None:
     first, second, third = filter(None, found.groups())
     if found[1]:
         year, month, day = first, second, third
-    elif first.isdigit() and (second.isalpha() or int(first) > 12):
+    elif first.isdigit() and (second.isalpha() or int(first) > 12 or _is_european(found)):
         day, month, year = first, second, third
     else:  # 03/04/2020 is in March, as MedCalc-Bench writes it.
         month, day, year = first, second, third
@@ -46,3 +46,8 @@ def _date(found: re.Match[str]) -> date | None:
         return date(int(year), number, int(day))
     except ValueError:
         return None
+
+
+def _is_european(found: re.Match[str]) -> bool:
+    """04.03.2020 is in March too."""
+    return "." in found[0] and int(found[5]) <= 12

@@ -1,5 +1,7 @@
 """Keep all of a study's outputs under one set of grading rules."""
 
+import re
+
 from judgekit.config import Config
 from judgekit.errors import warn
 from judgekit.grading import Grade, grade
@@ -50,4 +52,4 @@ def regrade(
 
 def _was_not_understood(reference: str) -> bool:
     """Forms that `auto` took for plain text in release 0.1."""
-    return reference.lstrip().startswith(("['", "{")) or reference.endswith(" 00:00:00")
+    return bool(re.search(r"^\s*(?:\['|\{)| 00:00:00$|^\d\d?\.\d\d?\.\d{4}$", reference))
