@@ -8,6 +8,7 @@ from judgekit.calibration import Analysis
 from judgekit.errors import InputError, warn
 from judgekit.readers import TableLike, read_inputs
 from judgekit.readers.options import DEFAULT_CUTOFFS, checked_settings, names_of
+from judgekit.readers.sources import Encodings, with_encodings
 from judgekit.records import Inputs, Settings
 from judgekit.report.result import AuditResult
 from judgekit.report.sections import StudySection
@@ -37,6 +38,7 @@ def audit(
     retrieval: TableLike | None = None,
     relevance: TableLike | None = None,
     cutoffs: Collection[int] = DEFAULT_CUTOFFS,
+    encoding: Encodings = None,
 ) -> AuditResult:
     """Audit judges against labels. Nothing is written until the result's `save` is called.
 
@@ -64,6 +66,8 @@ def audit(
         retrieval: `method`, `question_id`, `passage_id`, `rank`.
         relevance: `question_id`, `passage_id`, `relevance`, where 0 means irrelevant.
         cutoffs: The values of k for recall@k and nDCG@k.
+        encoding: Of all text files, or of some, as in `{"human": "cp1251"}`. By default it is
+            found from their content.
 
     Raises:
         InputError: A table or an option cannot be used. The message says where and why.
@@ -89,8 +93,9 @@ def audit(
         criterion,
     )
     extras = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
+    tables = {"outputs": outputs, "verdicts": verdicts, "human": human, "design": design, **extras}
     inputs = read_inputs(
-        {"outputs": outputs, "verdicts": verdicts, "human": human, "design": design, **extras},
+        with_encodings(tables, encoding),
         methods=_named_methods(settings, controls),
         columns=columns or {},
         labels=labels or {},
@@ -128,6 +133,7 @@ def sample(
     columns: Mapping[str, str] | None = None,
     labels: Mapping[str, object] | None = None,
     compressed: Collection[str] | None = None,
+    encoding: Encodings = None,
 ) -> pd.DataFrame:
     """Choose `n` right answers to label, so that the gaps to the baseline come out precise.
 
@@ -140,7 +146,7 @@ def sample(
     """
     settings = checked_settings(baseline, seed, compressed=compressed)
     inputs = read_inputs(
-        {"outputs": outputs, "verdicts": verdicts},
+        with_encodings({"outputs": outputs, "verdicts": verdicts}, encoding),
         methods=_named_methods(settings, None),
         columns=columns or {},
         labels=labels or {},

@@ -39,7 +39,8 @@ class Inputs:
     Names are categoricals with sorted categories, and labels are 1.0, 0.0 or NaN. Optional
     columns may be absent, except `kind` and `role`. In place of `id`, the last three tables have
     `row`: the output's position in `outputs`. Where `outputs` holds only some of its texts, it has
-    `question_hash` and `context_hash`.
+    `question_hash` and `context_hash`, and perhaps `question_key`, which is equal where the whole
+    questions are.
     """
 
     outputs: pd.DataFrame

@@ -229,7 +229,8 @@ def _questions(outputs: pd.DataFrame) -> np.ndarray:
     if "question_id" in outputs:
         codes = outputs["question_id"].cat.codes.to_numpy().astype(int)
     elif "question" in outputs:
-        codes = pd.factorize(outputs["question"].replace("", np.nan), sort=True)[0]
+        texts = outputs.get("question_key", outputs["question"])
+        codes = pd.factorize(texts.replace("", np.nan), sort=True)[0]
     unknown = codes < 0
     codes[unknown] = codes.max() + 1 + np.arange(unknown.sum())
     return codes.astype(np.int32)

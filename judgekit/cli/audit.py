@@ -8,7 +8,16 @@ import typer
 from typer import Option
 
 import judgekit
-from judgekit.cli.options import AsJson, Columns, Invert, Labels, Repeated, pairs
+from judgekit.cli.options import (
+    AsJson,
+    Columns,
+    Force,
+    Invert,
+    Labels,
+    Repeated,
+    pairs,
+    warn_of_unused,
+)
 from judgekit.errors import InputError, warn
 
 File = Path | None
@@ -86,6 +95,15 @@ def audit(
     seed: Annotated[
         int | None, Option(help="For the intervals of agreement and bias.", show_default="0")
     ] = None,
+    encoding: Annotated[
+        Repeated,
+        Option(
+            metavar="[TABLE=]NAME",
+            help="The encoding of the text files, or of one: human=cp1251. Repeatable.",
+            show_default="by content",
+        ),
+    ] = None,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Tell whether judges are biased, which way, and what the corrected gap is."""
@@ -95,6 +113,7 @@ def audit(
         **{"columns": pairs("--column", column) or None, "labels": pairs("--label", label) or None},
         **{"invert": invert or None, "compressed": compressed or None, "cutoffs": cutoff or None},
         "criterion": criterion,
+        "encoding": _encodings(encoding),
     }
     extras = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
     options: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
@@ -112,25 +131,35 @@ def audit(
                 "Tables need --outputs, --verdicts, --baseline and --out, and no --study."
             )
         _check_nothing_is_overwritten(out, [outputs, verdicts, human, design, *extras.values()])
+        if not retrieval:
+            warn_of_unused("without --retrieval", cutoff=cutoff)
+        if not human:
+            warn_of_unused("without --human", annotator_error=annotator_error)
         options |= extras
         result = judgekit.audit(outputs, verdicts, human, design=design, **options)
-    report = result.save(out)
+    report = result.save(out, force=force)
     if as_json:
         typer.echo(report.with_name("audit.json").read_text(), nl=False)
     else:
         typer.echo(f"{result}\n\nReport: {report}")
 
 
+def _encodings(given: Repeated) -> str | dict[str, str] | None:
+    if given and len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    return pairs("--encoding", given) or None
+
+
 def _manifest_settings(path: Path, extras: dict[str, File]) -> dict[str, Any]:
     from dataclasses import fields
 
+    from judgekit.readers.opening import UserFile
     from judgekit.records import Settings
 
+    text = UserFile(path).whole_text()
     try:
-        manifest = json.loads(path.read_bytes())
+        manifest = json.loads(text)
         found, exported = dict(manifest["settings"]), list(manifest.get("sha256", ()))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (KeyError, TypeError, ValueError):
         raise InputError(
             f"{path} is not an export's manifest: it has no JSON `settings`."

@@ -10,9 +10,11 @@ from typer import Option
 
 import judgekit
 from judgekit.assets import asset
-from judgekit.errors import InputError
+from judgekit.cli.options import Force
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from judgekit.simulation import Scenario
 
 _REAL = (
@@ -31,13 +33,20 @@ def demo(
     simulated: Annotated[
         bool, Option("--simulated", help="Audit a simulated study, whose judges have known faults.")
     ] = False,
+    force: Force = False,
 ) -> None:
     """Audit the real study that comes with judgekit. It needs no network."""
     from judgekit.report.terminal import wrapped
+    from judgekit.writing import writing
 
     result = _audit_simulated() if simulated else _audit_real()
-    report = result.save(out or "judgekit-demo" + "-simulated" * simulated)
-    _write_simulated_tables(tables := report.with_name("simulated"))
+    folder = (out or Path("judgekit-demo-simulated" if simulated else "judgekit-demo")).expanduser()
+    tables = folder / "simulated"
+    with writing(tables, "demo", force=force) as drafts:
+        for name, table in _simulated_tables().items():
+            table.to_csv(drafts.path(f"{name}.csv"), index=False)
+        drafts.check()  # Before the report, so that a refusal leaves both as they were.
+        report = result.save(folder, force=force)
     typer.echo(f"{wrapped(_SIMULATED if simulated else _REAL)}\n\n{result}\n")
     typer.echo(f"Simulated tables to practise on: {tables}\nReport: {report}")
 
@@ -61,18 +70,13 @@ def _audit_simulated() -> "judgekit.AuditResult":
     ).with_truth(true_values(scenario))
 
 
-def _write_simulated_tables(folder: Path) -> None:
+def _simulated_tables() -> dict[str, "pd.DataFrame"]:
     from judgekit.simulation import simulate
 
     study = simulate(_scenario())
     # A larger budget changes nothing but the labels, which a study can then draw from.
     everything = simulate(replace(_scenario(), labels=len(study.outputs))).human
-    try:
-        folder.mkdir(exist_ok=True)
-        for name, table in (study._asdict() | {"all_labels": everything}).items():
-            table.to_csv(folder / f"{name}.csv", index=False)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
+    return study._asdict() | {"all_labels": everything}
 
 
 def _scenario() -> "Scenario":

@@ -2,7 +2,7 @@
 
 import judgekit
 from judgekit.cli.importing import File, Replace, app, tell
-from judgekit.cli.options import HERE, AsJson, Columns, StudyFolder, pairs
+from judgekit.cli.options import HERE, AsJson, Columns, Encoding, StudyFolder, pairs
 
 
 def _add_command(table: str, noun: str, columns: str) -> None:
@@ -12,10 +12,12 @@ def _add_command(table: str, noun: str, columns: str) -> None:
         study: StudyFolder = HERE,
         column: Columns = None,
         replace: Replace = False,
+        encoding: Encoding = None,
         as_json: AsJson = False,
     ) -> None:
         verb = getattr(judgekit.Study(study), f"import_{table}")
-        tell(noun, verb(file, columns=pairs("--column", column), replace=replace), as_json)
+        done = verb(file, columns=pairs("--column", column), replace=replace, encoding=encoding)
+        tell(noun, done, as_json)
 
 
 _add_command("perturbed", "Runs", "id, method, question_id, position, unchanged and adopted")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import judgekit
 from judgekit.cli import importing
-from judgekit.cli.options import HERE, AsJson, Repeated, StudyFolder, pairs
+from judgekit.cli.options import HERE, AsJson, Encoding, Repeated, StudyFolder, pairs
 
 if TYPE_CHECKING:
     from judgekit.study.generating.verbs import Generated
@@ -40,11 +40,12 @@ def traces(
         Repeated, Option(metavar="OURS=YOURS", help="Your name for a column. Repeatable.")
     ] = None,
     replace: Annotated[bool, Option("--replace", help="Overwrite imported traces.")] = False,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """A table of question_id (or question) and trace, for `generate` to replay."""
     done = judgekit.Study(study).import_traces(
-        file, task=task, columns=pairs("--column", column), replace=replace
+        file, task=task, columns=pairs("--column", column), replace=replace, encoding=encoding
     )
     text = f"Traces: {done.added:,} added, {done.changed:,} changed, {done.unchanged:,} unchanged."
     if done.without:

@@ -8,7 +8,17 @@ import typer
 from typer import Argument, Option
 
 import judgekit
-from judgekit.cli.options import HERE, AsJson, Columns, Invert, Labels, StudyFolder, pairs
+from judgekit.cli.options import (
+    HERE,
+    AsJson,
+    Columns,
+    Encoding,
+    Invert,
+    Labels,
+    StudyFolder,
+    pairs,
+    warn_of_unused,
+)
 
 if TYPE_CHECKING:
     from judgekit.study.importing import Imported
@@ -48,6 +58,7 @@ def outputs(
     column: Columns = None,
     label: Labels = None,
     replace: Replace = False,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """A table of outputs, or a log of lm-evaluation-harness, Inspect or kvpress."""
@@ -55,6 +66,9 @@ def outputs(
     from judgekit.study.generating import is_shard_file
 
     if is_shard_file(file):
+        warn_of_unused("on a shard", method=method, task=task, model=model, format=format)
+        warn_of_unused("on a shard", filter=filter, grader=grader, tokenizer=tokenizer)
+        warn_of_unused("on a shard", column=column, label=label, encoding=encoding)
         return shard([file], study, replace, as_json)
     imported = judgekit.Study(study).import_outputs(
         file,
@@ -68,6 +82,7 @@ def outputs(
         columns=pairs("--column", column),
         labels=pairs("--label", label),
         replace=replace,
+        encoding=encoding,
     )
     tell("Outputs", imported, as_json)
 
@@ -80,6 +95,7 @@ def verdicts(
     label: Labels = None,
     invert: Invert = None,
     replace: Replace = False,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """A table of id, judge and label, or of id and a column for each judge."""
@@ -89,6 +105,7 @@ def verdicts(
         labels=pairs("--label", label),
         invert=invert or (),
         replace=replace,
+        encoding=encoding,
     )
     tell("Verdicts", imported, as_json)
 
@@ -106,6 +123,7 @@ def human(
     replace: Annotated[
         bool, Option("--replace", help="Accept labels that were also given to an earlier text.")
     ] = False,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """A table of labels (long or wide), a filled-in sheet, or an export of Label Studio."""
@@ -114,6 +132,7 @@ def human(
         columns=pairs("--column", column),
         labels=pairs("--label", label),
         replace=replace,
+        encoding=encoding,
         annotator=annotator,
         kind=kind,
     )

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 import judgekit
-from judgekit.cli.options import HERE, AsJson, Batch, MaxCost, Repeated, StudyFolder
+from judgekit.cli.options import HERE, AsJson, Batch, MaxCost, Repeated, StudyFolder, warn_of_unused
 
 
 def judge(
@@ -46,6 +46,9 @@ def judge(
     if set_aside or abandon_batches:
         if dry_run:
             raise judgekit.InputError("--set-aside and --abandon-batches have no dry run.")
+        reason = "beside --set-aside or --abandon-batches"
+        warn_of_unused(reason, judge=judge, limit=limit, max_cost=max_cost, probes=probes or None)
+        warn_of_unused(reason, retry_failed=retry_failed, batch=batch, wait=wait, collect=collect)
         for name in set_aside or ():
             opened.set_aside(name)
         freed = opened.abandon_batches() if abandon_batches else 0
@@ -53,6 +56,11 @@ def judge(
         said = f"Sets set aside: {len(set_aside or ())}. Requests taken out of batches: {freed:,}."
         typer.echo(json.dumps(done) if as_json else said)
         return
+    if collect:
+        reason = "beside --collect, which sends nothing"
+        warn_of_unused(reason, limit=limit, max_cost=max_cost, retry_failed=retry_failed)
+    if dry_run:
+        warn_of_unused("in a dry run", wait=wait)
     judged = opened.judge(
         judge or None,
         dry_run=dry_run,

@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 import judgekit
-from judgekit.cli.options import HERE, AsJson, StudyFolder
+from judgekit.cli.options import HERE, AsJson, Force, StudyFolder, warn_of_unused
 
 if TYPE_CHECKING:
     from judgekit.study.labeling.pushing import Pushed
@@ -39,6 +39,7 @@ def serve(
         if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # As under nohup.
             signal.signal(getattr(signal, name), signal.default_int_handler)
     if install_only:
+        warn_of_unused("beside --install-only", port=port)
         typer.echo(f"Label Studio {install.VERSION} is installed in {install.install()}")
         return
     with judgekit.Study(study).label_serve(port=port) as server, suppress(KeyboardInterrupt):
@@ -95,10 +96,13 @@ def sheet(
     ] = False,
     kind: Annotated[str, Option(help="Who will fill it in: human or model.")] = "human",
     restart: Restart = False,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the blind queue to a file, for labelling without a server."""
-    done = judgekit.Study(study).label_sheet(out, adjudicate=adjudicate, kind=kind, restart=restart)
+    done = judgekit.Study(study).label_sheet(
+        out, adjudicate=adjudicate, kind=kind, restart=restart, force=force
+    )
     if as_json:
         typer.echo(json.dumps(done._asdict(), default=str))
         return

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from judgekit.errors import InputError, quoted
+from judgekit.errors import InputError, quoted, warn
 
 HERE = Path()
 
@@ -13,6 +13,14 @@ Repeated = list[str] | None
 
 StudyFolder = Annotated[Path, Option("--study", help="The study's folder.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the summary.")]
+Force = Annotated[
+    bool,
+    Option("--force", help="Also replace files that judgekit did not write, or that were changed."),
+]
+Encoding = Annotated[
+    str | None,
+    Option(help="The file's encoding, such as utf-8 or cp1251.", show_default="by content"),
+]
 Batch = Annotated[
     bool, Option("--batch", help="Use the providers' batches: half the price, within a day.")
 ]
@@ -35,6 +43,15 @@ Labels = Annotated[
 Invert = Annotated[
     Repeated, Option(metavar="JUDGE", help="A judge whose 1 means invalid. Repeatable.")
 ]
+
+
+def warn_of_unused(reason: str, **flags: object) -> None:
+    """Each keyword is a flag's name, with what it was given."""
+    warn(
+        f"--{name.replace('_', '-')} has no effect {reason}."
+        for name, value in flags.items()
+        if value is not None and value is not False
+    )
 
 
 def pairs(flag: str, given: Repeated) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typer import Option
 
 import judgekit
 from judgekit.cli import label
-from judgekit.cli.options import HERE, AsJson, Batch, MaxCost, StudyFolder
+from judgekit.cli.options import HERE, AsJson, Batch, Force, MaxCost, StudyFolder
 
 
 def run(
@@ -17,6 +17,7 @@ def run(
     yes: Annotated[bool, Option("--yes", "-y", help="Pay for judges without asking.")] = False,
     max_cost: MaxCost = None,
     batch: Batch = False,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Take a study as far as it can go: generate, judge, sample, label and audit."""
@@ -26,7 +27,7 @@ def run(
         typer.echo(forecast, err=True)
         return yes or (is_attended and typer.confirm("Pay for this?", err=True))
 
-    ran = judgekit.Study(study).run(confirm=confirm, max_cost=max_cost, batch=batch)
+    ran = judgekit.Study(study).run(confirm=confirm, max_cost=max_cost, batch=batch, force=force)
     if as_json:
         typer.echo(json.dumps(ran._asdict(), default=str))
         return

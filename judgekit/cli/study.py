@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import judgekit
-from judgekit.cli.options import HERE, AsJson, StudyFolder
+from judgekit.cli.options import HERE, AsJson, Force, StudyFolder
 
 
 def init(
@@ -24,9 +24,12 @@ def init(
             "replay, rag: the two papers' set-ups."
         ),
     ] = "own",
+    force: Annotated[
+        bool, Option("--force", help="Replace an existing study.toml. Stored work is kept.")
+    ] = False,
 ) -> None:
     """Start a study: a folder with study.toml and one SQLite file."""
-    study = judgekit.Study.init(folder, baseline=baseline, template=template)
+    study = judgekit.Study.init(folder, baseline=baseline, template=template, force=force)
     typer.echo(f"The study is in {study.folder}, and its settings in study.toml.")
     step = study.status()["next"] if template == "own" else "read study.toml, then judgekit run"
     typer.echo(f"Next, in that folder: {step}")
@@ -51,11 +54,12 @@ def plan(
         Path | None,
         Option(help="Folder for the table and the plot.", show_default="plan, in the study"),
     ] = None,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Forecast interval widths for each budget, and the labels that would settle each claim."""
     forecast = judgekit.Study(study).plan(budget, judge_error=judge_error)
-    plot = forecast.save(out or study / "plan")
+    plot = forecast.save(out or study / "plan", force=force)
     tables = {"widths": forecast.widths, "claims": forecast.claims}
     plain = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
     typer.echo(
@@ -90,6 +94,8 @@ def export(
     anonymise: Annotated[
         bool, Option("--anonymise", "--anonymize", help="Replace annotators' names by numbers.")
     ] = False,
+    force: Force = False,
 ) -> None:
     """Write the four tables, from which `audit` alone gives the same numbers."""
-    typer.echo(f"Manifest: {judgekit.Study(study).export(out, anonymise=anonymise)}")
+    manifest = judgekit.Study(study).export(out, anonymise=anonymise, force=force)
+    typer.echo(f"Manifest: {manifest}")

@@ -97,6 +97,7 @@ class TaskConfig(Section):
     path: str | None = Field(None, min_length=1)  # With `hub`, a file or pattern in the data set.
     hub: str | None = Field(None, min_length=1)
     revision: str | None = None
+    encoding: str | None = None  # Unset: by content.
     limit: int | None = Field(None, ge=1)  # Only the first questions.
     passages: int | None = Field(None, ge=1)
     columns: dict[str, str] = Field(default_factory=dict)

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from judgekit.errors import InputError, quoted
-from judgekit.readers.decoding import find_encoding
+from judgekit.readers.opening import UserFile
 
 _FORMS = (
     'Give a list of scores for each layer, or HeadKV\'s own form: {"0-0": [0.1, 0.2], ...}, '
@@ -18,11 +18,9 @@ _FORMS = (
 def read_head_scores(path: str | Path) -> list[list[float]]:
     """A score for each head of each layer. Several scores for one head are averaged."""
     path = Path(path)
+    text = UserFile(path).whole_text()
     try:
-        text = path.read_text(encoding=find_encoding(path))
         data = json.loads(text, object_pairs_hook=tuple)  # A dict would hide a repeated key.
-    except OSError as error:
-        raise InputError(f"Cannot read the head scores {path}: {error.strerror}.") from None
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg}). {_FORMS}") from None
     cells = _cells(data, path)

@@ -3,19 +3,20 @@
 import re
 from datetime import date
 
+from dateutil import parser
+
 from judgekit.grading.final import Final, pick
 from judgekit.grading.numbers import tidy
 
-# Not from `calendar`, whose names follow the locale.
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# This only finds a whole date in a sentence. dateutil would take any number for part of one.
 _MONTH = (
-    r"(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
-_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = re.compile(
-    r"\b(?:(\d{4})[-/](\d\d?)[-/](\d\d?)|(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
-    rf"|{_MONTH} {_DAY},? (\d{{4}})|{_DAY} (?:of )?{_MONTH},? (\d{{4}}))(?!\d)",
+    r"\b(?:\d{4}[-/]\d\d?[-/]\d\d?|(?P<figures>\d\d?[-/.]\d\d?[-/.]\d{4})"
+    rf"|{_MONTH} {_DAY},? \d{{4}}|{_DAY} (?:of )?{_MONTH},? \d{{4}})(?!\d)",
     re.I | re.A,
 )
 
@@ -34,20 +35,8 @@ def matches(answer: str, reference: str) -> bool:
 
 
 def _date(found: re.Match[str]) -> date | None:
-    first, second, third = filter(None, found.groups())
-    if found[1]:
-        year, month, day = first, second, third
-    elif first.isdigit() and (second.isalpha() or int(first) > 12 or _is_european(found)):
-        day, month, year = first, second, third
-    else:  # 03/04/2020 is in March, as MedCalc-Bench writes it.
-        month, day, year = first, second, third
-    number = int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1
+    """03/04/2020 is in March, as MedCalc-Bench writes it, and so is the European 04.03.2020."""
     try:
-        return date(int(year), number, int(day))
-    except ValueError:
+        return parser.parse(found[0], dayfirst="." in (found["figures"] or "")).date()
+    except (OverflowError, ValueError):
         return None
-
-
-def _is_european(found: re.Match[str]) -> bool:
-    """04.03.2020 is in March too."""
-    return "." in found[0] and int(found[5]) <= 12

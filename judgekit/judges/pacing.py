@@ -11,7 +11,11 @@ class CancelledError(Exception):
 
 
 class Pacer:
-    """Requests are spread evenly, since providers enforce a minute's limit over shorter spans."""
+    """Requests are spread evenly, since providers enforce a minute's limit over shorter spans.
+
+    A token bucket, such as pyrate-limiter's, admits no request that is larger than its burst, so it
+    cannot spread prompts of any size evenly. Nor can a server's Retry-After hold it back.
+    """
 
     def __init__(self, judge: JudgeConfig) -> None:
         self._judge = judge

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from judgekit.rubrics import TITLES, Rubric
 from judgekit.spreadsheet import guarded_csv
 
 CELL_CHARACTERS = 16_000  # Excel's cells hold 32,767 UTF-16 units, and a character may take two.
+GIVEN = ("id", "labels_wanted", "kind")
 TO_FILL = ("annotator", "label", "failure", "note")
 
 _WIDTHS = {"context": 70, "question": 45, "output": 90, "note": 30, "failure": 22}
@@ -21,10 +23,9 @@ def sheet_table(rows: Sequence[tuple[str, int, dict[str, str]]], kind: str) -> p
     """Each row is a token, the labels that it still wants, and the parts to show."""
     texts = {}
     for name in TITLES:
-        whole = [visible(parts.get(name, "")) for *_, parts in rows]
-        for number, start in enumerate(range(0, max(map(len, whole)), CELL_CHARACTERS), 1):
-            column = name if number == 1 else f"{name}_{number}"
-            texts[column] = [text[start : start + CELL_CHARACTERS] for text in whole]
+        cells = [cells_of(parts.get(name, "")) for *_, parts in rows]
+        for number, column in enumerate(zip_longest(*cells, fillvalue=""), 1):
+            texts[name if number == 1 else f"{name}_{number}"] = list(column)
     return pd.DataFrame(
         {
             "id": [token for token, *_ in rows],
@@ -34,6 +35,12 @@ def sheet_table(rows: Sequence[tuple[str, int, dict[str, str]]], kind: str) -> p
             **({"kind": kind} if kind == "model" else {}),
         }
     )
+
+
+def cells_of(text: str) -> list[str]:
+    """A long text goes on in further columns."""
+    whole = visible(text)
+    return [whole[at : at + CELL_CHARACTERS] for at in range(0, len(whole), CELL_CHARACTERS)]
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

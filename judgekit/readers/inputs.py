@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.readers import parsing, values
+from judgekit.readers.abridging import abridged
 from judgekit.readers.extra_tables import parse_evidence, parse_measures
 from judgekit.readers.keys import in_key_order, output_rows
-from judgekit.readers.schema import schemas_with
-from judgekit.readers.sources import TableLike, open_table
+from judgekit.readers.question_ids import mend_ids
+from judgekit.readers.schema import Schema, schemas_with
+from judgekit.readers.sources import TableLike, joined, open_table, stream_table
 from judgekit.readers.table import RawTable
 from judgekit.records import EXTRA_TABLES, MAX_MODEL_TASK_PAIRS, Inputs
 
@@ -34,12 +36,10 @@ def read_inputs(
     if sources["outputs"] is None:
         raise InputError("outputs must be a DataFrame or a path, not None.")
     schemas, words = schemas_with(columns), values.label_words(labels)
-    raw = {
-        name: open_table(source, schemas[name])
-        for name, source in sources.items()
-        if source is not None
-    }
+    raw = _opened({name: one for name, one in sources.items() if one is not None}, schemas)
     parsing.check_mappings_used(columns, raw)
+    for name, table in raw.items():
+        mend_ids(table, needs_question=name in EXTRA_TABLES)
     outputs, length_unit = _outputs(raw["outputs"], words)
     for role, names in methods.items():
         _check_known(names, role, outputs["method"], raw["outputs"], "method")
@@ -49,17 +49,32 @@ def read_inputs(
         if name not in ("outputs", *EXTRA_TABLES)
     }
     extras = {name: parse_evidence(name, raw[name]) for name in EXTRA_TABLES if name in raw}
-    return Inputs(
-        outputs,
-        _verdicts(raw["verdicts"], rows["verdicts"], words, invert)
-        if "verdicts" in raw
-        else _NO_VERDICTS,
-        _human(raw["human"], rows["human"], words) if "human" in raw else None,
-        _design(raw["design"], rows["design"]) if "design" in raw else None,
-        length_unit,
-        tuple(warning for table in raw.values() for warning in table.warnings),
-        **extras,
+    verdicts = _NO_VERDICTS
+    if "verdicts" in raw:
+        verdicts = _verdicts(raw["verdicts"], rows["verdicts"], words, invert)
+    human = _human(raw["human"], rows["human"], words) if "human" in raw else None
+    design = _design(raw["design"], rows["design"]) if "design" in raw else None
+    warnings = (
+        *(warning for table in raw.values() for warning in table.warnings),
+        *parsing.unused_mappings(columns, raw),
+        *values.unused_labels(labels, set().union(*(one.label_words for one in raw.values()))),
     )
+    return Inputs(outputs, verdicts, human, design, length_unit, warnings, **extras)
+
+
+def _opened(sources: Mapping[str, TableLike], schemas: Mapping[str, Schema]) -> dict[str, RawTable]:
+    """The labels are read first, because they decide which texts of a large file are kept."""
+    human = open_table(sources["human"], schemas["human"]) if "human" in sources else None
+    labelled = human.frame["id"] if human else pd.Series([], dtype=str)
+    tables = {}
+    for name, source in sources.items():
+        if human and name == "human":
+            tables[name] = human
+        elif name in ("outputs", "verdicts") and not isinstance(source, pd.DataFrame):
+            tables[name] = joined(abridged(stream_table(source, schemas[name]), labelled))
+        else:
+            tables[name] = open_table(source, schemas[name])
+    return tables
 
 
 def _check_known(

@@ -1,101 +1,72 @@
 """JSON and JSON Lines, told apart by content because people mix up their endings."""
 
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import islice
-from pathlib import Path
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
 from judgekit.errors import InputError, listed, quoted
+from judgekit.readers.json_stream import JsonStream, Value
+from judgekit.readers.opening import MAX_ROW_BYTES, MAX_WHOLE_BYTES, UserFile, too_large
 from judgekit.readers.schema import Schema, plain_name
 from judgekit.readers.table import RawTable, chunked, from_frame
 
-_SPACE = re.compile(r"[\s\ufeff]*")
+
+def read_json(file: UserFile, schema: Schema) -> Iterator[RawTable]:
+    with file.text() as text:
+        stream = JsonStream(text, str(file))
+        if not (opening := stream.next_character()):
+            raise InputError(f"{file} is empty.")
+        if opening == "[":
+            yield from _tables(stream.items(MAX_ROW_BYTES), "record", file, schema)
+            return
+        first = stream.value(MAX_WHOLE_BYTES)
+        if stream.next_character():
+            later = (stream.value(MAX_ROW_BYTES) for _ in iter(stream.next_character, ""))
+            yield from _tables(chain([first], later), "line", file, schema)
+        else:
+            records = _records(first.content, file, schema)
+            values = (Value(first.line, record, len(str(record))) for record in records)
+            yield from _tables(values, "record", file, schema)
 
 
-def read_json(path: Path, encoding: str, schema: Schema) -> Iterator[RawTable]:
-    if _is_one_record_a_line(path, encoding):
-        with path.open(encoding=encoding) as file:
-            first = 1
-            for lines in chunked(file, len):
-                if documents := list(_documents("".join(lines), path, first)):
-                    yield _table(documents, "line", path, schema)
-                first += len(lines)
-        return
-    documents = list(_documents(path.read_text(encoding), path))
-    if not documents:
-        raise InputError(f"{path} is empty.")
-    if len(documents) > 1:
-        yield _table(documents, "line", path, schema)
-    else:
-        yield _table(
-            list(enumerate(_records(documents[0][1], path, schema), 1)), "record", path, schema
-        )
-
-
-def _is_one_record_a_line(path: Path, encoding: str) -> bool:
-    with path.open(encoding=encoding) as file:
-        lines = list(islice(filter(str.strip, file), 2))
-    try:
-        return len(lines) == 2 and all(isinstance(json.loads(line), dict) for line in lines)
-    except (RecursionError, ValueError):
-        return False
-
-
-def _table(documents: list[tuple[int, Any]], row_word: str, path: Path, schema: Schema) -> RawTable:
+def _tables(
+    values: Iterable[Value], row_word: str, file: UserFile, schema: Schema
+) -> Iterator[RawTable]:
     spelling: dict[str, str] = {}
     first_spelling = cache(lambda key: spelling.setdefault(plain_name(key), key))
     columns: dict[str, list[Any]] = {}
-    for position, (number, record) in enumerate(documents):
-        if not isinstance(record, dict):
-            raise InputError(
-                f"{path}, {row_word} {number}: expected an object with the keys "
-                f"{listed(schema.needed)}, but found {quoted(record)}."
-            )
-        # Records may spell a key differently. Two spellings in one record stay two columns.
-        keys = list(map(first_spelling, record))
-        for key, value in zip(
-            keys if len(set(keys)) == len(keys) else record, record.values(), strict=True
-        ):
-            if key not in columns:
-                columns[key] = [None] * len(documents)
-            columns[key][position] = value
-    frame = pd.DataFrame(
-        columns or {name: [] for name in schema.needed if not documents},
-        index=[number for number, _ in documents],
-        dtype=object,
-    )
-    return from_frame(frame, str(path), schema, row_word)
+    for chunk in chunked(enumerate(values, 1), lambda pair: pair[1].size):
+        numbers = [value.line if row_word == "line" else count for count, value in chunk]
+        # A key that all of one chunk leaves out is blank there, as it is in any other record.
+        columns = {key: [None] * len(chunk) for key in columns}
+        for position, (_, (_, record, size)) in enumerate(chunk):
+            if size > MAX_ROW_BYTES:
+                raise too_large(f"{file}, {row_word} {numbers[position]}", MAX_ROW_BYTES)
+            if not isinstance(record, dict):
+                raise InputError(
+                    f"{file}, {row_word} {numbers[position]}: expected an object with the keys "
+                    f"{listed(schema.needed)}, but found {quoted(record)}."
+                )
+            # Records may spell a key differently. Two spellings in one record stay two columns.
+            keys = list(map(first_spelling, record))
+            for key, value in zip(
+                keys if len(set(keys)) == len(keys) else record, record.values(), strict=True
+            ):
+                if key not in columns:
+                    columns[key] = [None] * len(chunk)
+                columns[key][position] = value
+        cells = columns if chunk else {name: [] for name in schema.needed}
+        frame = pd.DataFrame(cells, index=numbers, dtype=object)
+        yield from_frame(frame, str(file), schema, row_word)
 
 
-def _documents(text: str, path: Path, first_line: int = 1) -> Iterator[tuple[int, Any]]:
-    """Each top-level value, with the line on which it starts."""
-    decoder = json.JSONDecoder(strict=False)
-    line, counted, end = first_line, 0, 0
-    while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
-        line, counted = line + text.count("\n", counted, start), start
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            failed = first_line + error.lineno - 1
-            begun = f" in the value that begins on line {line}" if failed > line else ""
-            raise InputError(
-                f"{path}, line {failed}: not valid JSON{begun} ({error.msg}: "
-                f"{quoted(text[error.pos : error.pos + 30])})."
-            ) from None
-        except (RecursionError, ValueError) as error:
-            raise InputError(f"{path}, line {line}: cannot read this JSON ({error}).") from None
-        yield line, value
-
-
-def _records(document: Any, path: Path, schema: Schema) -> list[Any]:
-    """The rows of a lone document: a list, a wrapped list, or one of pandas' layouts."""
+def _records(document: Any, file: UserFile, schema: Schema) -> list[Any]:
+    """The rows of a lone document: itself, a wrapped list, or one of pandas' layouts."""
     if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
+        return [document]
     values = list(document.values())
     if values and all(isinstance(value, dict) for value in values):
         if not schema.fit(list(document)):
@@ -110,7 +81,7 @@ def _records(document: Any, path: Path, schema: Schema) -> list[Any]:
             names = [str(name) for name in document["columns"]]
             return [dict(zip(names, row, strict=True)) for row in document["data"]]
     except (TypeError, ValueError):
-        raise InputError(f"{path}: its columns do not all have the same length.") from None
+        raise InputError(f"{file}: its columns do not all have the same length.") from None
     tables = {
         key: value
         for key, value in document.items()
@@ -120,7 +91,7 @@ def _records(document: Any, path: Path, schema: Schema) -> list[Any]:
         return tables[schema.table]
     if len(tables) > 1:
         raise InputError(
-            f"{path}: {listed(tables)} could each be the {schema.table} table. "
+            f"{file}: {listed(tables)} could each be the {schema.table} table. "
             f"Name the right one {quoted(schema.table)}."
         )
     return next(iter(tables.values()), [document])

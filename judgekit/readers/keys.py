@@ -48,7 +48,7 @@ def in_key_order(
     repeats = np.flatnonzero(np.diff(key[order]) == 0)
     if len(repeats):
         earlier, later = order[repeats], order[repeats + 1]
-        for column in parsed.columns.intersection(table.frame.columns):
+        for column in parsed.columns.intersection(list(table.headers)):
             one, other = parsed[column].array[earlier], parsed[column].array[later]
             conflicts = np.flatnonzero((one != other) & ~(pd.isna(one) & pd.isna(other)))
             if len(conflicts):

@@ -1,5 +1,6 @@
 """Read JSON, JSON_MIN and CSV exports of projects that users built themselves, as human tables."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,8 +19,11 @@ from judgekit.readers.label_studio import (
 )
 from judgekit.readers.schema import WIDE, Schema, plain_name
 from judgekit.readers.table import RawTable
+from judgekit.records import TEXT_COLUMNS
 
 DETAILS = ("failure", "note", "seconds")
+# A sheet's columns of text. A long output goes on in output_2.
+TEXT_PART = re.compile(rf"(?:{'|'.join(TEXT_COLUMNS)})(?:_[1-9]\d*)?")
 
 _EXPORTED = "exported "
 _NESTED, _FLAT = {"id", "data", "annotations"}, {"id", "annotator", "annotationid", "leadtime"}
@@ -31,7 +35,7 @@ Row = tuple[Any, dict[str, Any], Annotation]  # Its place in the file, its task'
 
 @dataclass(frozen=True)
 class LabelFile(Schema):
-    """The human table with a sheet's details, or else every column of an export."""
+    """The human table with a sheet's texts and details, or else every column of an export."""
 
     def locate(self, header: Sequence[object], where: str) -> dict[str, int]:
         names = {plain_name(cell): at for at, cell in enumerate(header) if cell not in (None, "")}
@@ -40,7 +44,13 @@ class LabelFile(Schema):
         found = super().locate(header, where)
         if any(column.startswith(WIDE) for column in found):
             return found
-        return found | {name: names[name] for name in DETAILS if name in names}
+        texts = {
+            column: at
+            for at, cell in enumerate(header)
+            if TEXT_PART.fullmatch(column := re.sub(r"[\s-]+", "_", str(cell).strip().lower()))
+            and at not in found.values()
+        }
+        return found | texts | {name: names[name] for name in DETAILS if name in names}
 
 
 def is_export(table: RawTable) -> bool:

@@ -13,6 +13,9 @@ from judgekit.readers.schema import plain_name
 from judgekit.readers.table import RawTable
 from judgekit.records import ALL, COMPRESSED, MAX_JUDGES, MAX_METHODS, TEXT_COLUMNS
 
+# What stands in for the texts of a large table.
+ABRIDGED_COLUMNS = ("question_hash", "context_hash", "question_key")
+
 # Users may add words for a right answer, but what they redefine for chains does not carry over.
 _ANSWER_WORDS = {**values.LABEL_WORDS, "right": 1.0, "wrong": 0.0}
 
@@ -32,6 +35,8 @@ def parse_outputs(
     for column in TEXT_COLUMNS:
         if column in table.frame:
             parsed[column] = as_text(table.frame[column]).array
+    for column in table.frame.columns.intersection(ABRIDGED_COLUMNS):
+        parsed[column] = table.frame[column].array
     if "answer_correct" in table.frame:
         correct = values.parse_labels(table, "answer_correct", {**words, **_ANSWER_WORDS})
         if not np.isnan(correct).all():
@@ -62,8 +67,13 @@ def _lengths(table: RawTable) -> tuple[np.ndarray, Literal["tokens", "words"]]:
             f"{table.source}: needs a column 'output', or a 'length' with values. To use one of "
             "another name, pass --column output=NAME or --column length=NAME (in Python, columns=)."
         )
-    counts = [len(text.split()) for text in as_text(table.frame["output"])]
-    return np.array(counts, dtype=float), "words"
+    if "words" in table.frame:  # Counted before the texts were abridged.
+        return table.frame["words"].fillna(0).to_numpy(), "words"
+    return word_counts(as_text(table.frame["output"])), "words"
+
+
+def word_counts(texts: pd.Series) -> np.ndarray:
+    return np.array([len(text.split()) for text in texts], dtype=float)
 
 
 def parse_verdicts(
@@ -99,6 +109,15 @@ def parse_design(table: RawTable) -> pd.DataFrame:
     return pd.DataFrame(
         {"stratum": values.parse_names(table, "stratum"), "probability": probability}
     )
+
+
+def unused_mappings(columns: Mapping[str, str], tables: Collection[str]) -> list[str]:
+    """A warning for each mapping that is meant for a table which is not being read."""
+    return [
+        f"--column {key}={theirs} has no effect: no {only} table is being read."
+        for key, theirs in columns.items()
+        if (only := key.rpartition(".")[0]) not in ("", *tables)
+    ]
 
 
 def check_mappings_used(columns: Mapping[str, str], raw: Mapping[str, RawTable]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 
 WIDE = "labels at "
+_LONGEST_NAME = 1000  # Rows of text are tried as headers too.
 _NOT_RATERS = {"", "unnamed:0", "note", "notes", "comment", "comments", "remark", "remarks"}
 
 
@@ -111,7 +112,7 @@ def plain_name(header: object) -> str:
     >>> plain_name(" Question ID") == plain_name("questionId") == plain_name("question_id")
     True
     """
-    return re.sub(r"[\s_\-\ufeff\u200b]+", "", str(header)).casefold()
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", str(header)[:_LONGEST_NAME]).casefold()
 
 
 def schemas_with(columns: Mapping[str, str]) -> dict[str, Schema]:

@@ -1,74 +1,112 @@
-"""Excel workbooks."""
+"""Excel workbooks, row by row. Cells that only have a format take no room."""
 
-import io
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from contextlib import contextmanager
+from itertools import takewhile
+from typing import IO, Any
+from zipfile import ZipFile
 
 from judgekit.errors import InputError, listed, quoted
+from judgekit.readers.opening import MAX_ROW_BYTES, MB, UserFile, too_large
 from judgekit.readers.schema import Schema, plain_name
-from judgekit.readers.table import HEADER_SEARCH_ROWS, RawTable, from_grid
+from judgekit.readers.table import HEADER_SEARCH_ROWS, RawTable, characters_in, from_grid
 
-Grid = list[list[Any]]
+# The texts of all its sheets are held in memory together.
+MAX_WORKBOOK_BYTES = 512 * MB
 
-
-def read_workbook(path: Path, schema: Schema) -> Iterator[RawTable]:
-    sheets = _load(path, computed=True)
-    name = _choose_sheet(sheets, path, schema)
-    source = f"{path}, sheet {quoted(name)}"
-    # A formula that no spreadsheet has yet computed would pass for a blank.
-    if any(cell is None for row in sheets[name] for cell in row):
-        written = _load(path, computed=False)[name]
-        for number, (row, formulas) in enumerate(zip(sheets[name], written, strict=True), 1):
-            for value, formula in zip(row, formulas, strict=True):
-                if value is None and formula is not None:
-                    raise InputError(
-                        f"{source}, row {number}: the formula {quoted(formula)} has no saved "
-                        "value. Open the file in a spreadsheet and save it again."
-                    )
-    width = max(map(len, sheets[name]), default=0)
-    return from_grid((row + [None] * (width - len(row)) for row in sheets[name]), source, schema)
+Rows = Iterator[tuple[int, list[Any]]]
 
 
-def _load(path: Path, computed: bool) -> dict[str, Grid]:
+def read_workbook(file: UserFile, schema: Schema) -> Iterator[RawTable]:
+    with file.seekable() as stream:
+        computed = load_workbook(stream, file, computed=True)
+        tops = {sheet.title: _top(sheet, file) for sheet in computed.worksheets}
+        name = _choose_sheet(tops, file, schema)
+        source, width = f"{file}, sheet {quoted(name)}", max(map(len, tops[name]), default=0)
+        written = load_workbook(stream, file, computed=False)
+        rows = _checked(computed[name], written[name], width, file, source)
+        yield from from_grid(rows, source, schema)
+
+
+def load_workbook(stream: IO[bytes], file: UserFile, computed: bool) -> Any:
     import openpyxl
 
-    content = io.BytesIO(path.read_bytes())
+    with _reading(file):
+        size = sum(member.file_size for member in ZipFile(stream).infolist())
+    if size > MAX_WORKBOOK_BYTES:
+        raise too_large(f"{file}, once unpacked", MAX_WORKBOOK_BYTES, "Save it as CSV or Parquet.")
+    with _reading(file):
+        return openpyxl.load_workbook(stream, read_only=True, data_only=computed)
+
+
+def rows_of(sheet: Any, file: UserFile, width: int | None = None) -> Rows:
+    """The values of the rows that have cells, up to `width` of them."""
+    sheet.reset_dimensions()  # Some programs record a wrong size, which hides rows.
+    present = (pair for pair in enumerate(sheet.iter_rows(), 1) if pair[1])
+    while True:
+        with _reading(file):
+            number, cells = next(present, (0, ()))
+        if not number:
+            return
+        yield number, [_value(cell) for cell in cells[:width]]
+
+
+@contextmanager
+def _reading(file: UserFile) -> Iterator[None]:
     try:
         # openpyxl warns about styles and extensions that it drops, none of which hold data.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            book = openpyxl.load_workbook(content, read_only=True, data_only=computed)
-            sheets = {}
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # Some programs record a wrong size, which hides rows.
-                sheets[sheet.title] = [[_value(cell) for cell in row] for row in sheet.iter_rows()]
+            yield
+    except MemoryError:
+        raise
     except Exception as error:  # A damaged archive surfaces as almost any exception.
-        raise InputError(f"{path} is not a readable .xlsx workbook ({error}).") from None
-    return sheets
+        raise InputError(f"{file} is not a readable .xlsx workbook ({error}).") from None
+
+
+def _top(sheet: Any, file: UserFile) -> list[list[Any]]:
+    """The rows among which the header is, without the blanks at their ends."""
+    top = []
+    for _, row in takewhile(lambda pair: pair[0] <= HEADER_SEARCH_ROWS, rows_of(sheet, file)):
+        while row and row[-1] is None:
+            row.pop()
+        top.append(row)
+    return top
+
+
+def _checked(computed: Any, written: Any, width: int, file: UserFile, source: str) -> Rows:
+    pairs = zip(rows_of(computed, file, width), rows_of(written, file, width), strict=True)
+    for (number, row), (_, formulas) in pairs:
+        if characters_in(row) > MAX_ROW_BYTES:
+            raise too_large(f"{source}, row {number}", MAX_ROW_BYTES)
+        for value, formula in zip(row, formulas, strict=True):
+            # A formula that no spreadsheet has yet computed would pass for a blank.
+            if value is None and formula is not None:
+                raise InputError(
+                    f"{source}, row {number}: the formula {quoted(formula)} has no saved "
+                    "value. Open the file in a spreadsheet and save it again."
+                )
+        yield number, row + [None] * (width - len(row))
 
 
 def _value(cell: Any) -> Any:
-    if cell.value is None and cell.data_type == "str":
-        return ""  # A formula whose computed value is empty text.
+    if cell.value is None:
+        return "" if cell.data_type == "str" else None  # A formula whose value is empty text.
     digits = cell.number_format or ""
     if type(cell.value) is int and len(digits) > 1 and set(digits) == {"0"}:
         return str(cell.value).zfill(len(digits))  # The 007 that the user sees.
     return cell.value
 
 
-def _choose_sheet(sheets: dict[str, Grid], path: Path, schema: Schema) -> str:
-    if not sheets:
-        raise InputError(f"{path} has no sheets.")
-    fits = {
-        name: max(map(schema.fit, rows[:HEADER_SEARCH_ROWS]), default=-1)
-        for name, rows in sheets.items()
-    }
+def _choose_sheet(tops: dict[str, list[list[Any]]], file: UserFile, schema: Schema) -> str:
+    if not tops:
+        raise InputError(f"{file} has no sheets.")
+    fits = {name: max(map(schema.fit, rows), default=-1) for name, rows in tops.items()}
     complete = [name for name, fit in fits.items() if fit == len(schema.needed)]
     named = [name for name in complete if plain_name(name) == schema.table]
     if len(complete) > 1 and not named:
         raise InputError(
-            f"{path}: the sheets {listed(complete)} could each be the {schema.table} table. "
+            f"{file}: the sheets {listed(complete)} could each be the {schema.table} table. "
             f"Name the right one {quoted(schema.table)}, or put all rows on one sheet."
         )
     return named[0] if named else max(fits, key=fits.__getitem__)

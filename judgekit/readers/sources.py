@@ -1,32 +1,63 @@
 """Open a DataFrame, or a file of any supported format."""
 
 import os
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from judgekit.errors import InputError
+from judgekit.errors import InputError, listed, quoted, warn
 from judgekit.readers.cells import as_key
-from judgekit.readers.decoding import FALLBACK, find_encoding
 from judgekit.readers.delimited import read_delimited
 from judgekit.readers.jsonfiles import read_json
+from judgekit.readers.opening import (
+    MAX_FILE_BYTES,
+    PARQUET_MARK,
+    ZIP_MARK,
+    UserFile,
+    too_large,
+    with_encoding,
+)
+from judgekit.readers.parquet import read_parquet
 from judgekit.readers.schema import WIDE, Schema
 from judgekit.readers.sheets import read_workbook
-from judgekit.readers.table import CHUNK_ROWS, RawTable, from_frame
+from judgekit.readers.table import RawTable, from_frame
 
 TableLike: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+Encodings: TypeAlias = str | Mapping[str, str] | None
 
-MAX_FILE_BYTES = 4 * 2**30
-_UNSUPPORTED = {b"\xd0\xcf\x11\xe0": "an .xls or a locked workbook", b"\x1f\x8b": "compressed"}
+
+def with_encodings(
+    sources: Mapping[str, TableLike | None], encodings: Encodings
+) -> dict[str, TableLike | None]:
+    """One encoding is for all the tables that are text files. A mapping gives it by table."""
+    if not isinstance(encodings, Mapping):
+        texts = [name for name, one in sources.items() if encodings and _is_text_file(one)]
+        encodings = dict.fromkeys(texts or ["outputs"], encodings) if encodings else {}
+    for name in encodings:
+        if name not in sources:
+            raise InputError(
+                f"There is no table {quoted(name)} to give an encoding. Use {listed(sources)}."
+            )
+        if sources[name] is None:
+            warn([f"--encoding has no effect on the {name} table, which is not being read."])
+    return {
+        name: None if one is None else with_encoding(one, encodings.get(name))
+        for name, one in sources.items()
+    }
+
+
+def _is_text_file(source: TableLike | None) -> bool:
+    return isinstance(source, str | os.PathLike) and UserFile.of(source).is_text
 
 
 def open_table(source: TableLike, schema: Schema) -> RawTable:
     """The whole of `stream_table`."""
-    table, *rest = stream_table(source, schema)
+    return joined(stream_table(source, schema))
+
+
+def joined(chunks: Iterable[RawTable]) -> RawTable:
+    table, *rest = chunks
     if rest:
         table.frame = pd.concat([table.frame, *(chunk.frame for chunk in rest)])
         for chunk in rest:
@@ -40,11 +71,14 @@ def stream_table(source: TableLike, schema: Schema) -> Iterator[RawTable]:
         name = f"The {schema.table} table"
         yield _tidied(from_frame(_with_named_index(source), name, schema, "row"), schema)
     elif isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
+        file = UserFile.of(source)
         try:
-            yield from (_tidied(chunk, schema) for chunk in _read_file(path, schema))
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+            for number, chunk in enumerate(_read_file(file, schema)):
+                if number == 0:
+                    chunk.warnings += file.warnings
+                yield _tidied(chunk, schema)
+        except MemoryError:
+            raise InputError(f"Reading {file} passed this machine's limit of memory.") from None
     else:
         raise InputError(
             f"{schema.table} must be a DataFrame or a path, not {type(source).__name__}."
@@ -81,53 +115,19 @@ def _with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index(level=levels) if levels else frame
 
 
-def _read_file(path: Path, schema: Schema) -> Iterator[RawTable]:
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not a regular file.")
-    if path.stat().st_size > MAX_FILE_BYTES:
+def _read_file(file: UserFile, schema: Schema) -> Iterator[RawTable]:
+    start = file.start(4)
+    if file.path.stat().st_size > MAX_FILE_BYTES:
+        raise too_large(str(file), MAX_FILE_BYTES, "Give `length` in place of the text columns.")
+    if start == b"\xd0\xcf\x11\xe0":
         raise InputError(
-            f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GB. "
-            "Give `length` in place of the text columns."
+            f"{file} is an .xls or a locked workbook. Save it as CSV, TSV, JSON, Parquet or .xlsx."
         )
-    with path.open("rb") as file:
-        start = file.read(4)
-    for mark, kind in _UNSUPPORTED.items():
-        if start.startswith(mark):
-            raise InputError(f"{path} is {kind}. Save it as CSV, TSV, JSON, Parquet or .xlsx.")
-    if start == b"PK\x03\x04":
-        return read_workbook(path, schema)
-    if start == b"PAR1":
-        return _read_parquet(path, schema)
-    return _read_text(path, schema)
-
-
-def _read_text(path: Path, schema: Schema) -> Iterator[RawTable]:
-    encoding = find_encoding(path)
-    with path.open(encoding=encoding) as file:
-        opening = "".join(file.read(4096).split())
-    is_json = opening.startswith(('{"', "[{")) or (
-        path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    )
-    for number, table in enumerate(
-        (read_json if is_json else read_delimited)(path, encoding, schema)
-    ):
-        if encoding == FALLBACK and number == 0:
-            table.warnings.append(
-                f"{path} is not UTF-8, and was read as Windows-1252. If its text looks garbled, "
-                "save it as UTF-8."
-            )
-        yield table
-
-
-def _read_parquet(path: Path, schema: Schema) -> Iterator[RawTable]:
-    try:
-        with pq.ParquetFile(path, pre_buffer=False) as file:
-            batches = file.iter_batches(CHUNK_ROWS)
-            first = 1
-            for batch in batches if file.metadata.num_rows else [file.schema_arrow.empty_table()]:
-                frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-                frame.index += first
-                first += len(frame)
-                yield from_frame(frame, str(path), schema, "row")
-    except pa.ArrowException as error:
-        raise InputError(f"{path} is not a readable Parquet file ({error}).") from None
+    if start == ZIP_MARK:
+        return read_workbook(file, schema)
+    if start == PARQUET_MARK:
+        return read_parquet(file, schema)
+    opening = "".join(file.start_of_text(4096).split())
+    if opening.startswith(('{"', "[{")) or file.suffix in (".json", ".jsonl", ".ndjson"):
+        return read_json(file, schema)
+    return read_delimited(file, schema)

@@ -29,6 +29,7 @@ class RawTable:
     row_word: str = "row"
     warnings: list[str] = field(default_factory=list)
     wide_by: str | None = None  # The column that holds the headers of a table in wide form.
+    label_words: set[str] = field(default_factory=set)  # Those that its labels were given in.
 
     def place(self, position: int) -> str:
         return f"{self.row_word} {self.frame.index[position]}"
@@ -67,31 +68,38 @@ def find_header(rows: Sequence[Sequence[object]], schema: Schema) -> int:
     return max(range(len(rows)), key=merit)
 
 
-def from_grid(rows: Iterable[Sequence[object]], source: str, schema: Schema) -> Iterator[RawTable]:
-    """Read rows of cells in chunks, with perhaps a title above the header."""
-    remaining = iter(rows)
-    top = list(islice(remaining, HEADER_SEARCH_ROWS))
-    if not any(_filled(cell) for row in top for cell in row):
+def from_grid(
+    rows: Iterable[tuple[int, Sequence[object]]], source: str, schema: Schema
+) -> Iterator[RawTable]:
+    """Read numbered rows of cells in chunks, with perhaps a title above the header."""
+    remaining, top, size = iter(rows), [], 0
+    for number, row in islice(remaining, HEADER_SEARCH_ROWS):
+        top.append((number, row))
+        if (size := size + characters_in(row) + len(row)) > CHUNK_CHARACTERS:
+            break
+    if not any(_filled(cell) for _, row in top for cell in row):
         raise InputError(f"{source} is empty.")
-    start = find_header(top, schema)
-    header = top[start]
-    positions = schema.locate(header, f"{source}, row {start + 1}")
+    start = find_header([row for _, row in top], schema)
+    number, header = top[start]
+    positions = schema.locate(header, f"{source}, row {number}")
     headers = {column: str(header[at]).strip() for column, at in positions.items()}
 
-    body = _full_rows(chain(top[start + 1 :], remaining), header, source, start + 2)
-    first = start + 2
-    for chunk in chunked(body, lambda row: sum(len(cell) for cell in row if type(cell) is str)):
+    body = _chosen_cells(chain(top[start + 1 :], remaining), len(header), positions, source)
+    for chunk in chunked(body, lambda pair: characters_in(pair[1]) + len(positions)):
         cells = {
-            column: as_text(pd.Series([row[at] for row in chunk], dtype=object))
-            for column, at in positions.items()
+            column: as_text(pd.Series([row[at] for _, row in chunk], dtype=object))
+            for at, column in enumerate(positions)
         }
-        frame = pd.DataFrame(cells).set_axis(pd.RangeIndex(first, first + len(chunk)))
-        first += len(chunk)
+        frame = pd.DataFrame(cells).set_axis(pd.Index([number for number, _ in chunk], dtype=int))
         # Files that were joined end to end repeat their header.
         repeated = frame[frame[schema.key].str.strip("\ufeff ") == headers[schema.key]]
         for column in positions:
             repeated = repeated[repeated[column].map(plain_name) == plain_name(headers[column])]
         yield RawTable(source, frame.drop(index=repeated.index), dict(headers))
+
+
+def characters_in(row: Iterable[object]) -> int:
+    return sum(len(cell) for cell in row if type(cell) is str)
 
 
 def chunked(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
@@ -107,17 +115,21 @@ def chunked(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterato
     yield chunk
 
 
-def _full_rows(
-    rows: Iterable[Sequence[object]], header: Sequence[object], source: str, first_number: int
-) -> Iterable[Sequence[object]]:
-    width = len(header)
-    for number, row in enumerate(rows, first_number):
+def _chosen_cells(
+    rows: Iterable[tuple[int, Sequence[object]]],
+    width: int,
+    positions: dict[str, int],
+    source: str,
+) -> Iterator[tuple[int, list[object]]]:
+    chosen = list(positions.values())
+    for number, row in rows:
         if len(row) > width and any(map(_filled, row[width:])):
             raise InputError(
                 f"{source}, row {number}: {len(row)} cells under a header of {width}. "
                 "A value that holds the separator needs double quotes around it."
             )
-        yield row if len(row) >= width else [*row, *[""] * (width - len(row))]
+        if row:
+            yield number, [row[at] if at < len(row) else "" for at in chosen]
 
 
 def _filled(cell: object) -> bool:

@@ -1,7 +1,7 @@
 """Parse one column: names, labels, numbers or a choice of words."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,13 @@ def label_words(extra: Mapping[str, object]) -> dict[str, float]:
     return words
 
 
+def unused_labels(given: Mapping[str, object], seen: Collection[str]) -> list[str]:
+    """A warning if no word was of use. That only some occur in one file is usual."""
+    if not given or any(_plain_word(word) in seen for word in given):
+        return []
+    return [f"--label has no effect: no label is given as {listed(given)}."]
+
+
 def _plain_word(word: object) -> str:
     text = re.sub(r"(?<=[a-z])[_\-\s]+(?=[a-z])", " ", str(word).strip().casefold())
     return re.sub(r"(?<=\d)([.,]0+)?(e\+?0+)?$", "", text).replace("\u2019", "'")
@@ -42,6 +49,7 @@ def parse_labels(
 ) -> np.ndarray:
     codes, texts = distinct_text(table.frame[column])
     plain = [_plain_word(text) for text in texts]
+    table.label_words.update(plain)
     table.refuse(
         np.array([word not in words for word in plain], dtype=bool)[codes],
         column,

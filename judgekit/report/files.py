@@ -1,7 +1,7 @@
 """Write an audit's files."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -9,26 +9,21 @@ from typing import Any
 
 import pandas as pd
 
-from judgekit.errors import InputError
 from judgekit.report import agreement_grids, gap_grids
 from judgekit.report.answers import answers
 from judgekit.report.latex import latex_table
 from judgekit.report.optional_sections import Section, evidence_sections
 from judgekit.report.page import report_page
+from judgekit.report.recognising import unrecorded_audit
 from judgekit.report.tables import TABLE_NAMES, Tables
 from judgekit.spreadsheet import guarded_csv
+from judgekit.writing import write_files
 
-# An audit writes these only if it has their data, so an earlier audit's must not stay behind.
+# Drawn only if the audit has their data.
 _OPTIONAL_FIGURES = ("perturbation", "budget_tokens", "budget_bits")
-_OPTIONAL_LATEX = (
-    *("mismatches", "answers", "unsupported", "retrieval", "retrieval_changes", "flips"),
-    *("answer_flips", "perturbation", "ranks", "rank_reversals", "rank_correlation", "brevity"),
-    "end_to_end",
-)
 
 
-def write_all(tables: Tables, folder: Path) -> Path:
-    """Everything is made before anything is written, so a fault leaves an older audit whole."""
+def write_all(tables: Tables, folder: Path, force: bool) -> Path:
     evidence = evidence_sections(tables)
     drawn = _figures(tables, {name for part in evidence for name, _ in part.figures})
     svgs = {name: formats["svg"] for name, formats in drawn.items() if "svg" in formats}
@@ -38,21 +33,8 @@ def write_all(tables: Tables, folder: Path) -> Path:
     texts |= _latex(tables, evidence) | {"audit.json": audit_json(tables), "report.html": page}
     files = {f"figures/{name}.pdf": formats["pdf"] for name, formats in drawn.items()}
     files |= {name: text.encode() for name, text in texts.items()}
-    optional = {f"figures/{name}.pdf" for name in _OPTIONAL_FIGURES}
-    optional |= {f"latex/{name}.tex" for name in _OPTIONAL_LATEX}
-    write_files(folder, files, stale=optional - set(files))
+    write_files(folder, "audit", files, force=force, recognise=unrecorded_audit)
     return folder / "report.html"
-
-
-def write_files(folder: Path, files: dict[str, bytes], stale: Iterable[str] = ()) -> None:
-    try:
-        for name, content in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
-        for name in stale:
-            (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
 
 
 def _figures(tables: Tables, optional: set[str]) -> dict[str, dict[str, bytes]]:

@@ -7,9 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from judgekit.records import COMPRESSED
+from judgekit.report.recognising import unrecorded_plan
 from judgekit.report.terminal import aligned, wrapped
 from judgekit.report.wording import CLAIM_TITLES, more_labels, points, printable
 from judgekit.spreadsheet import guarded_csv
+from judgekit.writing import write_files
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,14 +25,16 @@ class Plan:
     claims: pd.DataFrame
     basis: str
 
-    def save(self, folder: str | os.PathLike[str]) -> Path:
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write plan.csv, and the plot as plan.pdf and plan.png; return the last."""
-        from judgekit.report import figures, files
+        from judgekit.report import figures
 
         drawn = figures.render(lambda: figures.plan_figure(self.widths), ("pdf", "png"))
         contents = {f"plan.{ending}": content for ending, content in drawn.items()}
-        files.write_files(Path(folder), contents | {"plan.csv": guarded_csv(self.widths).encode()})
-        return Path(folder) / "plan.png"
+        contents["plan.csv"] = guarded_csv(self.widths).encode()
+        path = Path(folder).expanduser()
+        write_files(path, "plan", contents, force=force, recognise=unrecorded_plan)
+        return path / "plan.png"
 
     def __repr__(self) -> str:
         rows = [["Labels in all", *(f"{n:,}" for n in self.widths["budget"].unique())]]

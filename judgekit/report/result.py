@@ -166,11 +166,14 @@ class AuditResult:
         """This audit as that of a simulated study, with `judgekit.simulation.true_values`."""
         return AuditResult(Tables(self._tables.analysis, self._tables.sections, truth))
 
-    def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the report, audit.json, CSVs, LaTeX tables and PDF figures; return the report."""
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
+        """Write the report, audit.json, CSVs, LaTeX tables and PDF figures; return the report.
+
+        Without `force`, a file that judgekit did not write, or that was changed since, stops this.
+        """
         from judgekit.report.files import write_all
 
-        return write_all(self._tables, Path(folder).expanduser())
+        return write_all(self._tables, Path(folder).expanduser(), force)
 
     def __repr__(self) -> str:
         from judgekit.report.terminal import terminal_summary

@@ -1,62 +1,100 @@
 """Open the file, bring its format up to date, and turn its failures into messages."""
 
 import sqlite3
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from judgekit.errors import InputError
+from judgekit.store import shared_texts
 from judgekit.store.schema import APPLICATION_ID, MIGRATIONS
+from judgekit.writing import replacing
 
 FILE_NAME = "study.sqlite"
 WAIT_SECONDS = 30.0
+# A waiting writer keeps new readers out, so a patient one tries in short turns and then steps back.
+TURN_SECONDS, PAUSE_SECONDS = 0.5, 0.25
+_TURNS_IN_SILENCE = 6
 
 Database = sqlite3.Connection
 
+_DAMAGED = "is damaged: it is empty, cut off or corrupt. Restore it from a copy."
 _CAUSES = {
-    "SQLITE_BUSY": "is in use by another process. Run this again when that has finished",
-    "SQLITE_FULL": "cannot grow, because its disk or the temporary folder is full",
+    "SQLITE_BUSY": "is in use by another process. Run this again when that has finished.",
+    "SQLITE_FULL": "cannot grow or be copied, because its disk or the temporary folder is full.",
     "SQLITE_IOERR": "cannot be read or written. Is its disk, or the temporary folder, full?",
-    "SQLITE_READONLY": "is read-only",
-    "SQLITE_CANTOPEN": "cannot be opened",
-    "SQLITE_NOTADB": "is not a judgekit study",
-    "SQLITE_CORRUPT": "is damaged. Restore it from a copy",
+    "SQLITE_READONLY": "is read-only.",
+    "SQLITE_CANTOPEN": "cannot be opened.",
+    "SQLITE_NOTADB": "is damaged, or is not a judgekit study.",
+    "SQLITE_CORRUPT": _DAMAGED,
 }
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[Database]:
-    """The file keeps SQLite's rollback journal, because WAL fails on cluster file systems."""
-    try:
-        with closing(_connect(path)) as db:
+class _Patient(sqlite3.Connection):
+    """Waits for other processes without limit, since giving up would drop work that is paid for."""
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        turns = 0
+        while True:
             try:
-                _migrate(db, path)
+                return super().execute(sql, parameters)
             except sqlite3.OperationalError as error:
-                if not error.sqlite_errorname.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+                if _family(error) != "SQLITE_BUSY":
+                    raise
+            turns += 1
+            if turns == _TURNS_IN_SILENCE:
+                print("Waiting for another process that is using the study.", file=sys.stderr)
+            time.sleep(PAUSE_SECONDS)
+
+
+@contextmanager
+def opened(path: Path, patient: bool = False) -> Iterator[Database]:
+    """The file keeps SQLite's rollback journal, because WAL fails on cluster file systems."""
+    with _explained(path):
+        if not path.exists():
+            _create(path)
+        with closing(_connect(path, patient)) as db:
+            _check(db, path)
+            try:
+                _migrate(db)
+            except sqlite3.OperationalError as error:
+                if _family(error) not in ("SQLITE_READONLY", "SQLITE_CANTOPEN"):
                     raise
             else:
                 yield db
                 return
-            # An archived study of an older format is read through an upgraded temporary copy.
-            with closing(_connect("")) as copy:
+        # An archived study of an older format is read through an upgraded copy.
+        with copied(path) as copy:
+            copy.execute("PRAGMA query_only = ON")
+            yield copy
+
+
+@contextmanager
+def copied(path: Path) -> Iterator[Database]:
+    """A private copy in the temporary folder. The study is locked only while it is being made."""
+    with _explained(path), closing(_connect("")) as copy:
+        if path.exists():
+            with closing(_connect(path, patient=True)) as db:
+                _check(db, path)
                 db.backup(copy)
-                _migrate(copy, path)
-                copy.execute("PRAGMA query_only = ON")
-                yield copy
-    except sqlite3.Error as error:
-        family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-        if family not in _CAUSES:
-            raise
-        cause = _CAUSES[family] + "." * (not _CAUSES[family].endswith("?"))
-        raise InputError(f"{path} {cause} Nothing was changed.") from None
+        _migrate(copy)
+        yield copy
 
 
 @contextmanager
 def transaction(db: Database, write: bool) -> Iterator[None]:
     """A writer takes the lock at once, so that what it reads cannot change under it."""
-    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    if not write:
+        db.execute("BEGIN")
+    elif isinstance(db, _Patient):  # It does all its waiting here, where it holds no lock.
+        db.execute("BEGIN EXCLUSIVE")
+    else:
+        db.execute("BEGIN IMMEDIATE")
     try:
         yield
         if db.in_transaction:
@@ -90,29 +128,68 @@ def format_of(db: Database) -> int:
     return db.execute("PRAGMA user_version").fetchone()[0]
 
 
-def _connect(path: Path | str) -> Database:
-    db = sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)
+def _connect(path: Path | str, patient: bool = False) -> Database:
+    timeout, factory = (TURN_SECONDS, _Patient) if patient else (WAIT_SECONDS, sqlite3.Connection)
+    db = sqlite3.connect(path, timeout=timeout, factory=factory, isolation_level=None)
     for setting in ("foreign_keys = ON", "cache_size = -32768", "temp_store = FILE"):
         db.execute(f"PRAGMA {setting}")
+    shared_texts.add_functions(db)
     return db
 
 
-def _migrate(db: Database, path: Path) -> None:
+def _create(path: Path) -> None:
+    """Made aside, so that a file with no tables can only be a damaged one."""
+    with replacing(path) as draft:
+        with closing(_connect(draft)) as db:
+            _migrate(db)
+        if path.exists():  # Another process was quicker.
+            draft.unlink()
+        else:  # A deleted study's journal would be played back into the new one.
+            path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
+
+
+def _check(db: Database, path: Path) -> None:
     with transaction(db, write=False):
-        is_empty = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
+        has_tables = db.execute("SELECT 1 FROM sqlite_master").fetchone()
         ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
         found = format_of(db)
-    if not (ours or is_empty):
+        # SQLite notices missing pages, but fills a last page that is cut short with zeros.
+        is_cut = path.stat().st_size % db.execute("PRAGMA page_size").fetchone()[0]
+    if is_cut or not has_tables:
+        raise InputError(f"{path} {_DAMAGED} To start again with an empty study, delete it.")
+    if not ours:
         raise InputError(f"{path} is not a judgekit study.")
     if found > len(MIGRATIONS):
         raise InputError(
             f"{path} has format {found}, and this judgekit reads up to {len(MIGRATIONS)}. "
             "Upgrade judgekit."
         )
-    if found < len(MIGRATIONS):
-        with transaction(db, write=True):
-            for migration in MIGRATIONS[format_of(db) :]:
-                for statement in migration.split(";"):
-                    db.execute(statement)
-            db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _migrate(db: Database) -> None:
+    if format_of(db) == len(MIGRATIONS):
+        return
+    with transaction(db, write=True):
+        found = format_of(db)
+        for migration in MIGRATIONS[found:]:
+            for statement in migration.split(";"):
+                db.execute(statement)
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    if found:
+        with suppress(sqlite3.OperationalError):  # If there is no room, the file stays as large.
+            db.execute("VACUUM")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        if _family(error) not in _CAUSES:
+            raise
+        raise InputError(f"{path} {_CAUSES[_family(error)]} Nothing was changed.") from None
+
+
+def _family(error: sqlite3.Error) -> str:
+    return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])

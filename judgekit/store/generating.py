@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from judgekit.errors import InputError
 from judgekit.store.database import Database, stamp
+from judgekit.store.shared_texts import forget_unused, stored_apart
 
 
 class _Row(BaseModel):
@@ -102,7 +103,8 @@ def save(db: Database, record: Record) -> None:
         _upsert(db, "traces", "key", trace.model_dump())
     for table, rows in (("outputs", record.outputs), ("perturbed", record.perturbed)):
         for row in rows:
-            _upsert(db, table, "id", row.model_dump(exclude={"work", "recipe"}))
+            cells = row.model_dump(exclude={"work", "recipe"})
+            _upsert(db, table, "id", stored_apart(db, cells) if table == "outputs" else cells)
             made = {"id": row.id, "work": row.work, "recipe": row.recipe, "batch": batch}
             _insert(db, "REPLACE", "generated", made)
 
@@ -114,6 +116,8 @@ def remove(db: Database, ids: Collection[str], remedy: str) -> None:
             db.executemany(f"DELETE FROM {table} WHERE id = ?", [(each,) for each in ids])
     except sqlite3.IntegrityError:
         raise InputError(remedy) from None
+    if ids:
+        forget_unused(db)
 
 
 def resolutions(db: Database) -> list[Resolved]:

@@ -72,6 +72,15 @@ def items(db: Database, round: int, role: str, kind: str = "human") -> list[Item
     return [Item(*row) for row in rows]
 
 
+def unreplaced_items(db: Database) -> dict[str, tuple[int, str]]:
+    """By token, the output and the text setting of each item whose text the study still has."""
+    rows = db.execute(
+        """SELECT token, i.output, text FROM label_items i JOIN label_rounds r ON r.number = round
+        JOIN outputs o ON o.key = i.output AND o.text_hash = i.text_hash"""
+    )
+    return {token: (output, text) for token, output, text in rows}
+
+
 def add_items(db: Database, round: int, role: str, new: Iterable[tuple[int, int, int]]) -> None:
     """Each is an output's key, the labels wanted, and its words. Tokens are random."""
     db.executemany(

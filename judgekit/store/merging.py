@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.records import MAX_JUDGES, MAX_METHODS, MAX_MODEL_TASK_PAIRS, TEXT_COLUMNS
+from judgekit.store import shared_texts
 from judgekit.store.database import Database
 from judgekit.store.staging import Stage
 
@@ -33,7 +34,7 @@ def verdict_stage(db: Database) -> Stage:
 
 
 def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
-    db, pairs = stage.db, f"FROM {stage.name} s JOIN outputs old USING (id) WHERE true"
+    db, pairs = stage.db, f"FROM {stage.name} s JOIN whole_outputs old USING (id) WHERE true"
     filled = _fill_measures(stage)
     if not replace:
         remedy = (
@@ -50,21 +51,27 @@ def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
         _count(db, f"FROM {view} WHERE output IN ({rewritten})")
         for view in ("current_verdicts", "current_labels")
     )
-    updates = ", ".join(f"{name} = s.{name}" for name in stage.columns[1:])
+    shared_texts.store_all(db, stage.name)
+    # The SQL for each column of `outputs`, from a staged row.
+    values = {name: name for name in stage.columns if name not in ("question", "context")}
+    values |= {key: f"text_key({text})" for key, text in shared_texts.SHARED.items()}
+    values["output"] = "after_thought(output)"
+    names, staged = ", ".join(values), f"SELECT ?, {', '.join(values.values())} FROM {stage.name}"
+    differing = f"SELECT id {pairs} AND {stage.differs}"
     # A generated output that is overwritten no longer continues its trace.
-    db.execute(f"DELETE FROM generated WHERE id IN (SELECT id {pairs} AND {stage.differs})")
-    updates += ", trace = NULL, stop_reason = NULL, tokens_kept = NULL"
+    db.execute(f"DELETE FROM generated WHERE id IN ({differing})")
     changed = db.execute(
-        f"UPDATE outputs AS old SET import = ?, {updates} "
-        f"FROM {stage.name} s WHERE s.id = old.id AND {stage.differs}",
+        f"UPDATE outputs SET (import, {names}) = ({staged} WHERE id = outputs.id), "
+        f"trace = NULL, stop_reason = NULL, tokens_kept = NULL WHERE id IN ({differing})",
         [number],
     ).rowcount
-    names = ", ".join(stage.columns)
     added = db.execute(
-        f"INSERT INTO outputs (import, {names}) SELECT ?, {names} FROM {stage.name} "
+        f"INSERT INTO outputs (import, {names}) {staged} "
         "WHERE true ORDER BY rowid ON CONFLICT (id) DO NOTHING",
         [number],
     ).rowcount
+    if changed:
+        shared_texts.forget_unused(db)
     _check_outputs_fit_together(db, stage.source)
     return Merged(added, changed + filled, outdated)
 
@@ -73,9 +80,12 @@ def _fill_measures(stage: Stage) -> int:
     """A file that differs only in measures that the study lacks overwrites nothing."""
     same = [f"s.{name} IS old.{name}" for name in stage.compared if name not in _MEASURES]
     same += [f"s.{name} IS coalesce(old.{name}, s.{name})" for name in _MEASURES]
+    measures = ", ".join(_MEASURES)
     return stage.db.execute(
-        f"UPDATE outputs AS old SET {', '.join(f'{name} = s.{name}' for name in _MEASURES)} "
-        f"FROM {stage.name} s WHERE s.id = old.id AND {stage.differs} AND {' AND '.join(same)}"
+        f"""UPDATE outputs
+        SET ({measures}) = (SELECT {measures} FROM {stage.name} WHERE id = outputs.id)
+        WHERE id IN (SELECT id FROM {stage.name} s JOIN whole_outputs old USING (id)
+            WHERE {stage.differs} AND {" AND ".join(same)})"""
     ).rowcount
 
 

@@ -1,7 +1,6 @@
 """Read a study's tables in the form that an audit takes."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -41,7 +40,7 @@ COLUMNS = {
     "relevance": {"task": "str", "question_id": "str", "passage_id": "str", "relevance": "float64"},
 }
 _SOURCES = {
-    "outputs": "outputs LEFT JOIN frame ON frame.output = key ORDER BY key",
+    "outputs": "whole_outputs outputs LEFT JOIN frame ON frame.output = key ORDER BY key",
     "verdicts": "current_verdicts ORDER BY output, judge",
     "human": "current_labels ORDER BY number",
     # A drawn output's probability is the drawn share of its stratum, over all waves.
@@ -111,10 +110,12 @@ def for_audit(db: Database, whole: bool = False, extras: bool = True) -> dict[st
 
 def text_hashes(db: Database) -> pd.DataFrame:
     """Enough to tell whether two outputs had the same question and passages."""
-    db.create_function("hash_of", 1, lru_cache(maxsize=1024)(text_hash), deterministic=True)
+    db.create_function("hash_of", 1, text_hash, deterministic=True)
     return pd.read_sql(
-        "SELECT id, iif(question IS NULL, NULL, hash_of(question)) AS question_hash, "
-        "iif(context IS NULL, NULL, hash_of(context)) AS context_hash FROM outputs",
+        """WITH hashes AS MATERIALIZED (SELECT key, hash_of(text) AS hash FROM texts)
+        SELECT id, question.hash AS question_hash, context.hash AS context_hash FROM outputs
+        LEFT JOIN hashes question ON question.key = question_key
+        LEFT JOIN hashes context ON context.key = context_key""",
         db,
         dtype={"id": "str", "question_hash": float, "context_hash": float},
     )

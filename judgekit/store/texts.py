@@ -8,7 +8,8 @@ def shown(db: Database, output: int, text: str) -> Shown:
     """`output` is the row's key, and `text` is `continuation` or `whole`."""
     *asked, written, is_generated, trace = db.execute(
         "SELECT question, reference_answer, context, output, trace IS NOT NULL, "
-        "(SELECT text FROM traces WHERE traces.key = trace AND ?) FROM outputs WHERE key = ?",
+        "(SELECT text FROM traces WHERE traces.key = trace AND ?) "
+        "FROM whole_outputs WHERE key = ?",
         (text == "whole", output),
     ).fetchone()
     written = written or ""

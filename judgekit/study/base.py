@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -48,10 +48,13 @@ class StudyBase:
             else checked_settings(found.baseline, **{**options, "seed": seed})
         )
 
-    @contextmanager
-    def _open(self) -> Iterator[database.Database]:
-        with database.opened(self.folder / database.FILE_NAME) as db:
-            yield db
+    def _open(self, patient: bool = False) -> AbstractContextManager[database.Database]:
+        """A verb that brings in paid or slow work is `patient`: it outwaits any other process."""
+        return database.opened(self.folder / database.FILE_NAME, patient)
+
+    def _copy(self) -> AbstractContextManager[database.Database]:
+        """For work that is slow and stores nothing, and so must not hold up a running job."""
+        return database.copied(self.folder / database.FILE_NAME)
 
     def _audit_settings(self) -> Settings:
         """With the rubric's criterion, which only the report's wording needs."""

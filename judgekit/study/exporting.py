@@ -1,10 +1,9 @@
 """Write a study as plain files from which `judgekit audit` alone gives the same numbers."""
 
-import hashlib
 import json
 import platform
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,62 +13,68 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from judgekit.errors import InputError
+from judgekit.hashing import digest
 from judgekit.records import EXTRA_TABLES
 from judgekit.spreadsheet import guarded_csv
 from judgekit.store import tables
 from judgekit.store.database import Database, format_of
+from judgekit.writing import FORCE, sha256, writing
 
+MANIFEST = "manifest.json"
 _PACKAGES = ("judgekit-rwac", "numpy", "pandas", "scipy", "statsmodels", "math-verify")
 
 
 def export(
-    db: Database, folder: Path, described: dict[str, Any], anonymise: bool, whole: bool = False
+    db: Database, folder: Path, described: dict[str, Any], anonymise: bool, whole: bool, force: bool
 ) -> Path:
-    """Files are finished aside and then moved into place, so a failure leaves an older export.
-
-    `whole` says that the judged text includes the trace.
-    """
+    """`whole` says that the judged text includes the trace."""
+    earlier = folder / "outputs.jsonl"
+    if not (force or tables.has_rows(db, "outputs")) and _has_content(earlier):
+        raise InputError(
+            f"The study has no outputs, but {earlier} has. Is its study.sqlite missing? Nothing "
+            f"was written. To replace that export by an empty one, pass {FORCE}."
+        )
     present = [t for t in tables.COLUMNS if t not in EXTRA_TABLES or tables.has_rows(db, t)]
+    with writing(
+        folder, "export", force=force, recognise=_in_the_manifest, keep_record=False
+    ) as drafts:
+        hashes: dict[str, str] = {}
+        for table in present:
+            is_json = table in ("outputs", "perturbed")
+            names = f"{table}.{'jsonl' if is_json else 'csv'}", f"{table}.parquet"
+            plain, parquet = map(drafts.path, names)
+            _write(_chunks(db, table, anonymise, whole), plain, parquet, is_json)
+            hashes |= zip(names, map(sha256, (plain, parquet)), strict=True)
+        manifest = _manifest(db, described, anonymise) | {"sha256": dict(sorted(hashes.items()))}
+        drafts.path(MANIFEST).write_text(_as_json(manifest | {"checksum": digest(manifest)}))
+    return folder / MANIFEST
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _as_json(manifest: dict[str, Any]) -> str:
+    return json.dumps(manifest, indent=2) + "\n"
+
+
+def _in_the_manifest(folder: Path) -> Iterator[str]:
+    """The files that still have the hash which an export's manifest gives them."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        earlier = _earlier_export(folder)
-        # The user's own source files often have the very names that an export has.
-        for path in (folder / "manifest.json", *_paths(folder, present)):
-            if path.exists() and path not in earlier:
-                raise InputError(f"{path} exists and is not from an export. Choose another --out.")
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".part") as name:
-            draft = Path(name)
-            for table in present:
-                _write(_chunks(db, table, anonymise, whole), draft / _plain_name(table))
-            manifest = _manifest(db, sorted(draft.iterdir()), described, anonymise)
-            (draft / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
-            for path in sorted(draft.iterdir(), key=lambda path: path.name == "manifest.json"):
-                path.replace(folder / path.name)
-        for path in earlier.intersection(_paths(folder, set(EXTRA_TABLES) - set(present))):
-            path.unlink(missing_ok=True)  # Another study's, which would pass for this one's.
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
-    return folder / "manifest.json"
-
-
-def _plain_name(table: str) -> str:
-    return f"{table}.{'jsonl' if table in ('outputs', 'perturbed') else 'csv'}"
-
-
-def _paths(folder: Path, names: Iterable[str]) -> list[Path]:
-    plain = [folder / _plain_name(table) for table in names]
-    return [*plain, *(path.with_suffix(".parquet") for path in plain)]
-
-
-def _earlier_export(folder: Path) -> set[Path]:
-    """The files that a manifest in the folder claims."""
-    manifest = folder / "manifest.json"
-    text = manifest.read_bytes() if manifest.exists() else b""
-    if b'"study_format"' not in text:
-        return set()
-    listed = text.rpartition(b'"sha256"')[2]
-    ours = [t for t in tables.COLUMNS if t not in EXTRA_TABLES or f'"{t}.'.encode() in listed]
-    return {manifest, *_paths(folder, ours)}
+        text = (folder / MANIFEST).read_text()
+        manifest = json.loads(text)
+        hashes = dict(manifest["sha256"]) if "study_format" in manifest else None
+    except (KeyError, OSError, TypeError, ValueError):
+        return
+    if hashes is None:
+        return
+    is_as_written = text == _as_json(manifest)
+    checksum = manifest.pop("checksum", None)  # Releases before 0.3 wrote none.
+    if is_as_written and checksum in (None, digest(manifest)):
+        yield MANIFEST
+    for path in folder.iterdir():
+        if path.name in hashes and path.is_file() and sha256(path) == hashes[path.name]:
+            yield path.name
 
 
 def _chunks(db: Database, table: str, anonymise: bool, whole: bool) -> Iterable[pd.DataFrame]:
@@ -83,26 +88,21 @@ def _chunks(db: Database, table: str, anonymise: bool, whole: bool) -> Iterable[
     return [human.assign(annotator=pd.array([f"annotator-{n}" for n in numbers], dtype="str"))]
 
 
-def _write(chunks: Iterable[pd.DataFrame], path: Path) -> None:
-    parquet = None
-    with path.open("w", encoding="utf-8", newline="") as plain:
+def _write(chunks: Iterable[pd.DataFrame], plain: Path, parquet: Path, is_json: bool) -> None:
+    with plain.open("w", encoding="utf-8", newline="") as file, ExitStack() as stack:
+        writer = None
         for chunk in chunks:
-            if path.suffix == ".csv":
-                text = guarded_csv(chunk)
-                plain.write(text.split("\n", 1)[1] if parquet else text)
-            else:
-                for row in pa.Table.from_pandas(chunk, preserve_index=False).to_pylist():
-                    plain.write(json.dumps(row) + "\n")
             batch = pa.Table.from_pandas(chunk, preserve_index=False)
-            parquet = parquet or pq.ParquetWriter(path.with_suffix(".parquet"), batch.schema)
-            parquet.write_table(batch)
-    if parquet:
-        parquet.close()
+            if is_json:
+                file.writelines(json.dumps(row) + "\n" for row in batch.to_pylist())
+            else:
+                text = guarded_csv(chunk)
+                file.write(text.split("\n", 1)[1] if writer else text)
+            writer = writer or stack.enter_context(pq.ParquetWriter(parquet, batch.schema))
+            writer.write_table(batch)
 
 
-def _manifest(
-    db: Database, files: list[Path], described: dict[str, Any], anonymise: bool
-) -> dict[str, Any]:
+def _manifest(db: Database, described: dict[str, Any], anonymise: bool) -> dict[str, Any]:
     imports = tables.records(db, "SELECT * FROM imports")
     for record in imports:
         if anonymise and record["kind"] == "human":
@@ -118,10 +118,4 @@ def _manifest(
         "anonymised": anonymise,
         "waves": tables.records(db, "SELECT * FROM waves"),
         "imports": imports,
-        "sha256": {path.name: _sha256(path) for path in files},
     }
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

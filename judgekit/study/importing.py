@@ -1,6 +1,5 @@
 """Stream a file into a study: read and stage it in chunks, then merge it in one transaction."""
 
-import hashlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,16 +10,19 @@ import pandas as pd
 from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
 from judgekit.readers import TableLike, parsing
 from judgekit.readers.logs import LOG_FORMATS, detect_log
+from judgekit.readers.opening import UserFile
+from judgekit.readers.question_ids import doubts_about_ids
 from judgekit.readers.schema import schemas_with
 from judgekit.readers.sources import stream_table
 from judgekit.readers.table import RawTable
-from judgekit.readers.values import label_words
+from judgekit.readers.values import label_words, unused_labels
 from judgekit.store import merging
 from judgekit.store.database import Database, record_import, transaction
 from judgekit.store.staging import Stage
 from judgekit.study.enriching import check_grader, enriched, token_counter
 from judgekit.study.generating import is_shard_file
 from judgekit.study.log_tables import log_tables
+from judgekit.writing import sha256
 
 Merge = Callable[[Stage, int, bool], merging.Merged]
 
@@ -36,6 +38,7 @@ class Options:
     filter: str | None = None
     grader: str = "auto"
     tokenizer: str | None = None
+    flags: Collection[str] = ()  # Which of the last two were given here, and not in study.toml.
     is_rag: bool = False  # Then a cut-off reply is graded on what it has, as generated ones are.
 
 
@@ -56,13 +59,23 @@ def import_outputs(db: Database, source: TableLike, options: Options) -> Importe
     words = label_words(options.labels)
     count_tokens = token_counter(options.tokenizer) if options.tokenizer else None
     outputs, verdicts = merging.output_stage(db), merging.verdict_stage(db)
+    seen, doubts, was_graded, had_text = set[str](), list[str](), False, False
     for table, scored in _output_chunks(source, options):
         if len(table.frame):
             rows, unit = parsing.parse_outputs(table, words)
             rows = enriched(rows, unit, table, options.grader, count_tokens, options.is_rag)
             stage_rows(outputs, table, rows)
+            seen |= table.label_words
+            doubts = doubts or doubts_about_ids(table)
+            was_graded |= "answer_outcome" in rows and rows["answer_outcome"].notna().any()
+            had_text |= (rows["output"] != "").any()
         if scored is not None and len(scored.frame):
             stage_rows(verdicts, scored, parsing.parse_verdicts(scored, words, ()))
+    warn([*doubts, *unused_labels(options.labels, seen)])
+    if "grader" in options.flags and options.grader != "none" and not was_graded:
+        warn(["--grader has no effect: no output has a reference_answer and lacks answer_correct."])
+    if "tokenizer" in options.flags and not had_text:
+        warn(["--tokenizer has no effect: no output has a text to count."])
     stages: list[tuple[Stage, Merge]] = [
         (outputs, merging.merge_outputs),
         (verdicts, merging.merge_verdicts),
@@ -72,11 +85,15 @@ def import_outputs(db: Database, source: TableLike, options: Options) -> Importe
 
 def import_verdicts(db: Database, source: TableLike, options: Options) -> Imported:
     words, judges, stage = label_words(options.labels), set[str](), merging.verdict_stage(db)
+    seen = set[str]()
     for table in stream_table(source, schemas_with(options.columns)["verdicts"]):
         parsing.check_mappings_used(options.columns, {"verdicts": table})
         rows = parsing.parse_verdicts(table, words, options.invert)
         judges.update(rows["judge"].cat.categories)
         stage_rows(stage, table, rows)
+        seen |= table.label_words
+    warn(parsing.unused_mappings(options.columns, ["verdicts"]))
+    warn(unused_labels(options.labels, seen))
     for name in set(options.invert) - judges:
         raise InputError(
             f"{stage.source} has no judge {quoted(name)} to invert.{did_you_mean(name, judges)}"
@@ -91,11 +108,17 @@ def _output_chunks(
     formats = ("table", *LOG_FORMATS)
     if options.format not in (None, *formats):
         raise InputError(f"format must be one of {listed(formats)}, not {quoted(options.format)}.")
-    if isinstance(source, str | Path):
-        path = Path(source).expanduser()
-        if (found := options.format or detect_log(path)) in LOG_FORMATS:
-            yield from log_tables(path, str(found), options.constants, options.filter)
-            return
+    found = (options.format or detect_log(source)) if isinstance(source, UserFile) else None
+    if isinstance(source, UserFile) and found in LOG_FORMATS:
+        if options.columns:
+            warn([f"--column has no effect: {source} is read as a log of {found}."])
+        yield from log_tables(source, str(found), options.constants, options.filter)
+        return
+    if options.filter is not None:
+        warn(["--filter has no effect: it is for lm-eval logs, and this is read as a table."])
+    if options.format in LOG_FORMATS:
+        warn(["format has no effect on a DataFrame."])
+    warn(parsing.unused_mappings(options.columns, ["outputs"]))
     schema = schemas_with(options.columns)["outputs"]
     if "method" in options.constants:
         schema = replace(schema, needed=("id",), optional=("method", *schema.optional))
@@ -138,10 +161,7 @@ def fingerprint(source: TableLike) -> tuple[str | None, str | None]:
     if isinstance(source, pd.DataFrame):
         return None, None
     path = Path(source).expanduser()
-    with path.open("rb") as file:
-        return path.name.encode(errors="replace").decode(), hashlib.file_digest(
-            file, "sha256"
-        ).hexdigest()
+    return path.name.encode(errors="replace").decode(), sha256(path)
 
 
 def _tokenizer_name(tokenizer: str) -> str:

@@ -1,13 +1,13 @@
 """Turn an evaluation log's records into the tables that an import takes."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 import pandas as pd
 
 from judgekit.errors import InputError
 from judgekit.readers.cells import as_key
 from judgekit.readers.logs import read_log
+from judgekit.readers.opening import UserFile
 from judgekit.readers.table import RawTable, chunked
 
 _IDENTIFYING = ("method", "model", "task", "question_id", "seed")
@@ -15,20 +15,20 @@ _ROW_WORDS = {"lm-eval": "line", "inspect": "sample"}
 
 
 def log_tables(
-    path: Path, log_format: str, constants: Mapping[str, str], choose: str | None
+    file: UserFile, log_format: str, constants: Mapping[str, str], choose: str | None
 ) -> Iterator[tuple[RawTable, RawTable]]:
     if "method" not in constants:
         raise InputError(
-            f"{path} is a log of {log_format}, which does not say what method made it. "
+            f"{file} is a log of {log_format}, which does not say what method made it. "
             "Pass --method NAME, such as full_kv or snapkv@256 (in Python, method=)."
         )
 
     def raw(frame: pd.DataFrame) -> RawTable:
         return RawTable(
-            str(path), frame, {name: name for name in frame}, _ROW_WORDS.get(log_format, "row")
+            str(file), frame, {name: name for name in frame}, _ROW_WORDS.get(log_format, "row")
         )
 
-    records = read_log(path, log_format, choose=choose)
+    records = read_log(file, log_format, choose=choose)
     for chunk in chunked(records, lambda record: sum(len(str(x)) for x in record.output.values())):
         numbers = [record.number for record in chunk]
         outputs = pd.DataFrame(

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from judgekit.calibration import Analysis
-from judgekit.errors import InputError, check_range
+from judgekit.errors import InputError, check_range, warn
 from judgekit.records import Inputs, Settings
 from judgekit.report.plan import Plan
 from judgekit.report.tables import Tables
 from judgekit.sampling import candidates_of, design_of, next_wave
 
 BUDGETS = (100, 200, 400, 800, 1600)
+JUDGE_ERROR = 0.05
 REHEARSALS = 8
 # Rehearsals of a study larger than this take long, so they are fewer.
 LARGE_STUDY, REHEARSALS_IF_LARGE = 100_000, 2
@@ -44,6 +45,8 @@ def plan_for(
     tables = Tables(Analysis(inputs, settings))
     chances = candidates["chance"]
     if (n_labels := tables.about["n_labelled"]) >= MIN_LABELS_FOR_A_FIT:
+        if judge_error != JUDGE_ERROR:
+            warn([f"--judge-error has no effect: the {n_labels:,} labels so far take its place."])
         rows, fitted = tables.analysis.chances()
         chances, basis = pd.Series(fitted, rows), f"as the {n_labels:,} labels so far suggest"
 

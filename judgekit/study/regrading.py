@@ -13,7 +13,7 @@ _GRADED_BY_ANOTHER_RELEASE = """SELECT o.id, o.output, reference_answer,
     json_extract(settings, '$.grader'), json_extract(settings, '$.protocol'),
     coalesce(stop_reason = 'length', answer_outcome = 'no answer'),
     answer_outcome, final_answer, grader, answer_f1
-    FROM outputs o LEFT JOIN imports i ON i.number = import LEFT JOIN generated USING (id)
+    FROM whole_outputs o LEFT JOIN imports i ON i.number = import LEFT JOIN generated USING (id)
     LEFT JOIN recipes ON recipes.key = recipe LEFT JOIN engine_calls c ON c.number = batch
     WHERE answer_outcome IS NOT NULL
     AND (coalesce(c.judgekit_version, i.judgekit_version) <> ? OR ? AND batch IS NOT NULL)"""

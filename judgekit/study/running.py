@@ -31,17 +31,21 @@ class Ran(NamedTuple):
 
 
 def run(
-    study: "Study", confirm: Callable[[str], bool] | None, max_cost: float | None, batch: bool
+    study: "Study",
+    confirm: Callable[[str], bool] | None,
+    max_cost: float | None,
+    batch: bool,
+    force: bool,
 ) -> Ran:
     # The draw is steered by the verdicts, so it waits until all of them are in.
     ran = _generate(study) or _judge(study, confirm, max_cost, batch)
     try:
         ran = ran or _draw(study) or _label(study)
     except InputError:
-        if report := _with_report(study, Ran("labels", "")).report:
+        if report := _with_report(study, Ran("labels", ""), force).report:
             _say(f"The report so far: {report}")
         raise
-    return _with_report(study, ran)
+    return _with_report(study, ran, force)
 
 
 def _generate(study: "Study") -> Ran | None:
@@ -124,12 +128,14 @@ def _label(study: "Study") -> Ran:
 def _label_on_sheets(study: "Study") -> Ran:
     """Sheets are numbered, because one that somebody has written in is never overwritten."""
     paths = (study.folder / f"to-label-{number}.xlsx" for number in count(1))
-    while (path := next(paths)).exists() and not sheets.is_blank(path):
+    while (path := next(paths)).exists():
         # Reading a sheet again would undo any correction that has been imported since.
         with study._open() as db:
+            if sheets.is_untouched(db, path):
+                break
             read = db.execute("SELECT 1 FROM imports WHERE sha256 = ?", fingerprint(path)[1:])
             is_new = not read.fetchone()
-        if is_new:
+        if is_new and not sheets.is_blank(path):
             study.import_human(path)
     ran = _people_needed(study)
     if not ran.needs:
@@ -149,12 +155,13 @@ def _people_needed(study: "Study") -> Ran:
     return Ran(None, "The study is finished. For narrower intervals, `judgekit sample -n N`.")
 
 
-def _with_report(study: "Study", ran: Ran) -> Ran:
+def _with_report(study: "Study", ran: Ran, force: bool) -> Ran:
     status = study.status()
     if ran.needs == "outputs" or not any(row["verdicts"] for row in status["judges"]):
         return ran
     result = study.audit()
-    return ran._replace(report=result.save(study.folder / "audit"), summary=repr(result))
+    report = result.save(study.folder / "audit", force=force)
+    return ran._replace(report=report, summary=repr(result))
 
 
 def _say(text: str) -> None:

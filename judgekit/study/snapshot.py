@@ -1,5 +1,6 @@
 """A study's tables as an audit takes them."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pandas as pd
@@ -9,7 +10,7 @@ from judgekit.readers import read_inputs
 from judgekit.readers.options import names_of
 from judgekit.records import Inputs
 from judgekit.store import tables
-from judgekit.store.database import Database
+from judgekit.store.database import Database, transaction
 from judgekit.store.texts import THINK_CLOSE
 from judgekit.study.base import StudyBase
 
@@ -18,7 +19,10 @@ def snapshot(study: StudyBase, db: Database, *, for_report: bool = False) -> Inp
     """A draw or a plan needs the four main tables alone, and no pass over the texts."""
     config = study._config()
     whole = config.rubric.text == "whole"
-    stored = tables.for_audit(db, whole=whole, extras=for_report)
+    with nullcontext() if db.in_transaction else transaction(db, write=False):
+        stored = tables.for_audit(db, whole=whole, extras=for_report)
+        length_unit = tables.length_unit(db)
+        hashes = tables.text_hashes(db) if for_report else None
     stored = {name: table for name, table in stored.items() if len(table)}
     if "outputs" not in stored:
         raise InputError("The study has no outputs. Run `judgekit import outputs FILE`.")
@@ -28,10 +32,10 @@ def snapshot(study: StudyBase, db: Database, *, for_report: bool = False) -> Inp
         "compressed method": names_of(config.audit.compressed or ()),
     }
     inputs = read_inputs(stored, methods=named, columns={}, labels={}, invert=())
-    inputs = replace(inputs, length_unit=tables.length_unit(db))
+    inputs = replace(inputs, length_unit=length_unit)
     if not for_report:
         return inputs
-    outputs = pd.merge(inputs.outputs, tables.text_hashes(db), how="left", on="id")
+    outputs = pd.merge(inputs.outputs, hashes, how="left", on="id")
     warnings = inputs.warnings
     if not whole and (count := _judged_without_their_trace(db)):
         warnings += (
@@ -49,6 +53,5 @@ def _judged_without_their_trace(db: Database) -> int:
         """SELECT count(*) FROM outputs WHERE trace IS NULL AND key IN (
             SELECT output FROM current_verdicts WHERE import IS NULL
             UNION SELECT output FROM current_labels WHERE item IS NOT NULL
-        ) AND instr(outputs.output, ?)""",
-        (THINK_CLOSE,),
+        ) AND thought_key IS NOT NULL"""
     ).fetchone()[0]

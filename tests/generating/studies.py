@@ -72,7 +72,9 @@ def query(study, sql):
 
 
 def outputs_of(study):
-    sql = "SELECT o.*, t.text AS trace_text FROM outputs o LEFT JOIN traces t ON t.key = trace"
+    sql = (
+        "SELECT o.*, t.text AS trace_text FROM whole_outputs o LEFT JOIN traces t ON t.key = trace"
+    )
     return query(study, sql + " ORDER BY id").drop(columns="key")
 
 

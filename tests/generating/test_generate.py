@@ -360,3 +360,17 @@ def test_a_model_that_thinks_unannounced_stops_the_run(configured, calls, tmp_pa
         configured(model=model, thinks=True).generate()
     study.generate(replace=True)
     assert not outputs_of(study).trace_text.str.contains("</think>").any()
+
+
+def test_a_long_reader_costs_no_work(configured, calls, monkeypatch, read_for_long):
+    from judgekit.study.generating import running
+
+    study, real, readers = configured(), running.record_of, []
+
+    def beside_a_reader(*arguments):
+        readers.append(None if readers else read_for_long(study))
+        return real(*arguments)
+
+    monkeypatch.setattr(running, "record_of", beside_a_reader)
+    assert study.generate().outputs == 12
+    assert [name for name, _ in calls].count("replay") == 6

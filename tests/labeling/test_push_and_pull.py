@@ -198,3 +198,16 @@ def test_a_wrong_path_is_not_taken_for_a_lost_project(server, team_study):
     with pytest.raises(judgekit.InputError, match="404 to signing in"):
         study.label_pull()
     assert "gone" not in notes(study)
+
+
+def test_a_pull_outwaits_a_long_reader(server, team_study, person, monkeypatch, read_for_long):
+    study, export = team_study(), Client.export
+    person("ann").label(task_ids(server, study.label_push())[0], "valid")
+
+    def beside_a_reader(client, project):
+        tasks = export(client, project)
+        read_for_long(study)
+        return tasks
+
+    monkeypatch.setattr(Client, "export", beside_a_reader)
+    assert study.label_pull().added == 1

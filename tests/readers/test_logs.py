@@ -240,8 +240,8 @@ def test_damage_raises_only_input_errors(tmp_path, write):
     for at in range(len(data)):
         for damaged in (data[:at], data[:at] + b"\xff" + data[at + 1 :]):
             path.write_bytes(damaged)
-            detect_log(path)
             try:
+                detect_log(path)
                 list(read_log(path, log_format))
             except InputError as error:
                 assert path.name in str(error)

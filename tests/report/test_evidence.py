@@ -1,6 +1,7 @@
 """The sections that only some reports have, in a real browser."""
 
 import re
+import shutil
 import subprocess
 
 import pandas as pd
@@ -58,13 +59,12 @@ def test_the_latex_tables_compile(full, tmp_path):
 
 
 def test_without_their_data_they_are_absent_and_leave_no_old_file(full, visit, tmp_path):
-    for path in full[1].glob("*/*"):
-        (tmp_path / path.parent.name).mkdir(exist_ok=True)
-        (tmp_path / path.parent.name / path.name).touch()
+    shutil.copytree(full[1], tmp_path, dirs_exist_ok=True)
+    assert (tmp_path / "figures/perturbation.pdf").exists()
     outputs = pd.DataFrame({"id": [1, 2], "method": ["f", "s@8"], "length": 1})
     result = judgekit.audit(outputs, outputs.assign(judge="j", label=1), baseline="f")
     assert anchors(visit(result.save(tmp_path))) == set()
-    assert all(path.stat().st_size for path in tmp_path.glob("*/*"))
+    assert [len(list(tmp_path.glob(f"{name}/*"))) for name in ("figures", "latex")] == [4, 5]
 
 
 def test_a_first_look_with_no_labels_no_grades_and_gaps_in_the_data(visit, tmp_path):

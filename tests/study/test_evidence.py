@@ -76,7 +76,7 @@ def test_an_export_neither_overwrites_a_users_table_nor_keeps_anothers(study, gi
     study.export(folder)
     other = judgekit.Study.init(tmp_path / "other")
     fill(other, given)
-    with pytest.raises(judgekit.InputError, match="is not from an export"):
+    with pytest.raises(judgekit.InputError, match=r"retrieval\.csv.*--force"):
         other.export(folder)
     assert (folder / "retrieval.csv").read_text() == "mine"
     (folder / "retrieval.csv").unlink()

@@ -75,7 +75,7 @@ def test_anonymising_leaves_no_name(study, data, tmp_path):
 
 def test_a_users_own_files_are_not_overwritten(study, tmp_path):
     (tmp_path / "human.csv").write_text("mine")
-    with pytest.raises(judgekit.InputError, match="is not from an export"):
+    with pytest.raises(judgekit.InputError, match=r"human\.csv.*--force"):
         study.export(tmp_path)
     assert (tmp_path / "human.csv").read_text() == "mine"
 

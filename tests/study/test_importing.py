@@ -43,7 +43,7 @@ def test_repeating_an_import_changes_no_byte(study, data):
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
 def test_a_fault_in_a_late_chunk_imports_nothing(empty, data, tmp_path, monkeypatch, ending):
     monkeypatch.setattr(table, "CHUNK_ROWS", 100)
-    monkeypatch.setattr("judgekit.readers.sources.CHUNK_ROWS", 100)
+    monkeypatch.setattr("judgekit.readers.parquet.CHUNK_ROWS", 100)
     path = tmp_path / f"outputs.{ending}"
     write = {
         "csv": lambda rows: rows.to_csv(path, index=False),

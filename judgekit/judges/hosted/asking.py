@@ -1,7 +1,15 @@
 """Ask a hosted judge about one case, through whatever temporary faults come up."""
 
-import random
 import re
+
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_result,
+    stop_after_attempt,
+    wait_exponential,
+    wait_random,
+)
 
 from judgekit.judges.faults import Fault
 from judgekit.judges.hosted.api import Api, FaultError
@@ -21,16 +29,26 @@ class Asker:
         self._dropped = features_turned_off(api)
 
     def __call__(self, case: Case) -> Reply:
-        judge, attempt = self._api.judge, 0
-        while isinstance(found := self._exchange(case), Fault):
+        retrying = Retrying(
+            retry=retry_if_result(lambda found: isinstance(found, Fault) and found.is_temporary),
+            stop=stop_after_attempt(self._api.judge.retries + 1),
+            wait=_wait,
+            before_sleep=self._obey_retry_after,
+            sleep=self._pacer.sleep,
+            retry_error_callback=_result,
+        )
+        found = retrying(self._attempt, case)
+        if not isinstance(found, Fault):
+            return _as_too_long(found) if _was_cut(case, found) else found
+        if found.unreachable:
+            raise JudgeStoppedError(f"its server cannot be reached ({found.body}).")
+        return found.reply()
+
+    def _attempt(self, case: Case) -> Reply | Fault:
+        found = self._exchange(case)
+        if isinstance(found, Fault):
             found.stop_if_fatal()
-            if not found.is_temporary or attempt == judge.retries:
-                if found.unreachable:
-                    raise JudgeStoppedError(f"its server cannot be reached ({found.body}).")
-                return found.reply()
-            self._wait(found, attempt)
-            attempt += 1
-        return found if not _was_cut(case, found) else _as_too_long(found)
+        return found
 
     def _exchange(self, case: Case) -> Reply | Fault:
         api, dropped = self._api, set(self._dropped)
@@ -54,16 +72,26 @@ class Asker:
                     raise JudgeStoppedError(f"the server rejected its {name}. {fault.message}")
         return fault
 
-    def _wait(self, fault: Fault, attempt: int) -> None:
-        if fault.retry_after is None:
-            self._pacer.sleep(min(FIRST_WAIT * 2**attempt, LONGEST_WAIT) * random.uniform(0.75, 1))
-        elif fault.retry_after <= LONGEST_RETRY_AFTER:
-            self._pacer.hold(fault.retry_after)
-        else:
+    def _obey_retry_after(self, state: RetryCallState) -> None:
+        seconds = _result(state).retry_after or 0
+        if seconds > LONGEST_RETRY_AFTER:
             raise JudgeStoppedError(
-                f"the server asks for a wait of {fault.retry_after / 60:,.0f} minutes. "
+                f"the server asks for a wait of {seconds / 60:,.0f} minutes. "
                 "Run this again after that."
             )
+        self._pacer.hold(seconds)
+
+
+def _result(state: RetryCallState) -> Fault:
+    assert state.outcome
+    return state.outcome.result()
+
+
+def _wait(state: RetryCallState) -> float:
+    if _result(state).retry_after is not None:
+        return 0  # The pacer then holds back the whole judge.
+    backoff = wait_exponential(FIRST_WAIT, LONGEST_WAIT) + wait_random(0, FIRST_WAIT)
+    return backoff(state)
 
 
 def features_turned_off(api: Api) -> frozenset[str]:

@@ -1,41 +1,37 @@
-"""Members of a zip file, including the zstd ones that Python reads only from 3.14."""
+"""Members of a zip file, including those packed with zstd."""
 
-import lzma
-import struct
 import zlib
-from pathlib import Path
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from copy import copy
+from typing import IO
+from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-import pyarrow as pa
+from xopen import xopen
 
 from judgekit.errors import InputError
+from judgekit.readers.opening import MAX_WHOLE_BYTES, too_large
 
 _ZSTD = 93
-_LOCAL_HEADER = struct.Struct("<26xHH")  # The lengths of the name and of the extra field.
-
-# What zipfile and the codecs raise on damaged bytes. RuntimeError covers encrypted members.
-DAMAGE = (
-    *(BadZipFile, EOFError, OSError, OverflowError, RuntimeError, ValueError),
-    *(lzma.LZMAError, struct.error, zlib.error, pa.ArrowException),
-)
 
 
-def read_member(path: Path, archive: ZipFile, name: str, where: str) -> bytes:
+def read_member(archive: ZipFile, name: str, where: str) -> bytes:
     member = archive.getinfo(name)
+    if member.file_size > MAX_WHOLE_BYTES:
+        raise too_large(where, MAX_WHOLE_BYTES)
     try:
-        return _unzstd(path, member) if member.compress_type == _ZSTD else archive.read(member)
-    except DAMAGE as error:
+        with _opened(archive, member) as stream:
+            content = stream.read(member.file_size)
+        if zlib.crc32(content) != member.CRC:
+            raise BadZipFile("its checksum is wrong")
+    except Exception as error:  # Damage surfaces as almost any exception.
         raise InputError(f"{where}: cannot unpack it ({error}). The log is damaged.") from None
+    return content
 
 
-def _unzstd(path: Path, member: ZipInfo) -> bytes:
-    with path.open("rb") as file:
-        file.seek(member.header_offset)
-        file.seek(sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))), 1)
-        packed = file.read(min(member.compress_size, path.stat().st_size))
-    # A stream, because a large member has several frames.
-    with pa.CompressedInputStream(pa.BufferReader(packed), "zstd") as stream:
-        data: bytes = stream.read(member.file_size)
-    if zlib.crc32(data) != member.CRC:
-        raise BadZipFile("its checksum is wrong")
-    return data
+def _opened(archive: ZipFile, member: ZipInfo) -> IO[bytes]:
+    if member.compress_type != _ZSTD:
+        return archive.open(member)
+    # zipfile, also as backports.zstd has it, stops after the first of a member's several frames.
+    packed = copy(member)
+    packed.compress_type, packed.file_size = ZIP_STORED, member.compress_size
+    del packed.CRC
+    return xopen(archive.open(packed), "rb", threads=0, format="zst")

@@ -5,11 +5,9 @@ import json
 import re
 import warnings
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
-from judgekit.errors import InputError, quoted, warn
-from judgekit.readers.decoding import FALLBACK, find_encoding
+from judgekit.errors import InputError, quoted
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _STRING_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})[\s,]*)*+\]")
@@ -19,20 +17,6 @@ class LogRecord(NamedTuple):
     number: int  # The line, row or sample that a message should name.
     output: dict[str, object]
     verdicts: list[dict[str, object]]
-
-
-def peek(path: Path) -> TextIO:
-    """Open a file to look at its start, without the full pass that `find_encoding` makes."""
-    with path.open("rb") as file:
-        encoding = json.detect_encoding(file.read(4))
-    return path.open(encoding=encoding, errors="replace")
-
-
-def encoding_of(path: Path) -> str:
-    encoding = find_encoding(path)
-    if encoding == FALLBACK:
-        warn([f"{path} is not UTF-8, and was read as Windows-1252. Check its accented letters."])
-    return encoding
 
 
 def is_table(names: Iterable[str]) -> bool:

@@ -1,15 +1,16 @@
 """Inspect's .eval logs: a zip with a JSON file for each sample and epoch."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
 from string import ascii_uppercase
-from typing import Any
+from typing import IO, Any
 from zipfile import ZipFile
 
 from judgekit.errors import InputError, quoted, warn
 from judgekit.readers.logs import common, inspect_scores
-from judgekit.readers.logs.archive import DAMAGE, read_member
+from judgekit.readers.logs.archive import read_member
 from judgekit.readers.logs.common import LogRecord, as_dict, as_list, text_of
+from judgekit.readers.opening import ZIP_MARK, UserFile
 
 Sample = dict[str, Any]
 
@@ -19,33 +20,23 @@ _CUT_OFF = ("max_tokens", "model_length", "length")
 _ATTACHMENT = "attachment://"
 
 
-def detect(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(64)
-    if not start.startswith(b"PK\x03\x04"):
+def detect(file: UserFile) -> bool:
+    if not (start := file.start(64)).startswith(ZIP_MARK):
         return False
     # The first member's name still tells when a log was cut short and has no directory.
     if start[30:].startswith(tuple(name.encode() for name in _HEADERS)):
         return True
-    try:
-        with ZipFile(path) as archive:
-            return not set(_HEADERS).isdisjoint(archive.namelist())
-    except DAMAGE:
-        return False
+    with file.seekable() as stream, suppress(InputError):
+        return not set(_HEADERS).isdisjoint(_archive(file, stream).namelist())
+    return False
 
 
-def read(path: Path) -> Iterator[LogRecord]:
-    with path.open("rb") as file:
-        try:
-            archive = ZipFile(file)
-        except DAMAGE as error:
-            raise InputError(
-                f"{path} is not a whole .eval log ({error}). If it is a JSON log, "
-                "convert it with inspect log convert --to eval."
-            ) from None
-        run = _run(path, archive)
-        scorers = _survey(path, archive)
-        for number, sample in _samples(path, archive):
+def read(file: UserFile) -> Iterator[LogRecord]:
+    with file.seekable() as stream:
+        archive = _archive(file, stream)
+        run = _run(file, archive)
+        scorers = _survey(file, archive)
+        for number, sample in _samples(file, archive):
             scores = as_dict(sample.get("scores"))
             verdicts = [
                 inspect_scores.verdict(name, as_dict(scores.get(name)), _error(sample), off_scale)
@@ -54,23 +45,37 @@ def read(path: Path) -> Iterator[LogRecord]:
             yield LogRecord(number, run | _output(sample), verdicts)
 
 
-def _run(path: Path, archive: ZipFile) -> dict[str, object]:
+def _archive(file: UserFile, stream: IO[bytes]) -> ZipFile:
+    try:
+        return ZipFile(stream)
+    except Exception as error:  # A damaged archive surfaces as almost any exception.
+        raise InputError(
+            f"{file} is not a whole .eval log ({error}). If it is a JSON log, "
+            "convert it with inspect log convert --to eval."
+        ) from None
+
+
+def _member(archive: ZipFile, name: str, where: str) -> dict[str, Any]:
+    return common.json_object(read_member(archive, name, where), where)
+
+
+def _run(file: UserFile, archive: ZipFile) -> dict[str, object]:
     if not (name := next((name for name in _HEADERS if name in archive.namelist()), None)):
-        raise InputError(f"{path} is not an Inspect log: it has no header.json.")
-    where = f"{path}, {name}"
-    header = common.json_object(read_member(path, archive, name, where), where)
+        raise InputError(f"{file} is not an Inspect log: it has no header.json.")
+    where = f"{file}, {name}"
+    header = _member(archive, name, where)
     # The earliest logs keep their status elsewhere.
     if (status := header.get("status", "started")) != "success" and name != "start.json":
-        warn([f"{path}: the run's status is {quoted(status)}, so samples may be missing."])
+        warn([f"{file}: the run's status is {quoted(status)}, so samples may be missing."])
     return {key: text_of(as_dict(header.get("eval")).get(key)) for key in ("task", "model")}
 
 
-def _samples(path: Path, archive: ZipFile) -> Iterator[tuple[int, Sample]]:
+def _samples(file: UserFile, archive: ZipFile) -> Iterator[tuple[int, Sample]]:
     # A sample that was run again is stored twice, and its name leads to the later copy.
     names = dict.fromkeys(name for name in archive.namelist() if name.startswith("samples/"))
     for number, name in enumerate((name for name in names if not name.endswith("/")), 1):
-        where = f"{path}, sample {number} ({quoted(name)})"
-        sample = common.json_object(read_member(path, archive, name, where), where)
+        where = f"{file}, sample {number} ({quoted(name)})"
+        sample = _member(archive, name, where)
         if not text_of(sample.get("id")):
             raise InputError(f"{where}: this sample has no 'id'.")
         # A model that wrote nothing, or ran into a limit, did answer. A failed call did not.
@@ -85,10 +90,10 @@ def _samples(path: Path, archive: ZipFile) -> Iterator[tuple[int, Sample]]:
         yield number, sample
 
 
-def _survey(path: Path, archive: ZipFile) -> dict[str, bool]:
+def _survey(file: UserFile, archive: ZipFile) -> dict[str, bool]:
     """Every scorer, and whether any of its values lies outside 0 to 1."""
     scorers: dict[str, bool] = {}
-    for _, sample in _samples(path, archive):
+    for _, sample in _samples(file, archive):
         for name, score in as_dict(sample.get("scores")).items():
             scorers[name] = scorers.get(name) or inspect_scores.is_off_scale(score)
     return scorers

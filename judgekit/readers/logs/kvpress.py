@@ -1,6 +1,7 @@
 """kvpress's predictions.csv: the data set's columns, in any order, and `predicted_answer`."""
 
 import csv
+import io
 import json
 import re
 import unicodedata
@@ -9,12 +10,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
 from itertools import islice
-from pathlib import Path
-from typing import TextIO
 
 from judgekit.errors import InputError, listed, quoted
+from judgekit.readers.delimited import SEPARATORS, numbered_rows
 from judgekit.readers.logs import common
 from judgekit.readers.logs.common import LogRecord
+from judgekit.readers.opening import UserFile
 
 _OUTPUT = "predictedanswer"
 _ANSWERS = ("answer", "answers")
@@ -26,9 +27,8 @@ _NEEDS_ALL_ANSWERS = re.compile(r"niah_|(vt|cwe|fwe)$")
 _UNCLOSED_LIST = re.compile(r"""\s*\[['"][^\]]*""")
 
 
-def detect(path: Path) -> bool:
-    with common.peek(path) as file:
-        found = _find_header(file)
+def detect(file: UserFile) -> bool:
+    found = _find_header(file)
     if not found or common.is_table(names := found[2]):
         return False
     # Anybody's table may have a predicted_answer, but these two columns are kvpress's own.
@@ -37,20 +37,20 @@ def detect(path: Path) -> bool:
     )
 
 
-def read(path: Path) -> Iterator[LogRecord]:
+def read(file: UserFile) -> Iterator[LogRecord]:
     repeats: Counter[tuple[str, str]] = Counter()
-    for number, row in _rows(path):
+    for number, row in _rows(file):
         answer = next((row[name] for name in _ANSWERS if name in row), "")
         if not any(
             text.strip() for text in (answer, *(row.get(name, "") for name in _IDENTIFYING))
         ):
             raise InputError(
-                f"{path}, row {number}: no question, answer or id says what this row answers. "
+                f"{file}, row {number}: no question, answer or id says what this row answers. "
                 "If it is a total or a note, remove it."
             )
         if _UNCLOSED_LIST.fullmatch(answer):
             raise InputError(
-                f"{path}, row {number}: the list of answers {quoted(answer)} is not closed. "
+                f"{file}, row {number}: the list of answers {quoted(answer)} is not closed. "
                 "Was the log cut short?"
             )
         answers = common.printed_list(answer)
@@ -76,10 +76,11 @@ def _digest(parts: list[str]) -> str:
     return sha256(unicodedata.normalize("NFC", text).encode()).hexdigest()[:16]
 
 
-def _find_header(file: TextIO) -> tuple[int, str, list[str]] | None:
-    """The header's line, separator and names. The file is left at the line after it."""
-    for number, line in enumerate(islice(iter(lambda: file.readline(1 << 16), ""), 10), 1):
-        for separator in ",\t;|":
+def _find_header(file: UserFile) -> tuple[int, str, list[str]] | None:
+    """The header's line, separator and names."""
+    start = io.StringIO(file.start_of_text(1 << 16), newline="")
+    for number, line in enumerate(islice(start, 10), 1):
+        for separator in SEPARATORS:
             with suppress(csv.Error):
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 # LongBench's _id must not pass for the id of a table.
@@ -89,35 +90,25 @@ def _find_header(file: TextIO) -> tuple[int, str, list[str]] | None:
     return None
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    # The default of 128 KB is shorter than a long chain of reasoning.
-    csv.field_size_limit(2**31 - 1)
-    with path.open(encoding=common.encoding_of(path), newline="") as file:
-        if not (found := _find_header(file)):
-            raise InputError(f"{path}, row 1: expected a header with kvpress's 'predicted_answer'.")
-        number, separator, names = found
-        if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-            raise InputError(f"{path}, row {number}: more than one column is {listed(twice)}.")
-        width = max(at for at, name in enumerate(names, 1) if name)
-        try:
-            for cells in csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True):
-                number += 1
-                if not "".join(cells).strip():
-                    continue
-                if len(cells) < width or "".join(cells[len(names) :]).strip():
-                    raise InputError(
-                        f"{path}, row {number}: {len(cells)} values under a header of {width}. "
-                        "Was the log cut short, or a quotation mark lost?"
-                    )
-                if "predicted_answer" in cells:
-                    raise InputError(
-                        f"{path}, row {number}: the header comes again. "
-                        "Import each run from a file of its own."
-                    )
-                texts = (cell.replace("\r\n", "\n") for cell in cells)
-                yield number, dict(zip(names, texts, strict=False))
-        except csv.Error as error:
+def _rows(file: UserFile) -> Iterator[tuple[int, dict[str, str]]]:
+    if not (found := _find_header(file)):
+        raise InputError(f"{file}, row 1: expected a header with kvpress's 'predicted_answer'.")
+    header, separator, names = found
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"{file}, row {header}: more than one column is {listed(twice)}.")
+    width = max(at for at, name in enumerate(names, 1) if name)
+    for number, cells in numbered_rows(file, separator, skip=header):
+        if not "".join(cells).strip():
+            continue
+        if len(cells) < width or "".join(cells[len(names) :]).strip():
             raise InputError(
-                f"{path}, row {number + 1}: a quoted value is not closed properly ({error}). "
-                "Was the log cut short?"
-            ) from None
+                f"{file}, row {number}: {len(cells)} values under a header of {width}. "
+                "Was the log cut short, or a quotation mark lost?"
+            )
+        if "predicted_answer" in cells:
+            raise InputError(
+                f"{file}, row {number}: the header comes again. "
+                "Import each run from a file of its own."
+            )
+        texts = (cell.replace("\r\n", "\n") for cell in cells)
+        yield number, dict(zip(names, texts, strict=False))

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.readers.logs import common
 from judgekit.readers.logs.common import LogRecord, as_dict, as_list, text_of
+from judgekit.readers.opening import MB, UserFile
 
 Row = dict[str, Any]
 
@@ -21,12 +21,11 @@ _FILE_NAME = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT\d\d")
 _LOG_PROBABILITY = re.compile(r"-\d+\.\d+(e-?\d+)?")
 
 
-def detect(path: Path) -> bool:
-    with common.peek(path) as file:
-        start = file.read(4096)
-        if not start.lstrip().startswith("{"):
-            return bool(_OPENING.match(start))
-        line = (start + file.readline(1 << 23)).lstrip().partition("\n")[0]
+def detect(file: UserFile) -> bool:
+    start = file.start_of_text(8 * MB).lstrip()
+    if not start.startswith("{"):
+        return bool(_OPENING.match(start))
+    line = start.partition("\n")[0]
     try:
         row = common.json_object(line, "")
     except InputError:
@@ -34,14 +33,13 @@ def detect(path: Path) -> bool:
     return {"doc_id", "resps"} <= row.keys() and not common.is_table(row)
 
 
-def read(path: Path, choose: str | None = None) -> Iterator[LogRecord]:
-    encoding = common.encoding_of(path)
-    wanted = _pick_lines(path, encoding, choose)
-    named = _FILE_NAME.search(path.name)
-    for number, row in _rows(path, encoding):
+def read(file: UserFile, choose: str | None = None) -> Iterator[LogRecord]:
+    wanted = _pick_lines(file, choose)
+    named = _FILE_NAME.search(file.path.name)
+    for number, row in _rows(file):
         if number not in wanted:
             continue
-        texts = _responses(row, f"{path}, line {number}")
+        texts = _responses(row, f"{file}, line {number}")
         shared = {**_posed(row), "answer_correct": _correct(row)}
         if named:
             shared["task"] = named[1]
@@ -50,32 +48,31 @@ def read(path: Path, choose: str | None = None) -> Iterator[LogRecord]:
             yield LogRecord(number, {**shared, **seed, "output": text}, [])
 
 
-def _rows(path: Path, encoding: str) -> Iterator[tuple[int, Row]]:
-    with path.open(encoding=encoding) as file:
-        for number, line in enumerate(file, 1):
-            where = f"{path}, line {number}"
-            if not (line := line.lstrip("\ufeff").strip()):
-                continue
-            if line[0] == "[" or line == "{":
-                raise InputError(
-                    f"{where}: expected one sample on each line, as lm-eval's --log_samples "
-                    "writes them. To convert a JSON list, use jq -c '.[]'."
-                )
-            row = common.json_object(line, where)
-            if not text_of(row.get("doc_id")).strip():
-                raise InputError(f"{where}: this sample has no 'doc_id'.")
-            yield number, row
+def _rows(file: UserFile) -> Iterator[tuple[int, Row]]:
+    for number, line in enumerate(file.lines(), 1):
+        where = f"{file}, line {number}"
+        if not (line := line.lstrip("\ufeff").strip()):
+            continue
+        if line[0] == "[" or line == "{":
+            raise InputError(
+                f"{where}: expected one sample on each line, as lm-eval's --log_samples "
+                "writes them. To convert a JSON list, use jq -c '.[]'."
+            )
+        row = common.json_object(line, where)
+        if not text_of(row.get("doc_id")).strip():
+            raise InputError(f"{where}: this sample has no 'doc_id'.")
+        yield number, row
 
 
-def _pick_lines(path: Path, encoding: str, choose: str | None) -> set[int]:
+def _pick_lines(file: UserFile, choose: str | None) -> set[int]:
     """One line for each document. This takes a pass of its own, as filters come one by one."""
     filters: dict[str, dict[str, tuple[int, int | None]]] = defaultdict(dict)
-    for number, row in _rows(path, encoding):
-        _responses(row, f"{path}, line {number}")  # No choice of filter would mend this.
+    for number, row in _rows(file):
+        _responses(row, f"{file}, line {number}")  # No choice of filter would mend this.
         seen, doc = filters[text_of(row.get("filter")) or "none"], text_of(row["doc_id"])
         if doc in seen:
             raise InputError(
-                f"{path}, line {number}: document {quoted(doc)} is also on line {seen[doc][0]}. "
+                f"{file}, line {number}: document {quoted(doc)} is also on line {seen[doc][0]}. "
                 "Import each run and each task from a file of its own."
             )
         seen[doc] = number, _correct(row)
@@ -83,7 +80,7 @@ def _pick_lines(path: Path, encoding: str, choose: str | None) -> set[int]:
         return set()
     if choose is not None and choose not in filters:
         raise InputError(
-            f"{path} has no filter {quoted(choose)}, only {listed(filters)}."
+            f"{file} has no filter {quoted(choose)}, only {listed(filters)}."
             + did_you_mean(choose, filters)
         )
     name = choose or next(iter(filters))
@@ -92,12 +89,12 @@ def _pick_lines(path: Path, encoding: str, choose: str | None) -> set[int]:
         for doc, (number, correct) in other.items():
             if doc not in chosen:
                 raise InputError(
-                    f"{path}, line {number}: document {quoted(doc)} has no line for the filter "
+                    f"{file}, line {number}: document {quoted(doc)} has no line for the filter "
                     f"{quoted(name)}. Was the log cut short?"
                 )
             if choose is None and correct != chosen[doc][1]:
                 raise InputError(
-                    f"{path}, lines {chosen[doc][0]} and {number}: the filters {listed(filters)} "
+                    f"{file}, lines {chosen[doc][0]} and {number}: the filters {listed(filters)} "
                     "disagree on whether the answer is right. Pick one with --filter NAME "
                     "(in Python, filter=)."
                 )

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from judgekit.errors import InputError, listed, quoted
 from judgekit.hashing import digest
+from judgekit.readers.opening import PACKED
 
-_DATA = (".parquet", ".jsonl", ".json", ".csv", ".tsv")
+_PLAIN = (".parquet", ".jsonl", ".json", ".csv", ".tsv")
+_PACKED = tuple(plain + packed for plain in _PLAIN for packed in PACKED)
 _PART = re.compile(r"-\d+-of-\d+[^/]*$")
 
 
@@ -52,7 +54,9 @@ def _download(name: str, pattern: str | None, revision: str | None, home: Path) 
 
 
 def _chosen(name: str, files: list[str], pattern: str | None) -> list[str]:
-    data = [file for file in files if file.endswith(_DATA) and "dataset_info" not in file]
+    tables = [file for file in files if "dataset_info" not in file]
+    data = [file for file in tables if file.endswith(_PLAIN)]
+    data = data or [file for file in tables if file.endswith(_PACKED)]
     if pattern:
         chosen = [file for file in files if fnmatchcase(file, pattern)]
     else:

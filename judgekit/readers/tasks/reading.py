@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
+from os import PathLike
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
 from judgekit.readers.tasks import aime, gpqa, gsm8k, hotpotqa, medcalc, rgb, ruler, table
@@ -29,7 +29,7 @@ def format_named(name: str) -> Format:
 
 
 def read_questions(
-    paths: Sequence[Path],
+    paths: Sequence[PathLike[str]],
     format: Format,
     columns: Mapping[str, str],
     limit: int | None = None,

@@ -10,6 +10,7 @@ import pandas as pd
 from judgekit.errors import InputError, listed, quoted, warn
 from judgekit.hashing import digest
 from judgekit.readers import TableLike
+from judgekit.readers.question_ids import whole_number
 from judgekit.readers.tasks.rows import Row, read_rows
 from judgekit.store.database import Database, transaction
 from judgekit.store.generating import value
@@ -133,7 +134,7 @@ class _Finder:
                 f"its task is {quoted(task) if task else 'not given'}, and the study's are "
                 f"{listed(self.tasks)}. Give it in a column `task`, or with --task"
             )
-        seed = re.sub(r"\.0+$", "", row.text("seed"))
+        seed = whole_number(row.text("seed"))
         if seed not in ("", *map(str, self.seeds)):
             raise ValueError(f"its seed {quoted(row.text('seed'))} is not among {self.seeds}")
         units = self._of_question(row, task, seed)
@@ -147,6 +148,8 @@ class _Finder:
         id, text = row.text("question_id"), _squeezed(row.text("question"))
         if not (id or text):
             raise ValueError("it needs a question_id or a question")
+        if (task, id) not in self.by_id:
+            id = whole_number(id)
         found = self.by_id.get((task, id), []) if id else self.by_text.get((task, text), [])
         units = [unit for unit in found if seed in ("", str(unit.seed))]
         if task in self.shuffled and (units or not id):

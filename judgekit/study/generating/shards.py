@@ -2,18 +2,16 @@
 
 import os
 import re
-import sqlite3
-import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from judgekit import writing
 from judgekit.errors import InputError, quoted, warn
-from judgekit.store import database
+from judgekit.readers.opening import UserFile
 from judgekit.store import generating as stored
 from judgekit.store.database import Database
 from judgekit.store.generating import Record
@@ -48,84 +46,51 @@ def parse_shard(text: str) -> Shard:
 
 
 def is_shard_file(source: object) -> bool:
-    try:
-        with Path(source).expanduser().open("rb") as file:  # type: ignore[arg-type]
-            return file.readline(100).strip() == HEADER.strip()
-    except (OSError, TypeError):
+    if not isinstance(source, str | os.PathLike) or not (file := UserFile.of(source)).is_regular:
         return False
-
-
-@contextmanager
-def private_copy(path: Path) -> Iterator[Database]:
-    """A shard works on its own copy of the store, and opens the real one only to read it."""
-    with tempfile.TemporaryDirectory(prefix="judgekit-shard-") as scratch:
-        copy = Path(scratch) / path.name
-        if path.exists():
-            uri = f"{path.resolve().as_uri()}?mode=ro"
-            try:
-                with (
-                    closing(sqlite3.connect(uri, database.WAIT_SECONDS, uri=True)) as real,
-                    closing(sqlite3.connect(copy)) as own,
-                ):
-                    real.backup(own)
-            except sqlite3.Error as error:
-                raise InputError(f"Cannot copy {path} to {scratch}: {error}.") from None
-        with database.opened(copy) as db:
-            db.execute("PRAGMA synchronous = OFF")
-            yield db
+    return file.start(100).removeprefix(BOM_UTF8).partition(b"\n")[0].strip() == HEADER.strip()
 
 
 def append(path: Path, record: Record) -> None:
-    try:
-        with path.open("ab") as file:
-            file.write(record.model_dump_json().encode() + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    writing.append(path, _as_line(record))
 
 
 def resume(path: Path, merger: "Merger", replace: bool) -> None:
-    """Take up what the file holds, and leave it with only whole records that still apply."""
-    draft = path.with_suffix(".part")
-    try:
-        path.parent.mkdir(exist_ok=True)
-        with draft.open("wb") as file:
-            file.write(HEADER)
-            for place, record in records(path) if path.exists() else ():
-                try:
-                    merger.add(place, record)
-                    file.write(record.model_dump_json().encode() + b"\n")
-                except InputError as error:
-                    if not replace:
-                        raise InputError(f"{error} Pass --replace to drop such work.") from None
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
+    """Take up what the file holds, and leave it with only whole records that still apply.
+
+    Reading refuses a file that is no shard, so only a shard is ever replaced.
+    """
+    with writing.replacing(path) as draft, draft.open("wb") as file:
+        file.write(HEADER)
+        for place, record in records(path) if path.exists() else ():
+            try:
+                merger.add(place, record)
+                file.write(_as_line(record))
+            except InputError as error:
+                if not replace:
+                    raise InputError(f"{error} Pass --replace to drop such work.") from None
 
 
 def records(path: Path) -> Iterator[tuple[str, Record]]:
-    try:
-        with path.open("rb") as file:
-            if not (first := file.readline(100)):
-                raise InputError(f"{path} is empty. Copy it again, or run its shard again.")
-            if first.removeprefix(BOM_UTF8).strip() != HEADER.strip():
-                raise InputError(f"{path} is not a file of `judgekit generate --shard`.")
-            for number, line in enumerate(file, 2):
-                if line.strip() in (b"", HEADER.strip()):  # Files may be joined end to end.
-                    continue
-                try:
-                    yield f"{path}, line {number}", Record.model_validate_json(line)
-                except ValidationError:
-                    if line.endswith(b"\n"):
-                        raise InputError(f"{path}, line {number}: the record is damaged.") from None
-                    warn([f"{path} ends in half a record, which was left out."])
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    file = UserFile(path)
+    if not file.start(1):
+        raise InputError(f"{path} is empty. Copy it again, or run its shard again.")
+    if not is_shard_file(file):
+        raise InputError(f"{path} is not a file of `judgekit generate --shard`.")
+    for number, line in enumerate(file.byte_lines(), 1):
+        # Files may be joined end to end.
+        if line.removeprefix(BOM_UTF8).strip() in (b"", HEADER.strip()):
+            continue
+        try:
+            yield f"{path}, line {number}", Record.model_validate_json(line)
+        except ValidationError:
+            if line.endswith(b"\n"):
+                raise InputError(f"{path}, line {number}: the record is damaged.") from None
+            warn([f"{path} ends in half a record, which was left out."])
+
+
+def _as_line(record: Record) -> bytes:
+    return record.model_dump_json().encode() + b"\n"
 
 
 class Merger:

@@ -10,6 +10,7 @@ from judgekit.errors import InputError, quoted
 from judgekit.generation.records import Prompt
 from judgekit.grading import grader_for
 from judgekit.hashing import digest
+from judgekit.readers.opening import UserFile
 from judgekit.readers.tasks import Question, format_named, read_questions
 from judgekit.readers.tasks.hub import hub_files
 from judgekit.store.database import Database
@@ -81,7 +82,7 @@ def load_task(config: TaskConfig, protocol: str, folder: Path, may_download: boo
             f"The prompt of {quoted(config.name)} has $passages, but under the rag protocol they "
             "come before `user`, in the cache. Take it out."
         )
-    paths = _files(config, folder, may_download)
+    paths = [UserFile(path, config.encoding) for path in _files(config, folder, may_download)]
     questions = []
     for place, question in read_questions(
         paths, format, config.columns, config.limit, config.passages
@@ -100,7 +101,7 @@ def with_stored_passages(
     """Work that an earlier release began, here or in a shard, keeps the passages that it had."""
     if not any(question.former_passages for question in task.questions):
         return task
-    sql = "SELECT question_id, context FROM outputs JOIN generated USING (id) WHERE task = ?"
+    sql = "SELECT question_id, context FROM whole_outputs JOIN generated USING (id) WHERE task = ?"
     stored = {row.question_id: row.context for row in unmerged() if row.task == task.name}
     stored |= db.execute(sql, (task.name,))
     questions = [

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.readers import TableLike
-from judgekit.store import database
+from judgekit.readers.opening import PACKED, with_encoding
 from judgekit.store import generating as stored
 from judgekit.store.database import Database, transaction
 from judgekit.store.generating import OutputRow, Record
+from judgekit.store.shared_texts import forget_unused
 from judgekit.study.base import StudyBase
 from judgekit.study.generating import shards
 from judgekit.study.generating.imported_traces import ImportedTraces, import_traces
@@ -44,13 +45,17 @@ class Verbs(StudyBase):
         """
         if shard is not None:
             return self._generate_shard(shards.parse_shard(shard), replace)
-        with self._alone("generate"), self._open() as db:
+        with self._alone("generate"), self._open(patient=True) as db:
             setup = self._setup(db)
             plan = _prepared(setup, db, replace)
             if plan.todo or replace:
                 with transaction(db, write=True):
                     regrade(db, self._config())
-            return self._generate(setup, db, plan, None)
+            generated = self._generate(setup, db, plan, None)
+            if plan.outdated:
+                with transaction(db, write=True):
+                    forget_unused(db)
+            return generated
 
     def import_shards(self, files: File | Iterable[File], *, replace: bool = False) -> Generated:
         """Merge the files of `generate(shard=...)`, or a folder of them, wholly or not at all."""
@@ -77,8 +82,10 @@ class Verbs(StudyBase):
         task: str | None = None,
         columns: Mapping[str, str] | None = None,
         replace: bool = False,
+        encoding: str | None = None,
     ) -> ImportedTraces:
         """Add traces of the tasks' questions. `generate` replays them, and writes the rest."""
+        source = with_encoding(source, encoding)
         with self._alone("generate"), self._open() as db:
             return import_traces(self._setup(db), db, source, task, columns or {}, replace)
 
@@ -91,10 +98,7 @@ class Verbs(StudyBase):
 
     def _generate_shard(self, shard: shards.Shard, replace: bool) -> Generated:
         path = shard.path(self.folder)
-        with (
-            self._alone(f"generate-{path.stem}"),
-            shards.private_copy(self.folder / database.FILE_NAME) as db,
-        ):
+        with self._alone(f"generate-{path.stem}"), self._copy() as db:
             setup = self._setup(db, [path] * path.exists())
             _prepared(setup, db, replace)
             with transaction(db, write=True):
@@ -135,7 +139,8 @@ def _shard_files(files: File | Iterable[File]) -> list[Path]:
     for file in [files] if isinstance(files, str | os.PathLike) else files:
         path = Path(file).expanduser()
         # macOS leaves a hidden "._" file beside each that it copies.
-        paths += sorted(path.glob("[!.]*.jsonl")) if path.is_dir() else [path]
+        inside = (each for ending in ("", *PACKED) for each in path.glob(f"[!.]*.jsonl{ending}"))
+        paths += sorted(inside) if path.is_dir() else [path]
     if not paths:
         raise InputError("There are no shard files to import.")
     return paths

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from judgekit.judges.records import FAILURES
+from judgekit.readers.question_ids import whole_number
 from judgekit.store.database import Database
 from judgekit.store.tables import records
 
@@ -54,12 +55,13 @@ def sets_in_use(db: Database) -> list[dict[str, Any]]:
 
 def probe_pairs(db: Database) -> pd.DataFrame:
     """Each probe beside the real verdict on the same output. A label is blank after a failure."""
-    return pd.read_sql(
+    pairs = pd.read_sql(
         f"""SELECT name AS judge, probe, r.method, r.key AS request, v.label AS before,
             replies.label AS after, coalesce(o.question_id, o.question, r.key) AS question
-        FROM {_REPLIES} JOIN outputs o ON o.key = r.output
+        FROM {_REPLIES} JOIN whole_outputs o ON o.key = r.output
         LEFT JOIN verdicts v ON (v.output, v.judge, v.text_hash) = (r.output, name, r.text_hash)
         WHERE probe <> '' ORDER BY name, probe, r.output""",
         db,
         dtype={"before": float, "after": float},
     )
+    return pairs.assign(question=pairs["question"].map(whole_number))

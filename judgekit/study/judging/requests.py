@@ -27,7 +27,7 @@ class Request(NamedTuple):
 
 def judgeable(verdicts: VerdictSet) -> str:
     """SQL for the rows of `outputs` that have the texts which this rubric needs."""
-    passages = " AND context IS NOT NULL" * (verdicts.rubric.kind == "faithfulness")
+    passages = " AND context_key IS NOT NULL" * (verdicts.rubric.kind == "faithfulness")
     return f"((outputs.output IS NOT NULL OR length = 0){passages})"
 
 

@@ -43,10 +43,10 @@ class Options:
 
 
 def dry_run(db: Database, sets: Sequence[VerdictSet], options: Options) -> Judged:
+    """`db` is a copy of the study, because planning writes."""
     with transaction(db, write=True):
         works = _plan(db, sets, options)
-        found = Judged(judges=list(map(summary.forecast, works)), notes=_notes(works))
-        db.execute("ROLLBACK")
+    found = Judged(judges=list(map(summary.forecast, works)), notes=_notes(works))
     found["notes"].append(
         "Nothing was sent. Tokens are estimated from the prompts' bytes, with 200 for a reply. "
         "A model that thinks first writes more, and a cached rubric costs less."

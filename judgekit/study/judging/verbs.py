@@ -5,8 +5,8 @@ from numbers import Integral, Real
 
 import pandas as pd
 
-from judgekit.config.judges import JudgeConfig
-from judgekit.errors import InputError, check_range, did_you_mean, listed, quoted
+from judgekit.config.judges import HOSTED, JudgeConfig
+from judgekit.errors import InputError, check_range, did_you_mean, listed, quoted, warn
 from judgekit.hashing import digest
 from judgekit.judges.function import Function, identity_of
 from judgekit.store.database import transaction
@@ -40,11 +40,14 @@ class Verbs(StudyBase):
         check_range("probes", probes, Integral, 0, 10**9)
         functions, limit = functions or {}, 0 if collect else limit
         chosen = self._chosen(judges, functions)
+        if (batch or wait) and not any(judge.provider in HOSTED for judge in chosen):
+            warn([f"--{'batch' if batch else 'wait'} has no effect without a hosted judge."])
         options = running.Options(limit, max_cost, retry_failed, probes, batch, wait, functions)
         verdict_sets = [sets.set_for(self, judge) for judge in chosen]
-        with self._alone("judge"), self._open() as db:
-            if dry_run:
+        if dry_run:
+            with self._copy() as db:
                 return running.dry_run(db, verdict_sets, options)
+        with self._alone("judge"), self._open(patient=True) as db:
             return running.run(db, verdict_sets, options, self._config().scale)
 
     def replies(self) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from judgekit.errors import InputError, listed, quoted
+from judgekit.errors import InputError, listed, quoted, warn
 from judgekit.readers import TableLike, parsing
 from judgekit.readers.cells import as_key, as_text
 from judgekit.readers.label_studio import seconds_of
@@ -16,12 +16,13 @@ from judgekit.readers.label_studio_exports import DETAILS, LabelFile, as_human_t
 from judgekit.readers.schema import schemas_with
 from judgekit.readers.sources import stream_table
 from judgekit.readers.table import RawTable
-from judgekit.readers.values import BLANKS, label_words
+from judgekit.readers.values import BLANKS, label_words, unused_labels
 from judgekit.store import labeling as stored
 from judgekit.store import merging
 from judgekit.store.database import Database
 from judgekit.store.staging import Stage
 from judgekit.study.importing import Imported, Options, commit, stage_rows
+from judgekit.study.labeling import returned_texts
 
 KINDS = ("human", "model")
 
@@ -39,23 +40,30 @@ def import_labels(db: Database, source: TableLike, options: Options) -> Imported
     """`options.constants` may give the annotator and the kind of rows that have none."""
     check_kind(options.constants.get("kind"))
     words = label_words(options.labels)
+    warn(parsing.unused_mappings(options.columns, ["human"]))
     items = pd.read_sql(_ITEMS, db, index_col="token")
     failures = {round.number: round.failures for round in stored.rounds(db)}
     plain = Stage(db, "new_labels", _KEYS, ("label",), DETAILS)
     blind = Stage(db, "new_sheet", _KEYS, ("label", "choice", *DETAILS))
-    has_unfilled = False
+    has_unfilled, annotators, seen = False, set[str](), set[str]()
     for table in _tables(db, source, options, items):
+        annotators.update(_cells(table, "annotator")[_cells(table, "label") != ""].unique())
         _fill(table, options.constants)
         is_blind = table.frame["id"].str.lower().isin(items.index).to_numpy()
         _refuse_other_sheets(db, _part(table, ~is_blind))
         if not is_blind.all() or table.frame.empty:
             own = _part(table, ~is_blind)
+            returned_texts.check_own_table(db, own)
             stage_rows(plain, own, parsing.parse_human(own, words).assign(**_details(own)))
             table.warnings = []
         if is_blind.any():
+            returned_texts.check_sheet(db, _part(table, is_blind))
             filled = _filled(_part(table, is_blind))
             has_unfilled |= len(filled.frame) < is_blind.sum()
             stage_rows(blind, filled, _sheet_rows(filled, words, items, failures))
+        seen |= table.label_words
+    warn(unused_labels(options.labels, seen))
+    _warn_if_annotator_is_unused(options.constants.get("annotator"), annotators)
     if (
         has_unfilled
         and not db.execute("SELECT 1 FROM new_sheet UNION SELECT 1 FROM new_labels").fetchone()
@@ -89,6 +97,16 @@ def _tables(
             )
         parsing.check_mappings_used(options.columns, {"human": table})
         yield table
+
+
+def _warn_if_annotator_is_unused(given: str | None, in_the_file: set[str]) -> None:
+    if given is not None and "" not in in_the_file and (others := sorted(in_the_file - {given})):
+        warn(
+            [
+                f"--annotator {quoted(given)} has no effect: it is for rows that name no "
+                f"annotator, and the labels were kept under the file's {listed(others, 5)}."
+            ]
+        )
 
 
 def _fill(table: RawTable, constants: Mapping[str, str]) -> None:

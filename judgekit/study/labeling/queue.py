@@ -66,6 +66,8 @@ def _warn_if_one_method(db: Database, new: list[int]) -> None:
 def _round(study: StudyBase, db: Database, restart: bool) -> Round:
     for last in stored.rounds(db)[-1:]:
         if is_present(study, last):
+            if restart:
+                warn(["--restart has no effect: the queue already has the present rubric."])
             return last
         if not restart:
             raise InputError(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 
-from judgekit.errors import InputError, require_extra
+from judgekit.errors import InputError, require_extra, warn
 from judgekit.labeling import embedded
 from judgekit.labeling.client import Client
 from judgekit.study.base import StudyBase
@@ -53,6 +53,8 @@ def reached(study: StudyBase, port: int | None = None) -> Iterator[Server]:
                 embedded.started(data, config.port if port is None else port, config.public_url)
             )
             stack.callback(embedded.drop_exports, data)
+        if port and not process:
+            warn([f"--port has no effect: Label Studio is already running at {url}."])
         client = Client(url, token, config.timeout, config.public_url)
         stack.enter_context(closing(client)).check()
         yield Server(url, client.invite_link(), client, process)

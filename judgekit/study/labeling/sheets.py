@@ -1,17 +1,27 @@
 """Write the queue to a file, for labelling without a server."""
 
-import os
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import ZipFile, is_zipfile
 
+import pandas as pd
+
+from judgekit import writing
 from judgekit.errors import InputError
-from judgekit.labeling import page, sheet
-from judgekit.readers.label_studio_exports import LabelFile
+from judgekit.labeling import comparing, page, sheet
+from judgekit.readers.label_studio_exports import TEXT_PART
+from judgekit.readers.schema import Schema
 from judgekit.readers.sources import open_table
 from judgekit.rubrics import Rubric
 from judgekit.store import texts
 from judgekit.store.database import Database
 from judgekit.store.labeling import TOKEN_PATTERN, Item, Round
+from judgekit.study.labeling.returned_texts import expected_cell, sheet_texts
 
 
 class Sheet(NamedTuple):
@@ -23,26 +33,19 @@ class Sheet(NamedTuple):
     overlapping: int
 
 
-def check_target(path: Path) -> None:
-    """Only a sheet that nobody has written in is ever overwritten."""
+def check_name(path: Path) -> None:
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"A sheet's name must end in .csv or .xlsx, and {path} does not.")
-    if path.exists() and not is_blank(path):
-        raise InputError(f"{path} exists and may hold somebody's work. Choose another --out.")
-
-
-def is_blank(path: Path) -> bool:
-    """Whether this is a sheet of ours in which nobody has written."""
-    try:
-        frame = open_table(path, LabelFile("human", ("id", "annotator", "label"), ())).frame
-    except InputError:
-        return False
-    is_ours = len(frame) and frame["id"].str.fullmatch(TOKEN_PATTERN).all()
-    return bool(is_ours and (frame.drop(columns="id") == "").all(axis=None))
 
 
 def write_sheet(
-    db: Database, path: Path, rubric: Rubric, round: Round, items: list[Item], kind: str
+    db: Database,
+    path: Path,
+    rubric: Rubric,
+    round: Round,
+    items: list[Item],
+    kind: str,
+    force: bool,
 ) -> Sheet:
     rows = [
         (item.token, item.lacking, rubric.visible(texts.shown(db, item.output, round.text)))
@@ -50,19 +53,67 @@ def write_sheet(
     ]
     table = sheet.sheet_table(rows, kind)
     if path.suffix.lower() == ".xlsx":
-        guide, files = path, {path: sheet.as_workbook(table, rubric)}
+        guide, files = path, {path.name: sheet.as_workbook(table, rubric)}
     else:
         guide = path.with_suffix(".guide.txt")
-        files = {guide: page.sheet_guide(rubric).encode(), path: sheet.as_csv(table)}
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        for target, content in files.items():
-            draft = target.with_suffix(f".{os.getpid()}.part")
-            try:
-                draft.write_bytes(content)
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        files = {guide.name: page.sheet_guide(rubric).encode(), path.name: sheet.as_csv(table)}
+    recognise = partial(_unrecorded_sheet, db, path.name)
+    writing.write_files(path.parent, _kind(path), files, force=force, recognise=recognise)
     return Sheet(path, guide, len(items), sum(item.lacking > 1 for item in items))
+
+
+def is_untouched(db: Database, path: Path) -> bool:
+    """Whether `write_sheet` would replace this file."""
+    return writing.is_unchanged(path, _kind(path), partial(_unrecorded_sheet, db, path.name))
+
+
+def is_blank(path: Path) -> bool:
+    """Whether this is a sheet of ours in which nobody has written, in any column."""
+    return _blank_rows(path) is not None
+
+
+def _kind(path: Path) -> str:
+    return f"sheet {path.name}"
+
+
+@dataclass(frozen=True)
+class _EveryColumn(Schema):
+    def locate(self, header: Sequence[object], where: str) -> dict[str, int]:
+        named = {str(cell or f"column {at}"): at for at, cell in enumerate(header)}
+        return named | super().locate(header, where)
+
+
+def _blank_rows(path: Path) -> pd.DataFrame | None:
+    try:
+        frame = open_table(path, _EveryColumn("human", ("id", "annotator", "label"), ())).frame
+    except InputError:
+        return None
+    ours = [name for name in frame if TEXT_PART.fullmatch(name) or name in sheet.GIVEN]
+    is_ours = len(frame) and frame["id"].str.fullmatch(TOKEN_PATTERN).all()
+    return frame if is_ours and (frame.drop(columns=ours) == "").all(axis=None) else None
+
+
+def _unrecorded_sheet(db: Database, name: str, folder: Path) -> Iterator[str]:
+    """A blank sheet that has just our columns and this study's texts, and was never saved again."""
+    path = folder / name
+    frame = _blank_rows(path) if path.is_file() else None
+    if frame is None or not _has_our_format(path):
+        return
+    shown = sheet_texts(db, frame["id"])
+    for column in frame.columns.difference([*sheet.GIVEN, *sheet.TO_FILL]):
+        if not TEXT_PART.fullmatch(column):
+            return
+        for cell, one in zip(frame[column], shown, strict=True):
+            if one and comparing.plain(cell) != comparing.plain(expected_cell(one, column)):
+                return
+    yield name
+
+
+def _has_our_format(path: Path) -> bool:
+    if not is_zipfile(path):
+        return path.read_bytes().startswith(BOM_UTF8 + b'"id",')
+    with ZipFile(path) as book:
+        parts = book.namelist()
+        sheets = [part for part in parts if re.match(r"xl/(worksheets|comments|drawings)/", part)]
+        is_ours = "docProps/app.xml" in parts and b"Openpyxl" in book.read("docProps/app.xml")
+    return is_ours and len(sheets) == 2

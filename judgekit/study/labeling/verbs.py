@@ -7,6 +7,7 @@ from pathlib import Path
 
 from judgekit.errors import InputError, require_extra
 from judgekit.readers import TableLike
+from judgekit.readers.opening import with_encoding
 from judgekit.store import labeling as stored
 from judgekit.study.base import StudyBase
 from judgekit.study.importing import Imported, Options
@@ -30,14 +31,14 @@ class Verbs(StudyBase):
     def label_push(self, *, restart: bool = False) -> Pushed:
         """Queue the drawn outputs in Label Studio. `restart` accepts a changed rubric."""
         require_extra("label", "Label Studio")
-        with self._alone("label"), self._open() as db:
+        with self._alone("label"), self._open(patient=True) as db:
             round, items = queue.queued(self, db, "annotator", restart=restart)
             with servers.reached(self, _ANY_PORT) as server:
                 return pushing.push(db, server.client, self._rubric(), round, "annotator", items)
 
     def label_pull(self) -> PullResult:
         """Fetch the labels of all the study's projects."""
-        with self._alone("label"), self._open() as db:
+        with self._alone("label"), self._open(patient=True) as db:
             if not stored.projects(db):
                 raise InputError("Nothing has been pushed. Run `judgekit label push` first.")
             with servers.reached(self, _ANY_PORT) as server:
@@ -46,7 +47,7 @@ class Verbs(StudyBase):
     def label_adjudicate(self) -> Pushed:
         """Pull, and queue the outputs on which annotators disagree as a second blind project."""
         nothing = Pushed(0, 0, 0, 0, None)
-        with self._alone("label"), self._open() as db:
+        with self._alone("label"), self._open(patient=True) as db:
             if not (stored.projects(db) or stored.disputed(db)):
                 return nothing
             with servers.reached(self, _ANY_PORT) as server:
@@ -64,17 +65,21 @@ class Verbs(StudyBase):
         adjudicate: bool = False,
         kind: str = "human",
         restart: bool = False,
+        force: bool = False,
     ) -> Sheet:
-        """Write what still wants labels of this `kind` as .csv or .xlsx, for `import_human`."""
+        """Write what still wants labels of this `kind` as .csv or .xlsx, for `import_human`.
+
+        Without `force`, a file that judgekit did not write, or that was changed since, stops this.
+        """
         label_files.check_kind(kind)
-        sheets.check_target(path := Path(out).expanduser())
+        sheets.check_name(path := Path(out).expanduser())
         with self._open() as db:
             role = "adjudicator" if adjudicate else "annotator"
             round, items = queue.queued(self, db, role, kind, restart)
             if not (items := [item for item in items if item.lacking]):
                 done = "No disagreement is open" if adjudicate else "The sample is fully labelled"
                 raise InputError(f"{done}, so no sheet was written.")
-            return sheets.write_sheet(db, path, self._rubric(), round, items, kind)
+            return sheets.write_sheet(db, path, self._rubric(), round, items, kind, force)
 
     def import_human(
         self,
@@ -85,6 +90,7 @@ class Verbs(StudyBase):
         replace: bool = False,
         annotator: str | None = None,
         kind: str | None = None,
+        encoding: str | None = None,
     ) -> Imported:
         """Add labels from a table (long or wide), a sheet, or an export of Label Studio.
 
@@ -94,4 +100,4 @@ class Verbs(StudyBase):
         constants = {name: value for name, value in given.items() if value is not None}
         options = Options(columns or {}, labels or {}, replace, constants=constants)
         with self._open() as db:
-            return label_files.import_labels(db, source, options)
+            return label_files.import_labels(db, with_encoding(source, encoding), options)
