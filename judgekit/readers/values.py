@@ -16,7 +16,8 @@ LABEL_WORDS = {
     **dict.fromkeys(("0", "false", "f", "no", "n", "invalid", "incorrect", "unsupported"), 0.0),
     **dict.fromkeys((*BLANKS, "blank", "skip", "skipped", "cannot tell", "can't tell"), np.nan),
 }
-_GROUPED_DIGITS = r"[1-9]\d{0,2}(?:[,\s\xa0\u202f'\u2019]\d{3})+(?:\.\d+)?"
+# Not a raw string: Arrow, which matches it, knows no \u escapes.
+_GROUPED_DIGITS = "[1-9][0-9]{0,2}(?:[, \t\xa0\u2009\u202f'\u2019][0-9]{3})+(?:[.][0-9]+)?"
 
 
 def label_words(extra: Mapping[str, object]) -> dict[str, float]:
@@ -118,7 +119,7 @@ def parse_counts(table: RawTable, column: str) -> np.ndarray:
             column,
             "is ambiguous: its point could mark decimals or thousands. Write a whole number.",
         )
-        grouped = texts.str.fullmatch(re.compile(_GROUPED_DIGITS))
+        grouped = texts.str.fullmatch(_GROUPED_DIGITS)
         texts = texts.mask(grouped, texts.str.replace(r"[^\d.]", "", regex=True))
         counts = _numbers(table, column, codes, texts)
     table.refuse((counts < 0) | np.isinf(counts), column, "is not a count of 0 or more.")
