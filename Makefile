@@ -7,11 +7,14 @@ CHECKOUT := $(firstword $(shell pwd | cksum))
 INSTALLED := $(VENV)/installed-$(CHECKOUT)
 DEV_INSTALLED := $(VENV)/installed-dev-$(CHECKOUT)
 
-.PHONY: demo test lint dev
+.PHONY: demo quick test lint dev
 
 demo: $(INSTALLED)
 	$(BIN)/judgekit demo --simulated
 	$(BIN)/judgekit demo
+
+quick: dev
+	.ci/offline $(BIN)/pytest -n auto --maxprocesses 4 @tests/quick.txt
 
 test: dev
 	$(BIN)/python -m tests.downloads

@@ -19,7 +19,7 @@ from judgekit.errors import InputError, quoted, warn
 
 MB = 2**20
 MAX_FILE_BYTES = 4096 * MB
-MAX_ROW_BYTES = 32 * MB
+MAX_ROW_BYTES = 16 * MB
 MAX_WHOLE_BYTES = 128 * MB  # Of what cannot be read row by row, such as one JSON object.
 PACKED = (".gz", ".zst", ".bz2", ".xz")
 ZIP_MARK, PARQUET_MARK = b"PK\x03\x04", b"PAR1"

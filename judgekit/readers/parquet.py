@@ -1,19 +1,27 @@
 """Parquet, in batches whose size follows from what the values expand to."""
 
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from judgekit.errors import InputError
-from judgekit.readers.opening import MAX_ROW_BYTES, UserFile, too_large
+from judgekit.readers.opening import MAX_ROW_BYTES, MAX_WHOLE_BYTES, MB, UserFile, too_large
 from judgekit.readers.schema import Schema
 from judgekit.readers.table import CHUNK_CHARACTERS, CHUNK_ROWS, RawTable, from_frame
 
 # A few kilobytes can describe any number of rows. This is 20 judges on 2.5 million outputs.
 MAX_ROWS = 50_000_000
+# A context that 13 methods and 3 seeds share expands about 150 times. Far more is no real study.
+INFLATED, MAX_INFLATED_BYTES = 500, 1024 * MB
+_ROWS_IN_A_PAGE = 1024  # However long they are, as Arrow writes them. A page is unpacked whole.
+
+
+class _Size(NamedTuple):
+    total: int
+    longest: int  # Of the text in one row, counting one item for a list.
 
 
 def read_parquet(file: UserFile, schema: Schema) -> Iterator[RawTable]:
@@ -32,7 +40,7 @@ def read_parquet(file: UserFile, schema: Schema) -> Iterator[RawTable]:
 
 
 def _batches(stream: IO[bytes], file: UserFile, schema: Schema) -> Iterator[pa.RecordBatch]:
-    whole = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
+    whole = pq.ParquetFile(stream, pre_buffer=False, buffer_size=MB)
     names = whole.schema_arrow.names
     columns = list(dict.fromkeys(names[at] for at in schema.locate(names, str(file)).values()))
     if (rows := whole.metadata.num_rows) > MAX_ROWS:
@@ -40,49 +48,52 @@ def _batches(stream: IO[bytes], file: UserFile, schema: Schema) -> Iterator[pa.R
     if not rows:
         yield whole.schema_arrow.empty_table().select(columns)
         return
-    texts = [leaf.path for leaf in whole.schema if leaf.physical_type == "BYTE_ARRAY"]
     # Read as a dictionary, a text that a million rows repeat takes the room of one.
-    unexpanded = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20, read_dictionary=texts)
-    first = 1
-    for group in range(whole.num_row_groups):
-        longest = _longest_row(unexpanded, group, columns, f"{file}, in the rows from {first:,} on")
-        first += whole.metadata.row_group(group).num_rows
-        yield from whole.iter_batches(_rows_at_once(longest), [group], columns, use_threads=False)
+    texts = [leaf.path for leaf in whole.schema if leaf.physical_type == "BYTE_ARRAY"]
+    unexpanded = pq.ParquetFile(stream, pre_buffer=False, buffer_size=MB, read_dictionary=texts)
+    groups = range(whole.num_row_groups)
+    sizes = [_measured(unexpanded, group, columns, file) for group in groups]
+    if sum(size.total for size in sizes) > max(MAX_INFLATED_BYTES, stream.seek(0, 2) * INFLATED):
+        remedy = f"That holds for a Parquet file that expands over {INFLATED} times."
+        raise too_large(f"{file}, once unpacked", MAX_INFLATED_BYTES, remedy)
+    for group, size in zip(groups, sizes, strict=True):
+        rows = _rows_at_once(size.longest)
+        yield from whole.iter_batches(rows, [group], columns, use_threads=False)
 
 
-def _longest_row(file: pq.ParquetFile, group: int, columns: list[str], place: str) -> int:
-    """No less than the text in any one row of the group, counting one item for a list."""
-    described = file.metadata.row_group(group)
-    mean = described.total_byte_size // max(described.num_rows, 1)
-    if mean > MAX_ROW_BYTES and _mean_of(described, columns) > MAX_ROW_BYTES:
-        raise too_large(f"{place}, a row", MAX_ROW_BYTES)
-    longest = 0
+def _measured(parquet: pq.ParquetFile, group: int, columns: list[str], file: UserFile) -> _Size:
+    described, place = parquet.metadata.row_group(group), f"{file}, row group {group + 1}"
+    chunks = [described.column(at) for at in range(described.num_columns)]
+    total = longest = 0
     for column in columns:
-        batches = file.iter_batches(_rows_at_once(mean), [group], [column], use_threads=False)
-        value = max((_longest_value(batch.column(0)) for batch in batches), default=0)
-        if value > MAX_ROW_BYTES:
+        own = [one for one in chunks if f"{one.path_in_schema}.".startswith(f"{column}.")]
+        unpacked = sum(one.total_uncompressed_size for one in own)
+        mean = unpacked // max(described.num_rows, 1)
+        is_inflated = unpacked > INFLATED * sum(one.total_compressed_size for one in own)
+        if is_inflated and min(unpacked, mean * _ROWS_IN_A_PAGE) > MAX_WHOLE_BYTES:
+            raise too_large(f"{place}, a page of {column}", MAX_WHOLE_BYTES)
+        batches = parquet.iter_batches(_rows_at_once(mean), [group], [column], use_threads=False)
+        sizes = [_size_of(batch.column(0)) for batch in batches]
+        if (value := max((size.longest for size in sizes), default=0)) > MAX_ROW_BYTES:
             raise too_large(f"{place}, a value of {column}", MAX_ROW_BYTES)
-        longest += value
-    return max(longest, mean)
+        total, longest = total + sum(size.total for size in sizes), longest + max(value, mean)
+    return _Size(total, longest)
 
 
-def _mean_of(described: pq.RowGroupMetaData, columns: list[str]) -> int:
-    chunks = map(described.column, range(described.num_columns))
-    used = [one for one in chunks if one.path_in_schema.partition(".")[0] in columns]
-    return sum(one.total_uncompressed_size for one in used) // max(described.num_rows, 1)
-
-
-def _longest_value(values: pa.Array) -> int:
-    if pa.types.is_dictionary(values.type):
-        return _longest_value(values.dictionary)
+def _size_of(values: pa.Array) -> _Size:
     if pa.types.is_struct(values.type):
-        return sum(map(_longest_value, values.flatten()))
+        sizes = [_size_of(field) for field in values.flatten()]
+        return _Size(sum(size.total for size in sizes), sum(size.longest for size in sizes))
     if pa.types.is_nested(values.type):
-        return _longest_value(values.values)
+        return _size_of(values.values)
     try:
-        return pc.max(pc.binary_length(values)).as_py() or 0
+        if pa.types.is_dictionary(values.type):
+            lengths = pc.binary_length(values.dictionary).take(values.indices)
+        else:
+            lengths = pc.binary_length(values)
     except pa.ArrowNotImplementedError:  # A number or a date.
-        return 0
+        return _Size(0, 0)
+    return _Size(pc.sum(lengths).as_py() or 0, pc.max(lengths).as_py() or 0)
 
 
 def _rows_at_once(row_bytes: int) -> int:

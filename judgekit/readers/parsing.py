@@ -1,5 +1,6 @@
 """Parse each kind of table, or one chunk of it, into typed columns."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Literal
 
@@ -73,7 +74,13 @@ def _lengths(table: RawTable) -> tuple[np.ndarray, Literal["tokens", "words"]]:
 
 
 def word_counts(texts: pd.Series) -> np.ndarray:
-    return np.array([len(text.split()) for text in texts], dtype=float)
+    return np.array([_words_in(text) for text in texts], dtype=float)
+
+
+def _words_in(text: str) -> int:
+    if len(text) < 10**6:
+        return len(text.split())
+    return sum(1 for _ in re.finditer(r"\S+", text))  # A list of them would be 12 times as large.
 
 
 def parse_verdicts(

@@ -73,21 +73,39 @@ def test_one_line_of_200_mb(tmp_path):
         assert all("line" in text and "limit of" in text and " MB" in text for text in refusals)
 
 
-def test_parquet_that_expands_to_3_gb_and_a_list_of_200_mb_on_one_line(tmp_path):
-    repeated = pa.DictionaryArray.from_arrays(np.zeros(3000, "int32"), ["x" * MB])
-    table = pa.table({"id": range(3000), "method": ["full_kv"] * 3000, "context": repeated})
-    table = table.append_column("length", table["id"])
-    pq.write_table(table, tmp_path / "a.parquet", compression="zstd", store_schema=False)
-    huge = table[:2].set_column(2, "context", pa.array(["", "x" * 40 * MB]))
-    pq.write_table(huge, tmp_path / "b.parquet", compression="zstd")
-    with gzip.open(tmp_path / "c.json.gz", "wt", 1) as file:
+def write_parquet(path, context, **options):
+    ids = range(len(context))
+    columns = {"id": ids, "method": ["full_kv"] * len(ids), "length": ids, "context": context}
+    pq.write_table(pa.table(columns), path, compression="zstd", store_schema=False, **options)
+    assert path.stat().st_size < MB
+    return path
+
+
+def repeated(rows):
+    return pa.DictionaryArray.from_arrays(np.zeros(rows, "int32"), ["x" * MB])
+
+
+def test_highly_compressed_parquet(tmp_path):
+    paths = [
+        write_parquet(tmp_path / "a.parquet", repeated(800)),
+        write_parquet(tmp_path / "b.parquet", repeated(20_000)),
+        write_parquet(tmp_path / "c.parquet", ["", "x" * 20 * MB]),
+        write_parquet(tmp_path / "d.parquet", [f"{n}" + "x" * MB for n in range(140)]),
+    ]
+    (many,), *refusals = under_2_gb(*paths, verbs="audited")
+    assert many == 800
+    for (refusal,), limit in zip(refusals, ("1 GB", "16 MB", "128 MB"), strict=True):
+        assert f"limit of {limit}" in refusal
+
+
+def test_a_long_list_on_one_line_and_a_row_just_within_the_limit(tmp_path):
+    with gzip.open(tmp_path / "list.json.gz", "wt", 1) as file:
         for n in range(200):
             row = {"id": n, "method": "full_kv", "length": 1, "output": "x" * MB}
             file.write(("," if n else "[") + json.dumps(row))
         file.write("]")
-    assert (tmp_path / "a.parquet").stat().st_size < 100_000
-    (many,), (refusal,), (listed,) = under_2_gb(*sorted(tmp_path.iterdir()), verbs="audited")
-    assert (many, listed) == (3000, 200) and "context" in refusal and "limit of 32 MB" in refusal
+    (tmp_path / "row.csv").write_text("id,method,output\n1,full_kv," + "word " * 3 * MB)
+    assert under_2_gb(*sorted(tmp_path.iterdir())) == [[200, 200], [1, 1]]
 
 
 @pytest.mark.filterwarnings("ignore::judgekit.InputWarning")

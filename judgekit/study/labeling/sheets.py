@@ -115,5 +115,5 @@ def _has_our_format(path: Path) -> bool:
     with ZipFile(path) as book:
         parts = book.namelist()
         sheets = [part for part in parts if re.match(r"xl/(worksheets|comments|drawings)/", part)]
-        is_ours = "docProps/app.xml" in parts and b"Openpyxl" in book.read("docProps/app.xml")
-    return is_ours and len(sheets) == 2
+        about = book.read("docProps/core.xml") if "docProps/core.xml" in parts else b""
+    return b"openpyxl" in about and b"lastModifiedBy" not in about and len(sheets) == 2
