@@ -35,9 +35,8 @@ def made_up_trace(engine, tokens):
     return text.decode(text.encode(" ".join(steps))[:tokens])
 
 
-def ours(job, names, trace_tokens, packed=True):
+def ours(job, names, trace_tokens):
     torch.set_num_threads(job["threads"])
-    torch.backends.mkldnn.enabled = packed
     engine = Engine.load(job["model"], device=job["device"], dtype=job["dtype"])
     engine.chat.answer_stops = set()
     # Only time and memory are read, so the trace may run past the positions that were trained.
@@ -66,9 +65,6 @@ def compare(args, trace_tokens, new_tokens, families=IN_BOTH):
         row[f"kvpress, {clock} s"] = f"{theirs[clock]:.1f}"
         row[f"judgekit, {clock} s"] = f"{mine[clock]:.1f}"
         row[f"Speed-up, {clock}"] = f"{theirs[clock] / mine[clock]:.1f} x"
-    if args.device == "cpu" and families == IN_BOTH:
-        unpacked = in_new_process(ours, job, names, trace_tokens, False)[0]
-        row["Without packed weights, cpu"] = f"{theirs['cpu'] / unpacked['cpu']:.1f} x"
     row["kvpress, peak GB"] = f"{theirs['peak'] / 1e9:.2f}"
     row["judgekit, peak GB"] = f"{mine['peak'] / 1e9:.2f}"
     return row, hardware

@@ -55,7 +55,10 @@ def worlds(data):
         world = dict(zip(TABLES, awkward_study(seed), strict=True))
         if seed % 3 == 0 and world["human"] is not None:
             world["human"] = world["human"].assign(kind="model")
-        world |= {"criterion": ("chain", "faithfulness")[seed % 2], "save": seed % 4 == 0 or seed < 7}
+        world |= {
+            "criterion": ("chain", "faithfulness")[seed % 2],
+            "save": seed % 4 == 0 or seed < 7,
+        }
         found[f"awkward {seed}"] = world | {"baseline": "full"}
     return found
 
@@ -63,7 +66,15 @@ def worlds(data):
 def write_study(folder, server):
     model = save_tiny_model(folder / "model", seed=0)
     methods = ["full_kv", "knorm@4", "knorm@8", "kv_quant@4bit", "no_think", "knorm@4+e2e"]
-    study = study_in(folder / "study", model, methods=methods, seeds=[0, 1], perturb=["end"])
+    study = study_in(
+        folder / "study",
+        model,
+        task={"grader": "contains"},
+        methods=methods,
+        seeds=[0, 1],
+        perturb=["end"],
+        max_answer_tokens=80,
+    )
     with (study.folder / "study.toml").open("a") as file:
         for provider in ("openai", "anthropic"):
             file.write(f'[[judges]]\nname = "{provider}"\nprovider = "{provider}"\nmodel = "m"\n')
@@ -98,7 +109,9 @@ def record(source, inputs, out, server):
 def differences(first, second):
     names = {path.relative_to(side) for side in (first, second) for path in side.rglob("*.*")}
     for name in sorted(names):
-        contents = [(side / name).exists() and (side / name).read_bytes() for side in (first, second)]
+        contents = [
+            (side / name).exists() and (side / name).read_bytes() for side in (first, second)
+        ]
         if contents[0] != contents[1]:
             lines = [(one or b"").decode(errors="replace").splitlines() for one in contents]
             changed = [line[:200] for line in difflib.unified_diff(*lines, n=0)]

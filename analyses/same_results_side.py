@@ -31,8 +31,9 @@ def described(table):
 
 
 def as_shown(html):
-    """Without the line breaks between tags, which a browser does not show."""
-    return re.sub(r">\s*\n\s*<", "><", html).replace("><", ">\n<")
+    """One tag to a line, without the differences of spacing and escaping that no browser shows."""
+    html = " ".join(html.replace("&#39;", "'").split())
+    return re.sub(r" ?<([^>]*)> ?", r"\n<\1>", html)
 
 
 def write_result(result, folder, save):
@@ -63,7 +64,9 @@ def fresh(folder, out):
     done = [study.generate(), study.judge(dry_run=True), study.judge(probes=4), study.sample(8)]
     with closing(sqlite3.connect(folder / "study.sqlite")) as db:
         keys = [sorted(db.execute(query), key=str) for query in KEYS]
-    (out / "fresh.txt").write_text("\n".join(map(str, [*done, *(row for one in keys for row in one)])))
+    (out / "fresh.txt").write_text(
+        "\n".join(map(str, [*done, *(row for one in keys for row in one)]))
+    )
     sheet = pd.read_csv(study.label_sheet(folder / "queue.csv").path, dtype=str)
     for name, step, seconds in (("ann", 2, 30), ("bob", 3, 1)):
         labels = ["invalid" if at % step else "valid" for at in range(len(sheet))]
@@ -74,7 +77,7 @@ def fresh(folder, out):
 def continued(folder, out):
     study = judgekit.Study(folder)
     done = [study.generate(), study.judge(probes=4), study.status(), json.dumps(study.status())]
-    done += [study.plan([10]), described(study.replies()), described(study.label_history())]
+    done += [study.plan([8]), described(study.replies()), described(study.label_history())]
     (out / "continued.txt").write_text("\n".join(map(str, done)))
     write_result(study.audit(), out / "study", save=True)
     manifest = study.export(out / "export")

@@ -10,8 +10,8 @@ from judgekit.readers import TableLike, read_inputs
 from judgekit.readers.options import DEFAULT_CUTOFFS, checked_settings, names_of
 from judgekit.readers.sources import Encodings, with_encodings
 from judgekit.records import Inputs, Settings
+from judgekit.report.blocks import Section
 from judgekit.report.result import AuditResult
-from judgekit.report.sections import StudySection
 from judgekit.report.tables import Tables
 from judgekit.sampling import first_design
 
@@ -92,8 +92,14 @@ def audit(
         cutoffs,
         criterion,
     )
-    extras = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
-    tables = {"outputs": outputs, "verdicts": verdicts, "human": human, "design": design, **extras}
+    evidence = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
+    tables = {
+        "outputs": outputs,
+        "verdicts": verdicts,
+        "human": human,
+        "design": design,
+        **evidence,
+    }
     inputs = read_inputs(
         with_encodings(tables, encoding),
         methods=_named_methods(settings, controls),
@@ -116,7 +122,7 @@ def _named_methods(
 
 
 def audit_inputs(
-    inputs: Inputs, settings: Settings, sections: Sequence[StudySection] = ()
+    inputs: Inputs, settings: Settings, sections: Sequence[Section] = ()
 ) -> AuditResult:
     tables = Tables(Analysis(inputs, settings), sections)
     warn(tables.warnings)

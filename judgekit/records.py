@@ -8,15 +8,11 @@ import pandas as pd
 
 ALL = "(all)"
 COMPRESSED = "(compressed)"
-TEXT_COLUMNS = ("question", "reference_answer", "context", "output")
 
 # Ends the name of a method that compressed while the trace was being written.
 END_TO_END = "+e2e"
 
 THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
-
-# Input tables that only some audits have. Their rows belong to no output.
-EXTRA_TABLES = ("perturbed", "retrieval", "relevance")
 
 MAX_METHODS = 100
 MAX_JUDGES = 20
@@ -68,6 +64,12 @@ class Settings:
     compressed: tuple[str, ...] | None
     cutoffs: tuple[int, ...]
     criterion: Literal["chain", "faithfulness"]
+
+    @property
+    def label_words(self) -> tuple[str, str]:
+        """What the labels 1 and 0 are called."""
+        is_chain = self.criterion == "chain"
+        return ("valid", "invalid") if is_chain else ("supported", "unsupported")
 
     def pools(self, method: str) -> bool:
         """Whether `(compressed)` holds this method."""

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.report.tables import TABLE_NAMES
+from judgekit.calibration.tables.registry import TABLES
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public data sets are absent")
@@ -65,7 +65,7 @@ def audit_of(study, **options):
 
 
 def assert_same(first, second):
-    for name in TABLE_NAMES:
+    for name in TABLES:
         pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), check_exact=True)
 
 

@@ -1,37 +1,50 @@
-"""Assemble result tables, which all have the same frame around their own columns."""
+"""Rows of a result, and the notes that say why a figure is undefined or needs care."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from typing import Any
+from typing import Any, Self
 
-import pandas as pd
-
-from judgekit.calibration.population import Cells, Population
+import numpy as np
 
 Row = dict[str, Any]
 INTERVAL = ("estimate", "low", "high")
+UNDEFINED: Row = dict.fromkeys(INTERVAL, np.nan)
+
+MODEL_MARK = "model-labelled"
 
 
-def tabulate(
-    population: Population, rows_for: Callable[[Cells], Iterable[Row]], columns: Sequence[str]
-) -> pd.DataFrame:
-    """Rows for every model and task, and pooled. Scopes with the same cells are computed once."""
-    once = cache(lambda cells: list(rows_for(cells)))
-    rows = [
-        {"model": model, "task": task, **row}
-        for (model, task), cells in population.scopes.items()
-        for row in once(cells)
-    ]
-    return framed(rows, columns)
+class Remark(str):
+    """One that quotes a figure. `general` says the same of many rows, without the figure."""
+
+    general: str
+
+    def __new__(cls, text: str, general: str = "") -> Self:
+        remark = super().__new__(cls, text)
+        remark.general = general or text
+        return remark
 
 
-def framed(rows: Iterable[Row], columns: Sequence[str]) -> pd.DataFrame:
-    table = pd.DataFrame(rows, columns=["model", "task", *columns, "n", "n_human", "note"])
-    counts = {name: table[name].fillna(0).astype(int) for name in ("n", "n_human")}
-    return table.assign(**counts, note=table["note"].astype("str").fillna(""))
+class Note(str):
+    """Several remarks as one text. It keeps them apart too, so that nothing has to parse it."""
+
+    remarks: tuple[str, ...]
 
 
-def joined(*notes: str) -> str:
-    """One note from several, without blanks or repeats."""
-    parts = (part for note in notes for part in note.split("; ") if part)
-    return "; ".join(dict.fromkeys(parts))
+def joined(*notes: str) -> Note:
+    """One note from several, without blanks or repeats.
+
+    >>> joined("a", joined("", "b", "a")), joined("a", "b").remarks
+    ('a; b', ('a', 'b'))
+    """
+    remarks = tuple(dict.fromkeys(remark for note in notes for remark in remarks_of(note)))
+    whole = Note("; ".join(remarks))
+    whole.remarks = remarks
+    return whole
+
+
+def remarks_of(note: str) -> tuple[str, ...]:
+    if isinstance(note, Note):
+        return note.remarks
+    return (note,) if note else ()
+
+
+def in_general(remark: str) -> str:
+    return remark.general if isinstance(remark, Remark) else remark

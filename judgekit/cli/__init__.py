@@ -5,12 +5,13 @@ import warnings
 
 import typer
 
-from judgekit.cli import extra_imports, importing, label, study  # noqa: F401  (it adds commands)
+from judgekit.cli import importing, label
 from judgekit.cli.audit import audit
 from judgekit.cli.demo import demo
 from judgekit.cli.generate import generate
 from judgekit.cli.judge import judge
 from judgekit.cli.run import run
+from judgekit.cli.study import export, init, plan, sample, status
 from judgekit.errors import InputError, InputWarning
 
 app = typer.Typer(
@@ -19,10 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (
-    *(demo, study.init, run, generate, judge, study.plan, study.sample),
-    *(audit, study.status, study.export),
-):
+for command in (demo, init, run, generate, judge, plan, sample, audit, status, export):
     app.command()(command)
 app.add_typer(importing.app, name="import")
 app.add_typer(label.app, name="label")

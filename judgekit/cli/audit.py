@@ -108,16 +108,24 @@ def audit(
 ) -> None:
     """Tell whether judges are biased, which way, and what the corrected gap is."""
     flags: dict[str, Any] = {
-        **{"baseline": baseline, "seed": seed, "length_bins": length_bins, "threshold": threshold},
-        **{"margin": margin, "annotator_error": annotator_error, "controls": control or None},
-        **{"columns": pairs("--column", column) or None, "labels": pairs("--label", label) or None},
-        **{"invert": invert or None, "compressed": compressed or None, "cutoffs": cutoff or None},
+        "baseline": baseline,
+        "seed": seed,
+        "length_bins": length_bins,
+        "threshold": threshold,
+        "margin": margin,
+        "annotator_error": annotator_error,
+        "controls": control or None,
+        "columns": pairs("--column", column) or None,
+        "labels": pairs("--label", label) or None,
+        "invert": invert or None,
+        "compressed": compressed or None,
+        "cutoffs": cutoff or None,
         "criterion": criterion,
         "encoding": _encodings(encoding),
     }
-    extras = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
+    evidence = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
     options: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
-    if not (outputs or verdicts or human or design or any(extras.values())):
+    if not (outputs or verdicts or human or design or any(evidence.values())):
         if options or settings:
             raise InputError(
                 "Pass --outputs and --verdicts, or set a study's options in its study.toml."
@@ -125,17 +133,17 @@ def audit(
         opened = judgekit.Study(study or ".")
         result, out = opened.audit(), out or opened.folder / "audit"
     else:
-        options = (_manifest_settings(settings, extras) if settings else {}) | options
+        options = (_manifest_settings(settings, evidence) if settings else {}) | options
         if study or not (outputs and verdicts and out and "baseline" in options):
             raise InputError(
                 "Tables need --outputs, --verdicts, --baseline and --out, and no --study."
             )
-        _check_nothing_is_overwritten(out, [outputs, verdicts, human, design, *extras.values()])
+        _check_nothing_is_overwritten(out, [outputs, verdicts, human, design, *evidence.values()])
         if not retrieval:
             warn_of_unused("without --retrieval", cutoff=cutoff)
         if not human:
             warn_of_unused("without --human", annotator_error=annotator_error)
-        options |= extras
+        options |= evidence
         result = judgekit.audit(outputs, verdicts, human, design=design, **options)
     report = result.save(out, force=force)
     if as_json:
@@ -150,7 +158,7 @@ def _encodings(given: Repeated) -> str | dict[str, str] | None:
     return pairs("--encoding", given) or None
 
 
-def _manifest_settings(path: Path, extras: dict[str, File]) -> dict[str, Any]:
+def _manifest_settings(path: Path, evidence: dict[str, File]) -> dict[str, Any]:
     from dataclasses import fields
 
     from judgekit.readers.opening import UserFile
@@ -168,16 +176,16 @@ def _manifest_settings(path: Path, extras: dict[str, File]) -> dict[str, Any]:
         raise InputError(f"{path} has the unknown setting {name!r}. Is it from a newer judgekit?")
     warn(
         f"The export also has the table {name}, which this audit lacks. Pass it with --{name}."
-        for name, given in extras.items()
+        for name, given in evidence.items()
         if not given and f"{name}.parquet" in exported
     )
     return found
 
 
 def _check_nothing_is_overwritten(out: Path, inputs: list[Path | None]) -> None:
-    from judgekit.report.tables import TABLE_NAMES
+    from judgekit.calibration import TABLES
 
-    names = ["audit.json", *(f"{name}.csv" for name in TABLE_NAMES)]
+    names = ["audit.json"] + [f"{name}.csv" for name in TABLES]
     written = {(out / name).resolve() for name in names}
     for path in inputs:
         if path and path.resolve() in written:

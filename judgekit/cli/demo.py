@@ -36,7 +36,7 @@ def demo(
     force: Force = False,
 ) -> None:
     """Audit the real study that comes with judgekit. It needs no network."""
-    from judgekit.report.terminal import wrapped
+    from judgekit.report.render.terminal import wrapped
     from judgekit.writing import writing
 
     result = _audit_simulated() if simulated else _audit_real()

@@ -12,7 +12,7 @@ from judgekit.cli import importing
 from judgekit.cli.options import HERE, AsJson, Encoding, Repeated, StudyFolder, pairs
 
 if TYPE_CHECKING:
-    from judgekit.study.generating.verbs import Generated
+    from judgekit.study.generate.verbs import Generated
 
 Redo = Annotated[bool, Option("--replace", help="Replace outputs made with other settings.")]
 
@@ -66,7 +66,7 @@ def shard(
 
 
 def summary(done: "Generated") -> str:
-    perturbed = f", with {done.perturbed:,} perturbed runs" * bool(done.perturbed)
+    perturbed = f", with {done.perturbed:,} perturbed runs" if done.perturbed else ""
     lines = {
         f"Outputs: {done.outputs:,} new{perturbed}. Already done: {done.unchanged:,}.": True,
         f"Cut off at a token limit, in the answer or the trace: {done.cut_off:,}.": done.cut_off,

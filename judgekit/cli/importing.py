@@ -1,4 +1,4 @@
-"""judgekit import outputs, verdicts and human"""
+"""judgekit import"""
 
 import json
 from pathlib import Path
@@ -21,7 +21,7 @@ from judgekit.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from judgekit.study.importing import Imported
+    from judgekit.study.imports.tables import Imported
 
 app = typer.Typer(help="Add a file to a study, wholly or not at all.", no_args_is_help=True)
 
@@ -63,7 +63,7 @@ def outputs(
 ) -> None:
     """A table of outputs, or a log of lm-evaluation-harness, Inspect or kvpress."""
     from judgekit.cli.generate import shard
-    from judgekit.study.generating import is_shard_file
+    from judgekit.readers.shards import is_shard_file
 
     if is_shard_file(file):
         warn_of_unused("on a shard", method=method, task=task, model=model, format=format)
@@ -137,6 +137,28 @@ def human(
         kind=kind,
     )
     tell("Labels", imported, as_json)
+
+
+def _add_evidence_command(table: str, noun: str, columns: str) -> None:
+    @app.command(name=table, help=f"A table of {columns}.")
+    def command(
+        file: File,
+        study: StudyFolder = HERE,
+        column: Columns = None,
+        replace: Replace = False,
+        encoding: Encoding = None,
+        as_json: AsJson = False,
+    ) -> None:
+        verb = getattr(judgekit.Study(study), f"import_{table}")
+        done = verb(file, columns=pairs("--column", column), replace=replace, encoding=encoding)
+        tell(noun, done, as_json)
+
+
+_add_evidence_command(
+    "perturbed", "Runs", "id, method, question_id, position, unchanged and adopted"
+)
+_add_evidence_command("retrieval", "Ranked lists", "method, question_id, passage_id and rank")
+_add_evidence_command("relevance", "Relevance", "question_id, passage_id and relevance")
 
 
 def tell(noun: str, imported: "Imported", as_json: bool) -> None:

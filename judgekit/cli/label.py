@@ -13,7 +13,7 @@ import judgekit
 from judgekit.cli.options import HERE, AsJson, Force, StudyFolder, warn_of_unused
 
 if TYPE_CHECKING:
-    from judgekit.study.labeling.pushing import Pushed
+    from judgekit.study.label.pushing import Pushed
 
 app = typer.Typer(help="Have the sample labelled blind.", no_args_is_help=True)
 
@@ -113,7 +113,7 @@ def sheet(
 
 
 def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool) -> None:
-    from judgekit.study.labeling import is_reachable
+    from judgekit.study.label.servers import is_reachable
 
     if as_json:
         typer.echo(json.dumps(pushed._asdict()))
@@ -121,13 +121,13 @@ def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool) -> None:
     if pushed.link is None:
         typer.echo("Annotators disagree on nothing, so nothing was queued.")
         return
-    typer.echo(
-        f"Tasks: {pushed.added:,} added, {pushed.present:,} already there"
-        + f", {pushed.removed:,} removed as no longer needed" * bool(pushed.removed)
-        + f". For several annotators: {pushed.overlapping:,}" * bool(pushed.overlapping)
-        + "."
-    )
-    if is_reachable(study):
+    said = f"Tasks: {pushed.added:,} added, {pushed.present:,} already there"
+    if pushed.removed:
+        said += f", {pushed.removed:,} removed as no longer needed"
+    if pushed.overlapping:
+        said += f". For several annotators: {pushed.overlapping:,}"
+    typer.echo(f"{said}.")
+    if is_reachable(study.folder):
         typer.echo(f"Project: {pushed.link}")
         typer.echo("Next, as labels come in: judgekit label pull")
     else:

@@ -22,19 +22,15 @@ TEMPLATE = """\
 """
 
 HOSTED = ("openai", "anthropic")
-_ONLY_FOR = {
-    **dict.fromkeys(
-        (
-            *("base_url", "api_key_env", "max_tokens", "temperature", "effort", "extra_body"),
-            *("structured", "timeout", "retries", "tokens_per_minute", "input_price"),
-            "output_price",
-        ),
-        HOSTED,
-    ),
-    **dict.fromkeys(("concurrency", "requests_per_minute"), (*HOSTED, "python")),
-    **dict.fromkeys(("device", "dtype", "threshold"), ("transformers", "nli")),
-    "max_input_tokens": (*HOSTED, "transformers", "python"),
-}
+_OF_AN_API = ("base_url", "api_key_env", "timeout", "retries", "tokens_per_minute")
+_OF_A_REQUEST = ("max_tokens", "temperature", "effort", "extra_body", "structured")
+_OF_A_PRICE = ("input_price", "output_price")
+_ONLY_FOR: dict[str, tuple[str, ...]] = dict.fromkeys(
+    _OF_AN_API + _OF_A_REQUEST + _OF_A_PRICE, HOSTED
+)
+_ONLY_FOR |= dict.fromkeys(("concurrency", "requests_per_minute"), (*HOSTED, "python"))
+_ONLY_FOR |= dict.fromkeys(("device", "dtype", "threshold"), ("transformers", "nli"))
+_ONLY_FOR["max_input_tokens"] = (*HOSTED, "transformers", "python")
 
 
 class RubricConfig(Section):

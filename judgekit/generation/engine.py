@@ -32,7 +32,8 @@ class Engine:
         self.head_scores: list[list[float]] | None = None
         self.network = Network(model)
         ends = model.generation_config.eos_token_id
-        ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None}
+        ends = set(ends) if isinstance(ends, list) else {ends}
+        ends = (ends | {tokenizer.eos_token_id}) - {None}
         self.chat = Chat(tokenizer, ends, thinks)
         self._batches = defaultdict[str, Batches](Batches)  # Each kind of work has its own size.
         for gpu in loading.gpus_of(model):

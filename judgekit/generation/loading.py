@@ -11,7 +11,6 @@ from transformers.utils import cached_file, logging
 
 from judgekit.errors import InputError, listed, quoted
 from judgekit.generation.memory import MORE_MEMORY, is_out_of_memory, release
-from judgekit.generation.packing import pack_for_cpu
 from judgekit.hashing import files_hash
 
 ARCHITECTURES = ("llama", "qwen2", "qwen3", "qwen3_moe")
@@ -51,7 +50,6 @@ def load_model(name: str, revision: str | None, device: str | None, dtype: str |
     # What does not fit, accelerate leaves on the CPU or the disk, which is very slow.
     if placement == "auto" and any(each.device.type != "cuda" for each in model.parameters()):
         raise _too_large(name)
-    pack_for_cpu(model)
     return model, tokenizer, found
 
 

@@ -20,17 +20,45 @@ _UNSEEN = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069"
     "\ud800-\udfff\ufeff\ufffe\uffff]"
 )
-_TAGS = {
-    *("math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "mstyle", "menclose", "mfrac"),
-    *("msqrt", "mroot", "msub", "msup", "msubsup", "munder", "mover", "munderover"),
-    *("mtable", "mtr", "mtd"),
-}
+_TAGS = [
+    "math",
+    "mrow",
+    "mi",
+    "mn",
+    "mo",
+    "mtext",
+    "mspace",
+    "mstyle",
+    "menclose",
+    "mfrac",
+    "msqrt",
+    "mroot",
+    "msub",
+    "msup",
+    "msubsup",
+    "munder",
+    "mover",
+    "munderover",
+    "mtable",
+    "mtr",
+    "mtd",
+]
 _PARTS = dict.fromkeys(("mfrac", "mroot", "msub", "msup", "munder", "mover"), 2)
 _PARTS |= dict.fromkeys(("msubsup", "munderover"), 3)
-_ATTRIBUTES = {
-    *("display", "displaystyle", "mathvariant", "stretchy", "fence", "form", "accent"),
-    *("linethickness", "minsize", "maxsize", "movablelimits", "columnalign"),
-}
+_ATTRIBUTES = [
+    "display",
+    "displaystyle",
+    "mathvariant",
+    "stretchy",
+    "fence",
+    "form",
+    "accent",
+    "linethickness",
+    "minsize",
+    "maxsize",
+    "movablelimits",
+    "columnalign",
+]
 _SYNTAX = re.compile(r"\\(?:begin|end)\{[a-zA-Z*]+\}|\\[a-zA-Z]+|\\[,;:!\\]|[\\{}^_&~\s]")
 # Entities cannot be told from the converter's own. And as LaTeX, 1 1/2 would read 11/2, x^10 would
 # raise only the 1, and a set would lose its braces.

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgekit.calibration.coefficients import agreement_coefficients
-
 # About four times the pace of ordinary reading.
 FASTEST_WORDS_A_SECOND = 20
 FLAGGED_SHARE, FLAGGED_LABELS = 0.2, 3
@@ -31,6 +29,7 @@ def annotator_work(labels: pd.DataFrame) -> list[dict[str, Any]]:
         timed, rushed = own["seconds"].dropna(), int(own["rushed"].sum())
         shared = own[own["others"] > 0]
         kappa, agreement = _with_the_others(shared)
+        is_flagged = rushed >= max(FLAGGED_LABELS, FLAGGED_SHARE * len(timed))
         rows.append(
             {
                 "annotator": annotator,
@@ -42,7 +41,7 @@ def annotator_work(labels: pd.DataFrame) -> list[dict[str, Any]]:
                 "shared": len(shared),
                 "agreement": _rounded(agreement, 3),
                 "kappa": _rounded(kappa, 3),
-                "flag": "rushed" * (rushed >= max(FLAGGED_LABELS, FLAGGED_SHARE * len(timed))),
+                "flag": "rushed" if is_flagged else "",
             }
         )
     return rows
@@ -53,9 +52,14 @@ def _with_the_others(shared: pd.DataFrame) -> tuple[float, float]:
     if shared.empty:
         return math.nan, math.nan
     own, theirs = shared["label"].to_numpy(), (shared["others_valid"] / shared["others"]).to_numpy()
-    table = np.array([own, 1 - own]) @ np.array([theirs, 1 - theirs]).T
-    kappa, _, agreement = agreement_coefficients(table)
-    return float(kappa), float(agreement)
+    agreement = float(np.mean(own * theirs + (1 - own) * (1 - theirs)))
+    if len({*own, *theirs}) == 1:  # Everyone always gave the one label.
+        return math.nan, agreement
+    from sklearn.metrics import cohen_kappa_score  # It takes a second to load.
+
+    # Each item stands twice, for the others' shares of valid and of invalid.
+    others, weights = np.repeat([1, 0], len(own)), np.concatenate([theirs, 1 - theirs])
+    return float(cohen_kappa_score(np.tile(own, 2), others, sample_weight=weights)), agreement
 
 
 def _rounded(value: float, digits: int) -> float | None:

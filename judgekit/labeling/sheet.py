@@ -26,15 +26,9 @@ def sheet_table(rows: Sequence[tuple[str, int, dict[str, str]]], kind: str) -> p
         cells = [cells_of(parts.get(name, "")) for *_, parts in rows]
         for number, column in enumerate(zip_longest(*cells, fillvalue=""), 1):
             texts[name if number == 1 else f"{name}_{number}"] = list(column)
-    return pd.DataFrame(
-        {
-            "id": [token for token, *_ in rows],
-            **texts,
-            **dict.fromkeys(TO_FILL, ""),
-            "labels_wanted": [wanted for _, wanted, _ in rows],
-            **({"kind": kind} if kind == "model" else {}),
-        }
-    )
+    table = pd.DataFrame({"id": [token for token, *_ in rows]} | texts | dict.fromkeys(TO_FILL, ""))
+    table["labels_wanted"] = [wanted for _, wanted, _ in rows]
+    return table.assign(kind=kind) if kind == "model" else table
 
 
 def cells_of(text: str) -> list[str]:

@@ -10,11 +10,12 @@ from hashlib import blake2b
 import numpy as np
 import pandas as pd
 
+from judgekit.columns import TEXT_COLUMNS
 from judgekit.readers.cells import as_text
 from judgekit.readers.opening import MB
 from judgekit.readers.parsing import has_values, word_counts
 from judgekit.readers.table import RawTable
-from judgekit.records import TEXT_COLUMNS, text_hash
+from judgekit.records import text_hash
 
 WHOLE_UP_TO_BYTES = 64 * MB
 _KEPT_CHARACTERS = 80  # What a message would quote.

@@ -8,16 +8,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from judgekit.columns import EVIDENCE_TABLES
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.readers import parsing, values
 from judgekit.readers.abridging import abridged
-from judgekit.readers.extra_tables import parse_evidence, parse_measures
+from judgekit.readers.evidence import parse_evidence
 from judgekit.readers.keys import in_key_order, output_rows
+from judgekit.readers.measures import parse_measures
 from judgekit.readers.question_ids import mend_ids
 from judgekit.readers.schema import Schema, schemas_with
 from judgekit.readers.sources import TableLike, joined, open_table, stream_table
 from judgekit.readers.table import RawTable
-from judgekit.records import EXTRA_TABLES, MAX_MODEL_TASK_PAIRS, Inputs
+from judgekit.records import MAX_MODEL_TASK_PAIRS, Inputs
 
 _NO_VERDICTS = pd.DataFrame(
     {"judge": pd.Categorical([]), "label": [], "row": np.zeros(0, dtype=int)}
@@ -39,16 +41,16 @@ def read_inputs(
     raw = _opened({name: one for name, one in sources.items() if one is not None}, schemas)
     parsing.check_mappings_used(columns, raw)
     for name, table in raw.items():
-        mend_ids(table, needs_question=name in EXTRA_TABLES)
+        mend_ids(table, needs_question=name in EVIDENCE_TABLES)
     outputs, length_unit = _outputs(raw["outputs"], words)
     for role, names in methods.items():
         _check_known(names, role, outputs["method"], raw["outputs"], "method")
     rows = {
         name: output_rows(table, outputs["id"], raw["outputs"].source)
         for name, table in raw.items()
-        if name not in ("outputs", *EXTRA_TABLES)
+        if name not in ("outputs", *EVIDENCE_TABLES)
     }
-    extras = {name: parse_evidence(name, raw[name]) for name in EXTRA_TABLES if name in raw}
+    evidence = {name: parse_evidence(name, raw[name]) for name in EVIDENCE_TABLES if name in raw}
     verdicts = _NO_VERDICTS
     if "verdicts" in raw:
         verdicts = _verdicts(raw["verdicts"], rows["verdicts"], words, invert)
@@ -59,7 +61,7 @@ def read_inputs(
         *parsing.unused_mappings(columns, raw),
         *values.unused_labels(labels, set().union(*(one.label_words for one in raw.values()))),
     )
-    return Inputs(outputs, verdicts, human, design, length_unit, warnings, **extras)
+    return Inputs(outputs, verdicts, human, design, length_unit, warnings, **evidence)
 
 
 def _opened(sources: Mapping[str, TableLike], schemas: Mapping[str, Schema]) -> dict[str, RawTable]:

@@ -44,7 +44,8 @@ def annotations_of(task: dict[str, Any]) -> list[Annotation]:
                 given = value.get("choices", value.get("text", value.get("rating", "")))
                 text = "\n".join(map(str, given)) if isinstance(given, list) else str(given)
                 values[name] = f"{values[name]}\n{text}" if name in values else text
-                choice_fields += [name] * ("choices" in value)
+                if "choices" in value:
+                    choice_fields.append(name)
         found.append(
             Annotation(
                 id=entry.get("id") or 0,

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from judgekit.columns import TEXT_COLUMNS
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.readers.cells import as_key, as_text
 from judgekit.readers.label_studio import (
@@ -19,7 +20,6 @@ from judgekit.readers.label_studio import (
 )
 from judgekit.readers.schema import WIDE, Schema, plain_name
 from judgekit.readers.table import RawTable
-from judgekit.records import TEXT_COLUMNS
 
 DETAILS = ("failure", "note", "seconds")
 # A sheet's columns of text. A long output goes on in output_2.
@@ -87,7 +87,8 @@ def as_human_table(
             "id": item,
             "annotator": found.user,
             "label": "skip" if found.is_skip else _values(found)[label_field],
-            **{name: _values(found).get(name, "") for name in ("failure", "note")},
+            "failure": _values(found).get("failure", ""),
+            "note": _values(found).get("note", ""),
             "seconds": found.seconds,
         }
         for item, found in kept
@@ -95,9 +96,9 @@ def as_human_table(
     columns = ["id", "annotator", "label", *DETAILS]
     table = pd.DataFrame(records, [places[one.task, one.id] for _, one in kept], columns, object)
     headers = {name: name for name in columns} | {"id": id_field, "label": label_field}
-    warnings = export.warnings + [f"{export.source}: set aside {described(aside)}."] * any(
-        aside.values()
-    )
+    warnings = list(export.warnings)
+    if any(aside.values()):
+        warnings.append(f"{export.source}: set aside {described(aside)}.")
     return RawTable(export.source, table.apply(as_text), headers, export.row_word, warnings)
 
 

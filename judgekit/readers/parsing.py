@@ -7,12 +7,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from judgekit.columns import TEXT_COLUMNS
 from judgekit.errors import InputError, quoted
 from judgekit.readers import values
 from judgekit.readers.cells import as_text
 from judgekit.readers.schema import plain_name
 from judgekit.readers.table import RawTable
-from judgekit.records import ALL, COMPRESSED, MAX_JUDGES, MAX_METHODS, TEXT_COLUMNS
+from judgekit.records import ALL, COMPRESSED, MAX_JUDGES, MAX_METHODS
 
 # What stands in for the texts of a large table.
 ABRIDGED_COLUMNS = ("question_hash", "context_hash", "question_key")

@@ -1,9 +1,10 @@
-"""Which columns each table has, and how a file's headers map to them."""
+"""How a file's headers map to a table's columns."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from judgekit.columns import INPUT_TABLES
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 
 WIDE = "labels at "
@@ -18,7 +19,7 @@ class Schema:
     optional: tuple[str, ...]
     # From our name for a column to the user's.
     renames: Mapping[str, str] = field(default_factory=dict)
-    rater: str | None = None  # In wide form, each value of this column heads a column of labels.
+    rater: str | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -83,27 +84,10 @@ class Schema:
         }
 
 
-SCHEMAS = (
-    Schema(
-        "outputs",
-        ("id", "method"),
-        (
-            *("output", "length", "question_id", "task", "model", "seed", "answer_correct"),
-            *("question", "reference_answer", "context", "stratum", "first_wave"),
-            *("answer_f1", "grader", "cache_bytes", "decoding"),
-        ),
-    ),
-    Schema("verdicts", ("id", "judge", "label"), ("score", "explanation"), rater="judge"),
-    Schema("human", ("id", "annotator", "label"), ("kind", "role"), rater="annotator"),
-    Schema("design", ("id", "stratum", "probability"), ()),
-    Schema(
-        "perturbed",
-        ("id", "method", "question_id", "position", "unchanged", "adopted"),
-        ("model", "task", "seed", "injected_answer", "final_answer", "output"),
-    ),
-    Schema("retrieval", ("question_id", "method", "passage_id", "rank"), ("task",)),
-    Schema("relevance", ("question_id", "passage_id", "relevance"), ("task",)),
-)
+SCHEMAS = [
+    Schema(name, table.needed, table.optional, rater=table.rater)
+    for name, table in INPUT_TABLES.items()
+]
 
 
 def plain_name(header: object) -> str:

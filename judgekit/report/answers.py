@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from judgekit.calibration.rows import MODEL_MARK, Note, joined
 from judgekit.records import ALL, COMPRESSED
-from judgekit.report.tables import MODEL_MARK, Tables, where
+from judgekit.report.tables import Tables, where
 from judgekit.report.wording import (
     CLAIM_TITLES,
     and_list,
@@ -29,7 +30,7 @@ def scope_sentence(tables: Tables) -> str:
     about, words = tables.about, tables.words
     right = f" ({about['n_audited']:,} with a right answer)" if about["graded"] else ""
     labels = f"{about['n_labelled']:,} {words.labels}" if about["n_labelled"] else "no labels"
-    methods, judges = (plural(len(about[f"{noun}s"]), noun) for noun in ("method", "judge"))
+    methods, judges = plural(len(about["methods"]), "method"), plural(len(about["judges"]), "judge")
     return (
         f"{plural(about['n_outputs'], 'output')}{right}, {methods}, {judges}, {labels}. "
         f"Baseline: {about['settings']['baseline']}."
@@ -77,9 +78,9 @@ def _interval(row: Any, signed: bool = True) -> str:
     return f"{points(row.low, signed)} to {points(row.high, signed)}"
 
 
-def _note(row: Any) -> str:
+def _note(row: Any) -> Note:
     """A row's note, less the mark that the sentences already give in their own words."""
-    return row.note.removeprefix(MODEL_MARK).removeprefix("; ")
+    return joined(*[remark for remark in row.remarks if remark != MODEL_MARK])
 
 
 def _caveat(row: Any) -> str:
@@ -167,7 +168,7 @@ def _direction(tables: Tables) -> str:
 
 def _why(rows: pd.DataFrame) -> str:
     """The reason why a claim has no estimate, when these judges all share it."""
-    reasons = {_note(row).split("; ")[0] for row in rows.itertuples()}
+    reasons = {"".join(_note(row).remarks[:1]) for row in rows.itertuples()}
     return f": {reasons.pop()}" if rows.estimate.isna().all() and len(reasons) == 1 else ""
 
 

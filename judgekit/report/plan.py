@@ -2,16 +2,22 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from judgekit.records import COMPRESSED
-from judgekit.report.recognising import unrecorded_plan
-from judgekit.report.terminal import aligned, wrapped
+from judgekit.report.plotting import INK, ORANGE
+from judgekit.report.render.recognising import unrecorded_plan
+from judgekit.report.render.terminal import aligned, wrapped
 from judgekit.report.wording import CLAIM_TITLES, more_labels, points, printable
 from judgekit.spreadsheet import guarded_csv
 from judgekit.writing import write_files
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,10 +32,18 @@ class Plan:
     basis: str
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
-        """Write plan.csv, and the plot as plan.pdf and plan.png; return the last."""
-        from judgekit.report import figures
+        """Write plan.csv, and the plot as plan.pdf and plan.png.
 
-        drawn = figures.render(lambda: figures.plan_figure(self.widths), ("pdf", "png"))
+        Args:
+            folder: Made if it is missing.
+            force: Also replace files that judgekit did not write, or that were changed since.
+
+        Returns:
+            The path of plan.png.
+        """
+        from judgekit.report.render.figures import rendered
+
+        drawn = rendered(partial(_draw, self.widths), ("pdf", "png"))
         contents = {f"plan.{ending}": content for ending, content in drawn.items()}
         contents["plan.csv"] = guarded_csv(self.widths).encode()
         path = Path(folder).expanduser()
@@ -54,3 +68,20 @@ class Plan:
                 aligned([["Undecided claim", "more labels, if its estimate stays"], *needs])
             )
         return printable("\n\n".join(blocks).replace("\N{EN DASH}", "-"))
+
+
+def _draw(widths: pd.DataFrame, figure: "Figure") -> None:
+    figure.set_size_inches(5.2, 3.2)
+    axes, handles = figure.subplots(), {}
+    for method, own in widths.groupby("method"):
+        pooled = method == COMPRESSED
+        look: dict[str, Any] = (
+            {"color": INK, "zorder": 3} if pooled else {"color": ORANGE, "linewidth": 0.8, "ms": 3}
+        )
+        (line,) = axes.plot(own.budget, 100 * own.width, "o-", **look)
+        handles["The compressed methods together" if pooled else "A single method"] = line
+    axes.set_xscale("log")
+    axes.set_xticks(widths.budget.unique(), [f"{n:,}" for n in widths.budget.unique()])
+    axes.minorticks_off()
+    axes.set(xlabel="Labels in all", ylabel="Width of the gap's 95% interval (points)", ylim=0)
+    axes.legend(handles.values(), handles.keys())

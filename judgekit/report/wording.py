@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from judgekit.records import Settings
+
 UNDEFINED = "\N{EN DASH}"
 
 CLAIM_TITLES = {
@@ -31,19 +33,20 @@ class Words:
     rwac: str
 
     @classmethod
-    def of(cls, about: dict[str, Any], simulated: bool) -> "Words":
+    def of(cls, about: dict[str, Any], settings: Settings, simulated: bool) -> "Words":
         who = ("human labels", "Humans alone", "annotator")
         if simulated:
             who = ("simulated labels", "Labels alone", "simulated annotator")
         elif about["label_kind"] == "model":
             who = ("model-labelled outputs", "Model-labelled", "labelling model")
-        criterion = ("chain", "valid", "invalid", "right answer, wrong chain")
-        if about["settings"]["criterion"] == "faithfulness":
-            criterion = ("answer", "supported", "unsupported", "right but unsupported")
-        what = ("RWAC/correct", "right answers")
-        return cls(
-            *who, *(what if about["graded"] else (f"{criterion[2]} rate", "outputs")), *criterion
+        judged, rwac = "chain", "right answer, wrong chain"
+        if settings.criterion == "faithfulness":
+            judged, rwac = "answer", "right but unsupported"
+        valid, invalid = settings.label_words
+        what = (
+            ("RWAC/correct", "right answers") if about["graded"] else (f"{invalid} rate", "outputs")
         )
+        return cls(*who, *what, judged, valid, invalid, rwac)
 
     @property
     def definition(self) -> str:
@@ -99,10 +102,10 @@ def more_labels(needed: float) -> str:
     return "out of reach" if math.isnan(needed) else count(needed)
 
 
-def p_value(value: float) -> str:
+def p_value(value: float, equals: str = "") -> str:
     if math.isnan(value):
         return UNDEFINED
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+    return "< 0.001" if value < 0.001 else f"{equals}{value:.3f}"
 
 
 def and_list(names: Sequence[str]) -> str:
@@ -114,7 +117,7 @@ def and_list(names: Sequence[str]) -> str:
 
 
 def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def capitalised(text: str) -> str:
@@ -124,3 +127,11 @@ def capitalised(text: str) -> str:
 def printable(text: str) -> str:
     """Users' names may hold control characters, which terminals and SVG would act on."""
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
+
+
+def dollars(amount: float | None) -> str:
+    """
+    >>> dollars(None), dollars(0), dollars(0.0004), dollars(1234.5)
+    ('unknown', '$0.00', '<$0.01', '$1,234.50')
+    """
+    return "unknown" if amount is None else "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"

@@ -29,11 +29,11 @@ def simulate(scenario: Scenario, seed: int = 0) -> SimulatedStudy:
     first = design.index.to_numpy()
     second = rng.permutation(first)[: round(scenario.double_labelled * len(first))]
     rows = np.concatenate([first, second])
-    slipped = rng.random(len(rows)) < scenario.annotator_error
+    erred = rng.random(len(rows)) < scenario.annotator_error
     human = {
         "id": ids.array[rows],
         "annotator": np.repeat(["simulated-a", "simulated-b"], [len(first), len(second)]),
-        "label": (invalid[rows] == slipped).astype(int),
+        "label": (invalid[rows] == erred).astype(int),
     }
     table = {
         "id": ids,

@@ -31,13 +31,13 @@ def true_values(scenario: Scenario) -> pd.DataFrame:
 
 def _rows(scenario: Scenario) -> Iterator[tuple[Any, ...]]:
     world, sample = world_of(scenario), large_sample(scenario)
-    invalid, slip = world.invalid_chance(sample), scenario.annotator_error
-    chances = {("labelled", ""): invalid * (1 - slip) + (1 - invalid) * slip}
+    invalid, error = world.invalid_chance(sample), scenario.annotator_error
+    chances = {("labelled", ""): invalid * (1 - error) + (1 - invalid) * error}
     for judge in scenario.judges:
         caught = invalid * (1 - judge.miss)
         false_alarm = (1 - invalid) * world.false_alarm_chance(judge, sample)
         chances["rejected", judge.name] = caught + false_alarm
-        chances["both", judge.name] = caught * (1 - slip) + false_alarm * slip
+        chances["both", judge.name] = caught * (1 - error) + false_alarm * error
 
     def quantile_codes(count: int) -> np.ndarray:
         edges = np.quantile(sample.length, np.arange(1, count) / count)

@@ -101,7 +101,12 @@ def transaction(db: Database, write: bool) -> Iterator[None]:
             db.execute("COMMIT")
     finally:
         if db.in_transaction:
-            db.execute("ROLLBACK")
+            undo(db)
+
+
+def undo(db: Database) -> None:
+    """End the open transaction, and keep none of its changes."""
+    db.execute("ROLLBACK")
 
 
 def stamp() -> tuple[str, str]:

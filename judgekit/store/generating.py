@@ -1,92 +1,41 @@
-"""What one call to the engine adds to a study. A shard file holds the same records."""
+"""Generated outputs, with their traces, recipes and weights."""
 
 import json
 import sqlite3
 from collections.abc import Collection, Iterable
-from typing import Any, Literal
-
-from pydantic import BaseModel, ConfigDict
+from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.store.database import Database, stamp
+from judgekit.store.engine_rows import Record, Resolved, TraceRow
+from judgekit.store.querying import column, records, value
 from judgekit.store.shared_texts import forget_unused, stored_apart
 
+_BY_METHOD = """SELECT model, method, count(*) AS n,
+    sum(o.stop_reason = 'length') AS answers_cut_off,
+    coalesce(sum(t.stop_reason = 'length'), 0) AS traces_cut_off,
+    coalesce(sum(is_imported), 0) AS traces_imported,
+    avg(t.length) AS trace_tokens, avg(o.length) AS answer_tokens,
+    avg(tokens_kept) AS tokens_kept, avg(cache_bytes) AS cache_bytes,
+    avg(seconds) AS batch_seconds, avg(size) AS batch_size, max(peak_bytes) AS peak_bytes,
+    group_concat(DISTINCT hardware) AS hardware
+    FROM outputs o JOIN generated USING (id) JOIN engine_calls ON number = batch
+    LEFT JOIN traces t ON t.key = trace GROUP BY model, method ORDER BY min(o.key)"""
+_BY_STAGE = """SELECT stage, hardware, count(*) AS batches, sum(tokens) AS tokens,
+    sum(seconds) AS seconds, sum(tokens) / sum(seconds) AS tokens_per_second,
+    max(peak_bytes) AS peak_bytes FROM engine_calls
+    GROUP BY stage, hardware ORDER BY min(number)"""
 
-class _Row(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Resolved(_Row):
-    checkpoint: str
-    model: str
-    asked_revision: str
-    revision: str
-    dtype: str
-
-
-class Batch(_Row):
-    stage: str
-    hardware: str
-    size: int
-    tokens: int
-    seconds: float
-    peak_bytes: int | None
-
-
-class TraceRow(_Row):
-    key: str
-    text: str
-    length: int
-    stop_reason: Literal["stop", "length"]
-    is_imported: bool
-
-
-class _Answer(_Row):
-    id: str
-    work: str
-    recipe: str
-    method: str
-    model: str
-    task: str
-    question_id: str
-    seed: str
-    output: str
-    final_answer: str | None
-
-
-class OutputRow(_Answer):
-    text_hash: str
-    length: int
-    length_unit: Literal["tokens"] = "tokens"
-    answer_correct: bool | None
-    answer_outcome: str | None
-    grader: str | None
-    answer_f1: float | None
-    question: str
-    reference_answer: str | None
-    context: str | None
-    trace: str | None
-    stop_reason: Literal["stop", "length", "trace_length"]
-    tokens_kept: float
-    cache_bytes: int
-    decoding: str
-
-
-class PerturbedRow(_Answer):
-    position: str
-    unchanged: bool | None
-    adopted: bool | None
-    injected_answer: str
-
-
-class Record(_Row):
-    weights: Resolved
-    batch: Batch
-    head_scores: dict[str, list[list[float]]] = {}
-    recipes: dict[str, dict[str, Any]] = {}
-    traces: list[TraceRow] = []
-    outputs: list[OutputRow] = []
-    perturbed: list[PerturbedRow] = []
+# Methods whose cache was as large as the uncompressed one at every question of a task.
+_IDLE = """WITH own AS (
+        SELECT model, task, question_id, seed, method, cache_bytes,
+            json_extract(settings, '$.family') AS family, method LIKE '%+e2e' AS end_to_end
+        FROM outputs JOIN generated USING (id) JOIN recipes ON recipes.key = recipe
+        WHERE json_extract(settings, '$.checkpoint') = ''
+    ) SELECT model, task, own.method
+    FROM own JOIN own whole USING (model, task, question_id, seed, end_to_end)
+    WHERE whole.family = 'full_kv' AND own.family NOT IN ('full_kv', 'no_think')
+    GROUP BY model, task, own.method HAVING min(own.cache_bytes = whole.cache_bytes)"""
 
 
 def save(db: Database, record: Record) -> None:
@@ -151,9 +100,50 @@ def trace(db: Database, *keys: str) -> TraceRow | None:
     return None
 
 
-def value(db: Database, sql: str, *parameters: object) -> Any:
-    """The first cell of the first row, or None."""
-    return (db.execute(sql, parameters).fetchone() or [None])[0]
+def works(db: Database) -> dict[str, tuple[str, str]]:
+    """By id, the keys of the work and of the recipe."""
+    rows = db.execute("SELECT id, work, recipe FROM generated")
+    return {id: (work, recipe) for id, work, recipe in rows}
+
+
+def work_of(db: Database, id: str) -> str | None:
+    return value(db, "SELECT work FROM generated WHERE id = ?", id)
+
+
+def places(db: Database) -> list[Any]:
+    """The id, model, task, question, seed and position of all that may have been generated."""
+    return db.execute(
+        """SELECT id, model, task, question_id, seed, NULL FROM outputs WHERE id GLOB 'g*'
+        UNION ALL SELECT id, model, task, question_id, seed, position FROM perturbed"""
+    ).fetchall()
+
+
+def output_ids(db: Database) -> set[str]:
+    """Those that have the form of a generated one."""
+    return set(column(db, "SELECT id FROM outputs WHERE id GLOB 'g*'"))
+
+
+def contexts(db: Database, task: str) -> dict[str, str | None]:
+    """By question."""
+    sql = "SELECT question_id, context FROM whole_outputs JOIN generated USING (id) WHERE task = ?"
+    return dict(db.execute(sql, [task]))
+
+
+def injected_answer(db: Database, id: str) -> str | None:
+    return value(db, "SELECT injected_answer FROM perturbed WHERE id = ?", id)
+
+
+def means_by_method(db: Database) -> list[dict[str, Any]]:
+    return records(db, _BY_METHOD)
+
+
+def totals_by_stage(db: Database) -> list[dict[str, Any]]:
+    return records(db, _BY_STAGE)
+
+
+def idle_methods(db: Database) -> list[tuple[str, str, str]]:
+    """Each with its model and task first."""
+    return db.execute(_IDLE).fetchall()
 
 
 def _insert(db: Database, verb: str, table: str, row: dict[str, Any], rest: str = "") -> int | None:

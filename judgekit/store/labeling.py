@@ -1,11 +1,14 @@
-"""The blind queue, its projects, and the labels that come back. Writers need a transaction."""
+"""The blind queue and its projects. Writers need a transaction."""
 
 import json
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from judgekit.store.database import Database, record_import, stamp
+import pandas as pd
+
+from judgekit.store.database import Database, stamp
+from judgekit.store.querying import column
 
 TOKEN_PATTERN = "jk-[0-9a-f]{12}"
 
@@ -81,6 +84,22 @@ def unreplaced_items(db: Database) -> dict[str, tuple[int, str]]:
     return {token: (output, text) for token, output, text in rows}
 
 
+def items_by_token(db: Database) -> pd.DataFrame:
+    sql = """SELECT token, role, round, number IN (SELECT item FROM label_uploads) AS is_pushed
+        FROM label_items"""
+    return pd.read_sql(sql, db, index_col="token")
+
+
+def items_of(db: Database, project: Project) -> dict[str, tuple[int, bool]]:
+    """By token, each item's number, and whether its text has been replaced."""
+    rows = db.execute(
+        "SELECT token, number, i.text_hash <> o.text_hash FROM label_items i "
+        "JOIN outputs o ON o.key = i.output WHERE round = ? AND role = ?",
+        (project.round, project.role),
+    )
+    return {token: (item, is_outdated) for token, item, is_outdated in rows}
+
+
 def add_items(db: Database, round: int, role: str, new: Iterable[tuple[int, int, int]]) -> None:
     """Each is an output's key, the labels wanted, and its words. Tokens are random."""
     db.executemany(
@@ -91,34 +110,34 @@ def add_items(db: Database, round: int, role: str, new: Iterable[tuple[int, int,
 
 
 def drawn(db: Database) -> list[int]:
-    return [output for (output,) in db.execute("SELECT output FROM draws ORDER BY position")]
+    return column(db, "SELECT output FROM draws ORDER BY position")
 
 
 def unanswered(db: Database) -> list[int]:
     """Drawn outputs with nothing but skips in the last round. On a server, only people count."""
-    rows = db.execute(
+    return column(
+        db,
         """SELECT output FROM draws WHERE output NOT IN (
             SELECT output FROM current_labels WHERE choice IS NOT 'skip'
                 AND (round IS NULL OR round = (SELECT max(number) FROM label_rounds))
-                AND (kind = 'human' OR NOT EXISTS (SELECT 1 FROM label_projects)))"""
+                AND (kind = 'human' OR NOT EXISTS (SELECT 1 FROM label_projects)))""",
     )
-    return [output for (output,) in rows]
 
 
 def undecided(db: Database) -> set[int]:
     """Disputed outputs that no adjudicator has seen."""
-    tried = db.execute("SELECT output FROM current_labels WHERE role = 'adjudicator'")
-    return set(disputed(db)) - {output for (output,) in tried}
+    tried = column(db, "SELECT output FROM current_labels WHERE role = 'adjudicator'")
+    return set(disputed(db)) - set(tried)
 
 
 def disputed(db: Database, kind: str = "human") -> list[int]:
     """Outputs that one annotator calls valid and another invalid, and nobody has decided."""
-    rows = db.execute(
+    return column(
+        db,
         """SELECT output FROM current_labels WHERE kind = ? AND label IS NOT NULL GROUP BY output
         HAVING min(label) < max(label) AND NOT max(role = 'adjudicator') ORDER BY output""",
-        [kind],
+        kind,
     )
-    return [output for (output,) in rows]
 
 
 def projects(db: Database) -> list[Project]:
@@ -155,57 +174,3 @@ def uploaded(db: Database) -> set[int]:
         "SELECT item FROM label_uploads JOIN label_projects ON number = project WHERE NOT gone"
     )
     return {item for (item,) in rows}
-
-
-class Pulled(NamedTuple):
-    """A label as a project has it."""
-
-    item: int
-    remote_task: int | None  # None once the task is known to be deleted.
-    remote_annotation: int
-    annotator: str
-    choice: str
-    failure: str | None
-    note: str | None
-    seconds: float | None
-
-
-def pulled_labels(db: Database, project: Project) -> dict[Pulled, int]:
-    """The project's labels that have not been withdrawn, with their numbers."""
-    rows = db.execute(
-        f"SELECT number, {', '.join(Pulled._fields)} FROM labels "
-        "WHERE project = ? AND withdrawn IS NULL",
-        [project.number],
-    )
-    return {Pulled(*row): number for number, *row in rows}
-
-
-def add_pulled(db: Database, project: Project, labels: Sequence[Pulled]) -> None:
-    if not labels:
-        return
-    source = record_import(db, "human", f"Label Studio: {project.title}")
-    db.executemany(
-        f"""INSERT INTO labels (output, kind, role, text_hash, round, import, project, label,
-            {", ".join(Pulled._fields)})
-        SELECT output, 'human', role, text_hash, round, :source, :project,
-            CASE :choice WHEN 'valid' THEN 1 WHEN 'invalid' THEN 0 END,
-            {", ".join(f":{name}" for name in Pulled._fields)}
-        FROM label_items WHERE number = :item""",
-        [label._asdict() | {"source": source, "project": project.number} for label in labels],
-    )
-
-
-def detach_deleted_tasks(db: Database, project: Project, present: Sequence[int]) -> None:
-    """The server reuses the id of its last task. Under it, a label would seem to be taken back."""
-    db.execute(
-        "UPDATE labels SET remote_task = NULL "
-        "WHERE project = ? AND remote_task NOT IN (SELECT value FROM json_each(?))",
-        (project.number, json.dumps(present)),
-    )
-
-
-def withdraw(db: Database, numbers: Iterable[int]) -> None:
-    time = stamp()[1]
-    db.executemany(
-        "UPDATE labels SET withdrawn = ? WHERE number = ?", [(time, number) for number in numbers]
-    )

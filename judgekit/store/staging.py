@@ -39,6 +39,10 @@ class Stage:
         )
         self.db.execute("COMMIT")
 
+    @property
+    def is_empty(self) -> bool:
+        return self.db.execute(f"SELECT 1 FROM {self.name}").fetchone() is None
+
     def seal(self) -> int:
         """Refuse rows that conflict, drop equal repeats, and return how many rows are left."""
         keys = ", ".join(self.keys)

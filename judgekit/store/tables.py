@@ -5,40 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from judgekit.records import EXTRA_TABLES, TEXT_COLUMNS, text_hash
+from judgekit.columns import EVIDENCE_TABLES, INPUT_TABLES, TEXT_COLUMNS
+from judgekit.records import text_hash
 from judgekit.store.database import Database
+from judgekit.store.querying import value
 
-# The columns of each exported table, with their types.
-COLUMNS = {
-    "outputs": {
-        **dict.fromkeys(("id", "method", "model", "task", "question_id", "seed"), "str"),
-        **{"length": "float64", "answer_correct": "Int64", "answer_outcome": "str"},
-        **{"grader": "str", "answer_f1": "float64", "final_answer": "str"},
-        **{"stratum": "str", "first_wave": "Int64"},
-        **dict.fromkeys(TEXT_COLUMNS, "str"),
-        **{"decoding": "str", "cache_bytes": "Int64", "stop_reason": "str"},
-        **{"tokens_kept": "float64", "trace": "str", "trace_length": "Int64"},
-    },
-    "verdicts": {
-        "id": "str",
-        "judge": "str",
-        "label": "Int64",
-        "score": "float64",
-        "explanation": "str",
-    },
-    "human": {"id": "str", "annotator": "str", "label": "Int64", "kind": "str", "role": "str"},
-    "design": {"id": "str", "stratum": "str", "probability": "float64", "wave": "Int64"},
-    "perturbed": {
-        **dict.fromkeys(("id", "method", "model", "task", "question_id", "seed"), "str"),
-        **{"position": "str", "unchanged": "Int64", "adopted": "Int64"},
-        **dict.fromkeys(("injected_answer", "final_answer", "output"), "str"),
-    },
-    "retrieval": {
-        **dict.fromkeys(("method", "task", "question_id", "passage_id"), "str"),
-        "rank": "Int64",
-    },
-    "relevance": {"task": "str", "question_id": "str", "passage_id": "str", "relevance": "float64"},
-}
 _SOURCES = {
     "outputs": "whole_outputs outputs LEFT JOIN frame ON frame.output = key ORDER BY key",
     "verdicts": "current_verdicts ORDER BY output, judge",
@@ -62,16 +33,26 @@ _OUTPUT_SQL = {
     "trace_length": _OF_THE_TRACE.format("length"),
 }
 # The length of the judged text, when judges see the trace too.
-WHOLE_LENGTH = f"outputs.length + coalesce({_OUTPUT_SQL['trace_length']}, 0)"
+_WHOLE_LENGTH = f"outputs.length + coalesce({_OUTPUT_SQL['trace_length']}, 0)"
 _CHUNK_ROWS = 5_000
 _CHUNK_ROWS_WITH_TRACES = 250  # A trace can be 100 KB.
+
+
+def for_export(db: Database, table: str, whole: bool) -> Iterator[pd.DataFrame]:
+    """`whole` says that the judged text includes the trace."""
+    if length_unit(db) == "words":  # That column means tokens. Words are counted again.
+        return chunks(db, table, {"length": "NULL"})
+    return chunks(db, table, {"length": _WHOLE_LENGTH} if whole else {})
 
 
 def chunks(
     db: Database, table: str, instead: dict[str, str] | None = None
 ) -> Iterator[pd.DataFrame]:
     """One or more parts of a table. `instead` gives SQL to take the place of some columns."""
-    types, sql = COLUMNS[table], (_OUTPUT_SQL if table == "outputs" else {}) | (instead or {})
+    types, sql = (
+        INPUT_TABLES[table].types,
+        (_OUTPUT_SQL if table == "outputs" else {}) | (instead or {}),
+    )
     with_traces = sql.get("trace") == _OUTPUT_SQL["trace"] and has_rows(db, "traces")
     size = _CHUNK_ROWS_WITH_TRACES if with_traces else _CHUNK_ROWS
     cursor = db.execute(
@@ -88,7 +69,7 @@ def has_rows(db: Database, table: str) -> bool:
     return db.execute(f"SELECT 1 FROM {table}").fetchone() is not None
 
 
-def for_audit(db: Database, whole: bool = False, extras: bool = True) -> dict[str, pd.DataFrame]:
+def for_audit(db: Database, whole: bool = False, evidence: bool = True) -> dict[str, pd.DataFrame]:
     """The tables, with text only where an audit uses it: on the outputs that have labels."""
     labelled = "IN (SELECT output FROM labels)"
     instead = {name: f"iif(key {labelled}, outputs.{name}, NULL)" for name in TEXT_COLUMNS}
@@ -96,15 +77,15 @@ def for_audit(db: Database, whole: bool = False, extras: bool = True) -> dict[st
         del instead["question"]  # It then tells which outputs belong together.
     instead |= {"explanation": f"iif(output {labelled}, explanation, NULL)", "final_answer": "NULL"}
     instead |= {"trace": "NULL", "trace_length": "NULL"} | (
-        {"length": WHOLE_LENGTH} if whole else {}
+        {"length": _WHOLE_LENGTH} if whole else {}
     )
     textless = dict.fromkeys(("injected_answer", "final_answer", "output"), "NULL")
     return {
         table: pd.concat(
-            chunks(db, table, textless if table in EXTRA_TABLES else instead), ignore_index=True
+            chunks(db, table, textless if table in EVIDENCE_TABLES else instead), ignore_index=True
         )
-        for table in COLUMNS
-        if extras or table not in EXTRA_TABLES
+        for table in INPUT_TABLES
+        if evidence or table not in EVIDENCE_TABLES
     }
 
 
@@ -122,23 +103,4 @@ def text_hashes(db: Database) -> pd.DataFrame:
 
 
 def length_unit(db: Database) -> Any:
-    return (db.execute("SELECT length_unit FROM outputs LIMIT 1").fetchone() or [None])[0]
-
-
-def records(db: Database, sql: str) -> list[dict[str, Any]]:
-    cursor = db.execute(sql)
-    return [
-        dict(zip([name for name, *_ in cursor.description], row, strict=True)) for row in cursor
-    ]
-
-
-def label_history(db: Database) -> pd.DataFrame:
-    return pd.read_sql(
-        """SELECT id, annotator, label, l.kind, role, time, file_name,
-            choice, failure, note, seconds, withdrawn,
-            l.number IN (SELECT number FROM current_labels) AS current
-        FROM labels l JOIN outputs ON key = l.output LEFT JOIN imports i ON i.number = l.import
-        ORDER BY l.number""",
-        db,
-        dtype={"current": bool, "label": "Int64"},
-    )
+    return value(db, "SELECT length_unit FROM outputs LIMIT 1")

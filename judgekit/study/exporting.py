@@ -4,6 +4,7 @@ import json
 import platform
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from judgekit.columns import EVIDENCE_TABLES, INPUT_TABLES
 from judgekit.errors import InputError
 from judgekit.hashing import digest
-from judgekit.records import EXTRA_TABLES
 from judgekit.spreadsheet import guarded_csv
 from judgekit.store import tables
 from judgekit.store.database import Database, format_of
+from judgekit.store.importing import imports
+from judgekit.store.sampling import waves
+from judgekit.study.context import Context
 from judgekit.writing import FORCE, sha256, writing
 
 MANIFEST = "manifest.json"
@@ -25,16 +29,22 @@ _PACKAGES = ("judgekit-rwac", "numpy", "pandas", "scipy", "statsmodels", "math-v
 
 
 def export(
-    db: Database, folder: Path, described: dict[str, Any], anonymise: bool, whole: bool, force: bool
+    study: Context,
+    db: Database,
+    folder: Path,
+    parts: list[dict[str, Any]],
+    anonymise: bool,
+    force: bool,
 ) -> Path:
-    """`whole` says that the judged text includes the trace."""
+    """`parts` are what the stages add to the manifest."""
+    whole = study.config.rubric.text == "whole"
     earlier = folder / "outputs.jsonl"
     if not (force or tables.has_rows(db, "outputs")) and _has_content(earlier):
         raise InputError(
             f"The study has no outputs, but {earlier} has. Is its study.sqlite missing? Nothing "
             f"was written. To replace that export by an empty one, pass {FORCE}."
         )
-    present = [t for t in tables.COLUMNS if t not in EXTRA_TABLES or tables.has_rows(db, t)]
+    present = [t for t in INPUT_TABLES if t not in EVIDENCE_TABLES or tables.has_rows(db, t)]
     with writing(
         folder, "export", force=force, recognise=_in_the_manifest, keep_record=False
     ) as drafts:
@@ -45,7 +55,7 @@ def export(
             plain, parquet = map(drafts.path, names)
             _write(_chunks(db, table, anonymise, whole), plain, parquet, is_json)
             hashes |= zip(names, map(sha256, (plain, parquet)), strict=True)
-        manifest = _manifest(db, described, anonymise) | {"sha256": dict(sorted(hashes.items()))}
+        manifest = _manifest(study, db, parts, anonymise) | {"sha256": dict(sorted(hashes.items()))}
         drafts.path(MANIFEST).write_text(_as_json(manifest | {"checksum": digest(manifest)}))
     return folder / MANIFEST
 
@@ -78,11 +88,8 @@ def _in_the_manifest(folder: Path) -> Iterator[str]:
 
 
 def _chunks(db: Database, table: str, anonymise: bool, whole: bool) -> Iterable[pd.DataFrame]:
-    instead = {"length": tables.WHOLE_LENGTH} if whole else {}
-    if tables.length_unit(db) == "words":
-        instead = {"length": "NULL"}  # That column means tokens. Words are counted again.
     if not (anonymise and table == "human"):
-        return tables.chunks(db, table, instead)
+        return tables.for_export(db, table, whole)
     human = pd.concat(tables.chunks(db, table))
     numbers = pd.factorize(human["annotator"])[0] + 1
     return [human.assign(annotator=pd.array([f"annotator-{n}" for n in numbers], dtype="str"))]
@@ -102,20 +109,21 @@ def _write(chunks: Iterable[pd.DataFrame], plain: Path, parquet: Path, is_json: 
             writer.write_table(batch)
 
 
-def _manifest(db: Database, described: dict[str, Any], anonymise: bool) -> dict[str, Any]:
-    imports = tables.records(db, "SELECT * FROM imports")
-    for record in imports:
+def _manifest(
+    study: Context, db: Database, parts: list[dict[str, Any]], anonymise: bool
+) -> dict[str, Any]:
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    # Controls that were never named need not be among the methods, as those named must be.
+    settings = asdict(study.audit_settings()) | {"controls": study.config.audit.controls}
+    manifest: dict[str, Any] = {
+        "study_format": format_of(db),
+        "versions": versions,
+        "settings": settings,
+    }
+    for part in parts:
+        manifest |= part
+    imported = imports(db)
+    for record in imported:
         if anonymise and record["kind"] == "human":
             record["file_name"] = None  # Label files are often named after their annotator.
-    return {
-        "study_format": format_of(db),
-        "versions": {
-            "python": platform.python_version(),
-            **{name: version(name) for name in _PACKAGES},
-        },
-        **described,
-        "length_unit": tables.length_unit(db),
-        "anonymised": anonymise,
-        "waves": tables.records(db, "SELECT * FROM waves"),
-        "imports": imports,
-    }
+    return manifest | {"anonymised": anonymise, "waves": waves(db), "imports": imported}

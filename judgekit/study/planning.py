@@ -82,12 +82,6 @@ def _rehearsal(
         {"row": rows, "annotator": "", "label": valid * 1.0, "kind": "human", "role": "annotator"}
     )
     outputs = inputs.outputs.drop(columns=["stratum", "first_wave"], errors="ignore")
-    gaps = pd.DataFrame(
-        Analysis(
-            replace(inputs, outputs=outputs, human=human, design=design), settings
-        ).pooled_gaps()
-    )
-    gaps = gaps[gaps["estimator"] == "corrected"]
-    return pd.DataFrame(
-        {"budget": budget, "method": gaps["method"], "width": gaps["high"] - gaps["low"]}
-    )
+    rehearsed = replace(inputs, outputs=outputs, human=human, design=design)
+    widths = Analysis(rehearsed, settings).corrected_gap_widths()
+    return pd.DataFrame({"budget": budget, "method": list(widths), "width": list(widths.values())})

@@ -6,19 +6,8 @@ from judgekit.config import Config
 from judgekit.errors import warn
 from judgekit.grading import Grade, grade
 from judgekit.report.wording import plural
-from judgekit.store.database import Database, stamp
-
-# An import does not record which outputs were cut off, so one with no answer is taken to be.
-_GRADED_BY_ANOTHER_RELEASE = """SELECT o.id, o.output, reference_answer,
-    json_extract(settings, '$.grader'), json_extract(settings, '$.protocol'),
-    coalesce(stop_reason = 'length', answer_outcome = 'no answer'),
-    answer_outcome, final_answer, grader, answer_f1
-    FROM whole_outputs o LEFT JOIN imports i ON i.number = import LEFT JOIN generated USING (id)
-    LEFT JOIN recipes ON recipes.key = recipe LEFT JOIN engine_calls c ON c.number = batch
-    WHERE answer_outcome IS NOT NULL
-    AND (coalesce(c.judgekit_version, i.judgekit_version) <> ? OR ? AND batch IS NOT NULL)"""
-_UPDATE = """UPDATE outputs SET answer_correct = ?,
-    answer_outcome = ?, final_answer = ?, grader = ?, answer_f1 = ? WHERE id = ?"""
+from judgekit.store.database import Database
+from judgekit.store.outputs import graded_by_another_release, set_grades
 
 
 def regrade(
@@ -26,8 +15,8 @@ def regrade(
 ) -> None:
     """Runs inside the caller's write transaction. A shard does not say which release wrote it."""
     is_auto = (import_grader or config.importing.grader) == "auto"
-    changes, outcomes = [], 0
-    rows = db.execute(_GRADED_BY_ANOTHER_RELEASE, (stamp()[0], after_shards))
+    changes, outcomes = {}, 0
+    rows = graded_by_another_release(db, or_generated=after_shards)
     for id, output, reference, asked_for, protocol, cut_off, *cells in rows:
         was = Grade(*cells)
         chooses_again = is_auto and was.grader == "contains" and _was_not_understood(reference)
@@ -42,9 +31,9 @@ def regrade(
             now = now._replace(f1=was.f1)  # The user's own.
         ran_out_of_time = now.outcome == "no answer" and now.answer is not None
         if now != was and not ran_out_of_time:
-            changes.append((now.outcome == "right", *now, id))
+            changes[id] = now
             outcomes += now.outcome != was.outcome
-    db.executemany(_UPDATE, changes)
+    set_grades(db, changes)
     if changes:
         count = plural(len(changes), "stored output")
         warn([f"This release grades {count} differently, {outcomes:,} with another outcome."])

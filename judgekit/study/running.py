@@ -10,12 +10,16 @@ from judgekit.errors import InputError
 from judgekit.report.wording import plural
 from judgekit.sampling import candidates_of
 from judgekit.store import labeling as stored
-from judgekit.study.importing import fingerprint
-from judgekit.study.judging.summary import Judged
-from judgekit.study.labeling import sheets
+from judgekit.store.importing import was_imported
+from judgekit.study.context import Context
+from judgekit.study.judge.outcome import Judged
+from judgekit.study.label import sheets
+from judgekit.study.snapshot import snapshot
+from judgekit.study.status import count_late
+from judgekit.writing import sha256
 
 if TYPE_CHECKING:
-    from judgekit.study.folder import Study
+    from judgekit.study.study import Study
 
 Need = Literal["outputs", "permission", "judges", "labels", "adjudication"]
 
@@ -49,7 +53,7 @@ def run(
 
 
 def _generate(study: "Study") -> Ran | None:
-    if study._config().generation:
+    if Context(study.folder).config.generation:
         done = study.generate()
         if done.outputs:
             _say(f"Generated {plural(done.outputs, 'output')}.")
@@ -69,14 +73,14 @@ def _generate(study: "Study") -> Ran | None:
 def _judge(
     study: "Study", confirm: Callable[[str], bool] | None, max_cost: float | None, batch: bool
 ) -> Ran | None:
-    if not study._config().judges:
+    if not Context(study.folder).config.judges:
         message = "Add [[judges]] to study.toml, or run `judgekit import verdicts FILE`."
         return None if study.status()["judges"] else Ran("judges", message)
     study.judge(collect=True)  # What an expired batch never ran belongs in the forecast.
     forecast = study.judge(dry_run=True, batch=batch)
     paid = [row for row in forecast["judges"] if row["cost"] != 0]
     if paid and not (confirm and confirm(repr(forecast))):
-        pairs = zip(study._config().judges, forecast["judges"], strict=True)
+        pairs = zip(Context(study.folder).config.judges, forecast["judges"], strict=True)
         if free := [judge.name for judge, row in pairs if row not in paid]:
             _judge_for_free(study, free)
         return Ran("permission", "Nothing was spent. To pay for the judges, add --yes.")
@@ -99,18 +103,20 @@ def _judge_for_free(study: "Study", names: list[str] | None) -> Judged:
 def _draw(study: "Study") -> Ran | None:
     status = study.status()
     if not (status["waves"] or status["annotators"]):
-        available = len(candidates_of(study._snapshot(), study._settings()))
-        drawn = study.sample(min(study._config().run.labels, available))
+        context = Context(study.folder)
+        with context.open() as db:
+            available = len(candidates_of(snapshot(context, db), context.settings()))
+        drawn = study.sample(min(context.config.run.labels, available))
         _say(f"Drew {plural(len(drawn), 'output')} for labelling.")
-    elif status["waves"] and (late := sum(row["in_no_draw"] for row in status["methods"])):
+    elif late := count_late(status):
         _say(f"{late:,} outputs came after the draw. `judgekit sample -n N` adds a wave for them.")
     return None
 
 
 def _label(study: "Study") -> Ran:
-    with study._open() as db:
+    with Context(study.folder).open() as db:
         has_projects = bool(stored.projects(db))
-    if study._config().run.queue == "sheet":
+    if Context(study.folder).config.run.queue == "sheet":
         return _label_on_sheets(study)
     if not has_projects and not _people_needed(study).needs:
         return _people_needed(study)
@@ -121,7 +127,7 @@ def _label(study: "Study") -> Ran:
         if not ran.needs:
             return ran
         (study.label_push if ran.needs == "labels" else study.label_adjudicate)()
-        hint = " The link works while `judgekit label serve` runs." * bool(server.process)
+        hint = " The link works while `judgekit label serve` runs." if server.process else ""
         return ran._replace(message=ran.message + hint, link=server.invite_link)
 
 
@@ -130,11 +136,10 @@ def _label_on_sheets(study: "Study") -> Ran:
     paths = (study.folder / f"to-label-{number}.xlsx" for number in count(1))
     while (path := next(paths)).exists():
         # Reading a sheet again would undo any correction that has been imported since.
-        with study._open() as db:
+        with Context(study.folder).open() as db:
             if sheets.is_untouched(db, path):
                 break
-            read = db.execute("SELECT 1 FROM imports WHERE sha256 = ?", fingerprint(path)[1:])
-            is_new = not read.fetchone()
+            is_new = not was_imported(db, sha256(path))
         if is_new and not sheets.is_blank(path):
             study.import_human(path)
     ran = _people_needed(study)
@@ -146,7 +151,7 @@ def _label_on_sheets(study: "Study") -> Ran:
 
 
 def _people_needed(study: "Study") -> Ran:
-    with study._open() as db:
+    with Context(study.folder).open() as db:
         waiting, disputed = len(stored.unanswered(db)), len(stored.undecided(db))
     if waiting:
         return Ran("labels", f"Annotators are needed for {plural(waiting, 'output')}.")

@@ -8,19 +8,19 @@ import pandas as pd
 from judgekit.errors import InputError
 from judgekit.readers import read_inputs
 from judgekit.readers.options import names_of
-from judgekit.records import Inputs
+from judgekit.records import THINK_CLOSE, Inputs
 from judgekit.store import tables
 from judgekit.store.database import Database, transaction
-from judgekit.store.texts import THINK_CLOSE
-from judgekit.study.base import StudyBase
+from judgekit.store.outputs import count_judged_without_their_trace
+from judgekit.study.context import Context
 
 
-def snapshot(study: StudyBase, db: Database, *, for_report: bool = False) -> Inputs:
+def snapshot(study: Context, db: Database, *, for_report: bool = False) -> Inputs:
     """A draw or a plan needs the four main tables alone, and no pass over the texts."""
-    config = study._config()
+    config = study.config
     whole = config.rubric.text == "whole"
     with nullcontext() if db.in_transaction else transaction(db, write=False):
-        stored = tables.for_audit(db, whole=whole, extras=for_report)
+        stored = tables.for_audit(db, whole=whole, evidence=for_report)
         length_unit = tables.length_unit(db)
         hashes = tables.text_hashes(db) if for_report else None
     stored = {name: table for name, table in stored.items() if len(table)}
@@ -37,7 +37,7 @@ def snapshot(study: StudyBase, db: Database, *, for_report: bool = False) -> Inp
         return inputs
     outputs = pd.merge(inputs.outputs, hashes, how="left", on="id")
     warnings = inputs.warnings
-    if not whole and (count := _judged_without_their_trace(db)):
+    if not whole and (count := count_judged_without_their_trace(db)):
         warnings += (
             f"{count:,} imported outputs hold a trace. The study's judges or annotators saw only "
             f"what follows {THINK_CLOSE}, but a length counted from the text counts both, and "
@@ -45,13 +45,3 @@ def snapshot(study: StudyBase, db: Database, *, for_report: bool = False) -> Inp
             "column is the continuation's, import the continuations alone.",
         )
     return replace(inputs, outputs=outputs, warnings=warnings)
-
-
-def _judged_without_their_trace(db: Database) -> int:
-    """Only of the study's own judges and queue is it known which text they saw."""
-    return db.execute(
-        """SELECT count(*) FROM outputs WHERE trace IS NULL AND key IN (
-            SELECT output FROM current_verdicts WHERE import IS NULL
-            UNION SELECT output FROM current_labels WHERE item IS NOT NULL
-        ) AND thought_key IS NOT NULL"""
-    ).fetchone()[0]

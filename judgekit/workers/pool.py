@@ -106,7 +106,9 @@ class Pool:
         threads = os.environ.get("OMP_NUM_THREADS", str(self.layout.threads))
         actor = self._actor(
             Worker,
-            *(self.folder, threads, self.tally),
+            self.folder,
+            threads,
+            self.tally,
             num_cpus=1,
             num_gpus=self.layout.gpus,
             scheduling_strategy="DEFAULT" if self.layout.gpus else "SPREAD",

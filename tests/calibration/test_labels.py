@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.calibration.reference import reference_error, reference_labels
+from judgekit.calibration.design.reference import reference_error, reference_labels
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import audit_of, audited, blocks, one, tables_of
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.report.optional_sections import evidence_sections
-from judgekit.report.tables import TABLE_NAMES
+from judgekit.calibration.tables.registry import TABLES
+from judgekit.report.sections import sections_of
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import assert_same, audit_of, awkward_study
 
@@ -43,12 +43,12 @@ def test_so_do_those_with_budgets_and_measures(seed):
     outputs["method"] = ["full", *rng.choice(names, n - 1)]
     outputs["answer_f1"], outputs["cache_bytes"] = rng.choice([0, 1, np.nan], (2, n))
     tables = check_tables(outputs, *others)._tables
-    assert "nan" not in str([part.grids for part in evidence_sections(tables)]).split("'")
+    assert "nan" not in str([part.blocks for part in sections_of(tables)]).split("'")
 
 
 def check_tables(outputs, verdicts, human, design):
     result = judgekit.audit(outputs, verdicts, human, design=design, baseline="full")
-    for name in TABLE_NAMES:
+    for name in TABLES:
         table = getattr(result, name)
         assert {"model", "task", "n", "n_human", "note"} <= set(table), name
         assert not table.duplicated(list(table.columns.intersection(KEYS))).any(), name

@@ -363,7 +363,7 @@ def test_a_model_that_thinks_unannounced_stops_the_run(configured, calls, tmp_pa
 
 
 def test_a_long_reader_costs_no_work(configured, calls, monkeypatch, read_for_long):
-    from judgekit.study.generating import running
+    from judgekit.study.generate import running
 
     study, real, readers = configured(), running.record_of, []
 

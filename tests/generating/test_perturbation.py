@@ -2,7 +2,7 @@ import pytest
 
 from judgekit.grading import grade
 from judgekit.grading.comparing import gives, same_answer, wrong_answer
-from judgekit.study.generating.perturbing import perturbed
+from judgekit.study.generate.perturbing import perturbed
 from tests.generating.studies import outputs_of, query
 
 POSITIONS = ["start", "middle", "end"]

@@ -7,7 +7,7 @@ import pytest
 from judgekit import InputError, InputWarning
 from judgekit.grading import grade
 from judgekit.readers.tasks import format_named, hotpotqa, read_questions
-from judgekit.study.generating.prompts import load_prompt
+from judgekit.study.generate.prompts import load_prompt
 from tests.generating.studies import outputs_of
 from tests.helpers import SHARED, needs_shared
 

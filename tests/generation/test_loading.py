@@ -37,19 +37,6 @@ def test_every_method_runs_in_bf16(tmp_path, architecture):
     assert [answer.tokens_kept for answer in answers] == [len(TRACE)] + [12] * len(EVICTING)
 
 
-def test_packed_weights_change_no_output(tiny, tmp_path):
-    loaded, (plain, _) = (
-        Engine.load(save_tiny(tmp_path, "qwen2"), device="cpu", thinks=False),
-        tiny("qwen2", True),
-    )
-    methods = specs("full_kv", "adakv@12", "kv_quant@4bit")
-    with torch.profiler.profile() as profile:
-        answers = loaded.replay(PROMPT, TRACE, methods, GREEDY)
-    assert answers == plain.replay(PROMPT, TRACE, methods, GREEDY)
-    was_used = any(event.name == "mkldnn::_linear_pointwise" for event in profile.events())
-    assert was_used == torch.backends.mkldnn.is_available()
-
-
 def test_layers_that_accelerate_places_give_the_same_outputs(tiny, tmp_path):
     """Its hooks, which also carry a model over several GPUs, stand between us and every layer."""
     from accelerate import cpu_offload

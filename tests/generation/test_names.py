@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from judgekit import InputError
-from judgekit.generation.names import build_method, check_protocol, parse_method, read_head_scores
+from judgekit.generation.head_scores import read_head_scores
+from judgekit.generation.names import build_method, check_protocol, parse_method
 from tests.generation.common import EVICTING, GREEDY, PROMPT, TRACE, specs
 
 OWN = """

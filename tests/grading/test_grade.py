@@ -1,10 +1,10 @@
 import csv
 import json
-import subprocess
+import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -247,12 +247,27 @@ def test_an_answer_that_cannot_be_checked_is_not_wrong(answer):
         assert grade(rf"\boxed{{{answer}}}", "7")[:2] == ("no answer", answer)
 
 
-def test_plain_numbers_do_not_load_math_verify():
-    code = (
-        "import sys; from judgekit.grading import grade;"
-        "grade('It is $1,200.', '7'); grade('1/2', '0.5'); sys.exit('math_verify' in sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
+def test_plain_numbers_do_not_need_math_verify(monkeypatch):
+    monkeypatch.setattr(symbolic, "equal", None)
+    assert grade("It is $1,200.", "7").outcome == "wrong" and grade("1/2", "0.5").outcome == "right"
+
+
+def test_a_tracer_stays_in_place_while_expressions_are_compared():
+    seen, before = [], sys.gettrace()
+    sys.settrace(lambda frame, event, argument: seen.append(frame.f_code.co_name))
+    try:
+        with patch.object(sys, "settrace", side_effect=AssertionError):
+            assert grade(r"\boxed{\sqrt{50}}", r"5\sqrt{2}").outcome == "right"
+    finally:
+        sys.settrace(before)
+    assert "equal" in seen
+
+
+def test_grading_goes_on_after_its_checker_is_killed():
+    checker = symbolic._checker(os.getpid())
+    checker.kill()
+    checker.wait()
+    assert grade(r"\boxed{\sqrt{72}}", r"6\sqrt{2}").outcome == "right"
 
 
 @pytest.mark.filterwarnings("ignore::judgekit.errors.InputWarning")

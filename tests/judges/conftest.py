@@ -1,7 +1,7 @@
 import pytest
 
 from judgekit.judges.hosted import asking
-from judgekit.study.judging import batches, running
+from judgekit.study.judge import batches, running
 from tests.judges.server import Server
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import judgekit
 from judgekit.labeling import install
+from judgekit.study.context import Context
 
 ON_SERVER = pytest.mark.xdist_group("label-studio")
 # The outputs hold a trace, to show that annotators never get it. The audit remarks on that.
@@ -65,7 +66,7 @@ def configure(study, settings):
 
 
 def sql(study, query):
-    with study._open() as db:
+    with Context(study.folder).open() as db:
         return db.execute(query).fetchall()
 
 

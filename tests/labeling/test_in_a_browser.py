@@ -9,7 +9,8 @@ import pytest
 import judgekit
 from judgekit.assets import asset
 from judgekit.labeling.client import Client
-from judgekit.study.labeling import pushing
+from judgekit.study.context import Context
+from judgekit.study.label import pushing
 from tests.helpers import gap, one
 from tests.labeling.helpers import (
     EXPLANATION,
@@ -170,7 +171,10 @@ def test_no_character_is_lost_or_run(browser, server, team_study, tmp_path):
             assert page.locator(".jk-context").inner_text() == AWKWARD
             assert page.locator(".jk-output :is(img, script, b, a)").count() == 0
             assert page.locator(".jk-reference_answer").count() == 0
-            assert page.locator(".jk-hint .jk-text").inner_text() == study._rubric().criterion
+            assert (
+                page.locator(".jk-hint .jk-text").inner_text()
+                == Context(study.folder).rubric().criterion
+            )
             page.get_by_text("Raw text", exact=True).first.click()
             page.locator(".jk-raw").get_by_text("Case").first.wait_for()
             assert (

@@ -8,7 +8,7 @@ import pytest
 
 import judgekit
 from judgekit.labeling.client import Client, ServerError
-from judgekit.study.labeling import is_reachable
+from judgekit.study.label.servers import is_reachable
 from tests.cli.test_commands import run
 from tests.labeling.helpers import ON_SERVER, current, outputs, project_of, result, sql
 
@@ -177,14 +177,14 @@ def test_a_personal_token_works_and_a_wrong_one_is_not_repeated(team_study, pers
     monkeypatch.setenv(
         "LABEL_STUDIO_API_KEY", token := person("eve").send("POST", "token/")["token"]
     )
-    assert is_reachable(study) and study.label_push().added == 4
+    assert is_reachable(study.folder) and study.label_push().added == 4
     assert study.label_pull().added == 0 and study.label_adjudicate().link is None
     assert token.encode() not in (study.folder / "study.sqlite").read_bytes()
 
     monkeypatch.setenv("LABEL_STUDIO_API_KEY", "f" * 40)
     with pytest.raises(judgekit.InputError, match="401") as refusal:
         study.label_pull()
-    assert "f" * 40 not in str(refusal.value) and not is_reachable(study)
+    assert "f" * 40 not in str(refusal.value) and not is_reachable(study.folder)
     monkeypatch.delenv("LABEL_STUDIO_API_KEY")
     with pytest.raises(judgekit.InputError, match="Set LABEL_STUDIO_API_KEY"):
         study.label_pull()

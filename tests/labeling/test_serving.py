@@ -14,7 +14,7 @@ import pytest
 
 import judgekit
 from judgekit.labeling import embedded, install
-from judgekit.study.labeling import is_reachable
+from judgekit.study.label.servers import is_reachable
 from tests.cli.test_commands import run
 from tests.labeling.helpers import ON_SERVER, drawn_study, need_server
 
@@ -29,7 +29,7 @@ def test_serve_stops_cleanly_or_dies_with_judgekit_and_keeps_its_data(tmp_path):
     need_server()
     public = "https://label.example.org"
     study = drawn_study(tmp_path / "study", settings=f'[labeling]\npublic_url = "{public}"')
-    assert not is_reachable(study)
+    assert not is_reachable(study.folder)
     said = []
     for ending, status in ((signal.SIGKILL, -9), (signal.SIGTERM, 0)):
         with serving(study) as process:
@@ -39,7 +39,7 @@ def test_serve_stops_cleanly_or_dies_with_judgekit_and_keeps_its_data(tmp_path):
                 said.append((link, run(study.folder, "label", "push").stdout))
             finally:
                 process.send_signal(ending)
-        assert process.returncode == status and not is_reachable(study)
+        assert process.returncode == status and not is_reachable(study.folder)
         deadline = time.monotonic() + 30
         while server.is_running() and server.status() != psutil.STATUS_ZOMBIE:
             assert time.monotonic() < deadline

@@ -9,6 +9,7 @@ from openpyxl.utils.escape import unescape
 
 import judgekit
 from judgekit.assets import asset
+from judgekit.study.context import Context
 from tests.cli.test_commands import run
 from tests.helpers import one
 from tests.labeling.helpers import (
@@ -145,7 +146,9 @@ def test_text_survives_a_workbook(tmp_path):
     assert set(whole) == {texts[0], "_x0041_ ⟨U+0007⟩", *texts[2:]}
     book = openpyxl.load_workbook(study.folder / "queue.xlsx")
     assert not any(cell.data_type == "f" for row in book["queue"] for cell in row)
-    assert study._rubric().criterion in "\n".join(cell.value or "" for cell in book["guide"]["A"])
+    assert Context(study.folder).rubric().criterion in "\n".join(
+        cell.value or "" for cell in book["guide"]["A"]
+    )
     assert "'=1+1" in sheet_of(study)["output"].tolist()
 
 
@@ -205,7 +208,10 @@ def test_an_anonymised_export_names_nobody(study, tmp_path):
     manifest = study.export(tmp_path / "out", anonymise=True)
     assert not any(b"Quillon" in path.read_bytes() for path in manifest.parent.iterdir())
     (round,) = json.loads(manifest.read_text())["labeling"]["rounds"]
-    assert (round["fingerprint"], round["labels"]) == (study._rubric().fingerprint, 8)
+    assert (round["fingerprint"], round["labels"]) == (
+        Context(study.folder).rubric().fingerprint,
+        8,
+    )
 
 
 def test_there_must_be_a_draw_with_text(tmp_path):

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.report.tables import TABLE_NAMES
+from judgekit.calibration.tables.registry import TABLES
 from judgekit.simulation import Scenario, simulate
 from tests.helpers import audit_of, program
 
 
 def test_csv_and_json_hold_the_tables(large):
     result, folder = large
-    assert {path.stem for path in folder.glob("*.csv")} == set(TABLE_NAMES)
+    assert {path.stem for path in folder.glob("*.csv")} == set(TABLES)
     saved = json.loads((folder / "audit.json").read_text(), parse_constant=pytest.fail)
     for name in ("gaps", "claims", "agreement"):
         from_csv = pd.read_csv(folder / f"{name}.csv")

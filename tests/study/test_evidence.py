@@ -9,7 +9,8 @@ import pytest
 
 import judgekit
 from analyses import evidence_data
-from judgekit.records import EXTRA_TABLES
+from judgekit.columns import EVIDENCE_TABLES
+from judgekit.study.context import Context
 from tests.helpers import assert_same, one
 
 
@@ -23,7 +24,7 @@ def configure(study, text):
 
 
 def fill(study, given):
-    for name in ("outputs", "verdicts", "human", *EXTRA_TABLES):
+    for name in ("outputs", "verdicts", "human", *EVIDENCE_TABLES):
         getattr(study, f"import_{name}")(given[name])
 
 
@@ -66,7 +67,7 @@ def test_imports_are_safe_to_repeat_and_replace_whole_lists(empty, given):
     for name in ("perturbed", "relevance"):
         add = getattr(empty, f"import_{name}")
         assert add(given[name]).added == add(given[name]).unchanged == len(given[name])
-    with empty._open() as db:
+    with Context(empty.folder).open() as db:
         assert db.execute("SELECT count(*) FROM retrieval").fetchone() == (len(lists) - 20,)
 
 
@@ -82,7 +83,7 @@ def test_an_export_neither_overwrites_a_users_table_nor_keeps_anothers(study, gi
     (folder / "retrieval.csv").unlink()
     other.export(folder)
     study.export(folder)
-    assert not any(path.stem in EXTRA_TABLES for path in folder.iterdir())
+    assert not any(path.stem in EVIDENCE_TABLES for path in folder.iterdir())
 
 
 @pytest.mark.parametrize(("text", "length"), [("continuation", 10), ("whole", 510)])
@@ -91,7 +92,7 @@ def test_the_length_is_that_of_the_judged_text(empty, tmp_path, text, length):
     outputs = pd.DataFrame({"id": ["a", "b"], "method": ["full_kv", "no_think"], "length": 10})
     empty.import_outputs(outputs)
     empty.import_verdicts(outputs.assign(judge="j", label=1))
-    with empty._open() as db:
+    with Context(empty.folder).open() as db:
         db.execute("INSERT INTO traces (key, text, length) VALUES ('t', 'Let me see.', 500)")
         db.execute("UPDATE outputs SET trace = 't', tokens_kept = 2.5 WHERE id = 'a'")
     manifest = empty.export(tmp_path / "out")
@@ -107,7 +108,7 @@ def test_a_length_that_counts_an_unseen_trace_is_warned_of(empty):
     empty.import_verdicts(outputs.assign(judge="j", label=1))
     empty.import_human(outputs.assign(annotator="a", label=1))
     assert empty.audit().about["warnings"] == []  # What others' judges saw is not known.
-    with empty._open() as db:
+    with Context(empty.folder).open() as db:
         db.execute("UPDATE verdicts SET import = NULL")
     with pytest.warns(judgekit.InputWarning, match="1 imported outputs hold a trace"):
         empty.audit()
@@ -125,7 +126,7 @@ def test_the_commands(empty, given, tmp_path):
     given["retrieval"].to_csv(tmp_path / "lists.csv")
     assert "48 added" in run("import", "retrieval", "lists.csv", "--study", empty.folder).stdout
     empty.export(tmp_path / "e")
-    flags = [f"--{name}=e/{name}.parquet" for name in ("outputs", "verdicts", *EXTRA_TABLES[1:])]
+    flags = [f"--{name}=e/{name}.parquet" for name in ("outputs", "verdicts", *EVIDENCE_TABLES[1:])]
     flags += ["--settings=e/manifest.json", "--compressed=kivi@2bit", "--cutoff=2"]
     done = run("audit", *flags, "--out=audit", "--json")
     assert "Pass it with --perturbed" in done.stderr

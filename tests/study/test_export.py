@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import judgekit
+from judgekit.columns import INPUT_TABLES
 from judgekit.store import tables
 from tests.helpers import assert_same
 
@@ -82,7 +83,7 @@ def test_a_users_own_files_are_not_overwritten(study, tmp_path):
 
 def test_the_dictionary_has_every_column():
     text = (Path(__file__).parents[2] / "exports/README.md").read_text(encoding="utf-8")
-    for table, columns in tables.COLUMNS.items():
+    for table, declared in INPUT_TABLES.items():
         section = text.split(f"## {table}.")[1].split("\n## ")[0]
         keys = "".join(re.findall(r"^\|([^|]*)", section, re.M))
-        assert set(re.findall(r"`(\w+)`", keys)) == set(columns)
+        assert set(re.findall(r"`(\w+)`", keys)) == set(declared.columns)

@@ -17,9 +17,9 @@ from judgekit.store import database
 # Imports 60 MB, which is more than SQLite keeps in memory, so the file changes before the commit.
 LARGE_IMPORT = """
 import os, signal, sys, pandas as pd, judgekit
-from judgekit.store import merging
+from judgekit.store import importing
 if sys.argv[2] == "kill":
-    merging._check_outputs_fit_together = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+    importing._check_outputs_fit_together = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 rows = pd.DataFrame({"id": range(600), "method": "m", "task": "t", "length": 1})
 rows["output"] = "x" * 10**5
 try:

@@ -41,8 +41,9 @@ class OpenAiApi(Api):
             ],
             temperature=judge.temperature,
             reasoning_effort=judge.effort,
-            **{limit: judge.max_tokens},
         )
+        if judge.max_tokens is not None:
+            body[limit] = judge.max_tokens
         if "schema" not in dropped:
             schema = {"name": "verdict", "strict": True, "schema": reply_schema(case)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}

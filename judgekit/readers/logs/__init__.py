@@ -10,8 +10,8 @@ from judgekit.readers.opening import UserFile
 
 __all__ = ["LOG_FORMATS", "LogRecord", "detect_log", "read_log"]
 
-_FORMATS = {"lm-eval": lm_eval, "inspect": inspect_ai, "kvpress": kvpress}
-LOG_FORMATS: tuple[str, ...] = tuple(_FORMATS)
+# Each module has `detect`, `read`, and the `ROW_WORD` by which messages name one of its records.
+LOG_FORMATS = {"lm-eval": lm_eval, "inspect": inspect_ai, "kvpress": kvpress}
 
 
 def detect_log(source: os.PathLike[str]) -> str | None:
@@ -20,7 +20,7 @@ def detect_log(source: os.PathLike[str]) -> str | None:
         return None
     if not file.is_text:
         return "inspect" if inspect_ai.detect(file) else None
-    return next((name for name, module in _FORMATS.items() if module.detect(file)), None)
+    return next((name for name, module in LOG_FORMATS.items() if module.detect(file)), None)
 
 
 def read_log(
@@ -28,14 +28,14 @@ def read_log(
 ) -> Iterator[LogRecord]:
     """A log's outputs, each with its verdicts. `choose` names one of lm-eval's filters."""
     file = UserFile.of(source)
-    if log_format not in _FORMATS:
+    if log_format not in LOG_FORMATS:
         raise InputError(
             f"{quoted(log_format)} is not a log format. The formats are {listed(LOG_FORMATS)}."
             + did_you_mean(log_format, LOG_FORMATS)
         )
     if choose is not None and log_format != "lm-eval":
         raise InputError(f"--filter is for lm-eval logs, but {file} is read as {log_format}.")
-    records = _FORMATS[log_format].read(file) if choose is None else lm_eval.read(file, choose)
+    records = LOG_FORMATS[log_format].read(file) if choose is None else lm_eval.read(file, choose)
     if (first := next(records, None)) is None:
         raise InputError(f"{file} holds no outputs.")
     warn(file.warnings)

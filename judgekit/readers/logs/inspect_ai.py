@@ -12,6 +12,7 @@ from judgekit.readers.logs.archive import read_member
 from judgekit.readers.logs.common import LogRecord, as_dict, as_list, text_of
 from judgekit.readers.opening import ZIP_MARK, UserFile
 
+ROW_WORD = "sample"
 Sample = dict[str, Any]
 
 # A run that never finished has only its start.

@@ -17,6 +17,7 @@ from judgekit.readers.logs import common
 from judgekit.readers.logs.common import LogRecord
 from judgekit.readers.opening import UserFile
 
+ROW_WORD = "row"
 _OUTPUT = "predictedanswer"
 _ANSWERS = ("answer", "answers")
 _KEPT = ("task", "question", "context")
@@ -65,8 +66,8 @@ def read(file: UserFile) -> Iterator[LogRecord]:
             "question_id": name if repeats[key] == 1 else f"{name}-{repeats[key]}",
             "output": row[_OUTPUT].lstrip(" "),  # As the csv module does when it is not quoted.
             "reference_answer": reference,
-            **{column: row[column].strip() for column in _KEPT if column in row},
         }
+        output |= {column: row[column].strip() for column in _KEPT if column in row}
         yield LogRecord(number, output, [])
 
 

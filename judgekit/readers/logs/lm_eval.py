@@ -11,6 +11,7 @@ from judgekit.readers.logs import common
 from judgekit.readers.logs.common import LogRecord, as_dict, as_list, text_of
 from judgekit.readers.opening import MB, UserFile
 
+ROW_WORD = "line"
 Row = dict[str, Any]
 
 # Overlap metrics such as F1 reach 0 and 1 too, without meaning wrong and right.

@@ -3,10 +3,8 @@
 from judgekit.readers.tasks.questions import Format, Question
 from judgekit.readers.tasks.rows import Row
 
-_OPTIONS = {
-    "answer": ("Correct Answer",),
-    **{f"wrong_{number}": (f"Incorrect Answer {number}",) for number in (1, 2, 3)},
-}
+_OPTIONS = {"answer": ("Correct Answer",)}
+_OPTIONS |= {f"wrong_{number}": (f"Incorrect Answer {number}",) for number in (1, 2, 3)}
 
 
 def _read(row: Row, count: int | None) -> Question:

@@ -26,8 +26,8 @@ def _spellings(weeks: int, days: int) -> list[str]:
     return [
         f"{weeks} week{first}{between} {days} day{second}"
         for between in (",", " and")
-        for first in ["s", *[""] * (weeks == 1)]
-        for second in ["s", *[""] * (days == 1)]
+        for first in (["s", ""] if weeks == 1 else ["s"])
+        for second in (["s", ""] if days == 1 else ["s"])
     ]
 
 

@@ -1,0 +1,1 @@
+"""Who is in the study, and how its labels were drawn and weighted."""

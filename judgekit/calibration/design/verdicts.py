@@ -1,0 +1,47 @@
+"""What each judge said of each output."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from judgekit.calibration.design.population import Population
+from judgekit.records import Inputs
+
+REJECTED, ACCEPTED, MISSING = 1, 0, -1
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    judges: tuple[str, ...]
+    said: np.ndarray  # Judges by outputs: REJECTED, ACCEPTED or MISSING.
+    score: np.ndarray | None
+
+    @cached_property
+    def patterns(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each output's pattern of verdicts as a code, and the patterns as judges by codes."""
+        key = np.zeros(self.said.shape[1], dtype=np.int64)
+        for said in self.said:
+            key *= 3
+            key += said - MISSING
+        codes, keys = pd.factorize(key, sort=True)
+        places = 3 ** np.arange(len(self.judges))[::-1, None]
+        return codes.astype(np.int32), keys // places % 3 + MISSING
+
+    def subset(self, rows: np.ndarray) -> "Verdicts":
+        score = None if self.score is None else self.score.take(rows, axis=1)
+        return Verdicts(self.judges, self.said.take(rows, axis=1), score)
+
+
+def all_verdicts(inputs: Inputs, population: Population) -> Verdicts:
+    table = inputs.verdicts
+    judges = tuple(table["judge"].cat.categories)
+    where = table["judge"].cat.codes.to_numpy(), table["row"].to_numpy()
+    said = np.full((len(judges), len(population)), MISSING, dtype=np.int8)
+    said[where] = np.nan_to_num(1 - table["label"].to_numpy(), nan=MISSING)
+    score = None
+    if "score" in table and table["score"].notna().any():
+        score = np.full(said.shape, np.nan, dtype=np.float32)
+        score[where] = table["score"].to_numpy()
+    return Verdicts(judges, said, score).subset(population.source)

@@ -1,0 +1,102 @@
+"""How many unlabelled outputs each label speaks for, and for which outputs none does."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from judgekit.calibration.design.strata import Profiles, implied_strata, omitted_profiles
+from judgekit.calibration.stats.arrays import ratio
+
+# A stratum with no answers is no accident, if the response rate would cause that less often.
+UNANSWERED_BY_CHANCE = 0.01
+
+
+class Design(NamedTuple):
+    drawn: pd.DataFrame  # `row`, `stratum` and `probability`.
+    ineligible: np.ndarray  # The rows that had no chance, such as those added after the draw.
+
+
+class Weights(NamedTuple):
+    stands_for: np.ndarray  # For each label.
+    # For each output, how many outputs like it no label speaks for. That is 1 or 0, except that a
+    # drawn output carries its weight when its stratum, whose members are unknown, has no answers.
+    uncovered: np.ndarray
+    # Whether it was left out for its verdict or its stratum, which would distort error rates.
+    # Leaving out a whole method, task or length bin still describes the rest truly.
+    selective: np.ndarray
+
+
+def label_weights(profiles: Profiles, rows: np.ndarray, design: Design | None) -> Weights:
+    """Weights for the labels on `rows`, from the design or else from the strata that they imply.
+
+    A label stands for d_i unlabelled outputs::
+
+        d_i = U_h (1/p_i - 1) / sum_{j in h} (1/p_j - 1)
+
+    p_i is its probability of being drawn and answered, h its method, and U_h that method's
+    unlabelled outputs. Without a design, h is its implied stratum and all p_i in it are equal. This
+    is post-stratification: Sarndal, Swensson and Wretman (1992), Model Assisted Survey Sampling,
+    chapter 7. With everything labelled, all d_i are 0.
+
+    Args:
+        profiles: The kinds of output in the population.
+        rows: The labelled outputs, in order.
+        design: The draw, if it is known.
+    """
+    profile = profiles.of_output[rows]
+    labelled = np.bincount(profile, minlength=len(profiles.size))
+    uncovered = np.zeros(len(profiles.of_output), dtype=np.float32)
+    raw_weights = np.ones(len(rows))
+    if design is not None:
+        raw_weights, lost_rows, lost = _design_weights(profiles, rows, design.drawn)
+        uncovered[lost_rows] = lost
+    omitted, by_verdict = omitted_profiles(profiles, labelled, profile, raw_weights)
+    selective = np.where(omitted[profiles.of_output], by_verdict[profiles.of_output], uncovered > 0)
+    uncovered[omitted[profiles.of_output]] = 1
+    if design is not None:
+        uncovered[design.ineligible], selective[design.ineligible] = 1, False
+    uncovered[rows] = 0
+
+    stratum = profiles.method.astype(int)
+    if design is None:
+        for code, members in enumerate(
+            implied_strata(profiles, np.flatnonzero(~omitted), labelled)
+        ):
+            stratum[members] = code
+    spoken_for = (
+        profiles.size - labelled - np.bincount(profiles.of_output, uncovered, len(labelled))
+    )
+    totals = np.maximum(np.bincount(stratum, spoken_for), 0)
+    scale = ratio(totals, np.bincount(stratum[profile], raw_weights, len(totals)), 0.0)
+    return Weights(raw_weights * scale[stratum[profile]], uncovered, selective)
+
+
+def _design_weights(
+    profiles: Profiles, rows: np.ndarray, design: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each label's weight, less the output itself; then the rows and weights that found no heir.
+
+    A drawn output that has no label leaves its weight to the others of its stratum. If chance left
+    the whole stratum unanswered, its heirs are the labels with the same method and verdicts.
+    A label outside the design speaks for itself alone.
+    """
+    drawn, weight = design["row"].to_numpy(), 1 / design["probability"].to_numpy()
+    stratum, answered = design["stratum"].cat.codes.to_numpy(), np.isin(drawn, rows)
+
+    def total(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.bincount(groups, values)[groups]
+
+    final = (
+        weight * answered * ratio(total(stratum, weight), total(stratum, weight * answered), 0.0)
+    )
+    orphan = total(stratum, answered) == 0
+    silence = (1 - ratio(answered.sum(), len(drawn), 0.0)) ** np.bincount(stratum)[stratum]
+    alike = (profiles.method.astype(int) * 4 + profiles.consensus)[profiles.of_output[drawn]]
+    passed_on = orphan & (silence >= UNANSWERED_BY_CHANCE) & (total(alike, final) > 0)
+    final *= 1 + ratio(total(alike, weight * passed_on), total(alike, final), 0.0)
+
+    raw_weights = np.zeros(len(rows))
+    raw_weights[np.searchsorted(rows, drawn[answered])] = final[answered] - 1
+    lost = orphan & ~passed_on
+    return raw_weights, drawn[lost], weight[lost]

@@ -1,0 +1,90 @@
+"""Weights that make a group of methods and the baseline comparable.
+
+Every kind gives both sides the same mix of models and tasks. They differ in what they do about
+length: nothing, overlap weights, or bins.
+"""
+
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from judgekit.calibration.design.population import LENGTH_STEPS, Cells, Methods, Population
+from judgekit.calibration.stats.arrays import dot, ratio
+from judgekit.calibration.stats.overlap import MIN_OVERLAP, overlap_weights
+
+
+class Balanced(NamedTuple):
+    table: np.ndarray  # Side (the group, then the baseline) by cell by step of length.
+    cell_weight: np.ndarray  # What a cell's outputs weigh together, the same on both sides.
+    overlap: float = np.nan
+
+
+class Balance(Protocol):
+    key: np.ndarray  # Each output's place in one side of the table, flattened.
+
+    def between(self, methods: Methods, cells: Cells) -> Balanced: ...
+
+
+class _Counted:
+    def __init__(self, population: Population, step: np.ndarray, steps: int) -> None:
+        self.population, self.step = population, step
+        self.key = population.cell.astype(np.int32) * steps + step
+        self._counts = population.count(step, steps)
+
+    def counts(self, methods: Methods) -> np.ndarray:
+        sides = (methods, self.population.baseline.methods)
+        return np.array([self._counts[list(side)].sum(axis=0) for side in sides])
+
+
+class WithinBins(_Counted):
+    """Mantel and Haenszel's weights. With a single bin, they give the plain gap.
+
+    An output weighs n_other / (n_own + n_other), where these count the two sides' outputs in its
+    cell and bin. So the gap is the mean of the cells' gaps with the weights n1 n0 / (n1 + n0).
+    Greenland and Robins (1985), Biometrics 41, 55-68.
+    """
+
+    def between(self, methods: Methods, cells: Cells) -> Balanced:
+        counts = self.counts(methods)
+        table = ratio(counts[::-1], counts.sum(axis=0), 0.0)
+        return Balanced(table, dot(table[0], counts[0]))
+
+
+class AtEqualLength(_Counted):
+    """Overlap weights on log length, fitted in each cell and scaled alike on both sides.
+
+    A cell whose two distributions of length share under `MIN_OVERLAP` of their area is left out.
+    """
+
+    def __init__(self, population: Population) -> None:
+        super().__init__(population, population.length_step, LENGTH_STEPS)
+        self._fitted: dict[Methods, tuple[np.ndarray, np.ndarray]] = {}
+
+    def between(self, methods: Methods, cells: Cells) -> Balanced:
+        counts = self.counts(methods)
+        if methods not in self._fitted:
+            self._fitted[methods] = self._fit(counts)
+        table, areas = self._fitted[methods]
+        sizes = counts.sum(axis=2)[:, list(cells)]
+        importance = ratio(sizes.prod(axis=0), sizes.sum(axis=0), 0.0)
+        overlap = float(ratio(importance @ areas[list(cells)], importance.sum()))
+        if overlap < MIN_OVERLAP:
+            table = np.zeros(table.shape)
+        return Balanced(table, dot(table[0], counts[0]), overlap)
+
+    @cached_property
+    def _log_length(self) -> np.ndarray:
+        total = np.bincount(self.step, np.log1p(self.population.length), LENGTH_STEPS)
+        return ratio(total, self._counts.sum(axis=(0, 1)), 0.0)
+
+    def _fit(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        table, areas = np.zeros(counts.shape), np.zeros(counts.shape[1])
+        for cell in range(len(areas)):
+            steps = np.flatnonzero(counts[:, cell].any(axis=0))
+            mass = counts[:, cell, steps]
+            weights, areas[cell] = overlap_weights(self._log_length[steps], mass)
+            if areas[cell] >= MIN_OVERLAP:
+                totals = (weights * mass).sum(axis=1, keepdims=True)
+                table[:, cell, steps] = weights * totals.mean() / totals
+        return table, areas

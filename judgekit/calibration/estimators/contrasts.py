@@ -1,0 +1,164 @@
+"""Do a judge's error rates differ between two kinds of output, given the reference label?
+
+Both contrasts are a difference of two weighted error rates. One side is compressed and the other
+the baseline, at equal length and task. Or they are short and long, at equal method and task.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from judgekit.calibration.design.reference import reference_error
+from judgekit.calibration.design.verdicts import ACCEPTED, MISSING, REJECTED
+from judgekit.calibration.estimators.evidence import Evidence
+from judgekit.calibration.stats.arrays import dot, ratio
+from judgekit.calibration.stats.clusters import Clusters
+from judgekit.calibration.stats.intervals import Interval
+from judgekit.calibration.stats.means import combined, observed_mean
+from judgekit.calibration.stats.overlap import MIN_OVERLAP, overlap_weights
+
+# Allowing for annotators' errors divides by a class's de-noised size. That must be this many
+# standard errors above 0.
+MIN_CLASS_SIGNAL = 2.0
+
+
+class Sides(NamedTuple):
+    weights: np.ndarray  # Two sides by labels.
+    factor: float  # What turns the difference of their rates into the contrast.
+
+
+Split = Callable[[np.ndarray], Sides]
+
+
+@dataclass(frozen=True)
+class ErrorContrast:
+    """One contrast for each judge. Arrays end in the axis of labels."""
+
+    erred: np.ndarray
+    in_class: np.ndarray  # For false alarms, the label's share of "valid".
+    voters: np.ndarray
+    weights: np.ndarray  # Two sides by judges.
+    factor: np.ndarray
+    clusters: Clusters
+
+    @property
+    def n_labelled(self) -> np.ndarray:
+        return np.count_nonzero(self.weights.any(axis=0) * self.in_class, axis=1)
+
+    def interval(self, alpha: float, error_rate: np.ndarray | float = 0.0) -> Interval:
+        """The contrast if each annotator's label is wrong at the rate `error_rate`.
+
+        ::
+
+            rate = sum_i w_i c_i x_i / sum_i w_i c_i,    c_i = (k_i - e_i) / (1 - 2 e_i)
+
+        x_i is 1 where the judge erred, w_i the label's weight on that side, k_i its share of the
+        class, and e_i the chance that its majority is wrong. On average c_i is the true class:
+        Natarajan, Dhillon, Ravikumar and Tewari (2013), Learning with Noisy Labels.
+        """
+        in_class = self.in_class
+        if np.any(error_rate):
+            counts, index = np.unique(self.voters, return_inverse=True)
+            error = reference_error(np.minimum(np.reshape(error_rate, (-1, 1)), 0.499), counts)[
+                :, index
+            ]
+            in_class = (in_class - error) / (1 - 2 * error)
+        sides = self.weights * in_class
+        errors, masses = self.clusters.total(np.array([sides * self.erred, sides]))
+        means = [observed_mean(errors[k], masses[k], self.clusters.questions) for k in (0, 1)]
+        interval = combined(means[0], means[1], (self.factor, -self.factor)).interval(alpha)
+        if not np.any(error_rate):
+            return interval
+        clear = (sides.sum(axis=2) > MIN_CLASS_SIGNAL * np.sqrt(dot(sides, sides))).all(axis=0)
+        return interval._replace(
+            low=np.where(clear, interval.low, -1.0), high=np.where(clear, interval.high, 1.0)
+        )
+
+    def allowing_for_errors(self, alpha: float, error_rate: float) -> tuple[Interval, Interval]:
+        """The interval as labelled, and one that holds at any error rate up to `error_rate`."""
+        plain, adjusted = self.interval(alpha), self.interval(alpha, error_rate)
+        low, high = np.minimum(plain.low, adjusted.low), np.maximum(plain.high, adjusted.high)
+        return plain, Interval(plain.estimate, low, high)
+
+    def vanishing_error_rate(self, alpha: float, found: np.ndarray) -> np.ndarray:
+        """For the judges `found`, the error rate at which the interval reaches 0, to 0.002."""
+        low, high = np.zeros(len(self.factor)), np.full(len(self.factor), 0.5)
+        for _ in range(8 if found.any() else 0):
+            middle = (low + high) / 2
+            stands = self.interval(alpha, middle).low > 0
+            low, high = np.where(stands, middle, low), np.where(stands, high, middle)
+        return np.where(found, high, np.nan)
+
+
+def error_contrast(evidence: Evidence, at: np.ndarray, split: Split, misses: bool) -> ErrorContrast:
+    """Contrast each judge's error rate between two sides.
+
+    Args:
+        evidence: The verdicts and the labels.
+        at: The indices of the labels that take part.
+        split: Gives the two sides' weights, from the weight that each label has in the class.
+        misses: Contrast misses, in place of false alarms.
+    """
+    labels, weight = evidence.sample.labels, evidence.sample.weight[at]
+    said = evidence.verdicts.said[:, labels.rows[at]]
+    in_class = labels.invalid[at] if misses else 1 - labels.invalid[at]
+    # Balance is sought among the outputs that each judge has judged. Most judges share those.
+    by_pattern: dict[bytes, Sides] = {}
+    sides = []
+    for judged in said != MISSING:
+        if judged.tobytes() not in by_pattern:
+            by_pattern[judged.tobytes()] = split(weight * in_class * judged)
+        sides.append(by_pattern[judged.tobytes()])
+    return ErrorContrast(
+        erred=said == (ACCEPTED if misses else REJECTED),
+        in_class=in_class,
+        voters=labels.voters[at],
+        weights=np.stack([side.weights for side in sides], axis=1) * weight * (said != MISSING),
+        factor=np.array([side.factor for side in sides]),
+        clusters=Clusters.of(evidence.population.question[labels.rows[at]]),
+    )
+
+
+def compressed_against_baseline(evidence: Evidence, at: np.ndarray) -> Split:
+    population, rows = evidence.population, evidence.sample.labels.rows[at]
+    is_baseline = population.is_baseline[rows]
+    on_side = np.array([~is_baseline, is_baseline])
+    log_length = np.log1p(population.length[rows])
+
+    def split(mass: np.ndarray) -> Sides:
+        # In units of labels, which set how flexible the fit may be.
+        mass = mass * ratio(np.count_nonzero(mass), mass.sum(), 0.0)
+        weights, area = overlap_weights(log_length, on_side * mass, population.cell[rows])
+        return Sides(weights * on_side * (area >= MIN_OVERLAP), 1.0)
+
+    return split
+
+
+def short_against_long(
+    evidence: Evidence, at: np.ndarray, counts: np.ndarray, middle_for_long: bool = False
+) -> Split:
+    """The fall from the lower quartile of length to the upper, within method and task.
+
+    The rate is fitted as linear between the two and level outside, so the tails cannot tilt it.
+    `counts` is the number of outputs, labelled or not, at each step of length. `middle_for_long`
+    takes the median for the upper quartile, and leaves out the longest quarter.
+    """
+    population, rows = evidence.population, evidence.sample.labels.rows[at]
+    percentile = ratio(np.cumsum(counts) - counts / 2, counts.sum(), 0.0)[
+        population.length_step[rows]
+    ]
+    upper, taking_part = (0.5, percentile <= 0.75) if middle_for_long else (0.75, percentile <= 1)
+    position = (np.clip(percentile, 0.25, upper) - 0.25) / (upper - 0.25)
+    key = population.cell[rows].astype(int) * len(population.methods) + population.method[rows]
+    stratum = np.unique(key, return_inverse=True)[1]
+
+    def split(mass: np.ndarray) -> Sides:
+        mass = mass * taking_part
+        centre = ratio(np.bincount(stratum, mass * position), np.bincount(stratum, mass))
+        longer = np.nan_to_num(position - centre[stratum]).round(9) * taking_part
+        weights = np.maximum([-longer, longer], 0)
+        return Sides(weights, float(ratio(dot(mass, weights[0]), dot(mass, longer**2))))
+
+    return split

@@ -1,0 +1,128 @@
+"""From checked tables to the evidence that every result table starts from."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, cached_property, partial, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+
+from judgekit.calibration.design.bins import LengthBins, length_bins
+from judgekit.calibration.design.buckets import Buckets
+from judgekit.calibration.design.population import Answers, Population, all_outputs
+from judgekit.calibration.design.reference import (
+    Labels,
+    annotator_error,
+    reference_labels,
+    usable_votes,
+)
+from judgekit.calibration.design.strata import Profiles, output_profiles
+from judgekit.calibration.design.verdicts import all_verdicts
+from judgekit.calibration.design.weights import Design, label_weights
+from judgekit.calibration.estimators.balance import AtEqualLength, Balance, WithinBins
+from judgekit.calibration.estimators.evidence import Evidence
+from judgekit.calibration.estimators.predictor import model_terms
+from judgekit.calibration.estimators.sample import Sample
+from judgekit.records import Inputs, Settings
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_NO_VOTES = pd.DataFrame(
+    {"row": np.zeros(0, dtype=int), "annotator": [], "label": [], "kind": [], "role": []}
+)
+
+
+class AuditData:
+    """`population` is the right answers, or all outputs when answers were not graded."""
+
+    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+        self.inputs, self.settings = inputs, settings
+        self.population = self.everyone = everyone = all_outputs(inputs, settings)
+        self.verdicts = self.graded_verdicts = verdicts = all_verdicts(inputs, everyone)
+        self.answers = Answers(everyone, None)
+        if "answer_correct" in inputs.outputs:
+            grade = inputs.outputs["answer_correct"].to_numpy()[everyone.source]
+            graded, right = np.flatnonzero(~np.isnan(grade)), np.flatnonzero(grade == 1)
+            self.answers = Answers(everyone.subset(graded), grade[graded])
+            self.graded_verdicts = verdicts.subset(graded)
+            self.population, self.verdicts = everyone.subset(right), verdicts.subset(right)
+
+        human = _NO_VOTES if inputs.human is None else inputs.human
+        self.votes, self.label_kind = usable_votes(human, self.population)
+        self.labels = reference_labels(self.votes)
+        self.annotator_error = annotator_error(self.labels, self.verdicts, settings.annotator_error)
+        self.bins = length_bins(self.population, settings.length_bins)
+        self._terms = cache(partial(model_terms, self.population, self.verdicts))
+        self.design = _design_of(inputs, self.population)
+        self.results: dict[tuple[Any, ...], Any] = {}
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.population, self.verdicts, self.sample_of(self.labels))
+
+    @cached_property
+    def within_cells(self) -> Balance:
+        return WithinBins(self.population, np.zeros(len(self.population), dtype=np.int8), 1)
+
+    @cached_property
+    def at_equal_length(self) -> Balance:
+        return AtEqualLength(self.population)
+
+    @cached_property
+    def buckets(self) -> Buckets:
+        return Buckets(self.population, self.bins)
+
+    def sample_of(self, labels: Labels) -> Sample:
+        weights = label_weights(self._profiles, labels.rows, self.design)
+        return Sample(labels, weights, self.annotator_error, self._terms)
+
+    def sample_with_skips(self, invalid: np.ndarray) -> Sample:
+        """The sample if the skipped outputs had been given these labels."""
+        if not len(invalid):
+            return self.evidence.sample
+        answered = self.votes[self.votes["label"].notna()]
+        filled = pd.DataFrame(
+            {"row": self.labels.skipped, "label": 1 - invalid, "role": "annotator"}
+        )
+        return self.sample_of(reference_labels(pd.concat([answered, filled])))
+
+    def rebinned(self, bins: LengthBins) -> Evidence:
+        """The evidence under other length bins, which matter only when there is no design."""
+        if self.design is not None or bins.names == self.bins.names:
+            return self.evidence
+        profiles = output_profiles(self.population, self.verdicts, bins.of(self.population.length))
+        weights = label_weights(profiles, self.labels.rows, None)
+        return replace(self.evidence, sample=replace(self.evidence.sample, weights=weights))
+
+    @cached_property
+    def _profiles(self) -> Profiles:
+        return output_profiles(self.population, self.verdicts, self.bins.of(self.population.length))
+
+
+def shared(compute: Function) -> Function:
+    """For work that several tables need: it is done once for each audit and further arguments."""
+
+    @wraps(compute)
+    def once(data: AuditData, *arguments: Any) -> Any:
+        if (key := (compute, *arguments)) not in data.results:
+            data.results[key] = compute(data, *arguments)
+        return data.results[key]
+
+    return cast(Function, once)
+
+
+def _design_of(inputs: Inputs, population: Population) -> Design | None:
+    """Where the outputs say which stratum or wave they were in, a blank means: in none."""
+    if inputs.design is None:
+        return None
+    outputs, strata = inputs.outputs, inputs.design["stratum"].cat.categories
+    covered = np.ones(len(outputs), dtype=bool)
+    if "first_wave" in outputs:
+        covered &= outputs["first_wave"].notna().to_numpy()
+    if "stratum" in outputs and strata.isin(outputs["stratum"].cat.categories).all():
+        covered &= outputs["stratum"].isin(strata).to_numpy()
+    rows = population.rows_of(inputs.design["row"].to_numpy())
+    return Design(
+        inputs.design.assign(row=rows)[rows >= 0], np.flatnonzero(~covered[population.source])
+    )

@@ -1,0 +1,125 @@
+"""Verdicts and weighted labels together, and the mean that each estimator makes of them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from judgekit.calibration.design.domains import Domain
+from judgekit.calibration.design.population import Cells, Methods, Population
+from judgekit.calibration.design.verdicts import MISSING, REJECTED, Verdicts
+from judgekit.calibration.estimators.prediction_powered import ByLabels, mean_by_labels
+from judgekit.calibration.estimators.sample import Sample
+from judgekit.calibration.rows import Remark
+from judgekit.calibration.stats.arrays import count_by
+from judgekit.calibration.stats.means import Mean, observed_mean, stacked
+
+NO_LABELS_YET = "no labels yet"
+NO_VERDICTS = "no verdicts from this judge"
+NO_OUTPUTS = "no outputs to count"
+
+# Where each estimator stands in an array that follows `Evidence.estimators`.
+JUDGES, HUMAN, CORRECTED = slice(-2), -2, -1
+
+
+class Measured(NamedTuple):
+    """A mean by each of `Evidence.estimators`, with the counts behind it."""
+
+    mean: Mean
+    n: np.ndarray
+    n_labelled: np.ndarray
+    notes: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    population: Population
+    verdicts: Verdicts
+    sample: Sample
+    _plain: dict[tuple[Cells, Methods], Measured] = field(default_factory=dict, init=False)
+
+    @property
+    def estimators(self) -> list[dict[str, str]]:
+        judges = [{"estimator": "judge", "judge": name} for name in self.verdicts.judges]
+        return judges + [{"estimator": name, "judge": ""} for name in ("human", "corrected")]
+
+    @cached_property
+    def missing_verdicts(self) -> np.ndarray:
+        """Their number, as judges by methods by cells."""
+        population = self.population
+        judge, rows = np.divmod(
+            np.flatnonzero(self.verdicts.said == MISSING), max(len(population), 1)
+        )
+        return count_by(
+            (judge, len(self.verdicts.judges)),
+            (population.method[rows], len(population.methods)),
+            (population.cell[rows], len(population.cells)),
+        )
+
+    @cached_property
+    def uncovered(self) -> np.ndarray:
+        """Outputs for which no label speaks, by method, cell and whether that is selective."""
+        weights = self.sample.weights
+        return self.population.count(weights.selective, 2, weights.uncovered)
+
+    def tally(self, domain: Domain, weights: np.ndarray | None = None) -> np.ndarray:
+        """The weight that was rejected and the weight that was judged, each judges by units."""
+        codes, said = self.verdicts.patterns
+        columns = np.vstack([said == REJECTED, said != MISSING]).T.astype(float, order="C")
+        totals = domain.unit_totals(columns, weights, codes)
+        return totals.reshape(2, len(self.verdicts.judges), -1)
+
+    def measure(self, domain: Domain, weights: np.ndarray, tally: np.ndarray) -> Measured:
+        """The invalid share: by the judges from `tally`, and by the labels from `weights`."""
+        rejected, judged = domain.clusters.total(tally)
+        by_judges = observed_mean(rejected, judged, domain.clusters.questions)
+        peers = self.population.members(
+            self.sample.labels.rows, self.population.all_cells, domain.methods
+        )
+        by_labels = mean_by_labels(self.sample, domain, weights, peers)
+        n = len(domain.rows)
+        absent = self.missing_verdicts[:, list(domain.methods)][..., list(domain.cells)]
+        n_judged = n - absent.sum(axis=(1, 2))
+        label_note = self._label_note(by_labels, domain)
+        notes = [*map(partial(_judge_note, n), n_judged), label_note, label_note]
+        return Measured(
+            stacked(by_judges, by_labels.mean),
+            np.array([*n_judged, n, n]),
+            np.array([0] * len(n_judged) + [by_labels.n_labelled] * 2),
+            notes if n else [NO_OUTPUTS] * len(notes),
+        )
+
+    def plainly(self, cells: Cells, methods: Methods) -> Measured:
+        """With every output at the same weight."""
+        if (cells, methods) not in self._plain:
+            domain = self.population.domain(cells, methods)
+            weights = np.ones(len(domain.rows))
+            self._plain[cells, methods] = self.measure(domain, weights, self.tally(domain))
+        return self._plain[cells, methods]
+
+    def _label_note(self, by_labels: ByLabels, domain: Domain) -> str:
+        if not len(self.sample.labels.rows):
+            return NO_LABELS_YET
+        if not by_labels.n_labelled:
+            return "no labels on these outputs"
+        undefined = np.isnan(by_labels.mean.estimate.value[0])
+        if by_labels.uncovered_share:
+            outcome = "" if undefined else ", and the interval includes their worst case"
+            return uncovered_note(by_labels.uncovered_share, outcome)
+        if undefined:
+            return "the labels here were not drawn to stand for other outputs"
+        skipped = self.population.members(self.sample.labels.skipped, domain.cells, domain.methods)
+        return "skipped outputs are taken to be like the labelled ones" if len(skipped) else ""
+
+
+def uncovered_note(share: float, outcome: str = "") -> str:
+    amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
+    rest = f"of these outputs have no labels for their method, task, verdict or stratum{outcome}"
+    return Remark(f"{amount} {rest}", general=f"too many {rest}")
+
+
+def _judge_note(n: int, n_judged: int) -> str:
+    if not n_judged:
+        return NO_VERDICTS
+    return "outputs with no verdict are left out" if n_judged < n else ""

@@ -1,0 +1,47 @@
+"""The labels, ready to stand for the whole population."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from judgekit.calibration.design.reference import AnnotatorError, Labels
+from judgekit.calibration.design.weights import Weights
+from judgekit.calibration.estimators.predictor import Term, predict
+
+
+class Predictions(NamedTuple):
+    """Two estimators use the labels: alone, which predictions 0 everywhere, and corrected."""
+
+    columns: (
+        np.ndarray
+    )  # Outputs by two: whether it is unlabelled, and if so the model's prediction.
+    errors: np.ndarray  # Estimators by labels: the label less a prediction made without it.
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    labels: Labels
+    weights: Weights
+    annotator_error: AnnotatorError
+    terms: Callable[[], list[Term]] = field(repr=False)
+
+    @cached_property
+    def weight(self) -> np.ndarray:
+        return 1 + self.weights.stands_for
+
+    @cached_property
+    def covers_all(self) -> bool:
+        return not self.weights.uncovered.any()
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        rows, invalid = self.labels.rows, self.labels.invalid
+        columns, errors = np.ones((len(self.weights.uncovered), 2)), np.array([invalid, invalid])
+        if self.weights.stands_for.any():
+            columns[:, 1], held_out = predict(self.terms(), rows, invalid)
+            errors[1] -= held_out
+        columns[rows] = 0
+        return Predictions(columns, errors)

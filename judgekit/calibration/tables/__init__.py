@@ -1,0 +1,1 @@
+"""One module for each family of result tables, and their registry."""

@@ -1,0 +1,73 @@
+"""One audit: what was audited, and each result table on request."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from judgekit.calibration.estimators.data import AuditData
+from judgekit.calibration.estimators.evidence import CORRECTED
+from judgekit.calibration.estimators.gaps import measure_gap
+from judgekit.calibration.tables.checks import notes_for, warnings_for
+from judgekit.calibration.tables.fairness import unfairness_warnings
+from judgekit.calibration.tables.rankings import ranked_groups
+from judgekit.calibration.tables.registry import TABLES
+from judgekit.records import Inputs, Settings
+
+
+class Analysis:
+    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+        self.settings, self._data = settings, AuditData(inputs, settings)
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def table(self, name: str) -> pd.DataFrame:
+        """With its internal columns, and with `remarks`: the parts of each row's note."""
+        if name not in self._tables:
+            self._tables[name] = TABLES[name].computed(self._data)
+        return self._tables[name]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        unfair = unfairness_warnings(self.table("mismatches"), self.settings.baseline)
+        return [*self._data.inputs.warnings, *warnings_for(self._data), *unfair]
+
+    def facts(self) -> dict[str, Any]:
+        """What was audited, in plain values."""
+        data, population = self._data, self._data.population
+        return {
+            "n_outputs": len(data.inputs.outputs),
+            "n_audited": len(population),
+            "n_labelled": len(data.labels.rows),
+            "label_kind": data.label_kind if len(data.labels.rows) else None,
+            "graded": data.answers.correct is not None,
+            "has_design": data.design is not None,
+            "methods": [group.name for group in population.single_methods],
+            "compressed": [population.methods[code] for code in population.compressed.methods],
+            "ranked": [group.name for group in ranked_groups(population)],
+            "graders": sorted(data.inputs.outputs.get("grader", pd.Series()).dropna().unique()),
+            "judges": list(data.verdicts.judges),
+            "length_unit": data.inputs.length_unit,
+            "length_bins": list(data.bins.names),
+            "length_edges": data.bins.edges.tolist(),
+            "label_error": data.annotator_error._asdict(),
+            "notes": list(notes_for(data)),
+        }
+
+    def chances(self) -> tuple[np.ndarray, np.ndarray]:
+        """The audited outputs' rows in the input, and each one's fitted chance of being invalid."""
+        sample = self._data.evidence.sample
+        chances = sample.predictions.columns[:, 1].copy()
+        chances[sample.labels.rows] = sample.labels.invalid
+        return self._data.population.source, chances
+
+    def corrected_gap_widths(self) -> dict[str, float]:
+        """By method, all that a plan needs of `gaps`, at a fraction of the cost."""
+        data, widths = self._data, {}
+        for group in data.population.rivals:
+            cells = data.population.all_cells
+            _, low, high = measure_gap(
+                data.evidence, data.within_cells, cells, group.methods
+            ).interval()
+            widths[group.name] = high[CORRECTED] - low[CORRECTED]
+        return widths

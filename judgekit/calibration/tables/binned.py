@@ -1,0 +1,82 @@
+"""The referee's test: are compressed outputs rejected more within bins of length and correctness?
+
+Bins leave length partly uncontrolled, and the test takes outputs as independent, so no claim
+rests on it.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from judgekit.calibration.design.bins import length_bins
+from judgekit.calibration.design.population import Cells
+from judgekit.calibration.design.verdicts import MISSING
+from judgekit.calibration.estimators.data import AuditData, shared
+from judgekit.calibration.rows import Row
+from judgekit.calibration.stats.arrays import count_by
+from judgekit.calibration.stats.mantel_haenszel import mantel_haenszel
+from judgekit.calibration.tables.declaring import table_by_scope
+from judgekit.records import ALL
+
+# Finer bins are used where they would hold this many outputs of the smaller side.
+OUTPUTS_FOR_A_FINE_BIN = 10
+FINE_BINS = 20
+
+
+@shared
+def _counts(data: AuditData, n_bins: int) -> np.ndarray:
+    """Judge by method by cell by answer (wrong first) by bin by verdict (rejected first)."""
+    answers, verdicts, bins = (
+        data.answers,
+        data.graded_verdicts,
+        length_bins(data.population, n_bins),
+    )
+    population = answers.population
+    correct = (
+        np.ones(len(population), dtype=bool) if answers.correct is None else answers.correct == 1
+    )
+    shape = (len(population.methods), len(population.cells), 2, len(bins.names))
+    key = np.ravel_multi_index(
+        (population.method, population.cell, correct, bins.of(population.length)), shape
+    )
+    counts = [count_by((key, int(np.prod(shape))), (said - MISSING, 3)) for said in verdicts.said]
+    return np.reshape(counts, (-1, *shape, 3))[..., :0:-1]
+
+
+@table_by_scope("method judge bins odds_ratio low high chi_square p_value strata")
+def binned_test(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """The Cochran-Mantel-Haenszel test of a judge's verdicts, by length and final correctness."""
+    population, n_bins = data.answers.population, data.settings.length_bins
+    for group, (at, judge) in product(population.rivals, enumerate(data.verdicts.judges)):
+        sides = [np.ix_(side.methods, cells) for side in (group, population.baseline)]
+        coarse, fine = (
+            np.stack([_counts(data, count)[at][side].sum(axis=0) for side in sides])
+            for count in (n_bins, FINE_BINS)
+        )
+        # One test on the display bins and, where counts allow, one on runs of the fine bins.
+        affordable = fine.sum(axis=(1, 2, 3, 4)).min() // (OUTPUTS_FOR_A_FINE_BIN * len(cells))
+        finer = [k for k in (5, 10, FINE_BINS) if n_bins < k <= affordable]
+        merged = [fine.reshape(2, len(cells), 2, k, -1, 2).sum(axis=4) for k in finer[-1:]]
+        for counts in (coarse, *merged):
+            key = {"method": group.name, "judge": judge, "bins": counts.shape[3]}
+            yield key | mantel_haenszel(np.moveaxis(counts.reshape(2, -1, 2), 1, 2))
+
+
+@table_by_scope("method judge length_bin answer rejected estimate")
+def binned_rates(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """The counts behind `binned_test`. `answer` is `right` or `wrong`."""
+    kinds = {1: ALL} if data.answers.correct is None else {1: "right", 0: "wrong"}
+    counts = _counts(data, data.settings.length_bins)
+    for group in data.population.groups:
+        totals = counts[:, list(group.methods)][:, :, list(cells)].sum(axis=(1, 2))
+        for judge, by_answer in zip(data.verdicts.judges, totals.tolist(), strict=True):
+            for code, answer in kinds.items():
+                for name, (rejected, accepted) in zip(
+                    data.bins.names, by_answer[code], strict=True
+                ):
+                    n = rejected + accepted
+                    row: Row = {"method": group.name, "judge": judge, "length_bin": name}
+                    row["answer"] = answer
+                    row |= {"rejected": rejected, "n": n, "estimate": rejected / n if n else np.nan}
+                    yield row | {"note": "" if n else "no judged outputs in this bucket"}

@@ -1,0 +1,147 @@
+"""Signs that the tables do not mean what their author intended, and notes on how they were used."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from judgekit.calibration.design.verdicts import ACCEPTED, MISSING, REJECTED
+from judgekit.calibration.estimators.data import AuditData
+from judgekit.calibration.stats.arrays import ratio
+from judgekit.calibration.tables.retrieval import retrieval_warnings
+from judgekit.errors import listed, quoted
+from judgekit.records import END_TO_END
+
+# A judge is called inverted when its correlation with a reference is this many SEs below 0.
+INVERTED_BEYOND = 2.5
+# How far the outputs that a design stands for may be from those present, as a factor.
+DESIGN_TOLERANCE = 1.5
+# Weights are very unequal when labels are worth less than this share of as many equal ones.
+MIN_EFFECTIVE_SHARE = 1 / 3
+
+
+def warnings_for(data: AuditData) -> Iterator[str]:
+    yield from _inverted_judges(data)
+    yield from retrieval_warnings(data.inputs, data.settings.baseline)
+    known = data.population.methods
+    for name in ("retrieval", "perturbed"):
+        table = getattr(data.inputs, name)
+        if table is not None and len(new := table["method"].cat.categories.difference(known)):
+            yield f"The {name} table has methods that no output has: {listed(new)}."
+    if not len(data.population):
+        yield "No output has a right answer, so there is nothing to audit."
+    if data.design is None:
+        return
+    outside = np.setdiff1d(data.labels.rows, data.design.drawn["row"])
+    if len(outside):
+        yield (
+            f"{len(outside):,} labelled outputs are not in the design. Each counts for itself "
+            "alone, and stands for no other output."
+        )
+    implied = (1 / data.design.drawn["probability"]).sum()
+    present = len(data.population) - len(data.design.ineligible)
+    if not present / DESIGN_TOLERANCE <= implied <= present * DESIGN_TOLERANCE:
+        yield (
+            f"The design's probabilities stand for {implied:,.0f} outputs, but the audit covers "
+            f"{present:,}. Its weights were scaled to fit, which is right only if every one of "
+            "these outputs could have been drawn."
+        )
+
+
+def _inverted_judges(data: AuditData) -> Iterator[str]:
+    said, labels = data.verdicts.said, data.labels
+    votes = (said == REJECTED).view(np.int8) - (said == ACCEPTED).view(np.int8)
+    everyone = votes.sum(axis=0, dtype=np.int8)
+    for judge, own in zip(data.verdicts.judges, votes, strict=True):
+        against = "the labels"
+        signal = _association(own[labels.rows], np.sign(labels.invalid - 0.5))
+        if abs(signal) < INVERTED_BEYOND:
+            against, signal = "the other judges", _association(own, np.sign(everyone - own))
+        if signal < -INVERTED_BEYOND:
+            yield (
+                f"The judge {quoted(judge)} looks inverted: it tends to say the opposite of "
+                f"{against}. The label 1 must mean valid. If this judge's 1 means invalid, pass "
+                "--invert with its name (in Python, invert=)."
+            )
+
+
+def _association(first: np.ndarray, second: np.ndarray) -> float:
+    """The correlation of two rows of votes (1, -1, or 0 for none) in standard errors."""
+    table = np.bincount((first * 3 + second + 4).astype(np.uint8), minlength=9).astype(float)
+    a, b, c, d = table[[0, 2, 6, 8]]
+    margins = (a + b) * (c + d) * (a + c) * (b + d)
+    return float(ratio((a * d - b * c) * np.sqrt(a + b + c + d), np.sqrt(margins), 0.0))
+
+
+def notes_for(data: AuditData) -> Iterator[str]:
+    """What a reader must know about how the input was used."""
+    inputs, population, labels = data.inputs, data.population, data.labels
+    if data.answers.correct is None:
+        _, flaw = data.settings.label_words
+        yield f"There is no answer_correct, so the rates are {flaw} rates of all outputs, not RWAC."
+    elif ungraded := len(inputs.outputs) - len(data.answers.population):
+        yield f"{ungraded:,} outputs with a blank answer_correct are left out of every rate."
+    if inputs.length_unit == "words":
+        yield "There is no length column, so length is the number of words."
+    if not {"question_id", "question"} & set(inputs.outputs):
+        yield "There is no question_id, so every output counts as a question of its own."
+    yield from _question_notes(data)
+    if controls := [name for name in data.settings.controls if name in population.methods]:
+        yield f"Controls are not pooled with the compressed methods: {listed(controls)}."
+    named = {data.settings.baseline, *controls}
+    apart = [
+        name for name in population.methods if not (name in named or data.settings.pools(name))
+    ]
+    if apart and data.settings.compressed:
+        yield f"These methods were not chosen for (compressed): {listed(apart)}."
+    elif apart:
+        yield f"Methods that end in {END_TO_END} are not pooled with those under replay."
+    if len({name.endswith(END_TO_END) for name in data.settings.compressed or ()}) > 1:
+        yield f"(compressed) was chosen to mix {END_TO_END} methods with those under replay."
+    for judge, said in zip(data.verdicts.judges, data.verdicts.said, strict=True):
+        if absent := np.count_nonzero(said == MISSING):
+            yield f"{judge} has no verdict on {absent:,} of {len(population):,} audited outputs."
+    if inputs.human is None:
+        return
+    of_kind = inputs.human["kind"] == data.label_kind
+    if data.label_kind == "human" and (unused := (~of_kind).sum()):
+        yield f"{unused:,} model-labelled rows were set aside: they never vote beside human labels."
+    if unused := of_kind.sum() - len(data.votes):
+        yield f"{unused:,} labels are on outputs without a right answer, and are not used."
+    if len(labels.skipped):
+        yield f"{len(labels.skipped):,} outputs got no label (skipped or cannot tell)."
+    if ties := np.sum(labels.invalid == 0.5):
+        yield f"{ties:,} outputs have tied labels, which count half for each side."
+    weight, method = data.evidence.sample.weight, population.method[labels.rows]
+    counts, totals, squares = (np.bincount(method, weight**power) for power in (0, 1, 2))
+    if len(uneven := np.flatnonzero(totals**2 < MIN_EFFECTIVE_SHARE * counts * squares)):
+        names = listed(population.methods[code] for code in uneven)
+        yield f"The labels of {names} have very unequal weights, so intervals may be too narrow."
+    if data.design is not None:
+        if late := len(np.setdiff1d(data.design.ineligible, labels.rows)):
+            yield f"{late:,} outputs were in no draw, so no label speaks for them."
+        seen = np.union1d(labels.rows, labels.skipped)
+        if waiting := len(np.setdiff1d(data.design.drawn["row"], seen)):
+            yield f"{waiting:,} drawn outputs await a label, and are taken as missing at random."
+    elif 0 < len(labels.rows) < len(population):
+        yield (
+            "No design was given, so the labels are taken as a random sample within method, "
+            "length bin and verdict."
+        )
+
+
+def _question_notes(data: AuditData) -> Iterator[str]:
+    everyone, inputs = data.everyone, data.inputs
+    task = np.unique([task for _, task in everyone.cells], return_inverse=True)[1]
+    if task.any() and "question_id" in inputs.outputs:
+        crosses = (np.diff(everyone.question) == 0) & (np.diff(task.take(everyone.cell)) != 0)
+        if shared := len(np.unique(everyone.question[1:][crosses])):
+            yield (
+                f"{shared:,} question ids occur in several tasks, and each counts as one question. "
+                "If they are different questions, the figures that pool tasks are too cautious."
+            )
+    if inputs.retrieval is not None and inputs.relevance is not None:
+        labelled, ranked = (
+            t["question_id"].cat.categories for t in (inputs.relevance, inputs.retrieval)
+        )
+        if unranked := len(labelled.difference(ranked)):
+            yield f"{unranked:,} questions have relevance labels but no list, and are not scored."

@@ -1,0 +1,88 @@
+"""How a result table is declared: by a function that gives its rows, under its columns."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial, wraps
+from inspect import cleandoc
+from typing import TypeAlias
+
+import pandas as pd
+
+from judgekit.calibration.design.population import Cells, scopes_of
+from judgekit.calibration.estimators.data import AuditData
+from judgekit.calibration.rows import MODEL_MARK, Row, joined, remarks_of
+from judgekit.records import ALL
+
+Rows: TypeAlias = Iterable[Row] | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class ResultTable:
+    """The function's name and docstring are the table's, in `AuditResult` and in the manual."""
+
+    name: str
+    description: str
+    columns: list[str]
+    internal: list[str]  # Further columns, which the report reads and users do not get.
+    rows: Callable[[AuditData], Rows]
+
+    def computed(self, data: AuditData) -> pd.DataFrame:
+        rows = self.rows(data)
+        rows = rows if isinstance(rows, pd.DataFrame) else list(rows)
+        table = pd.DataFrame(rows, columns=self.columns + self.internal)
+        for name in ("n", "n_human"):
+            table[name] = table[name].fillna(0).astype(int)
+        notes = [row.get("note", "") for row in rows] if isinstance(rows, list) else list(rows.note)
+        if data.label_kind == "model":
+            # The names `human` and `n_human` are fixed, so each row says whose labels they are.
+            pairs = zip(notes, table["n_human"], strict=True)
+            notes = [joined(MODEL_MARK, note) if n_human else note for note, n_human in pairs]
+        remarks = pd.Series(map(remarks_of, notes), dtype=object)
+        return table.assign(note=pd.array(notes, dtype="str"), remarks=remarks)
+
+
+def whole_table(
+    columns: str, internal: str = ""
+) -> Callable[[Callable[[AuditData], Rows]], ResultTable]:
+    """For a function whose rows name their own model and task."""
+
+    def declare(rows: Callable[[AuditData], Rows]) -> ResultTable:
+        names = f"model task {columns} n n_human note".split()
+        return ResultTable(
+            rows.__name__, cleandoc(rows.__doc__ or ""), names, internal.split(), rows
+        )
+
+    return declare
+
+
+def table_by_scope(
+    columns: str, internal: str = ""
+) -> Callable[[Callable[[AuditData, Cells], Iterable[Row]]], ResultTable]:
+    """For a function that gives the rows of some cells: one model, one task, both, or all."""
+
+    def declare(rows_in: Callable[[AuditData, Cells], Iterable[Row]]) -> ResultTable:
+        @wraps(rows_in)
+        def rows(data: AuditData) -> Rows:
+            return _scoped(data.population.scopes, partial(rows_in, data))
+
+        return whole_table(columns, internal)(rows)
+
+    return declare
+
+
+def scoped_rows(table: pd.DataFrame, rows_for: Callable[[pd.DataFrame], Iterable[Row]]) -> Rows:
+    """The same for the parts of a table that is not the population. They get a `cell` code."""
+    scopes = table.reindex(columns=["model", "task"], fill_value=ALL).groupby(["model", "task"])
+    table = table.assign(cell=scopes.ngroup())
+    return _scoped(
+        scopes_of(list(scopes.size().index)),
+        lambda cells: rows_for(table[table["cell"].isin(cells)]),
+    )
+
+
+def _scoped(
+    scopes: dict[tuple[str, str], Cells], rows_in: Callable[[Cells], Iterable[Row]]
+) -> Iterator[Row]:
+    once = cache(lambda cells: list(rows_in(cells)))  # Scopes may have the same cells.
+    for (model, task), cells in scopes.items():
+        yield from ({"model": model, "task": task} | row for row in once(cells))

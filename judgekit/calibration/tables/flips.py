@@ -1,0 +1,143 @@
+"""Chains and final answers that got worse or better than the baseline's on the same question."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from judgekit.calibration.design.pairing import baseline_partners, partners_within, seeds_of
+from judgekit.calibration.design.population import Cells, Group, Population
+from judgekit.calibration.design.verdicts import MISSING
+from judgekit.calibration.estimators.data import AuditData, shared
+from judgekit.calibration.estimators.evidence import CORRECTED, Evidence
+from judgekit.calibration.rows import Row, joined
+from judgekit.calibration.stats.clusters import Clusters
+from judgekit.calibration.stats.paired_tests import sign_test, weighted_sign_test
+from judgekit.calibration.tables.declaring import table_by_scope
+from judgekit.calibration.tables.rates import NOT_GRADED
+
+_WEIGHTED = {"worse_weighted": "worse", "better_weighted": "better", "p_weighted": "p_value"}
+
+ONE_METHOD_EACH = "the pooled test takes one method for each question, in turn"
+UNWEIGHTED = (
+    "the labels' weights are unequal, so the plain counts speak of the labelled pairs alone, and "
+    "only the weighted ones and their test speak of all pairs"
+)
+NO_WEIGHTED_TEST = (
+    "no label stands for some of these outputs, so the counts speak of the labelled pairs alone, "
+    "and there is no weighted test"
+)
+
+
+@table_by_scope(
+    "method estimator judge worse better p_value worse_weighted better_weighted p_weighted",
+    internal="is_weighted",
+)
+def flips(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """Pairs of right answers whose chain got `worse` or `better` than the baseline's.
+
+    The weighted counts and their test allow for the draw. There is no corrected estimator.
+    """
+    evidence, population = data.evidence, data.population
+    partner, paired, change = _chain_changes(data)
+    for group in population.rivals:
+        members = population.domain(cells, group.methods).rows
+        for at, estimator in enumerate(evidence.estimators[:CORRECTED]):
+            rows = members.compress(paired[at].take(members))
+            row = _tested(population, rows, change[at].take(rows), len(group.methods))
+            row |= {name: row[plain] for name, plain in _WEIGHTED.items()}
+            if not len(rows):
+                row["note"] = "no question has both outputs rated"
+            elif estimator["estimator"] == "human":
+                row |= _weighted(evidence, cells, group, rows, partner[rows], change[at].take(rows))
+                row["n_human"] = len(rows) + len(np.unique(partner[rows]))
+            yield {"method": group.name, "is_weighted": False} | estimator | row
+
+
+@shared
+def _partners(data: AuditData) -> np.ndarray:
+    graded = data.answers.population
+    return baseline_partners(graded, seeds_of(data.inputs.outputs, graded))
+
+
+@shared
+def _chain_changes(data: AuditData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each output's partner; by each judge and the labels, if both are rated, and the change."""
+    partner = partners_within(data.population, data.answers.population, _partners(data))
+    by_labels, labels = np.full(len(data.population), MISSING, dtype=np.int8), data.labels
+    by_labels[labels.rows] = np.where(labels.invalid == 0.5, MISSING, labels.invalid)
+    said = np.vstack([data.verdicts.said, by_labels])
+    before = np.where(partner >= 0, said.take(partner, axis=1), MISSING)
+    return partner, (said != MISSING) & (before != MISSING), said - before
+
+
+def _weighted(
+    evidence: Evidence,
+    cells: Cells,
+    group: Group,
+    rows: np.ndarray,
+    partners: np.ndarray,
+    change: np.ndarray,
+) -> Row:
+    """The test that allows for the draw, or nothing if each method's labels weigh the same.
+
+    A draw favours some verdicts, differently for each method, so that it finds one kind of flip
+    more often than the other. Outputs are drawn one by one, so a pair weighs the product of two.
+    """
+    population, sample = evidence.population, evidence.sample
+    methods, both = [*population.baseline.methods, *group.methods], np.stack([rows, partners])
+    if evidence.uncovered[methods][:, list(cells)].any():
+        return dict.fromkeys(_WEIGHTED, np.nan) | {"note": NO_WEIGHTED_TEST}
+    labelled = sample.labels.rows
+    weights = [sample.weight[population.members(labelled, cells, (code,))] for code in methods]
+    if all(np.ptp(own) < 1e-6 for own in weights if len(own)):
+        return {}
+    weight = sample.weight[np.searchsorted(labelled, both)].prod(axis=0)
+    net, whole = Clusters.of(population.question[rows]).total(np.stack([weight * change, weight]))
+    heaviest = max(weights[0].max() * np.concatenate(weights[1:]).max(), whole.max())
+    totals = weight[change > 0].sum(), weight[change < 0].sum(), weighted_sign_test(net, heaviest)
+    return dict(zip(_WEIGHTED, totals, strict=True)) | {"note": UNWEIGHTED, "is_weighted": True}
+
+
+@table_by_scope("method both_right both_wrong worse better p_value")
+def answer_flips(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """Final answers that became wrong (`worse`) or right (`better`), against the baseline's."""
+    (population, correct), partner = data.answers, _partners(data)
+    grades = np.zeros(len(population)) if correct is None else correct
+    for group in population.rivals:
+        members = population.domain(cells, group.methods).rows
+        rows = members[(partner[members] >= 0) & (correct is not None)]
+        now, before = grades[rows], grades[partner[rows]]
+        row = _tested(population, rows, before - now, len(group.methods))
+        if not len(rows):
+            row["note"] = NOT_GRADED if correct is None else "no question has both answers"
+        elif alone := len(members) - len(rows):
+            row["note"] = joined(row["note"], f"{alone:,} outputs have no partner")
+        row |= {"both_right": np.sum(now + before == 2), "both_wrong": np.sum(now + before == 0)}
+        yield row | {"method": group.name}
+
+
+def _tested(population: Population, rows: np.ndarray, change: np.ndarray, methods: int) -> Row:
+    """`rows` have a partner, and `change` is 1 where they are worse than it and -1 where better."""
+    row: Row = {"n": len(rows), "worse": np.sum(change > 0), "better": np.sum(change < 0)}
+    if not len(rows):
+        return row | {"p_value": np.nan, "note": ""}
+    if methods > 1:
+        change = change * _one_method_each(population, rows)
+    moved = np.flatnonzero(change)
+    net = Clusters.of(population.question[rows[moved]]).total(change[moved])
+    p_value = sign_test(len(net[net > 0]), len(net[net < 0]))
+    return row | {"p_value": p_value, "note": ONE_METHOD_EACH if methods > 1 else ""}
+
+
+def _one_method_each(population: Population, rows: np.ndarray) -> np.ndarray:
+    """A mask that keeps one method for each question, chosen without a look at the outcome.
+
+    Several methods against one baseline output would not give a fair sign. Where flaws are rare,
+    some one of many methods has a flaw far more often than the baseline does, by chance alone.
+    """
+    count, method = len(population.methods), population.method[rows].astype(np.int16)
+    starts = Clusters.of(population.question[rows]).starts
+    turn = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
+    present = np.flatnonzero(np.bincount(method, minlength=count))
+    wait = (np.searchsorted(present, np.arange(count))[method] - turn) % len(present)
+    return wait == np.minimum.reduceat(wait, starts)[turn]

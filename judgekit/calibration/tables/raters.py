@@ -1,0 +1,114 @@
+"""Agreement among judges, and among annotators, which is the ceiling for any judge."""
+
+from collections.abc import Iterator
+from itertools import combinations, product
+
+import numpy as np
+
+from judgekit.calibration.design.population import Cells, Group
+from judgekit.calibration.design.verdicts import MISSING
+from judgekit.calibration.estimators.data import AuditData, shared
+from judgekit.calibration.rows import Row
+from judgekit.calibration.stats.arrays import dot, ratio
+from judgekit.calibration.stats.clusters import Clusters
+from judgekit.calibration.stats.coefficients import (
+    agreement_coefficients,
+    coincidences,
+    krippendorff_alpha,
+)
+from judgekit.calibration.stats.intervals import Interval
+from judgekit.calibration.stats.posteriors import CellCounts, posterior_limits
+from judgekit.calibration.stats.two_by_two import around, design_effect
+from judgekit.calibration.tables.agreement import ONE_CLASS
+from judgekit.calibration.tables.declaring import table_by_scope
+
+# A design effect is settled long before this many outputs.
+_ENOUGH_FOR_DESIGN_EFFECT = 10_000
+
+
+@table_by_scope("method length_bin judge other_judge statistic estimate low high")
+def judge_agreement(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """Every pair of judges, on all that both have judged: `kappa`, `ac1` and `raw_agreement`."""
+    judges, population = data.verdicts.judges, data.population
+    pairs = list(combinations(range(len(judges)), 2))
+    if not pairs:
+        return
+
+    def inflation(group: Group) -> np.ndarray:
+        rows = population.domain(cells, group.methods).rows[:_ENOUGH_FOR_DESIGN_EFFECT]
+        first, second = data.verdicts.said[:, rows][np.array(pairs).T]
+        both = ((first != MISSING) & (second != MISSING)).astype(float)
+        return design_effect(first != second, both, Clusters.of(population.question[rows]))
+
+    within = list(data.buckets.within(cells))
+    by_group = {group: inflation(group) for group in population.groups}
+    tables = np.concatenate([bucket.total(_pair_counts(data)) for bucket in within], axis=-1)
+    effective = tables.reshape(4, -1) / np.concatenate([by_group[b.group] for b in within])
+    cell_counts = CellCounts(effective, effective, np.ones(effective.shape))
+    limits = posterior_limits(cell_counts, _coefficients, (1, -1, -1, 1), data.settings.seed)
+    interval = around(_coefficients(tables.reshape(4, -1)), *limits)
+    for at, (bucket, (a, b)) in enumerate(product(within, pairs)):
+        n = tables[..., at].sum()
+        common = bucket.key | {"judge": judges[a], "other_judge": judges[b], "n": n}
+        reason = ONE_CLASS if n else "no output here has verdicts from both"
+        yield from _rows(common, ("kappa", "ac1", "raw_agreement"), interval, at, reason)
+
+
+@shared
+def _pair_counts(data: AuditData) -> np.ndarray:
+    """Cell, method and bin; one judge's verdict; the other's; pair."""
+    pairs = combinations(data.verdicts.said - MISSING, 2)
+    coded = [data.buckets.count(one * 3 + other, 9) for one, other in pairs]
+    return np.stack(coded, axis=-1).reshape(*coded[0].shape[:3], 3, 3, -1)[..., 1:, 1:, :]
+
+
+def _coefficients(cells: np.ndarray) -> np.ndarray:
+    return np.array(agreement_coefficients(cells.reshape(2, 2, *cells.shape[1:])))
+
+
+@table_by_scope("method length_bin statistic estimate low high")
+def human_agreement(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """Annotators against each other, which is the ceiling for a judge.
+
+    Krippendorff's `alpha` and `raw_agreement`, on the outputs with two first labels or more.
+    """
+    evidence, buckets, labels, seed = data.evidence, data.buckets, data.labels, data.settings.seed
+    doubled = labels.first_votes.sum(axis=0) > 1
+    votes, rows = labels.first_votes[:, doubled], labels.rows[doubled]
+    matrices = coincidences(votes)
+    # Each item's votes, shared out among: both valid, split, both invalid.
+    parts = np.array([matrices[0, 0], 2 * matrices[0, 1], matrices[1, 1]])
+    within = list(buckets.within(cells))
+    members = [buckets.members(bucket, rows) for bucket in within]
+
+    tallies = []
+    for at in members:
+        weight, n_votes = evidence.sample.weight[doubled][at], votes[:, at].sum(axis=0)
+        mass, weighted = weight * n_votes, parts[:, at] * weight
+        clusters = Clusters.of(evidence.population.question[rows[at]])
+        inflation = design_effect(parts[1, at] / n_votes, mass, clusters)
+        step = np.full(3, ratio(dot(mass, mass), mass.sum(), 1.0) * inflation)
+        tallies.append([weighted.sum(axis=1), dot(weighted, mass) * inflation, step])
+
+    counts = CellCounts(*np.moveaxis(np.array(tallies), 0, -1))
+    estimate = _alpha(counts.total, np.array([votes[:, at].sum() for at in members]))
+    interval = around(estimate, *posterior_limits(counts, _alpha, (1, -1, 1), seed))
+    for table, bucket in enumerate(within):
+        n = len(members[table])
+        reason = ONE_CLASS if n else "no output here has two labels"
+        common = bucket.key | {"n": n, "n_human": n}
+        yield from _rows(common, ("alpha", "raw_agreement"), interval, table, reason)
+
+
+def _alpha(parts: np.ndarray, n_votes: np.ndarray | float = np.inf) -> np.ndarray:
+    both_valid, split, both_invalid = parts
+    table = np.array([[both_valid, split / 2], [split / 2, both_invalid]])
+    return np.array([krippendorff_alpha(table, n_votes), 1 - ratio(split, parts.sum(axis=0))])
+
+
+def _rows(
+    common: Row, statistics: tuple[str, ...], interval: Interval, at: int, undefined_because: str
+) -> Iterator[Row]:
+    for code, statistic in enumerate(statistics):
+        row = common | interval.row((code, at)) | {"statistic": statistic}
+        yield row | {"note": undefined_because if np.isnan(row["estimate"]) else ""}

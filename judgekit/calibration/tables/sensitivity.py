@@ -1,0 +1,78 @@
+"""The headline again, under other choices that a sceptic might have made."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from judgekit.calibration.design.bins import length_bins
+from judgekit.calibration.design.reference import reference_labels
+from judgekit.calibration.design.verdicts import ACCEPTED, MISSING, REJECTED
+from judgekit.calibration.estimators.balance import WithinBins
+from judgekit.calibration.estimators.data import AuditData
+from judgekit.calibration.estimators.evidence import Evidence
+from judgekit.calibration.estimators.gaps import measure_gap
+from judgekit.calibration.rows import Row
+from judgekit.calibration.tables.claims import claim_rows
+from judgekit.calibration.tables.declaring import whole_table
+from judgekit.calibration.tables.gaps import Gaps, gaps_of, measure_gaps
+from judgekit.records import ALL
+
+OTHER_BINS = (2, 3, 5, 10)
+MAX_ANNOTATORS = 12
+
+# What each worst case makes of the missing items of the compressed methods and of the baseline.
+_WORST_CASES = {"widest gap": (REJECTED, ACCEPTED), "narrowest gap": (ACCEPTED, REJECTED)}
+
+
+@whole_table("check setting quantity method estimator judge estimate low high verdict")
+def sensitivity(data: AuditData) -> Iterator[Row]:
+    """The headline under each annotator alone, other bins, and the worst cases of what is missing.
+
+    `quantity` is `gap`, `length_controlled_gap` or a claim. Pooled rows only.
+    """
+    evidence, population = data.evidence, data.population
+    cells, group = population.all_cells, population.compressed
+    reported = gaps_of(data, cells, group.methods)
+
+    def rows(check: str, setting: str, gaps: Gaps, claims: Iterable[Row] = ()) -> Iterator[Row]:
+        keys = {"model": ALL, "task": ALL, "method": group.name, "check": check, "setting": setting}
+        for quantity, gap in (("gap", gaps.plain), ("length_controlled_gap", gaps.controlled)):
+            for row in gap.rows(evidence):
+                yield row | keys | {"quantity": quantity, "verdict": ""}
+        yield from (row | keys | {"quantity": row["claim"], "estimator": ""} for row in claims)
+
+    for check, setting, varied in _variations(data):
+        gaps = reported if varied is evidence else measure_gaps(data, varied, cells, group.methods)
+        yield from rows(check, setting, gaps, claim_rows(varied, data.settings, cells, group, gaps))
+    for count in OTHER_BINS:
+        # Here the bins control for length, and form the strata that stand in for a design.
+        bins = length_bins(population, count)
+        varied, plain = data.rebinned(bins), reported.plain
+        if varied is not evidence:
+            plain = measure_gap(varied, data.within_cells, cells, group.methods)
+        within_bins = WithinBins(population, bins.of(population.length), count)
+        controlled = measure_gap(varied, within_bins, cells, group.methods)
+        yield from rows("length bins", f"{count} bins", Gaps(plain, controlled))
+
+
+def _variations(data: AuditData) -> Iterator[tuple[str, str, Evidence]]:
+    evidence, population = data.evidence, data.population
+    yield "as reported", "", evidence
+    first = data.votes[data.votes["role"] == "annotator"]
+    counts = first.dropna(subset="label")["annotator"].value_counts(sort=False)
+    busiest = counts[counts > 0].sort_values(ascending=False, kind="stable")[:MAX_ANNOTATORS]
+    for name in sorted(busiest.index):
+        alone = reference_labels(first[first["annotator"] == name])
+        yield "annotator alone", name, replace(evidence, sample=data.sample_of(alone))
+
+    is_baseline = population.is_baseline
+    said, skipped = evidence.verdicts.said, evidence.sample.labels.skipped
+    for setting, (compressed, baseline) in _WORST_CASES.items():
+        worst = np.where(is_baseline, baseline, compressed).astype(np.int8)
+        if (said == MISSING).any():
+            filled = replace(evidence.verdicts, said=np.where(said == MISSING, worst, said))
+            yield "missing verdicts", setting, replace(evidence, verdicts=filled)
+        if len(skipped):
+            sample = data.sample_with_skips(worst[skipped])
+            yield "skipped labels", setting, replace(evidence, sample=sample)

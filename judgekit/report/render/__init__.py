@@ -1,0 +1,1 @@
+"""From sections to the page, LaTeX, the terminal and files."""

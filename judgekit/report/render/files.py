@@ -1,0 +1,69 @@
+"""Write an audit's files."""
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from judgekit.calibration.tables.registry import TABLES
+from judgekit.report.answers import answers
+from judgekit.report.blocks import Plot
+from judgekit.report.display import DisplayTable
+from judgekit.report.render.figures import rendered
+from judgekit.report.render.latex import latex_table
+from judgekit.report.render.page import report_page
+from judgekit.report.render.recognising import unrecorded_audit
+from judgekit.report.sections import sections_of
+from judgekit.report.tables import Tables
+from judgekit.spreadsheet import guarded_csv
+from judgekit.writing import write_files
+
+
+def write_all(tables: Tables, folder: Path, force: bool) -> Path:
+    sections, files, svgs = sections_of(tables), {}, {}
+    remarks = {
+        "Simulated data.": tables.truth is not None,
+        "The reference is model-labelled.": tables.about["label_kind"] == "model",
+    }
+    remark = " ".join(text for text, applies in remarks.items() if applies)
+    for section in sections:
+        for block in (*section.blocks, *section.only_saved):
+            if isinstance(block, Plot):
+                formats = ("svg", "pdf") if block.description else ("pdf",)
+                drawn = rendered(block.draw, formats, simulated=tables.truth is not None)
+                files[f"figures/{block.name}.pdf"], svgs[block.name] = (
+                    drawn["pdf"],
+                    drawn.get("svg", b""),
+                )
+            elif isinstance(block, DisplayTable) and block.latex_name and block.rows:
+                files[f"latex/{block.latex_name}.tex"] = latex_table(block, remark).encode()
+    for name, table in (
+        {name: tables.public(name) for name in TABLES} | tables.study_tables
+    ).items():
+        files[f"{name}.csv"] = guarded_csv(table).encode()
+    files["audit.json"] = audit_json(tables).encode()
+    files["report.html"] = report_page(tables, sections, svgs).encode()
+    write_files(folder, "audit", files, force=force, recognise=unrecorded_audit)
+    return folder / "report.html"
+
+
+def audit_json(tables: Tables) -> str:
+    document = {
+        "judgekit_version": version("judgekit-rwac"),
+        "simulated": tables.truth is not None,
+        "about": tables.about,
+        "answers": [answer._asdict() for answer in answers(tables)],
+        # The disagreements hold whole texts, and have their CSV.
+        "tables": {
+            name: _records(tables.public(name)) for name in TABLES if name != "disagreements"
+        },
+        "study_tables": {name: _records(table) for name, table in tables.study_tables.items()},
+    }
+    return json.dumps(document, allow_nan=False) + "\n"
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    values = table.astype(object).where(table.notna(), None)
+    return [dict(zip(table.columns, row, strict=True)) for row in values.to_numpy().tolist()]

@@ -1,0 +1,66 @@
+"""The first screen: the audit's answer in plain sentences, and the figure of the gaps."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from judgekit.records import ALL, COMPRESSED
+from judgekit.report.answers import answers
+from judgekit.report.blocks import Plot, Section, Template
+from judgekit.report.plotting import GREY, INK, error_bars, look_of, method_rows, short_name
+from judgekit.report.tables import Tables, where
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def section(tables: Tables) -> Section:
+    caption = "Each judge's gap beside the corrected one. Lines are 95% intervals."
+    if tables.about["graded"]:
+        caption += f" {tables.words.definition}"
+    description = "Each judge's gap and the corrected gap, for each method"
+    plot = Plot("gaps", partial(draw_gap, tables), description, caption)
+    return Section("answer", "", [Template("answers.html", {"answers": answers(tables)}), plot])
+
+
+def draw_gap(tables: Tables, figure: "Figure") -> None:
+    about, words = tables.about, tables.words
+    gaps = tables.rows("gaps", length_controlled=False)
+    if len(about["compressed"]) == 1:
+        gaps = gaps[gaps.method != COMPRESSED]
+    corrected, judges = where(gaps, estimator="corrected"), about["judges"]
+    methods, y = list(corrected.method), np.arange(len(corrected))
+    figure.set_size_inches(6.2, max(1.9 + 0.27 * len(methods), 3.4))
+    axes = figure.subplots()
+    method_rows(axes, methods)
+    axes.axvline(0, color=GREY, linewidth=0.8)
+
+    handles: list[Any] = []
+    names = []
+    if corrected.estimate.notna().any():
+        look: dict[str, Any] = {"fmt": "D", "color": INK, "markersize": 5, "elinewidth": 1.8}
+        handles.append(
+            axes.errorbar(100 * corrected.estimate, y + 0.17, xerr=error_bars(corrected), **look)
+        )
+        names.append(
+            "Corrected (model-labelled)" if about["label_kind"] == "model" else "Corrected"
+        )
+    if tables.truth is not None:
+        truth = where(tables.truth, quantity="gap", task=ALL, judge="").set_index("method").truth
+        handles += axes.plot(
+            100 * truth[methods], y + 0.17, "*", color="#f0c000", mec=INK, mew=0.5, ms=10, zorder=5
+        )
+        names.append("Truth")
+    for at, judge in enumerate(judges):
+        rows = where(gaps, judge=judge)
+        look = look_of(at) | {"markersize": 4.5, "linestyle": "none"}
+        # With many judges their intervals would hide each other. The tables have them.
+        errors = error_bars(rows) if len(judges) * len(methods) <= 24 else None
+        height = y - 0.04 - 0.36 * (at + 0.5) / len(judges)
+        handles.append(axes.errorbar(100 * rows.estimate, height, xerr=errors, **look))
+        names.append(short_name(judge))
+    baseline = short_name(about["settings"]["baseline"])
+    axes.set_xlabel(f"Gap in {words.rate} to {baseline} (percentage points)")
+    columns = 4 if max(map(len, names)) < 14 else 3 if max(map(len, names)) < 27 else 2
+    figure.legend(handles, names, loc="outside lower center", ncols=columns, columnspacing=1.2)

@@ -1,0 +1,68 @@
+"""Each judge's bias, by length."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from judgekit.records import ALL, COMPRESSED
+from judgekit.report.blocks import Block, Folded, Legend, Plot, Section
+from judgekit.report.display import Cell, estimate_cell, signed_points
+from judgekit.report.plotting import BLUE, GREY, ORANGE, error_bars, judge_panels, short_name
+from judgekit.report.sections.agreement import bucket_panels
+from judgekit.report.tables import Tables, where
+from judgekit.report.wording import count
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_STYLES = {"stricter": "stricter", "more lenient": "lenient", "undetermined": "undetermined"}
+
+
+def section(tables: Tables) -> Section:
+    description = "Each judge's bias by length, for the baseline and the compressed methods"
+    plot = Plot("bias", partial(draw_bias, tables), description)
+    if not tables.about["n_labelled"]:
+        return Section(
+            "bias", "Bias by length", ["Bias cannot be measured without labels."], "Bias", [plot]
+        )
+    text = (
+        f"Bias is the judge's rate less the rate by the {tables.words.labels}. Even a fair judge "
+        "shows some: the same error rates push a low rate up and a high rate down. Only the claims "
+        "above test for unequal treatment."
+    )
+    details: list[Block] = [
+        "Points of bias, the 95% interval, and false alarms : misses of the bucket's labels.",
+        Legend({"stricter": "heat1", "more lenient": "heat3", "undetermined": ""}),
+        bucket_panels(tables, tables.rows("bias"), _bias_cell),
+    ]
+    blocks: list[Block] = [text, plot, Folded("Bias in each bucket, with the counts", details)]
+    return Section("bias", "Bias by length", blocks, link="Bias")
+
+
+def _bias_cell(row: Any) -> Cell:
+    cell = estimate_cell(row, signed_points, style=_STYLES[row.direction])
+    if not cell.detail:
+        return cell
+    counts = f"{count(row.false_alarms)} : {count(row.misses)} of {count(row.n_human)}"
+    return cell._replace(detail=f"{cell.detail}\n{counts}", note=f"{row.direction}. {row.note}")
+
+
+def draw_bias(tables: Tables, figure: "Figure") -> None:
+    about = tables.about
+    bias = tables.rows("bias")
+    bias = bias[bias.length_bin != ALL]
+    sides = {about["settings"]["baseline"]: (BLUE, "o", -0.08), COMPRESSED: (ORANGE, "s", 0.08)}
+    panels = judge_panels(figure, about["judges"], 2.1)
+    x = np.arange(len(about["length_bins"]))
+    for judge, axes in panels.items():
+        axes.axhline(0, color=GREY, linewidth=0.8)
+        handles: list[Any] = []
+        for method, (colour, marker, shift) in sides.items():
+            rows = where(bias, judge=judge, method=method)
+            look: dict[str, Any] = {"fmt": f"{marker}-", "color": colour, "ms": 4, "linewidth": 1}
+            handles.append(axes.errorbar(x + shift, 100 * rows.estimate, error_bars(rows), **look))
+        axes.set_xticks(x, about["length_bins"], rotation=90 if len(x) > 4 else 0)
+        axes.set_xlim(-0.5, len(x) - 0.5)
+    figure.supylabel("Bias in points (above 0: stricter)", fontsize=9)
+    figure.legend(handles, list(map(short_name, sides)), loc="outside lower center", ncols=2)

@@ -1,0 +1,93 @@
+"""The claims about each judge, and the labels that would settle them."""
+
+from typing import Any
+
+from markupsafe import Markup
+
+from judgekit.records import ALL, COMPRESSED
+from judgekit.report.blocks import Block, Section, folded
+from judgekit.report.display import (
+    Cell,
+    DisplayTable,
+    estimate_cell,
+    footnotes,
+    grouped,
+    key_cells,
+    signed_points,
+)
+from judgekit.report.tables import Tables
+from judgekit.report.wording import CLAIM_TITLES, UNDEFINED, and_list, more_labels
+
+
+def section(tables: Tables) -> Section:
+    text = Markup(
+        "A <b>false alarm</b> rejects an output that is labelled {0.valid}; a <b>miss</b> accepts "
+        "one that is labelled {0.invalid}. “Undecided” means that the data allow both answers."
+    ).format(tables.words)
+    if tables.about["compressed"]:
+        text += f" “(compressed)” pools {and_list(tables.about['compressed'])}."
+    blocks: list[Block] = [
+        text,
+        claims_table(tables).saved_as("claims"),
+        _sample_size_table(tables),
+    ]
+    return Section(
+        "claims", "Claims", blocks + folded("Claims for each method", _by_method(tables))
+    )
+
+
+def _claim_cell(row: Any) -> Cell:
+    cell = estimate_cell(row, signed_points)
+    if not cell.detail:
+        return cell._replace(text=row.verdict, detail=UNDEFINED)
+    return Cell(row.verdict, f"{cell.text} {cell.detail}", row.note, row.verdict)
+
+
+def claims_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTable:
+    claims = tables.rows("claims", model, task, method=COMPRESSED)
+    rows = []
+    for (judge,), found in grouped(claims[claims.judge != ""], "judge"):
+        stricter = [row for row in found if row.claim.startswith("stricter")]
+        misses = [estimate_cell(row, signed_points, "miss_")._replace(note="") for row in stricter]
+        rows.append([Cell(judge), *map(_claim_cell, found), *misses])
+    titles = [title for claim, title in CLAIM_TITLES.items() if claim != "gap_at_equal_length"]
+    header = ["Judge", *titles, "Misses on compressed", "Misses on short"]
+    caption = (
+        "Claims about each judge, for the compressed methods together. The first two show the "
+        "percent by which correction shrinks the judge's gap. The next two show the excess of "
+        "false alarms in percentage points, and the last two the same contrasts for misses."
+    )
+    about_judges = claims[claims.judge != ""].assign(
+        title="“" + claims.claim.map(CLAIM_TITLES) + "”"
+    )
+    return DisplayTable(
+        caption,
+        header,
+        rows,
+        footnotes=footnotes(about_judges.dropna(subset="estimate"), "judge", "title"),
+    )
+
+
+def _sample_size_table(tables: Tables) -> DisplayTable:
+    claims = tables.rows("claims", method=COMPRESSED, verdict="undecided").dropna(subset="estimate")
+    rows = [
+        key_cells(CLAIM_TITLES[row.claim], row.judge, more_labels(row.labels_needed))
+        for row in claims.itertuples()
+    ]
+    caption = (
+        "About how many more labels would settle each undecided claim, if its estimate stays where "
+        "it is and they are spread as so far. “Out of reach” means that labelling every output "
+        "would not be enough."
+    )
+    return DisplayTable(caption, ["Claim", "Judge", "More labels"], rows, key_columns=2)
+
+
+def _by_method(tables: Tables) -> DisplayTable:
+    claims = tables.rows("claims").query("method != @COMPRESSED")
+    of_no_judge = dict(grouped(claims[claims.judge == ""], "method"))
+    rows = [
+        [*key_cells(method, judge), *map(_claim_cell, found + of_no_judge[method,])]
+        for (method, judge), found in grouped(claims[claims.judge != ""], "method", "judge")
+    ]
+    caption = "Claims for single methods. The intervals are adjusted for the number of methods."
+    return DisplayTable(caption, ["Method", "Judge", *CLAIM_TITLES.values()], rows, key_columns=2)

@@ -1,0 +1,44 @@
+"""A study's sets of verdicts, and the replies that failed."""
+
+from typing import Any
+
+import pandas as pd
+
+from judgekit.judges.records import FAILURES
+from judgekit.report.blocks import Block, Section
+from judgekit.report.display import DisplayTable, key_cells
+from judgekit.report.wording import count, dollars
+
+_FAILED = (
+    "A reply that failed gives no verdict. If one method's replies fail more often, its raw "
+    "rate may be off by as much as the sensitivity section shows. failed_replies.csv has them."
+)
+
+
+def section(
+    sets: list[dict[str, Any]],
+    failures: list[dict[str, Any]],
+    failed: pd.DataFrame,
+    warnings: list[str],
+) -> Section:
+    described = []
+    for row in sets:
+        settings = [row["settings"][name] for name in ("model", "rubric", "text")]
+        described.append(key_cells(row["name"], *settings, dollars(row["cost"])))
+    counts = pd.DataFrame(failures, columns=["judge", "method", "replies", *FAILURES])
+    counted = [
+        key_cells(judge, method, *map(count, ns)) for judge, method, *ns in counts.to_numpy()
+    ]
+    header = [name.replace("_", " ").capitalize() for name in counts]
+    blocks: list[Block] = [
+        _FAILED if failures else "Every reply gave a verdict.",
+        DisplayTable(
+            "Sets of verdicts", ["Judge", "Model", "Rubric", "Text", "Cost"], described, 4
+        ),
+        DisplayTable("Failed replies", header, counted, 2),
+    ]
+    tables = {
+        "failures": counts,
+        "failed_replies": failed[["id", "method", "judge", "probe", "outcome", "raw"]],
+    }
+    return Section("judges", "Judges", blocks, tables=tables, warnings=warnings)

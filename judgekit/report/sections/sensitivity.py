@@ -1,0 +1,65 @@
+"""The headline under other choices, and what is missing."""
+
+from typing import Any
+
+import pandas as pd
+
+from judgekit.report.blocks import Block, Section
+from judgekit.report.display import (
+    Cell,
+    DisplayTable,
+    estimate_cells,
+    grouped,
+    key_cells,
+    signed_points,
+)
+from judgekit.report.tables import Tables, where
+from judgekit.report.wording import CLAIM_TITLES, capitalised, count, points, span
+
+
+def section(tables: Tables) -> Section:
+    missing: Block = "No verdict is missing and no label was skipped."
+    if tables.rows("missing").missing.any():
+        missing = _missing_table(tables)
+    return Section("sensitivity", "Sensitivity", [_sensitivity_table(tables), missing])
+
+
+def _sensitivity_table(tables: Tables) -> DisplayTable:
+    labeller, rows = tables.words.labeller, []
+    for (check, setting), found in grouped(tables["sensitivity"], "check", "setting"):
+        part = pd.DataFrame(found)
+        judges = where(part, quantity="gap", estimator="judge").estimate
+        corrected = estimate_cells(where(part, estimator="corrected").itertuples(), signed_points)
+        claims = [_tally(where(part, quantity=name).verdict) for name in CLAIM_TITLES]
+        name = capitalised(f"{labeller} alone" if check == "annotator alone" else check)
+        rows.append([*key_cells(name, setting, span(judges, signed_points)), *corrected, *claims])
+    header = ["Check", "Setting", "Judges' gap", "Corrected gap", "At equal length"]
+    caption = "The compressed methods' gap and the claims under other choices. Claims count judges."
+    return DisplayTable(caption, [*header, *CLAIM_TITLES.values()], rows, key_columns=2)
+
+
+def _tally(verdicts: pd.Series) -> Cell:
+    if verdicts.nunique() == 1:
+        return Cell(verdicts.iloc[0], style=verdicts.iloc[0])
+    tallies = [f"{n} {word}" for word in ("yes", "no", "undecided") if (n := sum(verdicts == word))]
+    return Cell("".join(tallies[:1]), ", ".join(tallies[1:]))
+
+
+def _missing_table(tables: Tables) -> DisplayTable:
+    words, missing = tables.words, tables.rows("missing")
+    names = [*tables.about["judges"], f"Skipped by {words.labeller}s"]
+    rows = [
+        [Cell(method), *map(_missing_cell, found)]
+        for (method,), found in grouped(missing, "method")
+    ]
+    caption = (
+        f"Missing verdicts and skipped labels, with the {words.rate} in percent if all were "
+        f"{words.valid} and if all were {words.invalid}."
+    )
+    return DisplayTable(caption, ["Method", *names], rows)
+
+
+def _missing_cell(row: Any) -> Cell:
+    return Cell(
+        count(row.missing), f"{points(row.low)} to {points(row.high)}" if row.missing else ""
+    )

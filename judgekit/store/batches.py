@@ -1,0 +1,65 @@
+"""The batches that were submitted to providers, and the requests that wait in them."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from judgekit.store.database import Database, stamp, transaction
+from judgekit.store.querying import column, value
+
+
+class Batch(NamedTuple):
+    token: str
+    size: int
+    remote_id: str | None
+    time: str
+    rubric: str
+
+
+def open_batches(db: Database, judge: str) -> list[Batch]:
+    """Also those of the judge's earlier sets, which are paid for too."""
+    rows = db.execute(
+        "SELECT token, size, remote_id, b.time, rubric FROM request_batches b "
+        "JOIN verdict_sets s ON s.key = verdict_set WHERE is_open AND judge = ?",
+        [judge],
+    )
+    return list(map(Batch._make, rows))
+
+
+def add(db: Database, token: str, verdict_set: str, keys: Collection[str]) -> None:
+    with transaction(db, write=True):
+        row = (token, verdict_set, len(keys), stamp()[1])
+        db.execute("INSERT INTO request_batches VALUES (?, ?, ?, NULL, 1, ?)", row)
+        db.executemany("INSERT INTO batched VALUES (?, ?)", ((key, token) for key in keys))
+
+
+def remote_ids(db: Database) -> set[str]:
+    return set(column(db, "SELECT remote_id FROM request_batches"))
+
+
+def count_waiting(db: Database) -> int:
+    return value(db, "SELECT count(*) FROM batched")
+
+
+def holds(db: Database, batch: Batch, key: str) -> bool:
+    return bool(value(db, "SELECT 1 FROM batched WHERE key = ? AND batch = ?", key, batch.token))
+
+
+def release(db: Database, keys: Iterable[str]) -> None:
+    db.executemany("DELETE FROM batched WHERE key = ?", zip(keys))
+
+
+def confirm(db: Database, token: str, remote_id: str) -> None:
+    db.execute("UPDATE request_batches SET remote_id = ? WHERE token = ?", (remote_id, token))
+
+
+def close(db: Database, token: str) -> None:
+    with transaction(db, write=True):
+        db.execute("DELETE FROM batched WHERE batch = ?", [token])
+        db.execute("UPDATE request_batches SET is_open = 0 WHERE token = ?", [token])
+
+
+def abandon_batches(db: Database) -> int:
+    """Return the number of requests set free."""
+    with transaction(db, write=True):
+        db.execute("UPDATE request_batches SET is_open = 0")
+        return db.execute("DELETE FROM batched").rowcount

@@ -1,0 +1,119 @@
+"""The sets of verdicts, and their replies."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from judgekit.judges.records import FAILURES
+from judgekit.readers.question_ids import whole_number
+from judgekit.rubrics import Rubric
+from judgekit.store.database import Database, stamp
+from judgekit.store.querying import column, records, value
+
+_REPLIES = """current_requests r JOIN replies USING (key)
+    JOIN verdict_sets s ON s.key = r.verdict_set"""
+
+
+def keys_by_name(db: Database) -> dict[str, str]:
+    return dict(db.execute("SELECT name, key FROM verdict_sets"))
+
+
+def name_of(db: Database, verdict_set: str) -> str | None:
+    return value(db, "SELECT name FROM verdict_sets WHERE key = ?", verdict_set)
+
+
+def judges_with_verdicts(db: Database) -> list[str]:
+    return column(db, "SELECT DISTINCT judge FROM verdicts ORDER BY judge")
+
+
+def names_with_requests(db: Database) -> list[str]:
+    return column(
+        db, "SELECT name FROM verdict_sets WHERE key IN (SELECT verdict_set FROM requests)"
+    )
+
+
+def add_set(
+    db: Database,
+    key: str,
+    name: str,
+    judge: str,
+    settings: dict[str, Any],
+    rubric: Rubric,
+    system: str,
+) -> None:
+    row = (key, name, judge, json.dumps(settings), rubric.model_dump_json(), system, *stamp())
+    db.execute("INSERT INTO verdict_sets VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def drop_verdicts(db: Database, name: str) -> None:
+    """And the set's requests, but not its replies."""
+    db.execute("DELETE FROM requests WHERE verdict_set = ?", [keys_by_name(db)[name]])
+    db.execute("DELETE FROM verdicts WHERE judge = ?", [name])
+
+
+def forget_unanswered_sets(db: Database, judge: str) -> None:
+    """So that mending a mistyped model does not cost the judge its name."""
+    unanswered = db.execute(
+        """SELECT key FROM verdict_sets s WHERE judge = ?
+        AND NOT EXISTS (SELECT 1 FROM requests JOIN replies USING (key) WHERE verdict_set = s.key)
+        AND NOT EXISTS (SELECT 1 FROM request_batches WHERE verdict_set = s.key AND is_open)""",
+        [judge],
+    ).fetchall()
+    for table in ("requests", "request_batches"):
+        db.executemany(f"DELETE FROM {table} WHERE verdict_set = ?", unanswered)
+    db.executemany("DELETE FROM verdict_sets WHERE key = ?", unanswered)
+
+
+def replies(db: Database, only_failed: bool = False) -> pd.DataFrame:
+    where = "outcome <> 'ok'" if only_failed else "true"
+    return pd.read_sql(
+        f"""SELECT id, method, name AS judge, probe, outcome, label, score, failure, explanation,
+            raw, model, attempts FROM {_REPLIES} WHERE {where} ORDER BY name, probe, output""",
+        db,
+        dtype={"label": "Int64", "score": float, "attempts": int, "raw": "str", "id": "str"},
+    )
+
+
+def failure_counts(db: Database) -> list[dict[str, Any]]:
+    """For every method of each judge that has a failure, so that the methods can be compared."""
+    kinds = ", ".join(f"sum(outcome = '{kind}') AS {kind}" for kind in FAILURES)
+    rows = records(
+        db,
+        f"""SELECT name AS judge, method, count(*) AS replies, {kinds}
+        FROM {_REPLIES} WHERE probe = '' GROUP BY name, method""",
+    )
+    failing = {row["judge"] for row in rows if any(row[kind] for kind in FAILURES)}
+    return [row for row in rows if row["judge"] in failing]
+
+
+def sets_in_use(db: Database) -> list[dict[str, Any]]:
+    """Each set's settings, with its cost and the models that its replies name."""
+    found = records(
+        db,
+        """SELECT s.*, count(*) = count(cost) AS is_priced, total(cost) AS cost,
+            json_group_array(DISTINCT model) AS served
+        FROM (SELECT DISTINCT verdict_set, key FROM requests) r JOIN replies USING (key)
+        JOIN verdict_sets s ON s.key = r.verdict_set GROUP BY s.key ORDER BY name""",
+    )
+    return [
+        row
+        | {name: json.loads(row[name]) for name in ("settings", "rubric")}
+        | {"served": sorted(filter(None, json.loads(row["served"])))}
+        | {"cost": row["cost"] if row["is_priced"] else None}
+        for row in found
+    ]
+
+
+def probe_pairs(db: Database) -> pd.DataFrame:
+    """Each probe beside the real verdict on the same output. A label is blank after a failure."""
+    pairs = pd.read_sql(
+        f"""SELECT name AS judge, probe, r.method, r.key AS request, v.label AS before,
+            replies.label AS after, coalesce(o.question_id, o.question, r.key) AS question
+        FROM {_REPLIES} JOIN whole_outputs o ON o.key = r.output
+        LEFT JOIN verdicts v ON (v.output, v.judge, v.text_hash) = (r.output, name, r.text_hash)
+        WHERE probe <> '' ORDER BY name, probe, r.output""",
+        db,
+        dtype={"before": float, "after": float},
+    )
+    return pairs.assign(question=pairs["question"].map(whole_number))

@@ -1,0 +1,60 @@
+"""Bring staged labels into the study, inside the caller's write transaction."""
+
+from judgekit.readers.label_studio_exports import DETAILS
+from judgekit.store.database import Database
+from judgekit.store.importing import Merged, check_targets, count_rows, news_sql
+from judgekit.store.staging import Stage
+
+_KEYS = ("id", "annotator", "kind", "role")
+
+
+def label_stages(db: Database) -> tuple[Stage, Stage]:
+    """For rows that have an output's id, and for those of a blind sheet."""
+    plain = Stage(db, "new_labels", _KEYS, ("label",), DETAILS)
+    return plain, Stage(db, "new_sheet", _KEYS, ("label", "choice", *DETAILS))
+
+
+def merge_labels(stage: Stage, number: int, replace: bool) -> Merged:
+    """A changed label is added after the old one, which stays as history."""
+    check_targets(stage, "labels", replace)
+    keys = ", ".join(stage.keys)
+    changed = count_rows(
+        stage.db,
+        f"FROM {stage.name} s JOIN current_labels old USING ({keys}) WHERE {stage.differs}",
+    )
+    written = stage.db.execute(
+        "INSERT INTO labels (output, annotator, kind, role, text_hash, import, label) "
+        "SELECT o.key, s.annotator, s.kind, s.role, o.text_hash, ?, s.label "
+        + news_sql(stage, "labels"),
+        [number],
+    ).rowcount
+    stage.db.execute(
+        f"""UPDATE labels AS l SET failure = s.failure, note = s.note, seconds = s.seconds
+        FROM {stage.name} s JOIN outputs o USING (id) WHERE l.import = ?
+            AND (l.output, l.annotator, l.kind, l.role) = (o.key, s.annotator, s.kind, s.role)""",
+        [number],
+    )
+    return Merged(written - changed, changed)
+
+
+def merge_sheet(stage: Stage, number: int, replace: bool) -> Merged:
+    """A label belongs to the text that its row showed, which need not be the present one."""
+    db = stage.db
+    news = f"""FROM {stage.name} s JOIN label_items i ON i.token = s.id
+        JOIN outputs o ON o.key = i.output
+        LEFT JOIN labels old ON old.number = (
+            SELECT max(number) FROM labels l WHERE l.withdrawn IS NULL AND l.item = i.number
+                AND (l.output, l.annotator) = (i.output, s.annotator)
+                AND (l.kind, l.role) = (s.kind, s.role)
+        ) WHERE {stage.differs}"""
+    total, changed, outdated = db.execute(
+        f"SELECT count(*), count(old.number), total(o.text_hash <> i.text_hash) {news}"
+    ).fetchone()
+    own = ("annotator", "kind", "role", *stage.compared)
+    db.execute(
+        f"INSERT INTO labels (import, output, text_hash, item, round, {', '.join(own)}) "
+        f"SELECT ?, i.output, i.text_hash, i.number, i.round, s.{', s.'.join(own)} {news} "
+        "ORDER BY s.rowid",
+        [number],
+    )
+    return Merged(total - changed, changed, int(outdated))

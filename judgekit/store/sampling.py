@@ -1,0 +1,34 @@
+"""The waves, the frame from which they drew, and the draws."""
+
+from typing import Any
+
+import pandas as pd
+
+from judgekit.store.database import Database, stamp
+from judgekit.store.querying import records
+
+_KEY = "(SELECT key FROM outputs WHERE id = ?)"
+
+
+def frame(db: Database) -> pd.DataFrame:
+    """`wave` is blank for an output that has not been drawn."""
+    return pd.read_sql(
+        "SELECT id, stratum, rank, wave FROM frame JOIN outputs ON key = frame.output "
+        "LEFT JOIN draws ON draws.output = key",
+        db,
+        dtype={"id": "str", "stratum": "str", "rank": int, "wave": float},
+    )
+
+
+def waves(db: Database) -> list[dict[str, Any]]:
+    return records(db, "SELECT * FROM waves ORDER BY number")
+
+
+def add_wave(
+    db: Database, number: int, n: int, seed: int, entered: pd.DataFrame, drawn: list[str]
+) -> None:
+    """`entered` has the id, stratum and rank of the outputs that are new to the frame."""
+    db.execute("INSERT INTO waves VALUES (?, ?, ?, ?, ?)", (number, n, seed, *stamp()))
+    rows = entered[["id", "stratum", "rank"]].astype(object).itertuples(index=False)
+    db.executemany(f"INSERT INTO frame VALUES ({_KEY}, ?, ?, {number})", rows)
+    db.executemany(f"INSERT INTO draws (output, wave) VALUES ({_KEY}, {number})", zip(drawn))

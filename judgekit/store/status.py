@@ -1,0 +1,45 @@
+"""Count what a study holds."""
+
+from typing import Any
+
+from judgekit.store.database import Database
+from judgekit.store.outputs import AUDITED
+from judgekit.store.querying import records, value
+
+_LABELLED = "IN (SELECT output FROM current_labels WHERE label IS NOT NULL)"
+_SEEN = "IN (SELECT output FROM current_labels)"
+
+_QUERIES = {
+    "methods": f"""SELECT method, count(*) AS outputs,
+        count(answer_correct) AS graded, coalesce(sum(answer_correct), 0) AS correct,
+        sum(answer_outcome IS 'no answer') AS no_answer,
+        sum(key IN (SELECT output FROM draws)) AS drawn, sum(key {_LABELLED}) AS labelled,
+        sum(key {_SEEN} AND NOT key {_LABELLED}) AS skipped,
+        coalesce(sum({AUDITED} AND key NOT IN (SELECT output FROM frame)
+            AND NOT key {_LABELLED}), 0) AS in_no_draw
+        FROM outputs GROUP BY method""",
+    "judges": """SELECT judge, count(label) AS verdicts,
+        (SELECT count(*) FROM outputs) - count(label) AS missing
+        FROM current_verdicts GROUP BY judge""",
+    "waves": f"""SELECT wave, count(*) AS drawn, sum(output {_LABELLED}) AS labelled,
+        sum(NOT output {_SEEN}) AS waiting FROM draws GROUP BY wave""",
+    "annotators": """SELECT annotator, kind, count(label) AS labels, sum(label IS NULL) AS skipped
+        FROM current_labels GROUP BY annotator, kind""",
+}
+_OUTDATED = """SELECT count(*) FROM (
+    SELECT DISTINCT t.output, {voter} FROM {table} t
+    JOIN outputs o ON o.key = t.output AND o.text_hash <> t.text_hash
+    EXCEPT SELECT output, {voter} FROM current_{table})"""
+
+
+def counts(db: Database) -> dict[str, list[dict[str, Any]]]:
+    """By method, judge, wave and annotator."""
+    return {name: records(db, sql) for name, sql in _QUERIES.items()}
+
+
+def count_outdated(db: Database) -> dict[str, int]:
+    """Verdicts and labels whose text has been replaced."""
+    return {
+        "verdict": value(db, _OUTDATED.format(table="verdicts", voter="judge")),
+        "label": value(db, _OUTDATED.format(table="labels", voter="annotator")),
+    }

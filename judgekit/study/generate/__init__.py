@@ -1,0 +1,1 @@
+"""Generate a study's outputs."""

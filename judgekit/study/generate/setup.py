@@ -1,0 +1,223 @@
+"""All that study.toml asks to be generated, and the key of each piece of it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from judgekit.config import FILE_NAME, Config
+from judgekit.errors import InputError, quoted
+from judgekit.generation.head_scores import read_head_scores
+from judgekit.generation.names import ENGINE_VERSION
+from judgekit.generation.records import Decoding, Trace
+from judgekit.generation.wording import NEEDLES, PROMPT_VERSION
+from judgekit.hashing import digest
+from judgekit.store import generating as stored
+from judgekit.store.database import Database
+from judgekit.store.engine_rows import OutputRow, Resolved
+from judgekit.store.imported_traces import ImportedTrace, imported_traces
+from judgekit.study.generate.conditions import Condition, Weights, conditions_of, weights_of
+from judgekit.study.generate.perturbing import claim_template
+from judgekit.study.generate.tasks import Task, Unit, load_task, units_of, with_stored_passages
+
+_VERSIONS = {"engine_version": ENGINE_VERSION, "prompt_version": PROMPT_VERSION}
+
+
+class Item(NamedTuple):
+    """One output, or with a position, one perturbed run."""
+
+    unit: Unit
+    condition: Condition
+    position: str | None = None
+
+
+class Setup:
+    """Keys hold the revision and type of the weights, so they are final once those are pinned."""
+
+    def __init__(
+        self,
+        config: Config,
+        folder: Path,
+        db: Database,
+        may_download: bool,
+        unmerged: Callable[[], Iterable[OutputRow]] = tuple,
+    ) -> None:
+        if config.generation is None or not config.tasks:
+            raise InputError(
+                f"{folder / FILE_NAME} needs a [generation] table and at least one of [[tasks]]."
+            )
+        self.config = chosen = config.generation
+        self.baseline = config.baseline
+        self.own = weights_of(chosen, "", folder)
+        try:
+            self.conditions = conditions_of(chosen, self.own, folder)
+        except InputError as error:
+            raise InputError(f"{folder / FILE_NAME}: {error}") from None
+        self.all_weights = list(dict.fromkeys([self.own] + [c.weights for c in self.conditions]))
+        tasks = (load_task(t, chosen.protocol, folder, may_download) for t in config.tasks)
+        self.tasks = [with_stored_passages(task, db, unmerged) for task in tasks]
+        self.units = [unit for task in self.tasks for unit in units_of(task, chosen.seeds)]
+        self.decoding, self.decoding_settings = self._decoding()
+        self.given_head_scores = (
+            read_head_scores(folder / Path(chosen.head_scores).expanduser())
+            if chosen.head_scores
+            else None
+        )
+        # `thinks = false` only lets tags pass, and changes no output.
+        self._engine = _VERSIONS | ({"thinks": True} if chosen.thinks else {})
+        self._calibrations = stored.head_scores(db)
+        self._claim = claim_template()
+        self._resolved = stored.resolutions(db)
+        self._recipes: dict[tuple[Task, Condition], tuple[str, dict[str, Any]]] = {}
+        self._trace_keys: dict[Unit, str] = {}
+        self.read_imported_traces(db)
+
+    def read_imported_traces(self, db: Database) -> None:
+        self._imported = imported_traces(db)
+        self._trace_keys.clear()
+
+    def items(self, unit: Unit) -> Iterator[Item]:
+        is_graded = unit.question.reference and unit.task.grader != "none"
+        for condition in self.conditions:
+            yield Item(unit, condition)
+            if is_graded and condition.continues_the_trace:
+                yield from (Item(unit, condition, position) for position in self.config.perturb)
+
+    def pinned(self, weights: Weights) -> tuple[str | None, str | None]:
+        """The revision and type that the study has used, or else those that are asked for."""
+        for wanted in (weights, replace(weights, dtype=None)):
+            if found := next(filter(wanted.accepts, self._resolved), None):
+                return found.revision, weights.dtype or found.dtype
+        return weights.revision, weights.dtype
+
+    def pin(self, found: Resolved) -> None:
+        weights = next((each for each in self.all_weights if each.accepts(found)), None)
+        if weights and not any(map(weights.accepts, self._resolved)):
+            self._resolved.insert(0, found)
+            self._recipes.clear()
+            self._trace_keys.clear()
+        if not weights or self.pinned(weights) != (found.revision, found.dtype):
+            raise InputError(
+                f"This work was done by {quoted(found.model)} at revision "
+                f"{quoted(found.revision)} in {found.dtype}, which is not what the study uses. "
+                "Set `revision` and `dtype` in study.toml, so that every machine loads the same."
+            )
+
+    def pin_head_scores(
+        self, found: Mapping[str, list[list[float]]]
+    ) -> dict[str, list[list[float]]]:
+        """Take up calibrations, and return those that are new."""
+        if any(self._calibrations.get(key, scores) != scores for key, scores in found.items()):
+            raise InputError(
+                "This work calibrated HeadKV's heads to other scores than the study's. Import one "
+                "shard, and run the others again with --replace: they then use its scores."
+            )
+        new = {key: scores for key, scores in found.items() if key not in self._calibrations}
+        if new:
+            self._calibrations |= new
+            self._recipes.clear()
+        return new
+
+    def id(self, item: Item) -> str:
+        """Opaque, so that an annotator who sees it learns nothing of the method."""
+        unit, condition, position = item
+        place = [self.own.model, unit.task.name, unit.question.id, unit.seed]
+        return "g" + digest([*place, condition.name, position])[:15]
+
+    def work(self, item: Item) -> str:
+        unit, condition, position = item
+        recipe = self.recipe(unit.task, condition)[0]
+        return self.work_under(recipe, unit, condition.continues_the_trace, position)
+
+    def work_under(self, recipe: str, unit: Unit, has_trace: bool, position: str | None) -> str:
+        trace, claim = has_trace and self.trace_key(unit), position and self._claim
+        return digest([recipe, unit.asked, unit.question.reference, trace, claim, position])
+
+    def recipe(self, task: Task, condition: Condition) -> tuple[str, dict[str, Any]]:
+        """The settings that a task's outputs under one method share, after their hash."""
+        if (task, condition) not in self._recipes:
+            revision, dtype = self.pinned(condition.weights)
+            recipe = {
+                "model": self.own.model,
+                "task": task.name,
+                "method": condition.name,
+                "checkpoint": condition.weights.checkpoint and condition.weights.model,
+                "revision": revision,
+                "dtype": dtype,
+                "protocol": self.config.protocol,
+                "decoding": self.decoding_settings,
+                "prompt": task.prompt._asdict(),
+                "passages": task.passages,
+                "grader": task.grader,
+                "family": condition.spec.family,
+                "options": condition.spec.settings,
+                **self._engine,
+            }
+            if condition.spec.needs_head_scores:
+                scores = self.head_scores_for(condition.weights)
+                recipe["head_scores"] = digest(scores) if scores else "not calibrated yet"
+            self._recipes[task, condition] = digest(recipe), recipe
+        return self._recipes[task, condition]
+
+    def has_imported(self, unit: Unit) -> ImportedTrace | None:
+        place = (unit.task.name, unit.question.id)
+        return self._imported.get((*place, str(unit.seed))) or self._imported.get((*place, ""))
+
+    def imported_trace(self, unit: Unit) -> ImportedTrace | None:
+        found = self.has_imported(unit)
+        if found and found.question_hash != unit.question_hash:
+            raise InputError(
+                f"The trace imported for {unit} was for another text of that question. "
+                "Restore the task's file, or run `judgekit import traces FILE --replace`."
+            )
+        return found
+
+    def trace_key(self, unit: Unit) -> str:
+        if unit not in self._trace_keys:
+            if imported := self.imported_trace(unit):
+                origin: list[Any] = [imported.text_hash, imported.cut_off]
+            else:
+                decoding = self.decoding_settings | {"max_answer_tokens": None}
+                origin = [self.pinned(self.own), unit.asked, decoding, self._engine]
+            self._trace_keys[unit] = digest([self.own.model, origin])
+        return self._trace_keys[unit]
+
+    def trace_places(self, key: str) -> tuple[str, str]:
+        """Where a trace is stored if it was cut to leave room for the answer, and where if not.
+
+        Only the first kind depends on max_answer_tokens, and only writing it tells its kind.
+        """
+        key = key.partition("-")[0]
+        return f"{key}-{self.decoding.max_answer_tokens}", key
+
+    def place_of(self, unit: Unit, trace: Trace) -> str:
+        cut, ordinary = self.trace_places(self.trace_key(unit))
+        is_short = trace.tokens < self.decoding.max_trace_tokens
+        return cut if trace.stop_reason == "length" and is_short else ordinary
+
+    def head_scores_for(self, weights: Weights) -> list[list[float]] | None:
+        """The user's file describes the study's own model, and no other checkpoint."""
+        given = None if weights.checkpoint else self.given_head_scores
+        return given or self._calibrations.get(self.calibration_key(weights))
+
+    def calibration_key(self, weights: Weights) -> str:
+        return digest([weights.model, self.pinned(weights), NEEDLES, self._engine])
+
+    def _decoding(self) -> tuple[Decoding, dict[str, Any]]:
+        """Settings that have no effect are left out of the record, and so of the keys."""
+        chosen, is_rag = self.config, self.config.protocol == "rag"
+        usual = 0.0 if is_rag else 0.6
+        temperature = usual if chosen.temperature is None else chosen.temperature
+        decoding = Decoding(
+            float(temperature),
+            float(chosen.top_p),
+            chosen.top_k,
+            chosen.max_trace_tokens,
+            chosen.max_answer_tokens,
+        )
+        used = asdict(decoding)
+        if not temperature:
+            del used["top_p"], used["top_k"]
+        if is_rag:
+            del used["max_trace_tokens"]
+        return decoding, used

@@ -1,0 +1,1 @@
+"""Bring a user's tables and logs into a study."""

@@ -1,0 +1,112 @@
+"""What an import adds to an output: its grade, its length in tokens and the hash of its text."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from judgekit.columns import TEXT_COLUMNS
+from judgekit.errors import InputError, did_you_mean, listed, quoted
+from judgekit.grading import GRADERS, Grade, grade
+from judgekit.hashing import digest
+from judgekit.readers.measures import parse_measures
+from judgekit.readers.table import RawTable
+
+CountTokens = Callable[[list[str]], list[int]]
+
+
+def check_grader(grader: str) -> None:
+    if grader not in (choices := (*GRADERS, "none")):
+        raise InputError(
+            f"There is no grader {quoted(grader)}.{did_you_mean(grader, choices)} "
+            f"Use one of {listed(choices)}."
+        )
+
+
+def token_counter(name: str) -> CountTokens:
+    """`name` is a model on the Hugging Face hub, a tokenizer.json, or a folder that holds one."""
+    from tokenizers import Tokenizer
+
+    path = Path(name) / "tokenizer.json" if Path(name).is_dir() else Path(name)
+    try:
+        tokenizer = (
+            Tokenizer.from_file(str(path)) if path.exists() else Tokenizer.from_pretrained(name)
+        )
+    except Exception as error:  # The hub's client has many kinds of its own.
+        raise InputError(
+            f"Cannot load the tokenizer {quoted(name)}: {quoted(error, 200)}."
+        ) from None
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return lambda texts: list(map(len, tokenizer.encode_batch(texts, add_special_tokens=False)))
+
+
+def enriched(
+    rows: pd.DataFrame,
+    unit: str,
+    table: RawTable,
+    grader: str,
+    count_tokens: CountTokens | None,
+    is_rag: bool,
+) -> pd.DataFrame:
+    rows = rows.assign(**{name: "" for name in TEXT_COLUMNS if name not in rows})
+    has_text = (rows["output"] != "") | (rows["length"] == 0)  # An empty output is a text too.
+    if count_tokens:
+        rows.loc[has_text, "length"] = count_tokens(rows.loc[has_text, "output"].tolist())
+        unit = "tokens"
+    # Without the text itself, its length is the only sign that it has changed.
+    seen = zip(
+        *(rows[name].tolist() for name in TEXT_COLUMNS),
+        rows["length"] * ~has_text,
+        strict=True,
+    )
+    hashes = list(map(digest, seen))
+    rows = rows.assign(
+        length_unit=unit, text_hash=hashes, answer_correct=rows.get("answer_correct", np.nan)
+    )
+    if (
+        grader != "none"
+    ):  # Under rag a cut-off reply is graded on what it has, as generated ones are.
+        rows = _graded(
+            rows, has_text, table, partial(grade, grader=grader, unfinished_counts=is_rag)
+        )
+    for name, given in parse_measures(table).astype(object).items():
+        ours = rows[name].astype(object) if name in rows else given
+        rows[name] = ours.where(ours.notna(), given)
+    return rows
+
+
+def _graded(
+    rows: pd.DataFrame, has_text: pd.Series, table: RawTable, grade: Callable[..., Grade]
+) -> pd.DataFrame:
+    ungraded = rows[
+        has_text & rows["answer_correct"].isna() & (rows["reference_answer"].str.strip() != "")
+    ]
+    cut_off = (
+        table.frame["cut_off"].eq(True).to_numpy()
+        if "cut_off" in table.frame
+        else np.zeros(len(rows), dtype=bool)
+    )
+    grades = []
+    for at, output, reference in zip(
+        ungraded.index,
+        ungraded["output"].tolist(),
+        ungraded["reference_answer"].tolist(),
+        strict=True,
+    ):
+        try:
+            grades.append(grade(output, reference, cut_off=bool(cut_off[at])))
+        except InputError as error:
+            raise InputError(
+                f"{table.source}, {table.place(at)}: {error} To leave answers ungraded, pass "
+                "--grader none (in Python, grader='none')."
+            ) from None
+    found = pd.DataFrame(
+        [(each.outcome, each.answer, each.grader, each.f1) for each in grades],
+        ungraded.index,
+        ["answer_outcome", "final_answer", "grader", "answer_f1"],
+    )
+    correct = rows["answer_correct"].fillna((found["answer_outcome"] == "right").astype(float))
+    return rows.assign(answer_correct=correct).join(found)

@@ -1,0 +1,28 @@
+"""Import perturbed runs, ranked lists or relevance labels."""
+
+from collections.abc import Mapping
+
+from judgekit.errors import warn
+from judgekit.readers import TableLike, parsing
+from judgekit.readers.evidence import parse_evidence
+from judgekit.readers.schema import schemas_with
+from judgekit.readers.sources import open_table
+from judgekit.store import evidence
+from judgekit.store.database import record_import, transaction
+from judgekit.study.context import Context
+from judgekit.study.imports.tables import Imported, fingerprint
+
+
+def import_evidence(
+    study: Context, name: str, source: TableLike, columns: Mapping[str, str], overwrite: bool
+) -> Imported:
+    table = open_table(source, schemas_with(columns)[name])
+    parsing.check_mappings_used(columns, {name: table})
+    rows = parse_evidence(name, table)
+    warn([*table.warnings, *parsing.unused_mappings(columns, [name])])
+    record = fingerprint(source)
+    with study.open() as db, transaction(db, write=True):
+        added, changed, unchanged = evidence.merge(db, name, rows, table.source, overwrite)
+        if added or changed:
+            record_import(db, name, *record)
+    return Imported(added, changed, unchanged, 0, 0)

@@ -1,0 +1,42 @@
+"""What the study holds, wherever it came from, for the status and the manifest."""
+
+from typing import Any
+
+from judgekit.errors import did_you_mean, quoted
+from judgekit.report.blocks import Section
+from judgekit.report.wording import plural
+from judgekit.store.database import Database, transaction
+from judgekit.store.status import count_outdated, counts
+from judgekit.store.tables import length_unit
+from judgekit.study.context import Context
+from judgekit.study.status import StatusPart, count_late
+
+
+def status_part(study: Context, db: Database) -> StatusPart:
+    with transaction(db, write=False):
+        tables, outdated = counts(db), count_outdated(db)
+    baseline, notes = study.settings().baseline, []
+    methods = [row["method"] for row in tables["methods"]]
+    if methods and baseline not in methods:
+        notes.append(
+            f"No output has the baseline {quoted(baseline)} as its method."
+            f"{did_you_mean(baseline, methods)} Import it, or change it in study.toml."
+        )
+    if late := count_late(tables):
+        notes.append(f"{late:,} outputs came after the last draw. No label speaks for them yet.")
+    notes += [
+        f"Set aside, because the text was replaced: {plural(n, noun)}."
+        for noun, n in outdated.items()
+        if n
+    ]
+    is_due = baseline not in methods or len(methods) < 2
+    return StatusPart(tables, notes, "judgekit import outputs FILE" if is_due else None)
+
+
+def report_sections(study: Context, db: Database) -> list[Section]:
+    """None of its own, since the whole audit is about these tables."""
+    return []
+
+
+def manifest_part(study: Context, db: Database) -> dict[str, Any]:
+    return {"length_unit": length_unit(db)}

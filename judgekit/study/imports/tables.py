@@ -1,0 +1,178 @@
+"""Stream a file into a study: read and stage it in chunks, then merge it in one transaction."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
+from judgekit.readers import TableLike, parsing
+from judgekit.readers.logs import LOG_FORMATS, detect_log
+from judgekit.readers.opening import UserFile
+from judgekit.readers.question_ids import doubts_about_ids
+from judgekit.readers.schema import schemas_with
+from judgekit.readers.shards import is_shard_file
+from judgekit.readers.sources import stream_table
+from judgekit.readers.table import RawTable
+from judgekit.readers.values import label_words, unused_labels
+from judgekit.store import importing
+from judgekit.store.database import Database, record_import, transaction, undo
+from judgekit.store.staging import Stage
+from judgekit.study.context import Context
+from judgekit.study.imports.enriching import check_grader, enriched, token_counter
+from judgekit.study.imports.log_tables import log_tables
+from judgekit.study.regrading import regrade
+from judgekit.writing import sha256
+
+Merge = Callable[[Stage, int, bool], importing.Merged]
+
+
+@dataclass(frozen=True)
+class Options:
+    columns: Mapping[str, str]
+    labels: Mapping[str, object]
+    replace: bool
+    constants: Mapping[str, str] = field(default_factory=dict)
+    invert: Collection[str] = ()
+    format: str | None = None
+    filter: str | None = None
+    grader: str | None = None  # By default the study's, as is the tokenizer.
+    tokenizer: str | None = None
+
+
+class Imported(NamedTuple):
+    """Rows by what became of them. `outdated` counts verdicts and labels on replaced texts."""
+
+    added: int
+    changed: int
+    unchanged: int
+    outdated: int
+    verdicts_from_log: int
+
+
+def import_outputs(study: Context, db: Database, source: TableLike, options: Options) -> Imported:
+    grader = options.grader or study.config.importing.grader
+    tokenizer = _tokenizer(study) if options.tokenizer is None else options.tokenizer
+    with transaction(db, write=True):
+        regrade(db, study.config, grader)
+    if is_shard_file(source):
+        raise InputError(f"{source} is a shard. Use import_shards.")
+    check_grader(grader)
+    words = label_words(options.labels)
+    count_tokens = token_counter(tokenizer) if tokenizer else None
+    outputs, verdicts = importing.output_stage(db), importing.verdict_stage(db)
+    seen, doubts, was_graded, had_text = set[str](), list[str](), False, False
+    for table, scored in _output_chunks(source, options):
+        if len(table.frame):
+            rows, unit = parsing.parse_outputs(table, words)
+            rows = enriched(rows, unit, table, grader, count_tokens, study.config.is_rag)
+            stage_rows(outputs, table, rows)
+            seen |= table.label_words
+            doubts = doubts or doubts_about_ids(table)
+            was_graded |= "answer_outcome" in rows and rows["answer_outcome"].notna().any()
+            had_text |= (rows["output"] != "").any()
+        if scored is not None and len(scored.frame):
+            stage_rows(verdicts, scored, parsing.parse_verdicts(scored, words, ()))
+    warn([*doubts, *unused_labels(options.labels, seen)])
+    if options.grader and grader != "none" and not was_graded:
+        warn(["--grader has no effect: no output has a reference_answer and lacks answer_correct."])
+    if options.tokenizer and not had_text:
+        warn(["--tokenizer has no effect: no output has a text to count."])
+    stages: list[tuple[Stage, Merge]] = [
+        (outputs, importing.merge_outputs),
+        (verdicts, importing.merge_verdicts),
+    ]
+    return commit(db, "outputs", source, replace(options, tokenizer=tokenizer), stages)
+
+
+def import_verdicts(db: Database, source: TableLike, options: Options) -> Imported:
+    words, judges, stage = label_words(options.labels), set[str](), importing.verdict_stage(db)
+    seen = set[str]()
+    for table in stream_table(source, schemas_with(options.columns)["verdicts"]):
+        parsing.check_mappings_used(options.columns, {"verdicts": table})
+        rows = parsing.parse_verdicts(table, words, options.invert)
+        judges.update(rows["judge"].cat.categories)
+        stage_rows(stage, table, rows)
+        seen |= table.label_words
+    warn(parsing.unused_mappings(options.columns, ["verdicts"]))
+    warn(unused_labels(options.labels, seen))
+    for name in set(options.invert) - judges:
+        raise InputError(
+            f"{stage.source} has no judge {quoted(name)} to invert.{did_you_mean(name, judges)}"
+        )
+    return commit(db, "verdicts", source, options, [(stage, importing.merge_verdicts)])
+
+
+def _output_chunks(
+    source: TableLike, options: Options
+) -> Iterator[tuple[RawTable, RawTable | None]]:
+    """Outputs, each chunk with the verdicts that a log holds on it."""
+    formats = ("table", *LOG_FORMATS)
+    if options.format not in (None, *formats):
+        raise InputError(f"format must be one of {listed(formats)}, not {quoted(options.format)}.")
+    found = (options.format or detect_log(source)) if isinstance(source, UserFile) else None
+    if isinstance(source, UserFile) and found in LOG_FORMATS:
+        if options.columns:
+            warn([f"--column has no effect: {source} is read as a log of {found}."])
+        yield from log_tables(source, str(found), options.constants, options.filter)
+        return
+    if options.filter is not None:
+        warn(["--filter has no effect: it is for lm-eval logs, and this is read as a table."])
+    if options.format in LOG_FORMATS:
+        warn(["format has no effect on a DataFrame."])
+    warn(parsing.unused_mappings(options.columns, ["outputs"]))
+    schema = schemas_with(options.columns)["outputs"]
+    if "method" in options.constants:
+        schema = replace(schema, needed=("id",), optional=("method", *schema.optional))
+    for table in stream_table(source, schema):
+        parsing.check_mappings_used(options.columns, {"outputs": table})
+        table.frame = table.frame.assign(**options.constants)
+        table.headers |= {name: name for name in options.constants}
+        yield table, None
+
+
+def stage_rows(stage: Stage, table: RawTable, rows: pd.DataFrame) -> None:
+    stage.source, stage.row_word = table.source, table.row_word
+    stage.add(rows.assign(id=table.frame["id"].array).set_axis(table.frame.index))
+    warn(table.warnings)
+
+
+def commit(
+    db: Database, kind: str, source: TableLike, options: Options, stages: list[tuple[Stage, Merge]]
+) -> Imported:
+    """The second stage of an import of outputs holds the verdicts of a log."""
+    own = 1 if kind == "outputs" else len(stages)
+    total = sum([stage.seal() for stage, _ in stages][:own])
+    if not total:
+        raise InputError(
+            f"{'The table' if isinstance(source, pd.DataFrame) else source} has no rows."
+        )
+    record = (kind, *fingerprint(source), options.tokenizer and _tokenizer_name(options.tokenizer))
+    with transaction(db, write=True):
+        number = record_import(db, *record)
+        merged = [merge(stage, number, options.replace) for stage, merge in stages]
+        added, changed, outdated = map(sum, zip(*merged[:own], strict=True))
+        from_log = sum(part.added + part.changed for part in merged[own:])
+        if not added + changed + from_log:
+            undo(db)  # A repeat leaves no trace, not even in the list of imports.
+    return Imported(added, changed, total - added - changed, outdated, from_log)
+
+
+def fingerprint(source: TableLike) -> tuple[str | None, str | None]:
+    """The file's name, without the folders that would tell of the user's machine, and its hash."""
+    if isinstance(source, pd.DataFrame):
+        return None, None
+    path = Path(source).expanduser()
+    return path.name.encode(errors="replace").decode(), sha256(path)
+
+
+def _tokenizer(study: Context) -> str | None:
+    """The study's own: a path from its folder, or else a name on the hub."""
+    name = study.config.importing.tokenizer
+    return str(study.folder / name) if name and (study.folder / name).exists() else name
+
+
+def _tokenizer_name(tokenizer: str) -> str:
+    return Path(tokenizer).name if Path(tokenizer).exists() else tokenizer

@@ -1,0 +1,1 @@
+"""Judge a study's outputs."""

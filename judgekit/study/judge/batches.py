@@ -1,0 +1,160 @@
+"""Submit batches, find them again after a crash, and collect them."""
+
+import json
+import secrets
+import sys
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from judgekit.judges.faults import Fault
+from judgekit.judges.hosted.api import Api, Body, FaultError
+from judgekit.judges.hosted.asking import features_turned_off
+from judgekit.judges.prices import price_of
+from judgekit.judges.records import JudgeStoppedError, Reply
+from judgekit.rubrics import Rubric
+from judgekit.store import batches as stored
+from judgekit.store.batches import Batch
+from judgekit.store.database import Database, transaction
+from judgekit.store.requests import store_replies
+from judgekit.study.judge.work import Work
+
+SETTLE_SECONDS = 10.0  # For a batch that the server was still creating when we lost touch.
+_CLOCK_SKEW = timedelta(hours=1)
+_KEPT_FOR = timedelta(days=30)
+_ENVELOPE_BYTES = 150  # Around each request in the batch.
+_STORED_AT_ONCE = 500
+
+
+def submit(work: Work, api: Api) -> None:
+    db = work.db
+    for bodies in _split(work, api):
+        token = secrets.token_hex(16)
+        stored.add(db, token, work.verdicts.key, bodies)
+        try:
+            with api.batch_faults():
+                stored.confirm(db, token, api.submit(bodies, token))
+        except FaultError as error:
+            fault = error.fault
+            was_refused = 400 <= fault.status <= 501 and fault.status not in (408, 500)
+            if not (fault.unreachable or was_refused):
+                raise JudgeStoppedError(
+                    f"it is not known whether its batch was created. {fault.message} Run this "
+                    "again: it looks for the batch before it submits anything."
+                ) from None
+            stored.close(db, token)
+            if fault.status in (404, 405, 501):
+                raise JudgeStoppedError("its server has no batches. Leave out --batch.") from None
+            fault.stop_if_fatal()
+            raise JudgeStoppedError(f"its batch was not accepted. {fault.message}") from None
+
+
+def collect(work: Work, api: Api) -> None:
+    """Requests that a batch never ran, because it expired, become pending again."""
+    for batch in stored.open_batches(work.db, work.verdicts.judge.name):
+        try:
+            with api.batch_faults():
+                remote_id = batch.remote_id or _find_again(work.db, api, batch)
+                if remote_id and (results := api.results(remote_id)) is not None:
+                    _store(work, api, batch, results)
+        except FaultError as error:
+            age = datetime.now(UTC) - datetime.fromisoformat(batch.time)
+            if error.fault.status == 404 and age > _KEPT_FOR:
+                stored.close(work.db, batch.token)
+            elif error.fault.is_temporary and not error.fault.unreachable:
+                print(f"{work.name}: a batch cannot be read just now.", file=sys.stderr)
+            else:
+                if error.fault.status != 404:
+                    error.fault.stop_if_fatal()
+                raise JudgeStoppedError(
+                    f"its batch {batch.remote_id or batch.token} cannot be read. "
+                    f"{error.fault.message} Use the provider, key and address that submitted it, "
+                    "or give it up with --abandon-batches."
+                ) from None
+
+
+def _split(work: Work, api: Api) -> Iterator[dict[str, Body]]:
+    most_requests, most_bytes = api.batch_limits
+    bodies: dict[str, Body] = {}
+    used = 0
+    for request in work.pending:
+        case = work.verdicts.case(work.db, request.output, request.probe)
+        body = api.body(case, features_turned_off(api))
+        size = len(json.dumps(body)) + _ENVELOPE_BYTES
+        if refusal := work.refusal_of_length(request):
+            work.record([(request, refusal)])
+            continue
+        work.out_of_budget = not work.budget.hold(work.greatest_cost(request))
+        if work.out_of_budget:
+            break
+        if bodies and (len(bodies) == most_requests or used + size > most_bytes):
+            yield bodies
+            bodies, used = {}, 0
+        bodies[request.key] = body
+        used += size
+    if bodies:
+        yield bodies
+
+
+def _find_again(db: Database, api: Api, batch: Batch) -> str | None:
+    """The batch's id if it is certain. Where batches have no token, only their results tell."""
+    since = datetime.fromisoformat(batch.time) - _CLOCK_SKEW
+    known = stored.remote_ids(db)
+
+    def candidates() -> list[str]:
+        return [
+            found
+            for found in api.batches_like(batch.token, batch.size, since)
+            if found not in known
+        ]
+
+    if not candidates():
+        time.sleep(SETTLE_SECONDS)
+    may_be_running = False
+    for candidate in candidates():
+        if not api.batches_carry_a_token:
+            results = api.results(candidate)
+            may_be_running |= results is None
+            first = next(results or iter(()), None)
+            if first is None or not stored.holds(db, batch, first[0]):
+                continue
+        stored.confirm(db, batch.token, candidate)
+        return candidate
+    if not may_be_running:
+        stored.close(db, batch.token)
+    return None
+
+
+def _store(work: Work, api: Api, batch: Batch, results: Iterator[tuple[str, str | Fault]]) -> None:
+    db, failures = work.db, Rubric.model_validate_json(batch.rubric).failures
+    price = price_of(api.judge, batch=True)
+    arrived: list[tuple[str, Reply, float | None]] = []
+
+    def flush() -> None:
+        with transaction(db, write=True):
+            store_replies(db, arrived)
+            stored.release(db, (key for key, *_ in arrived))
+        for _, reply, cost in arrived:
+            work.count(reply, cost)
+        arrived.clear()
+
+    try:
+        for key, response in results:
+            if not stored.holds(db, batch, key):
+                continue
+            reply = api.read(response, failures) if isinstance(response, str) else response
+            if isinstance(reply, Fault):
+                reply = reply._replace(body=api.redacted(reply.body))
+                try:
+                    reply.stop_if_fatal()
+                except JudgeStoppedError as error:  # The rest of the batch may hold verdicts.
+                    work.stop(error)
+                    continue
+                reply = reply.reply()
+            arrived.append((key, reply, price(reply.usage) if price else None))
+            if len(arrived) == _STORED_AT_ONCE:
+                flush()
+    except JudgeStoppedError as error:
+        work.stop(api.redacted(str(error)))
+    flush()
+    stored.close(db, batch.token)

@@ -1,0 +1,193 @@
+"""One run of `judge`: plan the requests, then send them by each judge's own route."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from judgekit.config.judges import HOSTED
+from judgekit.config.scale import ScaleConfig
+from judgekit.errors import InputError, quoted
+from judgekit.judges import hosted
+from judgekit.judges.function import Function, ask_function, find_function
+from judgekit.judges.hosted.api import Api
+from judgekit.judges.hosted.asking import Asker
+from judgekit.judges.pacing import Pacer
+from judgekit.judges.prices import price_of
+from judgekit.judges.records import Case, JudgeStoppedError, Reply
+from judgekit.progress import progress_bars
+from judgekit.report.wording import plural
+from judgekit.store.batches import open_batches
+from judgekit.store.database import Database, transaction
+from judgekit.store.requests import Pending, count_judgeable
+from judgekit.study.judge import batches
+from judgekit.study.judge.local import run_local
+from judgekit.study.judge.outcome import Judged, forecast, outcome
+from judgekit.study.judge.sets import VerdictSet, plan_requests, register
+from judgekit.study.judge.threads import Lane, run_lanes
+from judgekit.study.judge.work import Budget, Work
+
+POLL_SECONDS = 30.0
+HOSTED_CONCURRENCY = 8
+
+
+@dataclass(frozen=True)
+class Options:
+    limit: int | None
+    max_cost: float | None
+    retry_failed: bool
+    probes: int
+    batch: bool
+    wait: bool
+    functions: Mapping[str, Function]
+
+
+def dry_run(db: Database, sets: Sequence[VerdictSet], options: Options) -> Judged:
+    """`db` is a copy of the study, because planning writes."""
+    with transaction(db, write=True):
+        works = _plan(db, sets, options)
+    found = Judged(judges=list(map(forecast, works)), notes=_notes(works))
+    found["notes"].append(
+        "Nothing was sent. Tokens are estimated from the prompts' bytes, with 200 for a reply. "
+        "A model that thinks first writes more, and a cached rubric costs less."
+    )
+    return found
+
+
+def run(db: Database, sets: Sequence[VerdictSet], options: Options, scale: ScaleConfig) -> Judged:
+    with transaction(db, write=True):
+        works = _plan(db, sets, options)
+    with ExitStack() as stack:
+        apis: dict[str, Api] = {}
+        for work in works:
+            judge = work.verdicts.judge
+            has_batches = bool(open_batches(db, judge.name))
+            if judge.provider in HOSTED and (has_batches or len(work.pending)):
+                with _stopping(work):
+                    apis[work.name] = api = hosted.connect(judge)
+                    stack.callback(api.client.close)
+                    batches.collect(work, api)
+            if has_batches:  # What an expired batch never ran is pending again.
+                work.pending = Pending(db, work.verdicts.key, options.retry_failed, options.limit)
+        _send(
+            [work for work in works if not work.stopped and len(work.pending)], apis, options, scale
+        )
+        if options.wait:
+            _await_batches([work for work in works if work.name in apis], apis)
+    rows = [
+        outcome(work, len(Pending(db, work.verdicts.key, False, None)), _in_batches(work))
+        for work in works
+    ]
+    return Judged(judges=rows, notes=_notes(works) + _advice(works))
+
+
+def _plan(db: Database, sets: Sequence[VerdictSet], options: Options) -> list[Work]:
+    budget, works = Budget(options.max_cost), []
+    for verdicts in sets:
+        judgeable, _ = count_judgeable(db, verdicts.needs_context)
+        if not judgeable:
+            raise InputError(
+                f"The study has no output with {_needs(verdicts)}. "
+                "Run `judgekit generate` or `judgekit import outputs FILE`."
+            )
+        name = register(db, verdicts)
+        plan_requests(db, verdicts, options.probes)
+        pending = Pending(db, verdicts.key, options.retry_failed, options.limit)
+        price = price_of(verdicts.judge, options.batch)
+        if price is None and options.max_cost is not None and len(pending):
+            raise InputError(
+                f"The price of {quoted(verdicts.judge.model)} is unknown, so a limit on cost "
+                "cannot be kept. Give that judge input_price and output_price in study.toml."
+            )
+        works.append(Work(db, verdicts, name, price, budget, pending))
+    return works
+
+
+def _send(works: list[Work], apis: dict[str, Api], options: Options, scale: ScaleConfig) -> None:
+    lanes, local = [], []
+    with progress_bars() as add_bar:
+        for work in works:
+            judge, pacer = work.verdicts.judge, Pacer(work.verdicts.judge)
+            with _stopping(work):
+                if judge.provider in HOSTED and options.batch:
+                    batches.submit(work, apis[work.name])
+                    continue
+                work.advance = add_bar(work.name, len(work.pending))
+                if judge.provider in HOSTED:
+                    ask = Asker(apis[work.name], pacer)
+                    lanes.append(Lane(work, ask, pacer, judge.concurrency or HOSTED_CONCURRENCY))
+                elif judge.provider == "python":
+                    function = options.functions.get(judge.name) or find_function(
+                        judge.model, work.verdicts.folder, work.verdicts.local_path
+                    )
+                    paced = partial(_ask_in_turn, function, pacer)
+                    lanes.append(Lane(work, paced, pacer, judge.concurrency or 1))
+                else:
+                    local.append(work)
+        run_lanes(lanes)
+        for work in local:  # One at a time, since each may need all of a device's memory.
+            run_local(work, scale)
+
+
+def _ask_in_turn(function: Function, pacer: Pacer, case: Case) -> Reply:
+    pacer.wait_turn(0)
+    return ask_function(function, case)
+
+
+def _await_batches(works: list[Work], apis: dict[str, Api]) -> None:
+    while True:
+        for work in works:
+            with _stopping(work):
+                batches.collect(work, apis[work.name])
+        if not (works := [work for work in works if _in_batches(work) and not work.stopped]):
+            return
+        time.sleep(POLL_SECONDS)
+
+
+def _in_batches(work: Work) -> int:
+    return sum(batch.size for batch in open_batches(work.db, work.verdicts.judge.name))
+
+
+@contextmanager
+def _stopping(work: Work) -> Iterator[None]:
+    try:
+        yield
+    except JudgeStoppedError as error:
+        work.stop(error)
+
+
+def _needs(verdicts: VerdictSet) -> str:
+    return "text and a context" if verdicts.needs_context else "text"
+
+
+def _notes(works: list[Work]) -> list[str]:
+    notes = []
+    for work in works:
+        verdicts = work.verdicts
+        if work.name != verdicts.judge.name and len(work.pending):
+            notes.append(
+                f"The study has other verdicts of {verdicts.judge.name}. They stay, and those "
+                f"under its present settings go by the name {work.name}."
+            )
+        _, lacking = count_judgeable(work.db, verdicts.needs_context)
+        if lacking:
+            notes.append(
+                f"Not judged, for want of {_needs(verdicts)}: {plural(lacking, 'output')}."
+            )
+    return list(dict.fromkeys(notes))
+
+
+def _advice(works: list[Work]) -> list[str]:
+    advice = {
+        "The limit on cost was reached. Run this again to go on.": any(
+            work.out_of_budget for work in works
+        ),
+        "Batches take up to a day. `judgekit judge --collect` fetches those that have ended.": any(
+            map(_in_batches, works)
+        ),
+        "Failed replies are stored, and give no verdict. --retry-failed sends them again.": any(
+            work.outcomes.total() > work.outcomes["ok"] for work in works
+        ),
+    }
+    return [text for text, applies in advice.items() if applies]

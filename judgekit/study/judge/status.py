@@ -1,0 +1,67 @@
+"""What judging adds to the status, the report and the manifest."""
+
+from typing import Any
+
+from judgekit.calibration.tables.probes import probe_table
+from judgekit.errors import listed
+from judgekit.report.blocks import Section
+from judgekit.report.sections import judges, probes
+from judgekit.report.wording import plural
+from judgekit.store import judging
+from judgekit.store.batches import count_waiting
+from judgekit.store.database import Database
+from judgekit.store.requests import lacks_verdicts
+from judgekit.study.context import Context
+from judgekit.study.judge.sets import set_for
+from judgekit.study.status import StatusPart
+
+
+def status_part(study: Context, db: Database) -> StatusPart:
+    found, failures = judging.sets_in_use(db), judging.failure_counts(db)
+    notes = _mixed_models(found)
+    if failures:
+        notes.append("`judgekit judge --retry-failed` sends the failed requests again.")
+    if in_batches := count_waiting(db):
+        notes.append(
+            f"In batches: {plural(in_batches, 'request')}. Run `judgekit judge --collect`."
+        )
+    sets = (set_for(study, judge) for judge in study.config.judges)
+    is_due = any(
+        lacks_verdicts(db, judging.name_of(db, one.key), one.needs_context) for one in sets
+    )
+    tables = {"verdict_sets": list(map(_described, found)), "failures": failures}
+    return StatusPart(tables, notes, "judgekit judge" if is_due else None)
+
+
+def report_sections(study: Context, db: Database) -> list[Section]:
+    found, pairs, sections = judging.sets_in_use(db), judging.probe_pairs(db), []
+    if found:
+        failures, failed = judging.failure_counts(db), judging.replies(db, only_failed=True)
+        sections.append(judges.section(found, failures, failed, _mixed_models(found)))
+    if len(pairs):
+        sections.append(probes.section(probe_table(pairs)))
+    return sections
+
+
+def manifest_part(study: Context, db: Database) -> dict[str, Any]:
+    """The prompts behind imported verdicts are unknown."""
+    prompts: dict[str, Any] = dict.fromkeys(judging.judges_with_verdicts(db))
+    for row in judging.sets_in_use(db):
+        prompts[row["name"]] = row["settings"] | {
+            key: row[key] for key in ("served", "system_prompt")
+        }
+    return {"prompts": prompts}
+
+
+def _described(row: dict[str, Any]) -> dict[str, Any]:
+    settings = {name: row["settings"][name] for name in ("model", "rubric", "text")}
+    return {"verdicts_of": row["name"], **settings, "cost": row["cost"] and round(row["cost"], 4)}
+
+
+def _mixed_models(found: list[dict[str, Any]]) -> list[str]:
+    return [
+        f"The verdicts of {row['name']} come from several models: {listed(row['served'], 4)}. "
+        "To start again on one, give that judge a `revision`."
+        for row in found
+        if len(row["served"]) > 1
+    ]

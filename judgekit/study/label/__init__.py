@@ -1,0 +1,1 @@
+"""Have a study's sample labelled."""

@@ -1,0 +1,174 @@
+"""Import labels from a plain table, a filled-in sheet, or an export of Label Studio."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from judgekit.errors import InputError, listed, quoted, warn
+from judgekit.readers import TableLike, parsing
+from judgekit.readers.cells import as_key, as_text
+from judgekit.readers.label_studio import seconds_of
+from judgekit.readers.label_studio_exports import DETAILS, LabelFile, as_human_table, is_export
+from judgekit.readers.schema import schemas_with
+from judgekit.readers.sources import stream_table
+from judgekit.readers.table import RawTable
+from judgekit.readers.values import BLANKS, label_words, unused_labels
+from judgekit.store import labeling as stored
+from judgekit.store.database import Database
+from judgekit.store.label_imports import label_stages, merge_labels, merge_sheet
+from judgekit.store.outputs import keys_by_id
+from judgekit.study.imports.tables import Imported, Options, commit, stage_rows
+from judgekit.study.label import returned_texts
+
+KINDS = ("human", "model")
+
+
+def check_kind(kind: str | None) -> None:
+    if kind not in (None, *KINDS):
+        raise InputError(f"kind must be one of {listed(KINDS)}, not {quoted(kind)}.")
+
+
+def import_labels(db: Database, source: TableLike, options: Options) -> Imported:
+    """`options.constants` may give the annotator and the kind of rows that have none."""
+    check_kind(options.constants.get("kind"))
+    words = label_words(options.labels)
+    warn(parsing.unused_mappings(options.columns, ["human"]))
+    items = stored.items_by_token(db)
+    failures = {round.number: round.failures for round in stored.rounds(db)}
+    plain, blind = label_stages(db)
+    has_unfilled, annotators, seen = False, set[str](), set[str]()
+    for table in _tables(db, source, options, items):
+        annotators.update(_cells(table, "annotator")[_cells(table, "label") != ""].unique())
+        _fill(table, options.constants)
+        is_blind = table.frame["id"].str.lower().isin(items.index).to_numpy()
+        _refuse_other_sheets(db, _part(table, ~is_blind))
+        if not is_blind.all() or table.frame.empty:
+            own = _part(table, ~is_blind)
+            returned_texts.check_own_table(db, own)
+            stage_rows(plain, own, parsing.parse_human(own, words).assign(**_details(own)))
+            table.warnings = []
+        if is_blind.any():
+            returned_texts.check_sheet(db, _part(table, is_blind))
+            filled = _filled(_part(table, is_blind))
+            has_unfilled |= len(filled.frame) < is_blind.sum()
+            stage_rows(blind, filled, _sheet_rows(filled, words, items, failures))
+        seen |= table.label_words
+    warn(unused_labels(options.labels, seen))
+    _warn_if_annotator_is_unused(options.constants.get("annotator"), annotators)
+    if has_unfilled and plain.is_empty and blind.is_empty:
+        raise InputError(f"{blind.source}: no row has a label yet.")
+    return commit(db, "human", source, options, [(plain, merge_labels), (blind, merge_sheet)])
+
+
+def _tables(
+    db: Database, source: TableLike, options: Options, items: pd.DataFrame
+) -> Iterator[RawTable]:
+    def count_known(ids: set[str]) -> int:
+        return len(keys_by_id(db, ids)) + len(ids.intersection(items.index))
+
+    schema = LabelFile(**vars(schemas_with(options.columns)["human"]))
+    if "annotator" in options.constants:
+        optional = ("annotator", *schema.optional)
+        schema = replace(schema, needed=("id", "label"), optional=optional, rater=None)
+    chunks = stream_table(source, schema)
+    for table in chunks:
+        if is_export(table):
+            table.frame = pd.concat([table.frame, *(chunk.frame for chunk in chunks)])
+            table = as_human_table(table, schema.renames, count_known)
+            table.refuse(
+                table.frame["id"].isin(items.index[items["is_pushed"] == 1]),
+                "id",
+                "is from a project of this study. Run `judgekit label pull`, which knows its "
+                "annotators by name.",
+            )
+        parsing.check_mappings_used(options.columns, {"human": table})
+        yield table
+
+
+def _warn_if_annotator_is_unused(given: str | None, in_the_file: set[str]) -> None:
+    if given is not None and "" not in in_the_file and (others := sorted(in_the_file - {given})):
+        warn(
+            [
+                f"--annotator {quoted(given)} has no effect: it is for rows that name no "
+                f"annotator, and the labels were kept under the file's {listed(others, 5)}."
+            ]
+        )
+
+
+def _fill(table: RawTable, constants: Mapping[str, str]) -> None:
+    for column, value in constants.items():
+        table.headers.setdefault(column, column)
+        cells = _cells(table, column)
+        if column == "kind":
+            differs = (cells != "") & (cells.str.lower() != value)
+            table.refuse(differs, column, f"is not the {value} that --kind gives.")
+        table.frame = table.frame.assign(**{column: cells.mask(cells == "", value).array})
+
+
+def _part(table: RawTable, mask: np.ndarray) -> RawTable:
+    return replace(table, frame=table.frame[mask], warnings=list(table.warnings))
+
+
+def _cells(table: RawTable, column: str) -> pd.Series:
+    return as_key(table.frame.get(column, pd.Series("", table.frame.index, dtype="str")))
+
+
+def _refuse_other_sheets(db: Database, table: RawTable) -> None:
+    ids = table.frame["id"]
+    for token in ids[ids.str.fullmatch(stored.TOKEN_PATTERN)][:1]:
+        if not keys_by_id(db, [token]):
+            cause = "is not in this study's queue. Was it edited, or is the sheet another study's?"
+            table.refuse(ids == token, "id", cause)
+
+
+def _filled(table: RawTable) -> RawTable:
+    """A row of a sheet that has no label was not reached. It is no skip."""
+    is_blank = (_cells(table, "label") == "").to_numpy()
+    table.refuse(is_blank & (_failures(table) != ""), "label", "is blank, but a failure is named.")
+    filled = _part(table, ~is_blank)
+    filled.frame = filled.frame.assign(id=filled.frame["id"].str.lower().array)
+    return filled
+
+
+def _failures(table: RawTable) -> pd.Series:
+    names = _cells(table, "failure").str.lower()
+    return names.mask(names.isin(BLANKS), "").str.replace(r"[\s-]+", "_", regex=True)
+
+
+def _details(table: RawTable) -> dict[str, object]:
+    if table.frame.columns.intersection(DETAILS).empty:
+        return dict.fromkeys(DETAILS, "")
+    notes = as_text(table.frame["note"]) if "note" in table.frame else _cells(table, "note")
+    return {
+        "failure": _failures(table).tolist(),
+        "note": notes.tolist(),
+        "seconds": [seconds_of(cell) if cell else None for cell in _cells(table, "seconds")],
+    }
+
+
+def _sheet_rows(
+    table: RawTable,
+    words: Mapping[str, float],
+    items: pd.DataFrame,
+    failures: Mapping[int, tuple[str, ...]],
+) -> pd.DataFrame:
+    cause = "is blank. Fill it in, or pass --annotator NAME (in Python, annotator=)."
+    table.refuse(_cells(table, "annotator") == "", "annotator", cause)
+    rows = parsing.parse_human(table, words).assign(**_details(table))
+    asked = items.loc[table.frame["id"]].reset_index()
+    has_failure = rows["failure"] != ""
+    table.refuse(
+        has_failure & (rows["label"] != 0), "failure", "is named, but the label is not invalid."
+    )
+    for round, known in failures.items():
+        is_unknown = has_failure & (asked["round"] == round) & ~rows["failure"].isin(known)
+        table.refuse(is_unknown, "failure", f"is not one of {listed(known)}.")
+    is_unsure = [bool(re.search(r"tell$", word, re.I)) for word in _cells(table, "label")]
+    choices = [rows["label"] == 1, rows["label"] == 0, np.array(is_unsure, dtype=bool)]
+    choice = np.select(choices, ["valid", "invalid", "cannot_tell"], "skip")
+    # A row of the annotators' sheet may also be marked as an adjudicator's.
+    role = asked["role"].mask(rows["role"] == "adjudicator", "adjudicator")
+    return rows.assign(choice=choice, role=role)

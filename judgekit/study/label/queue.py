@@ -1,0 +1,88 @@
+"""Keep the blind queue up with the draws, and with the annotators' disagreements."""
+
+import random
+from collections import Counter
+
+from judgekit.errors import InputError, warn
+from judgekit.store import labeling as stored
+from judgekit.store import texts
+from judgekit.store.database import Database, transaction
+from judgekit.store.labeling import Item, Round
+from judgekit.store.outputs import methods_of
+from judgekit.study.context import Context
+
+
+def is_present(study: Context, round: Round) -> bool:
+    """Whether its annotators were asked what the judges now are."""
+    present = study.rubric().fingerprint, study.config.rubric.text
+    return (round.fingerprint, round.text) == present
+
+
+def queued(
+    study: Context, db: Database, role: str, kind: str = "human", restart: bool = False
+) -> tuple[Round, list[Item]]:
+    """Add what is new to the queue of this role, and return the part of it that has a purpose."""
+    with transaction(db, write=True):
+        outputs = stored.drawn(db) if role == "annotator" else stored.disputed(db, kind)
+        if role == "annotator" and not outputs:
+            raise InputError("Nothing has been drawn. Run `judgekit sample -n N` first.")
+        round = _round(study, db, restart)
+        earlier = stored.items(db, round.number, role)
+        known = {item.output for item in earlier}
+        new = [output for output in outputs if output not in known]
+        chance = random.Random(f"{study.settings().seed} {role} {len(earlier)}")
+        if role == "annotator":
+            if earlier:
+                _warn_if_one_method(db, new)
+            wanted = _wanted(study, earlier, len(new), chance)
+        else:
+            chance.shuffle(new)  # The outputs' own order is by method.
+            wanted = [1] * len(new)
+        words = [len(texts.shown(db, output, round.text).output.split()) for output in new]
+        if new and not earlier and not any(words):
+            raise InputError(
+                "These outputs have no text to show. Import them with an `output` column and "
+                '--replace. If all their text is a trace, set text = "whole" under [rubric].'
+            )
+        stored.add_items(db, round.number, role, zip(new, wanted, words, strict=True))
+        needed = set(outputs)
+        found = stored.items(db, round.number, role, kind)
+        return round, [item for item in found if item.output in needed]
+
+
+def _warn_if_one_method(db: Database, new: list[int]) -> None:
+    """Later items go to the end of the queue, where those of one method would stand together."""
+    methods = Counter(methods_of(db, new))
+    if len(new) >= 10 and max(methods.values()) >= 0.9 * len(new):
+        warn(
+            [
+                f"Nearly all of the {len(new):,} new items are of one method, and they follow the "
+                "earlier ones as a block. Annotators who know why they came are not blind."
+            ]
+        )
+
+
+def _round(study: Context, db: Database, restart: bool) -> Round:
+    for last in stored.rounds(db)[-1:]:
+        if is_present(study, last):
+            if restart:
+                warn(["--restart has no effect: the queue already has the present rubric."])
+            return last
+        if not restart:
+            raise InputError(
+                f"The queue was made with the rubric {last.rubric} and the text setting "
+                f'"{last.text}", and one of them has changed. Restore it, or have the sample '
+                "labelled again under the present one with `judgekit label push --restart` or "
+                "`judgekit label sheet --restart`."
+            )
+    rubric, text = study.rubric(), study.config.rubric.text
+    return stored.add_round(db, rubric.title, rubric.fingerprint, text, list(rubric.failures))
+
+
+def _wanted(study: Context, earlier: list[Item], new: int, chance: random.Random) -> list[int]:
+    """A random share of the new items wants several labels: enough for the whole queue."""
+    config = study.config.labeling
+    due = int(config.overlap_share * (len(earlier) + new) + 0.5)
+    due -= sum(item.wanted > 1 for item in earlier)
+    chosen = set(chance.sample(range(new), min(max(due, 0), new)))
+    return [config.overlap_labels if at in chosen else 1 for at in range(new)]

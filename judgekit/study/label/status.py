@@ -1,0 +1,144 @@
+"""How labelling stands, for the status, the report and the manifest."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+
+from judgekit.errors import listed, quoted
+from judgekit.labeling import quality
+from judgekit.readers.label_studio import described
+from judgekit.report.blocks import Section
+from judgekit.report.sections import labelling
+from judgekit.report.wording import plural
+from judgekit.store import labeling as stored
+from judgekit.store.database import Database
+from judgekit.store.labels import current, round_counts
+from judgekit.study.context import Context
+from judgekit.study.label.queue import is_present
+from judgekit.study.status import StatusPart
+
+_QUEUES = {"annotator": "labelling", "adjudicator": "adjudication"}
+
+
+def status_part(study: Context, db: Database) -> StatusPart:
+    labels = _labels(study, db)
+    work = _work(labels)
+    notes = _warnings(study, db, labels, work)
+    if disputed := len(stored.disputed(db)):
+        notes.append(
+            f"Annotators disagree on {plural(disputed, 'output')}. `judgekit label adjudicate` or "
+            "`judgekit label sheet --adjudicate` has them decided."
+        )
+    tables = {"label_queues": _progress(db, labels), "annotator_work": work}
+    return StatusPart(tables, notes, _due(db, labels))
+
+
+def report_sections(study: Context, db: Database) -> list[Section]:
+    labels = _labels(study, db)
+    progress, work = _progress(db, labels), _work(labels)
+    if not (progress or work):
+        return []
+    rushed_seconds = study.config.labeling.rushed_seconds
+    return [
+        labelling.section(
+            labels, progress, work, rushed_seconds, _warnings(study, db, labels, work)
+        )
+    ]
+
+
+def manifest_part(study: Context, db: Database) -> dict[str, Any]:
+    """It names no annotator and no server, so it is the same in an anonymised export."""
+    rounds = round_counts(db)
+    return {"labeling": {"rounds": rounds}} if rounds else {}
+
+
+def _labels(study: Context, db: Database) -> pd.DataFrame:
+    labels = current(db)
+    return labels.assign(rushed=quality.is_rushed(labels, study.config.labeling.rushed_seconds))
+
+
+def _work(labels: pd.DataFrame) -> list[dict[str, Any]]:
+    work = quality.annotator_work(labels)
+    return work if any(row["shared"] or row["rushed"] is not None for row in work) else []
+
+
+def _progress(db: Database, labels: pd.DataFrame) -> list[dict[str, Any]]:
+    rows, uploaded = [], stored.uploaded(db)
+    kind = "model" if set(labels["kind"]) == {"model"} else "human"
+    disputed = set(stored.disputed(db, kind))
+    for round in stored.rounds(db)[-1:]:
+        for role, name in _QUEUES.items():
+            items = stored.items(db, round.number, role, kind)
+            if role == "adjudicator":  # Annotators may have come to agree since.
+                items = [item for item in items if item.answers or item.output in disputed]
+            if items:
+                rows.append(
+                    {
+                        "queue": f"{name} (by a model)" if kind == "model" else name,
+                        "items": len(items),
+                        "pushed": sum(item.number in uploaded for item in items),
+                        "complete": sum(not item.lacking for item in items),
+                        "labels_wanted": sum(item.wanted for item in items),
+                        "labels_missing": sum(item.lacking for item in items),
+                    }
+                )
+    return rows
+
+
+def _warnings(
+    study: Context, db: Database, labels: pd.DataFrame, work: list[dict[str, Any]]
+) -> list[str]:
+    found, rounds = [], stored.rounds(db)
+    for round in rounds:
+        given = int((labels["round"] == round.number).sum())
+        if (given or round is rounds[-1]) and not is_present(study, round):
+            found.append(
+                f"Annotators got the rubric {round.rubric} ({round.fingerprint[:8]}) and the "
+                f'text setting "{round.text}", which differ from the study\'s present ones. Judges '
+                f"may be compared with answers to another question ({plural(given, 'label')})."
+            )
+    found += [
+        f"{quoted(row['annotator'])} rushed {row['rushed']:,} of {plural(row['labels'], 'label')}."
+        for row in work
+        if row["flag"]
+    ]
+    answered = labels.dropna(subset="label")
+    in_both = answered[answered.duplicated(["output", "annotator", "kind"])]
+    if len(in_both):
+        found.append(
+            f"{listed(in_both['annotator'].unique())} adjudicated "
+            f"{plural(len(in_both), 'output')} that they had labelled themselves."
+        )
+    aside = Counter[str]()
+    for project in stored.projects(db):
+        aside.update(json.loads(project.set_aside))
+        if project.gone:
+            found.append(
+                f"The project {project.title!r} is gone from the server. Its labels are kept as "
+                f"they were last pulled ({project.pulled or 'never'})."
+            )
+    if aside:
+        found.append(f"The last pull set aside {described(aside)}.")
+    return found
+
+
+def _due(db: Database, labels: pd.DataFrame) -> str | None:
+    """A draw waits until someone has seen it, and again while it is disputed.
+
+    A missing second label holds nothing up, since there may be no second annotator.
+    """
+    if not stored.projects(db):
+        return None
+    round, uploaded = stored.rounds(db)[-1].number, stored.uploaded(db)
+
+    def on_server(role: str) -> set[int]:
+        return {item.output for item in stored.items(db, round, role) if item.number in uploaded}
+
+    seen = labels[(labels["kind"] == "human") & (labels["round"].fillna(round) == round)]
+    if waiting := set(stored.drawn(db)) - set(seen["output"]):
+        return "judgekit label push" if waiting - on_server("annotator") else "judgekit label pull"
+    if waiting := stored.undecided(db):
+        return f"judgekit label {'adjudicate' if waiting - on_server('adjudicator') else 'pull'}"
+    return None

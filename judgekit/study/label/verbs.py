@@ -1,0 +1,57 @@
+"""What `Study`'s methods for labelling do."""
+
+from pathlib import Path
+
+from judgekit.errors import InputError, require_extra
+from judgekit.store import labeling as stored
+from judgekit.study.context import Context
+from judgekit.study.label import label_files, pulling, pushing, queue, servers, sheets
+from judgekit.study.label.pulling import PullResult
+from judgekit.study.label.pushing import Pushed
+from judgekit.study.label.sheets import Sheet
+
+_ANY_PORT = 0  # For a server that lasts only as long as one command.
+
+
+def push(study: Context, restart: bool) -> Pushed:
+    require_extra("label", "Label Studio")
+    with study.alone("label"), study.open(patient=True) as db:
+        round, items = queue.queued(study, db, "annotator", restart=restart)
+        with servers.reached(study, _ANY_PORT) as server:
+            return pushing.push(db, server.client, study.rubric(), round, "annotator", items)
+
+
+def pull(study: Context) -> PullResult:
+    with study.alone("label"), study.open(patient=True) as db:
+        if not stored.projects(db):
+            raise InputError("Nothing has been pushed. Run `judgekit label push` first.")
+        with servers.reached(study, _ANY_PORT) as server:
+            return pulling.pull(db, server.client)
+
+
+def adjudicate(study: Context) -> Pushed:
+    nothing = Pushed(0, 0, 0, 0, None)
+    with study.alone("label"), study.open(patient=True) as db:
+        if not (stored.projects(db) or stored.disputed(db)):
+            return nothing
+        with servers.reached(study, _ANY_PORT) as server:
+            pulling.pull(db, server.client)
+            is_begun = any(project.role == "adjudicator" for project in stored.projects(db))
+            if not (is_begun or stored.disputed(db)):
+                return nothing
+            round, items = queue.queued(study, db, "adjudicator")
+            return pushing.push(db, server.client, study.rubric(), round, "adjudicator", items)
+
+
+def sheet(
+    study: Context, path: Path, adjudicate: bool, kind: str, restart: bool, force: bool
+) -> Sheet:
+    label_files.check_kind(kind)
+    sheets.check_name(path)
+    with study.open() as db:
+        role = "adjudicator" if adjudicate else "annotator"
+        round, items = queue.queued(study, db, role, kind, restart)
+        if not (items := [item for item in items if item.lacking]):
+            done = "No disagreement is open" if adjudicate else "The sample is fully labelled"
+            raise InputError(f"{done}, so no sheet was written.")
+        return sheets.write_sheet(db, path, study.rubric(), round, items, kind, force)

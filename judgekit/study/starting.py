@@ -1,0 +1,27 @@
+"""Start a study from a template."""
+
+from pathlib import Path
+
+from judgekit import config
+from judgekit.errors import InputError, warn
+from judgekit.readers.options import names_of
+from judgekit.study.context import Context
+from judgekit.writing import FORCE, replacing
+
+
+def write_template(folder: Path, template: str, baseline: str | None, force: bool) -> None:
+    path = folder / config.FILE_NAME
+    is_new = not path.exists()
+    for name, text in config.template_files(template, baseline or "full_kv").items():
+        target = path.with_name(name)
+        if force or (is_new and not target.exists()):
+            with replacing(target) as draft:
+                draft.write_bytes(text.encode())
+        elif template != "own" and target.is_file() and target.read_bytes() != text.encode():
+            warn([f"{target} exists, and was kept. To take the template's, pass {FORCE}."])
+    study = Context(folder)
+    settings = study.settings()
+    if baseline and names_of(baseline) != (settings.baseline,):
+        raise InputError(f"{path} exists and has another baseline. Edit it there.")
+    with study.open():
+        pass  # Opening makes the study's file.

@@ -1,0 +1,535 @@
+"""The class that users call. Each method makes a `Context`, and hands the work to its stage."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from judgekit import config
+from judgekit.api import audit_inputs
+from judgekit.errors import InputError, check_range
+from judgekit.judges.function import Function
+from judgekit.readers import TableLike
+from judgekit.readers.opening import with_encoding
+from judgekit.readers.options import names_of
+from judgekit.report.plan import Plan
+from judgekit.report.result import AuditResult
+from judgekit.store import batches, judging
+from judgekit.store.database import transaction
+from judgekit.store.labels import label_history
+from judgekit.study import drawing, exporting, running
+from judgekit.study.context import Context
+from judgekit.study.generate import status as generate_status
+from judgekit.study.generate import verbs as generate
+from judgekit.study.generate.imported_traces import ImportedTraces
+from judgekit.study.generate.verbs import Generated
+from judgekit.study.imports import status as imports_status
+from judgekit.study.imports import tables
+from judgekit.study.imports.evidence import import_evidence
+from judgekit.study.imports.tables import Imported, Options
+from judgekit.study.judge import sets
+from judgekit.study.judge import status as judge_status
+from judgekit.study.judge import verbs as judge
+from judgekit.study.judge.outcome import Judged
+from judgekit.study.label import label_files, servers
+from judgekit.study.label import status as label_status
+from judgekit.study.label import verbs as label
+from judgekit.study.label.pulling import PullResult
+from judgekit.study.label.pushing import Pushed
+from judgekit.study.label.sheets import Sheet
+from judgekit.study.planning import JUDGE_ERROR, plan_for
+from judgekit.study.snapshot import snapshot
+from judgekit.study.starting import write_template
+from judgekit.study.status import Status, status_of
+
+PathLike = str | os.PathLike[str]
+Columns = Mapping[str, str] | None
+Labels = Mapping[str, object] | None
+
+# Each has `status_part`, `report_sections` and `manifest_part`.
+_STAGES = (generate_status, judge_status, label_status, imports_status)
+
+
+class Study:
+    """A study's folder. Every method is safe to repeat, and loses nothing if it is interrupted.
+
+    Args:
+        folder: It holds study.toml.
+    """
+
+    def __init__(self, folder: PathLike = ".") -> None:
+        self.folder = Path(folder).expanduser()
+        if not (self.folder / config.FILE_NAME).is_file():
+            raise InputError(
+                f"{self.folder.resolve()} is not a study: it has no {config.FILE_NAME}. "
+                "Pass --study DIR, or start one with `judgekit init DIR`."
+            )
+        Context(self.folder).settings()
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.folder)!r})"
+
+    @classmethod
+    def init(
+        cls,
+        folder: PathLike,
+        *,
+        baseline: str | None = None,
+        template: str = "own",
+        force: bool = False,
+    ) -> Self:
+        """Start a study. One that exists is kept.
+
+        Args:
+            folder: Made if it is missing.
+            baseline: The method with which the others are compared. By default `full_kv`.
+            template: `own`, `laptop`, `replay` or `rag`.
+            force: Replace the template's files, but never what the study has stored.
+
+        Returns:
+            The study.
+        """
+        path = Path(folder).expanduser()
+        write_template(path, template, baseline, force)
+        return cls(path)
+
+    def run(
+        self,
+        *,
+        confirm: Callable[[str], bool] | None = None,
+        max_cost: float | None = None,
+        batch: bool = False,
+        force: bool = False,
+    ) -> running.Ran:
+        """Take the study as far as it can go, and write the report so far to its `audit` folder.
+
+        Args:
+            confirm: Is given the forecast. Judges that charge run only if it returns True.
+            max_cost, batch: As in `judge`.
+            force: Replace files of the report that were changed.
+
+        Returns:
+            What the study `needs` next, a `message`, and the `link`, `report` and `summary`.
+        """
+        with Context(self.folder).alone("run"):
+            return running.run(self, confirm, max_cost, batch, force)
+
+    def status(self) -> Status:
+        """What each stage has.
+
+        Returns:
+            A dict of tables, `notes`, and the `next` command to run.
+        """
+        study = Context(self.folder)
+        with study.open() as db:
+            parts = [stage.status_part(study, db) for stage in _STAGES]
+        return status_of(study.settings().baseline, *parts)
+
+    def import_outputs(
+        self,
+        source: TableLike,
+        *,
+        method: str | None = None,
+        task: str | None = None,
+        model: str | None = None,
+        format: str | None = None,
+        filter: str | None = None,
+        grader: str | None = None,
+        tokenizer: str | None = None,
+        columns: Columns = None,
+        labels: Labels = None,
+        replace: bool = False,
+        encoding: str | None = None,
+    ) -> Imported:
+        """Add a table of outputs, or an evaluation log, wholly or not at all.
+
+        Args:
+            source: A DataFrame or a path.
+            method, task, model: Of every output. A log needs the method.
+            format: `table`, or a format of logs. By default it is found from the content.
+            filter: Which of an lm-eval log's filters to take.
+            grader, tokenizer: In place of those under `[import]` in study.toml.
+            columns, labels, encoding: As in `judgekit.audit`.
+            replace: Overwrite what the study has under these ids.
+
+        Returns:
+            The rows `added`, `changed` and `unchanged`, the verdicts and labels that are now
+            `outdated`, and the `verdicts_from_log`.
+        """
+        study, constants = Context(self.folder), _given(method=method, task=task, model=model)
+        options = Options(
+            columns or {},
+            labels or {},
+            replace,
+            constants,
+            format=format,
+            filter=filter,
+            grader=grader,
+            tokenizer=tokenizer,
+        )
+        with study.open() as db:
+            return tables.import_outputs(study, db, with_encoding(source, encoding), options)
+
+    def import_verdicts(
+        self,
+        source: TableLike,
+        *,
+        columns: Columns = None,
+        labels: Labels = None,
+        invert: Collection[str] = (),
+        replace: bool = False,
+        encoding: str | None = None,
+    ) -> Imported:
+        """Add verdicts, in long form or with a column for each judge.
+
+        Args:
+            source, columns, labels, replace, encoding: As in `import_outputs`.
+            invert: Judges whose 1 means invalid.
+
+        Returns:
+            The same counts.
+        """
+        options = Options(columns or {}, labels or {}, replace, invert=names_of(invert))
+        with Context(self.folder).open() as db:
+            return tables.import_verdicts(db, with_encoding(source, encoding), options)
+
+    def import_human(
+        self,
+        source: TableLike,
+        *,
+        columns: Columns = None,
+        labels: Labels = None,
+        replace: bool = False,
+        annotator: str | None = None,
+        kind: str | None = None,
+        encoding: str | None = None,
+    ) -> Imported:
+        """Add labels from a table (long or wide), a sheet, or an export of Label Studio.
+
+        Args:
+            source, columns, labels, encoding: As in `import_outputs`.
+            replace: Accept labels that were also given to an earlier text.
+            annotator, kind: For the rows that have none. The kind is `human` or `model`.
+
+        Returns:
+            The same counts.
+        """
+        constants = _given(annotator=annotator, kind=kind)
+        options = Options(columns or {}, labels or {}, replace, constants)
+        with Context(self.folder).open() as db:
+            return label_files.import_labels(db, with_encoding(source, encoding), options)
+
+    def import_perturbed(
+        self,
+        source: TableLike,
+        *,
+        columns: Columns = None,
+        replace: bool = False,
+        encoding: str | None = None,
+    ) -> Imported:
+        """Add runs whose trace claimed a wrong answer. They enter no rate and no draw.
+
+        Args:
+            source, columns, replace, encoding: As in `import_outputs`.
+
+        Returns:
+            The same counts.
+        """
+        source = with_encoding(source, encoding)
+        return import_evidence(Context(self.folder), "perturbed", source, columns or {}, replace)
+
+    def import_retrieval(
+        self,
+        source: TableLike,
+        *,
+        columns: Columns = None,
+        replace: bool = False,
+        encoding: str | None = None,
+    ) -> Imported:
+        """Add each method's ranked passages.
+
+        Args:
+            source, columns, replace, encoding: As in `import_outputs`.
+
+        Returns:
+            The same counts, of lists, which are replaced whole.
+        """
+        source = with_encoding(source, encoding)
+        return import_evidence(Context(self.folder), "retrieval", source, columns or {}, replace)
+
+    def import_relevance(
+        self,
+        source: TableLike,
+        *,
+        columns: Columns = None,
+        replace: bool = False,
+        encoding: str | None = None,
+    ) -> Imported:
+        """Add how relevant each passage is to each question.
+
+        Args:
+            source, columns, replace, encoding: As in `import_outputs`.
+
+        Returns:
+            The same counts.
+        """
+        source = with_encoding(source, encoding)
+        return import_evidence(Context(self.folder), "relevance", source, columns or {}, replace)
+
+    def import_traces(
+        self,
+        source: TableLike,
+        *,
+        task: str | None = None,
+        columns: Columns = None,
+        replace: bool = False,
+        encoding: str | None = None,
+    ) -> ImportedTraces:
+        """Add traces of the tasks' questions. `generate` replays them, and writes the rest.
+
+        Args:
+            source, columns, replace, encoding: As in `import_outputs`.
+            task: Of every trace.
+
+        Returns:
+            The traces `added`, `changed` and `unchanged`, and the questions `without` one.
+        """
+        source = with_encoding(source, encoding)
+        return generate.add_traces(Context(self.folder), source, task, columns or {}, replace)
+
+    def import_shards(
+        self, files: PathLike | Iterable[PathLike], *, replace: bool = False
+    ) -> Generated:
+        """Merge the files of `generate(shard=...)`, wholly or not at all.
+
+        Args:
+            files: Shard files, or a folder of them.
+            replace: As in `generate`.
+
+        Returns:
+            The counts of `generate`.
+        """
+        return generate.import_shards(Context(self.folder), files, replace)
+
+    def generate(self, *, replace: bool = False, shard: str | None = None) -> Generated:
+        """Generate what study.toml asks for and the study lacks, storing each question when done.
+
+        Args:
+            replace: Redo outputs that were made with other settings.
+            shard: Such as `"2/8"`. That part goes into a file, and the study stays as it is.
+
+        Returns:
+            The new `outputs`, `perturbed` runs and `cut_off` outputs, the `unchanged` and the
+            `missing` ones, and a shard's `file`.
+        """
+        return generate.generate(Context(self.folder), replace, shard)
+
+    def judge(
+        self,
+        judges: Collection[str] | None = None,
+        *,
+        functions: Mapping[str, Function] | None = None,
+        dry_run: bool = False,
+        limit: int | None = None,
+        max_cost: float | None = None,
+        retry_failed: bool = False,
+        probes: int = 0,
+        batch: bool = False,
+        wait: bool = False,
+        collect: bool = False,
+    ) -> Judged:
+        """Get the verdicts that are missing.
+
+        Args:
+            judges: Names in study.toml. By default all, unless `functions` are given.
+            functions: Python callables that judge, by name.
+            dry_run: Forecast the tokens and the price, and send nothing.
+            limit: The most requests for each judge.
+            max_cost: The most dollars for this call.
+            retry_failed: Also send the requests whose reply failed.
+            probes: Judge this many outputs again, unchanged and after harmless edits.
+            batch: Use the providers' batches.
+            wait: Stay until the batches have ended.
+            collect: Only fetch the batches that have ended.
+
+        Returns:
+            A dict of `judges`, with counts and costs, and `notes`. A judge that stops does not
+            raise: its row has the reason under `stopped`.
+        """
+        check_range("limit", 1 if limit is None else limit, Integral, 1, 10**9)
+        check_range("max_cost", max_cost or 0, Real, 0, 10**9)
+        check_range("probes", probes, Integral, 0, 10**9)
+        limit = 0 if collect else limit
+        options = judge.Options(limit, max_cost, retry_failed, probes, batch, wait, functions or {})
+        return judge.judge(Context(self.folder), judges, options, dry_run)
+
+    def replies(self) -> pd.DataFrame:
+        """What each judge replied about each output.
+
+        Returns:
+            The raw replies, with failures and probes.
+        """
+        with Context(self.folder).open() as db:
+            return judging.replies(db)
+
+    def set_aside(self, name: str) -> None:
+        """Leave a set of verdicts out of audits and exports. Its paid replies are kept.
+
+        Args:
+            name: As `status` gives it.
+        """
+        study = Context(self.folder)
+        with study.alone("judge"), study.open() as db, transaction(db, write=True):
+            sets.set_aside(db, name)
+
+    def abandon_batches(self) -> int:
+        """Stop waiting for batches that cannot be collected.
+
+        Returns:
+            The number of requests set free.
+        """
+        study = Context(self.folder)
+        with study.alone("judge"), study.open() as db:
+            return batches.abandon_batches(db)
+
+    def plan(
+        self, budgets: Sequence[int] | None = None, *, judge_error: float = JUDGE_ERROR
+    ) -> Plan:
+        """Forecast what labels would buy.
+
+        Args:
+            budgets: Totals of labels. By default 100 to 1,600.
+            judge_error: The share of verdicts taken to be wrong, until there are 50 labels.
+
+        Returns:
+            The `widths` of intervals to expect, the undecided `claims`, and their `basis`.
+        """
+        study = Context(self.folder)
+        with study.open() as db:
+            inputs = snapshot(study, db)
+        return plan_for(inputs, study.settings(), budgets, judge_error)
+
+    def sample(self, n: int, *, seed: int | None = None) -> pd.DataFrame:
+        """Draw a wave. The last one is returned again if it is the same and has no label yet.
+
+        Args:
+            n: How many outputs to draw.
+            seed: By default the study's.
+
+        Returns:
+            The wave's part of the design, in labelling order.
+        """
+        study = Context(self.folder)
+        settings = study.settings(seed)
+        with study.open() as db, transaction(db, write=True):
+            return drawing.draw_wave(db, snapshot(study, db), settings, n)
+
+    def label_serve(self, *, port: int | None = None) -> AbstractContextManager[servers.Server]:
+        """Have Label Studio up for a `with` block. A server that already runs is left running.
+
+        Args:
+            port: Of the embedded server. By default that in study.toml.
+
+        Returns:
+            A context that gives the server's `url` and `invite_link`.
+        """
+        return servers.reached(Context(self.folder), port)
+
+    def label_push(self, *, restart: bool = False) -> Pushed:
+        """Queue the drawn outputs in Label Studio.
+
+        Args:
+            restart: Accept a changed rubric, and have the sample labelled again.
+
+        Returns:
+            The tasks `added`, `present`, `overlapping` and `removed`, and the project's `link`.
+        """
+        return label.push(Context(self.folder), restart)
+
+    def label_pull(self) -> PullResult:
+        """Fetch the labels of all the study's projects.
+
+        Returns:
+            The labels `added`, `changed`, `unchanged` and `withdrawn`, the `skips`, what was
+            `set_aside`, and the `missing_projects`.
+        """
+        return label.pull(Context(self.folder))
+
+    def label_adjudicate(self) -> Pushed:
+        """Pull, and queue the outputs on which annotators disagree as a second blind project.
+
+        Returns:
+            The counts of `label_push`.
+        """
+        return label.adjudicate(Context(self.folder))
+
+    def label_sheet(
+        self,
+        out: PathLike,
+        *,
+        adjudicate: bool = False,
+        kind: str = "human",
+        restart: bool = False,
+        force: bool = False,
+    ) -> Sheet:
+        """Write what still wants labels as a blind sheet, for `import_human`.
+
+        Args:
+            out: It ends in .csv or .xlsx.
+            adjudicate: Write the disputed outputs instead.
+            kind: Whose labels are wanted: `human` or `model`.
+            restart: As in `label_push`.
+            force: Also replace a file that judgekit did not write, or that was changed since.
+
+        Returns:
+            The sheet's `path`, its `guide`, and how many `rows` and `overlapping` items it has.
+        """
+        path = Path(out).expanduser()
+        return label.sheet(Context(self.folder), path, adjudicate, kind, restart, force)
+
+    def label_history(self) -> pd.DataFrame:
+        """Every label ever imported.
+
+        Returns:
+            The labels, oldest first. `current` marks those that count.
+        """
+        with Context(self.folder).open() as db:
+            return label_history(db)
+
+    def audit(self) -> AuditResult:
+        """Audit the study with the design of its draws.
+
+        Returns:
+            The result. Nothing is written until its `save` is called.
+        """
+        study = Context(self.folder)
+        with study.open() as db:
+            inputs = snapshot(study, db, for_report=True)
+            sections = [part for stage in _STAGES for part in stage.report_sections(study, db)]
+        if inputs.verdicts.empty:
+            raise InputError("The study has no verdicts. Run `judgekit judge`, or import some.")
+        return audit_inputs(inputs, study.audit_settings(), sections)
+
+    def export(self, folder: PathLike, *, anonymise: bool = False, force: bool = False) -> Path:
+        """Write the study's tables as plain files, with a manifest.
+
+        Args:
+            folder: Made if it is missing.
+            anonymise: Number the annotators in place of their names.
+            force: As in `label_sheet`.
+
+        Returns:
+            The manifest's path.
+        """
+        study = Context(self.folder)
+        with study.copy() as db:
+            parts = [stage.manifest_part(study, db) for stage in _STAGES]
+            return exporting.export(study, db, Path(folder).expanduser(), parts, anonymise, force)
+
+
+def _given(**values: str | None) -> dict[str, str]:
+    return {name: value for name, value in values.items() if value is not None}
