@@ -7,11 +7,14 @@ CHECKOUT := $(firstword $(shell pwd | cksum))
 INSTALLED := $(VENV)/installed-$(CHECKOUT)
 DEV_INSTALLED := $(VENV)/installed-dev-$(CHECKOUT)
 
-.PHONY: demo quick test lint dev
+.PHONY: demo docs quick test lint dev
 
 demo: $(INSTALLED)
 	$(BIN)/judgekit demo --simulated
 	$(BIN)/judgekit demo
+
+docs: $(INSTALLED)
+	$(BIN)/python -m docs.reference
 
 quick: dev
 	.ci/offline $(BIN)/pytest -n auto --maxprocesses 4 @tests/quick.txt

@@ -22,7 +22,7 @@ HARSH_ON_COMPRESSED = Scenario(
 HARSH_ON_SHORT = Scenario(judges=(SimulatedJudge(false_alarm=0.03, false_alarm_on_short=0.35),))
 
 
-def with_slips(scenario, double_labelled=0.25):
+def with_label_errors(scenario, double_labelled=0.25):
     return replace(scenario, annotator_error=0.05, double_labelled=double_labelled)
 
 
@@ -42,9 +42,9 @@ SCENARIOS = {
         at_most(0.05, ON_COMPRESSED, ON_SHORT),
     ),
     "fair, oversampled": (replace(FAIR, oversample=True), at_most(0.05, *CLAIMS[:4])),
-    "fair, 5% slips": (with_slips(FAIR), at_most(0.1, ON_COMPRESSED, ON_SHORT)),
-    "fair, 5% slips, no double labels": (
-        with_slips(FAIR, 0),
+    "fair, 5% label errors": (with_label_errors(FAIR), at_most(0.1, ON_COMPRESSED, ON_SHORT)),
+    "fair, 5% label errors, no double labels": (
+        with_label_errors(FAIR, 0),
         at_most(0.1, ON_COMPRESSED, ON_SHORT),
     ),
     "fair, no gap": (
@@ -52,13 +52,13 @@ SCENARIOS = {
         at_most(0.05, *CLAIMS),
     ),
     "harsh on compressed": (HARSH_ON_COMPRESSED, caught(ON_COMPRESSED) | at_most(0.05, ON_SHORT)),
-    "harsh on compressed, 5% slips": (
-        with_slips(HARSH_ON_COMPRESSED),
+    "harsh on compressed, 5% label errors": (
+        with_label_errors(HARSH_ON_COMPRESSED),
         caught(ON_COMPRESSED) | at_most(0.1, ON_SHORT),
     ),
     "harsh on short": (HARSH_ON_SHORT, caught(ON_SHORT) | at_most(0.05, ON_COMPRESSED)),
-    "harsh on short, 5% slips": (
-        with_slips(HARSH_ON_SHORT),
+    "harsh on short, 5% label errors": (
+        with_label_errors(HARSH_ON_SHORT),
         caught(ON_SHORT) | at_most(0.1, ON_COMPRESSED),
     ),
     "harsh on compressed, small gap": (

@@ -80,13 +80,13 @@ def ppi_intervals(name, seed):
     study = simulate(scenario, seed)
     first = study.verdicts[study.verdicts.judge == scenario.judges[0].name]
     data = study.outputs[study.outputs.answer_correct == 1].set_index("id")
-    data["guess"] = 1 - first.set_index("id")["score" if scenario.judges[0].scores else "label"]
+    data["prediction"] = 1 - first.set_index("id")["score" if scenario.judges[0].scores else "label"]
     data["truth"] = 1 - study.human.groupby("id").label.mean()
     data["weight"] = 1 / study.design.set_index("id").probability
     limits = {}
     for method, rows in data.groupby("method"):
         known = rows.dropna(subset="truth")
-        arrays = (known.truth.to_numpy(), known.guess.to_numpy(), rows.guess.to_numpy())
+        arrays = (known.truth.to_numpy(), known.prediction.to_numpy(), rows.prediction.to_numpy())
         limits[method] = np.ravel(ppi_mean_ci(*arrays, alpha=0.05, w=known.weight.to_numpy()))
     found = [("rate", method, *pair) for method, pair in limits.items()]
     base = limits.pop(scenario.baseline)

@@ -1,6 +1,25 @@
 """An estimate, on paper, of the GPU hours and judge cost of the replay study (arXiv 2608.01631).
 
-Nothing here was timed on a GPU. Every constant is an assumption, which docs/scale.md explains.
+Nothing here was timed on a GPU. Every constant is an assumption:
+
+- The design follows summaries of arXiv 2608.01631: Qwen3-8B, DeepSeek-R1-Distill-Llama-8B and
+  Qwen3-30B-A3B, three seeds, and 13 conditions (Full-KV, ten methods at 256 tokens, `kivi@2bit`
+  and `no_think`). The numbers of questions and all lengths but RULER's context are our guesses.
+- Hardware. Each model runs in bf16 on one H100-class GPU. The 30B model's weights take 61 GB,
+  so on 80 GB cards long texts may need two, which would add up to half to the total.
+- Speed. A decoding step takes 30 ms whatever the batch, and prefill runs at 10,000 tokens a
+  second. The 30B model takes twice as long at both. Loading models and calibrating heads are free.
+- Traces are written eight at a time (RULER: two). A batch lasts as long as its longest row,
+  which is twice the mean.
+- Replay prefills each trace once, and the prompt once more for `no_think`. The 13 answers
+  average 500 tokens and are one batch, whose steps take twice as long because its caches differ in
+  shape. Choosing what to evict is free.
+- The judge reads 900 tokens of rubric, the whole prompt and the answer, and writes 150 tokens.
+  Prices are those of genai-prices 0.4.0. `--batch` halves them. Caching and identical answers
+  would lower the bill, and a judge's hidden reasoning would raise it.
+- Left out: each perturbation position, and each further budget, costs at most about another
+  replay column and, if judged, another judge's bill. The end-to-end check writes a trace for each
+  method. Human labelling is not priced.
 """
 
 import pandas as pd

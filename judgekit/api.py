@@ -69,6 +69,9 @@ def audit(
         encoding: Of all text files, or of some, as in `{"human": "cp1251"}`. By default it is
             found from their content.
 
+    Returns:
+        The result, whose tables are computed when they are first read.
+
     Raises:
         InputError: A table or an option cannot be used. The message says where and why.
 
@@ -143,8 +146,14 @@ def sample(
 ) -> pd.DataFrame:
     """Choose `n` right answers to label, so that the gaps to the baseline come out precise.
 
-    Returns the design for `audit`: `id`, `stratum`, `probability` and `wave`. Label in the order
-    of its rows, and any first part is a random sample too. The other arguments are as in `audit`.
+    Args:
+        outputs, verdicts, baseline, columns, labels, compressed, encoding: As in `audit`.
+        n: How many outputs to draw.
+        seed: For the draw.
+
+    Returns:
+        The design for `audit`: `id`, `stratum`, `probability` and `wave`. Label in the order of its
+        rows, and any first part is a random sample too.
 
     >>> outputs = pd.DataFrame({"id": range(40), "method": ["f", "s"] * 20, "length": 9})
     >>> sample(outputs, n=10, baseline="f").probability.unique().tolist()

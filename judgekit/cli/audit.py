@@ -76,7 +76,7 @@ def audit(
         Option(help="A k for recall@k and nDCG@k. Repeatable.", show_default="1, 3, 5, 10"),
     ] = None,
     length_bins: Annotated[
-        int | None, Option(help="How many length bins to display.", show_default="3")
+        int | None, Option(help="How many length bins to display, 2 to 20.", show_default="3")
     ] = None,
     threshold: Annotated[
         Share,

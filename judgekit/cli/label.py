@@ -26,7 +26,8 @@ Restart = Annotated[
 def serve(
     study: StudyFolder = HERE,
     port: Annotated[
-        int | None, Option(min=0, max=65535, show_default="8080, or any free one")
+        int | None,
+        Option(min=0, max=65535, help="To listen on.", show_default="8080, or any free one"),
     ] = None,
     install_only: Annotated[
         bool, Option("--install-only", help="Install the server and stop. This needs no study.")

@@ -11,7 +11,9 @@ HERE = Path()
 
 Repeated = list[str] | None
 
-StudyFolder = Annotated[Path, Option("--study", help="The study's folder.")]
+StudyFolder = Annotated[
+    Path, Option("--study", help="The study's folder.", show_default="this one")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the summary.")]
 Force = Annotated[
     bool,

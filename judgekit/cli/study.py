@@ -70,7 +70,7 @@ def plan(
 def sample(
     n: Annotated[int, Option("-n", "--n", help="How many outputs to draw.")],
     study: StudyFolder = HERE,
-    seed: Annotated[int | None, Option(show_default="the study's")] = None,
+    seed: Annotated[int | None, Option(help="For the draw.", show_default="the study's")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Draw the outputs to label. A later call adds a wave where most doubt is left."""

@@ -71,8 +71,8 @@ def _summary(whole: pd.DataFrame) -> pd.DataFrame:
     """What `allocate` needs of each stratum, with its chance updated by the labels so far."""
     # An output that has stopped being a right answer stays in its stratum, and has no traits.
     whole = whole.assign(is_baseline=whole["side"] == "baseline", chance=whole["chance"].fillna(0))
-    whole["surprise"] = whole["invalid"] - whole["chance"]
-    alike = whole.groupby(["is_baseline", "verdict"], dropna=False)["surprise"]
+    whole["residual"] = whole["invalid"] - whole["chance"]
+    alike = whole.groupby(["is_baseline", "verdict"], dropna=False)["residual"]
     whole["chance"] += alike.transform("sum") / (alike.transform("count") + PRIOR_LABELS)
     strata = whole.groupby("stratum").agg(
         method=("method", "first"),

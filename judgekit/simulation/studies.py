@@ -18,7 +18,15 @@ class SimulatedStudy(NamedTuple):
 
 
 def simulate(scenario: Scenario, seed: int = 0) -> SimulatedStudy:
-    """New questions, outputs, verdicts and labels, in the form that `audit` reads."""
+    """New questions, outputs, verdicts and labels, in the form that `audit` reads.
+
+    Args:
+        scenario: The world, which the seed does not change.
+        seed: For the draw from it.
+
+    Returns:
+        The tables `outputs`, `verdicts`, `human` and `design`.
+    """
     rng, world = np.random.default_rng([seed, 1]), world_of(scenario)
     outputs = draw_outputs(scenario, scenario.questions, scenario.seeds, rng)
     ids = "simulated-" + pd.Series(np.arange(len(outputs.question))).astype(str)

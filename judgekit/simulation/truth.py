@@ -18,11 +18,17 @@ _LENGTH_SLICES = 200
 
 
 def true_values(scenario: Scenario) -> pd.DataFrame:
-    """One `truth` for each `quantity`, `task`, `method`, `length_bin` and `judge`.
+    """What an audit of a simulated study estimates.
 
     The quantities are `rate`, `gap` and `length_controlled_gap`, as the annotators would label
     every output (`judge` is empty) or as a judge would; and each judge's `kappa`,
     `false_alarm_rate`, `miss_rate` and `bias` against the annotators.
+
+    Args:
+        scenario: The world.
+
+    Returns:
+        One `truth` for each `quantity`, `task`, `method`, `length_bin` and `judge`.
     """
     return pd.DataFrame(
         _rows(scenario), columns=["quantity", "task", "method", "length_bin", "judge", "truth"]

@@ -1,9 +1,10 @@
-"""The manual's links lead somewhere."""
+"""The manual's links lead somewhere, and its reference is the program's."""
 
 import re
 
 import pytest
 
+from docs import reference
 from tests.cli.test_commands import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "exports/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,3 +21,7 @@ def test_links(page):
         name, _, anchor = link.partition("#")
         target = page.parent / name if name else page
         assert target.exists() and (not anchor or anchor in anchors(target)), link
+
+
+def test_the_reference_is_up_to_date():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "Run `make docs`."

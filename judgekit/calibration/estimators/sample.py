@@ -13,11 +13,9 @@ from judgekit.calibration.estimators.predictor import Term, predict
 
 
 class Predictions(NamedTuple):
-    """Two estimators use the labels: alone, which predictions 0 everywhere, and corrected."""
+    """Two estimators use the labels: alone, which predicts 0 everywhere, and corrected."""
 
-    columns: (
-        np.ndarray
-    )  # Outputs by two: whether it is unlabelled, and if so the model's prediction.
+    columns: np.ndarray  # Outputs by two: whether it is unlabelled, and if so its prediction.
     errors: np.ndarray  # Estimators by labels: the label less a prediction made without it.
 
 
