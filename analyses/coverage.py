@@ -80,7 +80,9 @@ def ppi_intervals(name, seed):
     study = simulate(scenario, seed)
     first = study.verdicts[study.verdicts.judge == scenario.judges[0].name]
     data = study.outputs[study.outputs.answer_correct == 1].set_index("id")
-    data["prediction"] = 1 - first.set_index("id")["score" if scenario.judges[0].scores else "label"]
+    data["prediction"] = (
+        1 - first.set_index("id")["score" if scenario.judges[0].scores else "label"]
+    )
     data["truth"] = 1 - study.human.groupby("id").label.mean()
     data["weight"] = 1 / study.design.set_index("id").probability
     limits = {}

@@ -224,10 +224,7 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
     for mark in folder.glob(f"{_DRAFTS}*/in-use"):
         with suppress(OSError, NotImplementedError), FileLock(mark.with_name("lock"), timeout=0):
             shutil.rmtree(mark.parent)
-    with (
-        tempfile.TemporaryDirectory(dir=folder, prefix=_DRAFTS) as name,
-        ExitStack() as stack,
-    ):
+    with tempfile.TemporaryDirectory(dir=folder, prefix=_DRAFTS) as name, ExitStack() as stack:
         with suppress(NotImplementedError):  # Some file systems have no locks.
             stack.enter_context(FileLock(Path(name) / "lock"))
             (Path(name) / "in-use").touch()

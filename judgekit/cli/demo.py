@@ -27,8 +27,7 @@ _SIMULATED = "This study is simulated, labels included. The report shows the tru
 
 def demo(
     out: Annotated[
-        Path | None,
-        Option(help="Folder for the report.", show_default="judgekit-demo[-simulated]"),
+        Path | None, Option(help="Folder for the report.", show_default="judgekit-demo[-simulated]")
     ] = None,
     simulated: Annotated[
         bool, Option("--simulated", help="Audit a simulated study, whose judges have known faults.")

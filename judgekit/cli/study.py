@@ -62,9 +62,8 @@ def plan(
     plot = forecast.save(out or study / "plan", force=force)
     tables = {"widths": forecast.widths, "claims": forecast.claims}
     plain = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
-    typer.echo(
-        json.dumps(plain | {"basis": forecast.basis}) if as_json else f"{forecast}\n\nPlot: {plot}"
-    )
+    whole = plain | {"basis": forecast.basis}
+    typer.echo(json.dumps(whole) if as_json else f"{forecast}\n\nPlot: {plot}")
 
 
 def sample(
@@ -82,9 +81,8 @@ def sample(
         return
     wave = drawn["wave"].iloc[0]
     done = "was already drawn, and has no labels yet" if wave <= earlier else "is drawn"
-    typer.echo(
-        f"Wave {wave} {done}: {len(drawn):,} outputs in {drawn['stratum'].nunique():,} strata."
-    )
+    strata = drawn["stratum"].nunique()
+    typer.echo(f"Wave {wave} {done}: {len(drawn):,} outputs in {strata:,} strata.")
     typer.echo(f"Next: {opened.status()['next']}")
 
 

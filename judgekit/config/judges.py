@@ -25,9 +25,8 @@ HOSTED = ("openai", "anthropic")
 _OF_AN_API = ("base_url", "api_key_env", "timeout", "retries", "tokens_per_minute")
 _OF_A_REQUEST = ("max_tokens", "temperature", "effort", "extra_body", "structured")
 _OF_A_PRICE = ("input_price", "output_price")
-_ONLY_FOR: dict[str, tuple[str, ...]] = dict.fromkeys(
-    _OF_AN_API + _OF_A_REQUEST + _OF_A_PRICE, HOSTED
-)
+_ONLY_FOR: dict[str, tuple[str, ...]] = {}
+_ONLY_FOR |= dict.fromkeys(_OF_AN_API + _OF_A_REQUEST + _OF_A_PRICE, HOSTED)
 _ONLY_FOR |= dict.fromkeys(("concurrency", "requests_per_minute"), (*HOSTED, "python"))
 _ONLY_FOR |= dict.fromkeys(("device", "dtype", "threshold"), ("transformers", "nli"))
 _ONLY_FOR["max_input_tokens"] = (*HOSTED, "transformers", "python")

@@ -126,7 +126,5 @@ def blocks_by_shape(caches: dict[int, list[Held]], position: int) -> list[Block]
         is_ragged = any(held.owners is not None for held in cache)
         shape = row if is_ragged else tuple(held.keys.shape for held in cache)
         alike.setdefault(shape, []).append(row)
-    return [
-        Block(rows, [caches[row] for row in rows], [position] * len(rows))
-        for rows in alike.values()
-    ]
+    groups = alike.values()
+    return [Block(rows, [caches[row] for row in rows], [position] * len(rows)) for rows in groups]

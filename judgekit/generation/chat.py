@@ -34,9 +34,8 @@ class Chat:
         probe = Prompt("?", 0)
         usual, silenced = self._render(probe), self._render(probe, enable_thinking=False)
         opens = usual.rstrip().endswith(THINK_OPEN)
-        self.thinks = bool(
-            thinks or opens or (THINK_CLOSE in silenced and THINK_CLOSE not in usual)
-        )
+        can_be_silenced = THINK_CLOSE in silenced and THINK_CLOSE not in usual
+        self.thinks = bool(thinks or opens or can_be_silenced)
         if self.thinks and thinks is False:
             raise InputError(
                 f"`thinks` is false, but the chat template of {tokenizer.name_or_path} makes it "

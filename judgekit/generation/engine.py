@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import psutil
@@ -90,9 +91,8 @@ class Engine:
                 raise ValueError(f"{spec.name} writes its own trace. Use end_to_end.")
         writer = self._writer(decoding, on_tokens, methods)
         layout = self.chat.replay(prompt, trace_text)
-        return self._batches["answers"].run(
-            methods, lambda some: writer.answers(prompt, layout, some), _name
-        )
+        answer = partial(writer.answers, prompt, layout)
+        return self._batches["answers"].run(methods, answer, _name)
 
     def answer_from_passages(
         self,
@@ -123,9 +123,7 @@ class Engine:
             if not spec.end_to_end and spec.family != "full_kv":
                 raise ValueError(f"{spec.name} is not an end-to-end method. Use replay.")
         writer = self._writer(decoding, on_tokens)
-        return self._batches["end_to_end"].run(
-            methods, lambda some: writer.end_to_end(prompt, some), _name
-        )
+        return self._batches["end_to_end"].run(methods, partial(writer.end_to_end, prompt), _name)
 
     def calibrate_heads(self) -> list[list[float]]:
         """HeadKV's score for each query head of each layer."""

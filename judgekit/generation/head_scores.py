@@ -25,13 +25,11 @@ def read_head_scores(path: str | Path) -> list[list[float]]:
         raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg}). {_FORMS}") from None
     cells = _cells(data, path)
     layers, heads = (1 + max(place[axis] for place in cells) for axis in (0, 1))
-    scores = [
-        [
-            _score(cells.get((layer, head)), f"{path}, layer {layer}, head {head}")
-            for head in range(heads)
-        ]
-        for layer in range(layers)
-    ]
+
+    def score_of(layer: int, head: int) -> float:
+        return _score(cells.get((layer, head)), f"{path}, layer {layer}, head {head}")
+
+    scores = [[score_of(layer, head) for head in range(heads)] for layer in range(layers)]
     if len({score for layer in scores for score in layer}) == 1:
         raise InputError(f"{path}: every head has the same score, which would make headkv snapkv.")
     return scores
@@ -48,9 +46,7 @@ def _cells(data: object, path: Path) -> dict[tuple[int, int], object]:
                 raise InputError(f"{path}: {quoted(key)} is given twice.")
             cells[layer, head] = value
     elif isinstance(data, list) and all(isinstance(row, list) for row in data):
-        cells = {
-            (i, j): value for i, row in enumerate(data) for j, value in enumerate(row or [None])
-        }
+        cells = {(i, j): x for i, row in enumerate(data) for j, x in enumerate(row or [None])}
     if not cells:
         raise InputError(f"{path} holds no head scores. {_FORMS}")
     return cells

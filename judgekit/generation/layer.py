@@ -80,6 +80,5 @@ class Layer:
         order = scores.argsort(dim=-1, descending=True, stable=True)
         ranks = torch.arange(scores.shape[-1], device=scores.device)
         chosen = ranks < torch.as_tensor(count, device=scores.device).reshape(-1, 1)
-        return torch.empty_like(order, dtype=torch.bool).scatter_(
-            -1, order, chosen.expand_as(order)
-        )
+        mask = torch.empty_like(order, dtype=torch.bool)
+        return mask.scatter_(-1, order, chosen.expand_as(order))

@@ -10,21 +10,8 @@ from pydantic import ValidationError
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.generation import custom
-from judgekit.generation.head_scores import read_head_scores
 from judgekit.generation.methods import FAMILIES, Eviction, Method, Quantization
-from judgekit.generation.wording import PROMPT_VERSION
 from judgekit.records import END_TO_END
-
-__all__ = [
-    "ENGINE_VERSION",
-    "FAMILIES",
-    "PROMPT_VERSION",
-    "MethodSpec",
-    "build_method",
-    "check_protocol",
-    "parse_method",
-    "read_head_scores",
-]
 
 # Raise it when the same settings would give other outputs. Studies then generate them again.
 ENGINE_VERSION = 1
@@ -114,9 +101,8 @@ def _users_method(
     _refuse_size_options(name, options)
     source, source_digest = custom.read_source(options["class"], folder)
     settings = sized | options | {"source_digest": source_digest}
-    return MethodSpec(
-        name, family, sized.get("budget"), sized.get("bits"), end_to_end, settings, source
-    )
+    budget, bits = sized.get("budget"), sized.get("bits")
+    return MethodSpec(name, family, budget, bits, end_to_end, settings, source)
 
 
 def _budget(name: str, family: str, size: str) -> int:

@@ -25,9 +25,7 @@ class Text:
         parts["normalizer"] = {"type": "Sequence", "normalizers": steps}
         parts |= {"post_processor": None, "truncation": None, "padding": None}
         self._encoder = Tokenizer.from_str(json.dumps(parts))
-        spellings = [
-            token["content"] for token in parts["added_tokens"] if token["content"].strip()
-        ]
+        spellings = [one["content"] for one in parts["added_tokens"] if one["content"].strip()]
         self._control = re.compile(f"(?={'|'.join(map(re.escape, spellings)) or '(?!)'})(.)", re.S)
 
     def escape(self, text: str) -> str:

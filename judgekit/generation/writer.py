@@ -49,9 +49,8 @@ class Writer:
             method, number = build_method(spec), len(rows)
             start = 0 if is_stored and isinstance(method, Quantization) else len(layout.before)
             if not method.changes(len(layout.before + layout.span) - start):
-                number = shared.setdefault(
-                    "no_think" if spec.family == "no_think" else "full_kv", number
-                )
+                same_as = "no_think" if spec.family == "no_think" else "full_kv"
+                number = shared.setdefault(same_as, number)
             rows.setdefault(number, Row(spec.name, method, start))
             numbers.append(number)
 
@@ -62,9 +61,8 @@ class Writer:
             batches.append((own, {number: rows[number]}))
         if with_span := {n: row for n, row in rows.items() if n != shared.get("no_think")}:
             batches.append((layout, with_span))
-        streams = {
-            n: self._answer_stream(prompt, own.length) for own, some in batches for n in some
-        }
+        lengths = {n: own.length for own, some in batches for n in some}
+        streams = {n: self._answer_stream(prompt, length) for n, length in lengths.items()}
         blocks, logits = zip(*(self.start(*batch) for batch in batches), strict=True)
         in_order = [streams[number] for number in rows]
         self._decode([*chain(*blocks)], torch.cat(logits), in_order, self.chat.answer_stops)

@@ -68,9 +68,8 @@ def wrong_answer(
 def _equal(answer: str, other: str, grader: str) -> bool | None:
     if grader in TEXT_GRADERS:
         # One reply may say in a sentence what the other says in a word.
-        shorter, longer = sorted(
-            (f" {' '.join(text.tokens(t))} " for t in (answer, other)), key=len
-        )
+        spaced = [f" {' '.join(text.tokens(one))} " for one in (answer, other)]
+        shorter, longer = sorted(spaced, key=len)
         return shorter in longer
     if grader == "range":  # Units are ignored, as in grading.
         left, right = quantity(answer), quantity(other)

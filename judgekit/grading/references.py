@@ -67,9 +67,7 @@ def _as_python_prints_it(reference: str) -> Any:
     """pandas saves lists so, and arrays with no commas. None for [0, 1) or a title in brackets."""
     if "'" not in reference:
         return None
-    text = _QUOTED.sub(
-        lambda found: found[1] if found[0] == found[1] else f"{found[1]},", reference
-    )
+    text = _QUOTED.sub(lambda one: one[1] if one[0] == one[1] else f"{one[1]},", reference)
     try:
         as_json = json.dumps(ast.literal_eval(_ARRAY.sub(r"\1", text)))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

@@ -83,6 +83,5 @@ def ask_function(function: Function, case: Case) -> Reply:
     if score is not None and not (isinstance(score, Real) and 0 <= float(score) <= 1):
         return Reply("unparsed", raw)
     reply = verdict_of(fields, raw, case.failures)
-    return (
-        reply._replace(score=float(score)) if score is not None and reply.outcome == "ok" else reply
-    )
+    has_score = score is not None and reply.outcome == "ok"
+    return reply._replace(score=float(score or 0)) if has_score else reply

@@ -13,39 +13,22 @@ from judgekit.rubrics import NO_FAILURE, TITLES, Rubric
 
 
 def system_prompt(rubric: Rubric) -> str:
-    examples = "".join(
-        f"\nExample {number}\n{_fenced(rubric.visible(example.shown))}\nReply: "
-        + json.dumps(
-            {
-                "explanation": example.explanation,
-                "failure": example.failure,
-                "valid": example.failure == NO_FAILURE,
-            }
-        )
-        + "\n"
-        for number, example in enumerate(rubric.examples, 1)
-    )
+    examples = ""
+    for number, example in enumerate(rubric.examples, 1):
+        reply = {"explanation": example.explanation, "failure": example.failure}
+        as_json = json.dumps(reply | {"valid": example.failure == NO_FAILURE})
+        shown = _fenced(rubric.visible(example.shown))
+        examples += f"\nExample {number}\n{shown}\nReply: {as_json}\n"
     failures = "\n".join(f"- {name}: {meaning}" for name, meaning in rubric.failures.items())
-    return (
-        _frame()
-        .substitute(
-            question=rubric.question,
-            criterion=rubric.criterion,
-            failures=failures,
-            examples=examples,
-        )
-        .strip()
-    )
+    asked = {"question": rubric.question, "criterion": rubric.criterion}
+    return _frame().substitute(asked, failures=failures, examples=examples).strip()
 
 
 def case_of(rubric: Rubric, system: str, shown: Shown) -> Case:
     visible = rubric.visible(shown)
-    return Case(
-        **{name: visible.get(name, "") for name in Shown._fields},
-        system=system,
-        user=f"{_fenced(visible)}\n\n{rubric.question}",
-        failures=tuple(rubric.failures),
-    )
+    texts = {name: visible.get(name, "") for name in Shown._fields}
+    user = f"{_fenced(visible)}\n\n{rubric.question}"
+    return Case(**texts, system=system, user=user, failures=tuple(rubric.failures))
 
 
 def reply_schema(case: Case) -> dict[str, Any]:
@@ -66,9 +49,8 @@ def _fenced(parts: dict[str, str]) -> str:
     code = digest(parts)[:8]
     while any(code in text for text in parts.values()):
         code = digest(code)[:8]
-    return "\n".join(
-        f"<<< {TITLES[name]} {code}\n{text}\n>>> {code}" for name, text in parts.items()
-    )
+    fenced = [f"<<< {TITLES[name]} {code}\n{text}\n>>> {code}" for name, text in parts.items()]
+    return "\n".join(fenced)
 
 
 @cache

@@ -37,13 +37,8 @@ def verdict_of(fields: dict[str, Any], raw: str, failures: Collection[str]) -> R
     names_a_failure = str(failure).lower() not in (NO_FAILURE, "")
     if type(valid) is not bool or (valid and names_a_failure):
         return Reply("unparsed", raw)
-    return Reply(
-        "ok",
-        raw,
-        valid,
-        failure if isinstance(failure, str) and failure in failures else None,
-        explanation if isinstance(explanation, str) else None,
-    )
+    known = failure if isinstance(failure, str) and failure in failures else None
+    return Reply("ok", raw, valid, known, explanation if isinstance(explanation, str) else None)
 
 
 def _after_thinking(text: str) -> str:

@@ -16,21 +16,8 @@ VERSION = "1.23.2"
 DATABASE = "label_studio.sqlite3"
 
 # The server gets none of the user's keys, and no stray HOST or DEBUG that it would obey.
-_INHERITED = [
-    "PATH",
-    "HOME",
-    "LANG",
-    "LC_ALL",
-    "TZ",
-    "TMPDIR",
-    "LD_LIBRARY_PATH",
-    "SYSTEMROOT",
-    "USERPROFILE",
-    "APPDATA",
-    "LOCALAPPDATA",
-    "TEMP",
-    "TMP",
-]
+_INHERITED = ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH"]
+_INHERITED += ["SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"]  # Windows.
 _SETTINGS = {
     "LATEST_VERSION_CHECK": "false",
     "COLLECT_ANALYTICS": "false",

@@ -20,45 +20,13 @@ _UNSEEN = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069"
     "\ud800-\udfff\ufeff\ufffe\uffff]"
 )
-_TAGS = [
-    "math",
-    "mrow",
-    "mi",
-    "mn",
-    "mo",
-    "mtext",
-    "mspace",
-    "mstyle",
-    "menclose",
-    "mfrac",
-    "msqrt",
-    "mroot",
-    "msub",
-    "msup",
-    "msubsup",
-    "munder",
-    "mover",
-    "munderover",
-    "mtable",
-    "mtr",
-    "mtd",
-]
+_TAGS = {"math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "mstyle", "menclose", "mfrac"}
+_TAGS |= {"msqrt", "mroot", "msub", "msup", "msubsup", "munder", "mover", "munderover"}
+_TAGS |= {"mtable", "mtr", "mtd"}
 _PARTS = dict.fromkeys(("mfrac", "mroot", "msub", "msup", "munder", "mover"), 2)
 _PARTS |= dict.fromkeys(("msubsup", "munderover"), 3)
-_ATTRIBUTES = [
-    "display",
-    "displaystyle",
-    "mathvariant",
-    "stretchy",
-    "fence",
-    "form",
-    "accent",
-    "linethickness",
-    "minsize",
-    "maxsize",
-    "movablelimits",
-    "columnalign",
-]
+_ATTRIBUTES = {"display", "displaystyle", "mathvariant", "stretchy", "fence", "form", "accent"}
+_ATTRIBUTES |= {"linethickness", "minsize", "maxsize", "movablelimits", "columnalign"}
 _SYNTAX = re.compile(r"\\(?:begin|end)\{[a-zA-Z*]+\}|\\[a-zA-Z]+|\\[,;:!\\]|[\\{}^_&~\s]")
 # Entities cannot be told from the converter's own. And as LaTeX, 1 1/2 would read 11/2, x^10 would
 # raise only the 1, and a set would lose its braces.
@@ -113,9 +81,8 @@ def _written(element: Element) -> str:
     is_complete = len(element) == _PARTS.get(element.tag, len(element))
     if element.tag not in _TAGS or not (is_box and is_complete) or element.get("linebreak"):
         raise ValueError(f"browsers would not show {element.tag} as it was meant")
-    attributes = "".join(
-        f' {name}="{escape(value)}"' for name, value in element.items() if name in _ATTRIBUTES
-    )
+    allowed = {name: value for name, value in element.items() if name in _ATTRIBUTES}
+    attributes = "".join(f' {name}="{escape(value)}"' for name, value in allowed.items())
     if element.tag == "mspace":
         attributes = ' width="0.25em"'
     inner = escape(_decoded(element.text or "")) + "".join(map(_written, element))

@@ -36,11 +36,9 @@ def _retrieval(table: RawTable) -> pd.DataFrame:
     is_rank = (rank == np.floor(rank)) & (rank <= MAX_RANK)
     table.refuse(~is_rank, "rank", "is not a place in the list, such as 1 for the first.")
     one_list = list(parsed.columns.intersection(["method", "task", "question_id"]))
-    table.refuse(
-        parsed.duplicated([*one_list, "rank"]) & ~parsed.duplicated([*one_list, "passage_id"]),
-        "rank",
-        "is also that of another passage for this method and question. Give each its own.",
-    )
+    is_tied = parsed.duplicated([*one_list, "rank"]) & ~parsed.duplicated([*one_list, "passage_id"])
+    cause = "is also that of another passage for this method and question. Give each its own."
+    table.refuse(is_tied, "rank", cause)
     return _unique(table, parsed, *one_list, "passage_id")
 
 
@@ -51,9 +49,8 @@ def _relevance(table: RawTable) -> pd.DataFrame:
     text = as_text(table.frame["relevance"])
     table.frame["relevance"] = text.str.strip().str.lower().map(words).fillna(text)
     parsed["relevance"] = grade = values.parse_counts(table, "relevance")
-    table.refuse(
-        ~(grade <= MAX_GRADE), "relevance", f"is not a grade from 0 (irrelevant) to {MAX_GRADE:,}."
-    )
+    cause = f"is not a grade from 0 (irrelevant) to {MAX_GRADE:,}."
+    table.refuse(~(grade <= MAX_GRADE), "relevance", cause)
     return _unique(table, parsed, *keys)
 
 

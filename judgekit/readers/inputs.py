@@ -45,11 +45,8 @@ def read_inputs(
     outputs, length_unit = _outputs(raw["outputs"], words)
     for role, names in methods.items():
         _check_known(names, role, outputs["method"], raw["outputs"], "method")
-    rows = {
-        name: output_rows(table, outputs["id"], raw["outputs"].source)
-        for name, table in raw.items()
-        if name not in ("outputs", *EVIDENCE_TABLES)
-    }
+    linked = [name for name in raw if name not in ("outputs", *EVIDENCE_TABLES)]
+    rows = {name: output_rows(raw[name], outputs["id"], raw["outputs"].source) for name in linked}
     evidence = {name: parse_evidence(name, raw[name]) for name in EVIDENCE_TABLES if name in raw}
     verdicts = _NO_VERDICTS
     if "verdicts" in raw:

@@ -52,9 +52,8 @@ def _tables(
                 )
             # Records may spell a key differently. Two spellings in one record stay two columns.
             keys = list(map(first_spelling, record))
-            for key, value in zip(
-                keys if len(set(keys)) == len(keys) else record, record.values(), strict=True
-            ):
+            names = keys if len(set(keys)) == len(keys) else record
+            for key, value in zip(names, record.values(), strict=True):
                 if key not in columns:
                     columns[key] = [None] * len(chunk)
                 columns[key][position] = value
@@ -82,11 +81,8 @@ def _records(document: Any, file: UserFile, schema: Schema) -> list[Any]:
             return [dict(zip(names, row, strict=True)) for row in document["data"]]
     except (TypeError, ValueError):
         raise InputError(f"{file}: its columns do not all have the same length.") from None
-    tables = {
-        key: value
-        for key, value in document.items()
-        if isinstance(value, list) and value and isinstance(value[0], dict)
-    }
+    lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
+    tables = {key: value for key, value in lists.items() if isinstance(value[0], dict)}
     if schema.table in tables:
         return tables[schema.table]
     if len(tables) > 1:

@@ -125,17 +125,15 @@ def _flat(frame: pd.DataFrame) -> list[Row]:
     """These forms mix a task's data with its results, and leave out skips and drafts."""
     rows: list[Row] = []
     texts = frame.apply(as_text) if len(frame) else frame
-    for number, (place, cells) in enumerate(
-        zip(frame.index, texts.to_dict("records"), strict=True)
-    ):
+    placed = zip(frame.index, texts.to_dict("records"), strict=True)
+    for number, (place, cells) in enumerate(placed):
         if cells["annotationid"].strip() or cells["annotator"].strip():
             own = {name: cell for name, cell in cells.items() if name not in _OWN_COLUMNS}
             # A spreadsheet may have rewritten the times, so the later annotation is the later id.
             order = cells["annotationid"].strip().zfill(20)
             seconds, user = seconds_of(cells["leadtime"]), cells["annotator"].strip()
-            rows.append(
-                (place, own, Annotation(number, 0, user, False, False, order, seconds, own, ()))
-            )
+            annotation = Annotation(number, 0, user, False, False, order, seconds, own, ())
+            rows.append((place, own, annotation))
     return rows
 
 

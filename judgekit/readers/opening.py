@@ -25,17 +25,8 @@ PACKED = (".gz", ".zst", ".bz2", ".xz")
 ZIP_MARK, PARQUET_MARK = b"PK\x03\x04", b"PAR1"
 
 _NAME_IT = "name its encoding with --encoding (in Python or under [[tasks]], encoding=)"
-_UNICODE = [
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "utf-32-le",
-    "utf-32-be",
-]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig"]
+_UNICODE += ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 # In a table that is mostly ASCII, single-byte encodings cannot be told apart: given all of them,
 # chardet takes a third of short Windows-1252 files for another.
 _LEGACY = ["cp1252", "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"]

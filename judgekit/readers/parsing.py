@@ -58,11 +58,8 @@ def has_values(table: RawTable, column: str) -> bool:
 def _lengths(table: RawTable) -> tuple[np.ndarray, Literal["tokens", "words"]]:
     if has_values(table, "length"):
         lengths = values.parse_counts(table, "length")
-        table.refuse(
-            np.isnan(lengths),
-            "length",
-            "is blank. Fill it in every row, or leave the column out to count words.",
-        )
+        cause = "is blank. Fill it in every row, or leave the column out to count words."
+        table.refuse(np.isnan(lengths), "length", cause)
         return lengths, "tokens"
     if "output" not in table.frame:
         raise InputError(
@@ -114,9 +111,8 @@ def parse_human(table: RawTable, words: Mapping[str, float]) -> pd.DataFrame:
 def parse_design(table: RawTable) -> pd.DataFrame:
     probability = values.parse_shares(table, "probability")
     table.refuse(~(probability > 0), "probability", "must be above 0 for an output that was drawn.")
-    return pd.DataFrame(
-        {"stratum": values.parse_names(table, "stratum"), "probability": probability}
-    )
+    strata = values.parse_names(table, "stratum")
+    return pd.DataFrame({"stratum": strata, "probability": probability})
 
 
 def unused_mappings(columns: Mapping[str, str], tables: Collection[str]) -> list[str]:

@@ -88,13 +88,8 @@ def _texts_differ(table: RawTable, codes: np.ndarray, ids: pd.Series, whole: pd.
     joined = whole.duplicated(keep=False).to_numpy()[codes]
     if "question" not in table.frame or not joined.any():
         return False
-    asked = pd.DataFrame(
-        {
-            "typed": ids.array.take(codes[joined]),
-            "whole": whole.array.take(codes[joined]),
-            "text": _questions(table, joined).array,
-        }
-    ).dropna()
+    spellings = {"typed": ids.array.take(codes[joined]), "whole": whole.array.take(codes[joined])}
+    asked = pd.DataFrame(spellings).assign(text=_questions(table, joined).array).dropna()
     spellings = asked.groupby(["whole", "text"])["typed"].nunique()
     return bool(asked.groupby("whole")["typed"].nunique().max() > 1 and spellings.max() == 1)
 

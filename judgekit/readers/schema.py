@@ -77,17 +77,11 @@ class Schema:
         taken = {at for positions in found.values() for at in positions}
         # A column named "grader" may well be a judge.
         others = {plain_name(name) for name in SCHEMAS[0].columns if name != "grader"} | _NOT_RATERS
-        return {
-            f"{WIDE}{at}": at
-            for at, name in enumerate(header)
-            if at not in taken and name is not None and plain_name(name) not in others
-        }
+        free = [at for at, name in enumerate(header) if at not in taken and name is not None]
+        return {f"{WIDE}{at}": at for at in free if plain_name(header[at]) not in others}
 
 
-SCHEMAS = [
-    Schema(name, table.needed, table.optional, rater=table.rater)
-    for name, table in INPUT_TABLES.items()
-]
+SCHEMAS = [Schema(name, t.needed, t.optional, rater=t.rater) for name, t in INPUT_TABLES.items()]
 
 
 def plain_name(header: object) -> str:
@@ -101,27 +95,20 @@ def plain_name(header: object) -> str:
 
 def schemas_with(columns: Mapping[str, str]) -> dict[str, Schema]:
     """Apply `{"id": "uid"}` to every table, and `{"human.label": "grade"}` to one."""
-    known = [
-        key
-        for schema in SCHEMAS
-        for column in schema.columns
-        for key in (column, f"{schema.table}.{column}")
-    ]
+    known = [key for schema in SCHEMAS for key in _keys_of(schema)]
     for key in columns:
         if key not in known:
             raise InputError(
                 f"Cannot map the column {quoted(key)}: judgekit reads no such column."
                 f"{did_you_mean(key, known)} Put judgekit's name first, as in id=uid."
             )
-    return {
-        schema.table: replace(
-            schema,
-            renames={
-                column: columns[key]
-                for column in schema.columns
-                for key in (column, f"{schema.table}.{column}")
-                if key in columns
-            },
-        )
-        for schema in SCHEMAS
-    }
+    found = {}
+    for schema in SCHEMAS:
+        renames = {ours: columns[key] for key, ours in _keys_of(schema).items() if key in columns}
+        found[schema.table] = replace(schema, renames=renames)
+    return found
+
+
+def _keys_of(schema: Schema) -> dict[str, str]:
+    """The keys that name its columns. One for this table alone comes last, and so wins."""
+    return {key: name for name in schema.columns for key in (name, f"{schema.table}.{name}")}

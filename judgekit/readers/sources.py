@@ -41,10 +41,8 @@ def with_encodings(
             )
         if sources[name] is None:
             warn([f"--encoding has no effect on the {name} table, which is not being read."])
-    return {
-        name: None if one is None else with_encoding(one, encodings.get(name))
-        for name, one in sources.items()
-    }
+    given = {name: one for name, one in sources.items() if one is not None}
+    return dict(sources) | {name: with_encoding(given[name], encodings.get(name)) for name in given}
 
 
 def _is_text_file(source: TableLike | None) -> bool:

@@ -86,10 +86,8 @@ def from_grid(
 
     body = _chosen_cells(chain(top[start + 1 :], remaining), len(header), positions, source)
     for chunk in chunked(body, lambda pair: characters_in(pair[1]) + len(positions)):
-        cells = {
-            column: as_text(pd.Series([row[at] for _, row in chunk], dtype=object))
-            for at, column in enumerate(positions)
-        }
+        by_column = {column: [row[at] for _, row in chunk] for at, column in enumerate(positions)}
+        cells = {name: as_text(pd.Series(own, dtype=object)) for name, own in by_column.items()}
         frame = pd.DataFrame(cells).set_axis(pd.Index([number for number, _ in chunk], dtype=int))
         # Files that were joined end to end repeat their header.
         repeated = frame[frame[schema.key].str.strip("\ufeff ") == headers[schema.key]]
@@ -116,10 +114,7 @@ def chunked(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterato
 
 
 def _chosen_cells(
-    rows: Iterable[tuple[int, Sequence[object]]],
-    width: int,
-    positions: dict[str, int],
-    source: str,
+    rows: Iterable[tuple[int, Sequence[object]]], width: int, positions: dict[str, int], source: str
 ) -> Iterator[tuple[int, list[object]]]:
     chosen = list(positions.values())
     for number, row in rows:

@@ -114,11 +114,9 @@ def parse_counts(table: RawTable, column: str) -> np.ndarray:
         counts = table.frame[column].to_numpy(dtype=float, na_value=np.nan)
     else:
         codes, texts = distinct_text(table.frame[column])
-        table.refuse(
-            texts.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").to_numpy()[codes],
-            column,
-            "is ambiguous: its point could mark decimals or thousands. Write a whole number.",
-        )
+        is_ambiguous = texts.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").to_numpy()[codes]
+        cause = "is ambiguous: its point could mark decimals or thousands. Write a whole number."
+        table.refuse(is_ambiguous, column, cause)
         grouped = texts.str.fullmatch(_GROUPED_DIGITS)
         texts = texts.mask(grouped, texts.str.replace(r"[^\d.]", "", regex=True))
         counts = _numbers(table, column, codes, texts)

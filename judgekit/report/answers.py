@@ -91,9 +91,8 @@ def _corrected_gap(tables: Tables, gaps: pd.DataFrame) -> str:
     about, words = tables.about, tables.words
     row = where(gaps, estimator="corrected").iloc[0]
     if math.isnan(row.estimate):
-        singles = tables.rows("gaps", estimator="corrected", length_controlled=False).dropna(
-            subset="estimate"
-        )
+        singles = tables.rows("gaps", estimator="corrected", length_controlled=False)
+        singles = singles.dropna(subset="estimate")
         others = f" It is defined for {and_list(list(singles.method))}." if len(singles) else ""
         return f"The pooled corrected gap is undefined: {_note(row)}.{others}"
     compressed = about["compressed"]
@@ -176,14 +175,12 @@ def _stricter(rows: pd.DataFrame, contrast: str, tables: Tables) -> str:
     sentences = []
     if len(found := where(rows, verdict="yes")):
         sizes = _each(found, lambda row: f"{points(row.estimate)} points; {_interval(row, False)}")
-        sentences.append(
-            f"Yes: {tables.words.valid} ones are rejected more often {contrast} by {sizes}."
-        )
+        rejected = f"{tables.words.valid} ones are rejected more often"
+        sentences.append(f"Yes: {rejected} {contrast} by {sizes}.")
     if len(cleared := where(rows, verdict="no")):
         margin = f"{100 * tables.about['settings']['margin']:g}"
-        sentences.append(
-            f"No for {_judges(cleared, len(rows))}: by less than {margin} points, if at all."
-        )
+        judges = _judges(cleared, len(rows))
+        sentences.append(f"No for {judges}: by less than {margin} points, if at all.")
     if len(open_rows := where(rows, verdict="undecided")):
         sentences.append(f"Undecided for {_judges(open_rows, len(rows))}{_why(open_rows)}.")
     return " ".join(sentences)
@@ -212,8 +209,7 @@ def _fragile(tables: Tables) -> list[Answer]:
     }
     sentences = []
     for check, cause in causes.items():
-        if titles := [
-            f"“{CLAIM_TITLES[name]}”" for name in where(both, check=check).quantity.unique()
-        ]:
+        changed = where(both, check=check).quantity.unique()
+        if titles := [f"“{CLAIM_TITLES[name]}”" for name in changed]:
             sentences.append(f"{and_list(titles)} would change {cause}.")
     return [Answer("What could change this?", " ".join(sentences))] if sentences else []

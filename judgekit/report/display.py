@@ -1,7 +1,7 @@
 """A table for people, before it becomes HTML or LaTeX."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -27,7 +27,7 @@ class Cell(NamedTuple):
 class DisplayTable:
     caption: str
     header: list[str]
-    rows: list[list[Cell]]
+    rows: Sequence[Sequence[Cell | str]]
     key_columns: int = 1
     header_groups: list[tuple[str, int]] = field(default_factory=list)  # Titles and their spans.
     footnotes: list[str] = field(default_factory=list)
@@ -38,9 +38,13 @@ class DisplayTable:
         return replace(self, latex_name=name)
 
     @property
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(one) if isinstance(one, str) else one for one in row] for row in self.rows]
+
+    @property
     def remarks(self) -> list[str]:
         """The footnotes, and why cells are undefined, which a printed page could not show."""
-        notes = [cell.note for row in self.rows for cell in row if cell.style == "undefined"]
+        notes = [cell.note for row in self.cells for cell in row if cell.style == "undefined"]
         reasons = list(dict.fromkeys(map(in_general, joined(*notes).remarks)))[:MAX_REASONS]
         if not reasons:
             return self.footnotes
@@ -61,10 +65,8 @@ def estimate_cell(row: Any, form: Format = points, prefix: str = "", style: str 
 
 def estimate_cells(rows: Iterable[Any], form: Format = points) -> list[Cell]:
     """Of several estimators, among which the corrected one stands out."""
-    return [
-        estimate_cell(row, form, style="corrected" if row.estimator == "corrected" else "")
-        for row in rows
-    ]
+    styles = {"corrected": "corrected"}
+    return [estimate_cell(row, form, style=styles.get(row.estimator, "")) for row in rows]
 
 
 def grouped(table: pd.DataFrame, *columns: str) -> Iterable[tuple[tuple[Any, ...], list[Any]]]:
@@ -75,21 +77,13 @@ def grouped(table: pd.DataFrame, *columns: str) -> Iterable[tuple[tuple[Any, ...
     return groups.items()
 
 
-def key_cells(*names: str) -> list[Cell]:
-    return [Cell(name) for name in names]
-
-
 def footnotes(table: pd.DataFrame, *columns: str) -> list[str]:
     """Each distinct remark once, with the rows that it is about unless it is about all."""
     remarks = table.assign(note=table.remarks).explode("note").dropna(subset="note")
     remarks = remarks[remarks["note"] != MODEL_MARK]  # The banner and the headers say so.
     found_notes = []
     for (note,), found in grouped(remarks, "note"):
-        subjects = [
-            and_list(list(names))
-            for column in columns
-            if len(names := dict.fromkeys(getattr(row, column) for row in found))
-            < table[column].nunique()
-        ]
+        named = {one: list(dict.fromkeys(getattr(row, one) for row in found)) for one in columns}
+        subjects = [and_list(own) for one, own in named.items() if len(own) < table[one].nunique()]
         found_notes.append(f"for {', '.join(subjects)}: {note}" if subjects else note)
     return found_notes

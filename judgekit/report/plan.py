@@ -57,16 +57,12 @@ class Plan:
         title = f"Expected width of each corrected gap's 95% interval, in points, {self.basis}:"
         blocks = [wrapped(title), aligned(rows)]
         if len(headline := self.claims[self.claims["method"] == COMPRESSED]):
-            needs = [
-                [
-                    f"{CLAIM_TITLES[row.claim]}: {row.judge}".removesuffix(": "),
-                    more_labels(row.labels_needed),
-                ]
-                for row in headline.itertuples()
-            ]
-            blocks.append(
-                aligned([["Undecided claim", "more labels, if its estimate stays"], *needs])
-            )
+            needs = []
+            for row in headline.itertuples():
+                title = f"{CLAIM_TITLES[row.claim]}: {row.judge}".removesuffix(": ")
+                needs.append([title, more_labels(row.labels_needed)])
+            header = ["Undecided claim", "more labels, if its estimate stays"]
+            blocks.append(aligned([header, *needs]))
         return printable("\n\n".join(blocks).replace("\N{EN DASH}", "-"))
 
 

@@ -43,9 +43,8 @@ class Words:
         if settings.criterion == "faithfulness":
             judged, rwac = "answer", "right but unsupported"
         valid, invalid = settings.label_words
-        what = (
-            ("RWAC/correct", "right answers") if about["graded"] else (f"{invalid} rate", "outputs")
-        )
+        ungraded = f"{invalid} rate", "outputs"
+        what = ("RWAC/correct", "right answers") if about["graded"] else ungraded
         return cls(*who, *what, judged, valid, invalid, rwac)
 
     @property

@@ -19,20 +19,12 @@ def candidates_of(
 ) -> pd.DataFrame:
     """The right answers, indexed by their row in the outputs. `chance` is of an invalid chain."""
     outputs, verdicts = inputs.outputs, inputs.verdicts
-    accepted, rejected = (
-        np.bincount(verdicts["row"][verdicts["label"] == label], minlength=len(outputs))
-        for label in (1, 0)
-    )
+    accepted = np.bincount(verdicts["row"][verdicts["label"] == 1], minlength=len(outputs))
+    rejected = np.bincount(verdicts["row"][verdicts["label"] == 0], minlength=len(outputs))
     scopes = [outputs[name].astype(str) for name in ("model", "task") if name in outputs]
-    table = pd.DataFrame(
-        {
-            "method": outputs["method"].astype(str),
-            "cell": scopes[0] + ", " + scopes[1] if len(scopes) == 2 else next(iter(scopes), ""),
-            "length": outputs["length"],
-            "accepted": accepted,
-            "rejected": rejected,
-        }
-    )
+    table = pd.DataFrame({"method": outputs["method"].astype(str)})
+    table["cell"] = scopes[0] + ", " + scopes[1] if len(scopes) == 2 else next(iter(scopes), "")
+    table = table.assign(length=outputs["length"], accepted=accepted, rejected=rejected)
     if "answer_correct" in outputs:
         table = table[outputs["answer_correct"] == 1]
     if table.empty:
@@ -40,16 +32,10 @@ def candidates_of(
     names = np.array(["unjudged", "accepted", "rejected", "disputed"])
     edges = np.quantile(table["length"], [1 / 3, 2 / 3], method="lower")
     pooled = list(filter(settings.pools, outputs["method"].cat.categories))
-    side = np.select(
-        [table["method"] == settings.baseline, table["method"].isin(pooled)],
-        ["baseline", "compressed"],
-        "control",
-    )
-    table = table.assign(
-        side=side,
-        verdict=names[(table["accepted"] > 0) + 2 * (table["rejected"] > 0)],
-        bin=np.array(BINS)[np.searchsorted(edges, table["length"])],
-    )
+    sides = [table["method"] == settings.baseline, table["method"].isin(pooled)]
+    table = table.assign(side=np.select(sides, ["baseline", "compressed"], "control"))
+    table["verdict"] = names[(table["accepted"] > 0) + 2 * (table["rejected"] > 0)]
+    table["bin"] = np.array(BINS)[np.searchsorted(edges, table["length"])]
     return table.assign(chance=_chance(table, judge_error))
 
 
@@ -57,16 +43,12 @@ def _chance(table: pd.DataFrame, assumed_error: float) -> np.ndarray:
     """By Bayes' rule. Judges who disagree cannot all be as good as was assumed."""
     votes = table["accepted"] + table["rejected"]
     split = (2 * table["accepted"] * table["rejected"] / (votes * (votes - 1)))[votes > 1]
-    error = max(
-        assumed_error, (1 - np.sqrt(max(1 - 2 * split.mean(), 0.01))) / 2 if len(split) else 0
-    )
+    from_disagreement = (1 - np.sqrt(max(1 - 2 * split.mean(), 0.01))) / 2 if len(split) else 0
+    error = max(assumed_error, from_disagreement)
     rejection = (table["rejected"] / votes).groupby(table["method"]).transform("mean")
     prior = ((rejection - error) / (1 - 2 * error)).clip(0.03, 0.97)
-    prior = prior.fillna(
-        pd.Series(
-            np.where(table["side"] == "baseline", UNJUDGED_BASELINE, UNJUDGED_OTHERS), table.index
-        )
-    )
+    unjudged = np.where(table["side"] == "baseline", UNJUDGED_BASELINE, UNJUDGED_OTHERS)
+    prior = prior.fillna(pd.Series(unjudged, table.index))
     # Judges share their mistakes, so several count as the square root of their number.
     evidence = (table["rejected"] - table["accepted"]) / np.sqrt(votes.clip(lower=1))
     odds = prior / (1 - prior) * ((1 - error) / error) ** evidence

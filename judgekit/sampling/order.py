@@ -18,10 +18,8 @@ def spread_order(
     lined_up = candidates.assign(
         stratum=strata, bin=candidates["bin"].map(BINS.index), tie=rng.random(len(candidates))
     ).sort_values(["stratum", "verdict", "bin", "cell", "length", "tie"])
-    ranks = [
-        np.roll(_van_der_corput_ranks(size), rng.integers(size))
-        for size in lined_up.groupby("stratum", sort=False).size()
-    ]
+    sizes = lined_up.groupby("stratum", sort=False).size()
+    ranks = [np.roll(_van_der_corput_ranks(size), rng.integers(size)) for size in sizes]
     return pd.Series(np.concatenate(ranks), lined_up.index).loc[candidates.index]
 
 

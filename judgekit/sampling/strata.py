@@ -25,12 +25,10 @@ def stratify(candidates: pd.DataFrame, budget: float) -> Strata:
     table["expected"] = _expected_labels(table, budget)
     table["name"] = table["name"].map(_merged_verdicts(table))
     for trait in ("bin", "cell"):
-        parts = (
-            table.groupby(["name", trait])["expected"].sum().groupby("name").agg(["min", "size"])
-        )
-        split = table["name"].isin(
-            parts.index[(parts["min"] >= MIN_FOR_A_PART) & (parts["size"] > 1)]
-        )
+        by_part = table.groupby(["name", trait])["expected"].sum()
+        parts = by_part.groupby("name").agg(["min", "size"])
+        can_split = (parts["min"] >= MIN_FOR_A_PART) & (parts["size"] > 1)
+        split = table["name"].isin(parts.index[can_split])
         table["name"] = table["name"].mask(split, table["name"] + " / " + table[trait])
 
     minimum = {}
@@ -40,13 +38,8 @@ def stratify(candidates: pd.DataFrame, budget: float) -> Strata:
         if side == "control" or rare["expected"].sum() >= 1.5 * wanted + 1:
             continue
         lacking = wanted
-        for name, size in (
-            rare["name"]
-            .value_counts()
-            .sort_index()
-            .sort_values(ascending=False, kind="stable")
-            .items()
-        ):
+        sizes = rare["name"].value_counts().sort_index()
+        for name, size in sizes.sort_values(ascending=False, kind="stable").items():
             if not 0 < (taken := min(size, lacking)) <= spare:
                 break
             part = name if size == (table["name"] == name).sum() else f"{name} / {length_bin}"
@@ -67,15 +60,12 @@ def _expected_labels(table: pd.DataFrame, budget: float) -> pd.Series:
 
 def _merged_verdicts(table: pd.DataFrame) -> dict[str, str]:
     """A new name for each stratum: a thin one joins the one that is most like it."""
-    strata = table.groupby(["method", "verdict"]).agg(
-        expected=("expected", "sum"), chance=("chance", "mean")
-    )
+    strata = table.groupby(["method", "verdict"]).agg({"expected": "sum", "chance": "mean"})
     renamed = {}
     for method, own in strata.groupby("method"):
         own = own.droplevel("method")
-        roomy = own[
-            (own["expected"] >= MIN_FOR_A_VERDICT) | (own.index == own["expected"].idxmax())
-        ]
+        is_largest = own.index == own["expected"].idxmax()
+        roomy = own[(own["expected"] >= MIN_FOR_A_VERDICT) | is_largest]
         home = {
             verdict: verdict
             if verdict in roomy.index

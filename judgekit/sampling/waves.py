@@ -33,9 +33,8 @@ def first_design(inputs: Inputs, settings: Settings, n: int) -> pd.DataFrame:
 def design_of(strata: pd.Series, drawn: np.ndarray) -> pd.DataFrame:
     """A drawn output's probability is the drawn share of its stratum, over all waves."""
     own = strata.loc[drawn]
-    return pd.DataFrame(
-        {"stratum": own, "probability": own.map(own.value_counts() / strata.value_counts())}
-    )
+    probability = own.map(own.value_counts() / strata.value_counts())
+    return pd.DataFrame({"stratum": own, "probability": probability})
 
 
 def next_wave(
@@ -84,6 +83,5 @@ def _summary(whole: pd.DataFrame) -> pd.DataFrame:
         labelled=("invalid", "count"),
     )
     expected = strata["chance"].clip(0, 1) * PRIOR_LABELS + strata["invalid"]
-    return strata.assign(
-        chance=expected / (strata["labelled"] + PRIOR_LABELS), method=strata["method"].fillna("")
-    )
+    chance = expected / (strata["labelled"] + PRIOR_LABELS)
+    return strata.assign(chance=chance, method=strata["method"].fillna(""))

@@ -52,12 +52,9 @@ def simulate(scenario: Scenario, seed: int = 0) -> SimulatedStudy:
         "length": outputs.length,
         "answer_correct": outputs.correct.astype(int),
     }
-    return SimulatedStudy(
-        pd.DataFrame(table),
-        pd.concat([part.assign(id=ids) for part in verdicts], ignore_index=True),
-        pd.DataFrame(human),
-        design.assign(id=ids.array[first]).reset_index(drop=True),
-    )
+    judged = pd.concat([part.assign(id=ids) for part in verdicts], ignore_index=True)
+    design = design.assign(id=ids.array[first]).reset_index(drop=True)
+    return SimulatedStudy(pd.DataFrame(table), judged, pd.DataFrame(human), design)
 
 
 def _verdicts(

@@ -30,9 +30,8 @@ def true_values(scenario: Scenario) -> pd.DataFrame:
     Returns:
         One `truth` for each `quantity`, `task`, `method`, `length_bin` and `judge`.
     """
-    return pd.DataFrame(
-        _rows(scenario), columns=["quantity", "task", "method", "length_bin", "judge", "truth"]
-    )
+    columns = ["quantity", "task", "method", "length_bin", "judge", "truth"]
+    return pd.DataFrame(_rows(scenario), columns=columns)
 
 
 def _rows(scenario: Scenario) -> Iterator[tuple[Any, ...]]:

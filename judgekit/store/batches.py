@@ -17,11 +17,9 @@ class Batch(NamedTuple):
 
 def open_batches(db: Database, judge: str) -> list[Batch]:
     """Also those of the judge's earlier sets, which are paid for too."""
-    rows = db.execute(
-        "SELECT token, size, remote_id, b.time, rubric FROM request_batches b "
-        "JOIN verdict_sets s ON s.key = verdict_set WHERE is_open AND judge = ?",
-        [judge],
-    )
+    sql = """SELECT token, size, remote_id, b.time, rubric FROM request_batches b
+        JOIN verdict_sets s ON s.key = verdict_set WHERE is_open AND judge = ?"""
+    rows = db.execute(sql, [judge])
     return list(map(Batch._make, rows))
 
 

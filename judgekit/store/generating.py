@@ -78,10 +78,8 @@ def resolutions(db: Database) -> list[Resolved]:
 
 def recipes(db: Database) -> dict[str, dict[str, Any]]:
     """Those that some output still has."""
-    rows = db.execute(
-        "SELECT key, settings FROM recipes WHERE key IN (SELECT recipe FROM generated) "
-        "ORDER BY rowid"
-    )
+    in_use = "key IN (SELECT recipe FROM generated)"
+    rows = db.execute(f"SELECT key, settings FROM recipes WHERE {in_use} ORDER BY rowid")
     return {key: json.loads(settings) for key, settings in rows}
 
 

@@ -16,10 +16,8 @@ class ImportedTrace(NamedTuple):
 
 
 def imported_traces(db: Database) -> dict[Place, ImportedTrace]:
-    rows = db.execute(
-        "SELECT task, question_id, seed, rowid, question_hash, text_hash, cut_off "
-        "FROM imported_traces"
-    )
+    names = "task, question_id, seed, rowid, question_hash, text_hash, cut_off"
+    rows = db.execute(f"SELECT {names} FROM imported_traces")
     return {(task, question, seed): ImportedTrace(*rest) for task, question, seed, *rest in rows}
 
 
@@ -29,6 +27,5 @@ def imported_text(db: Database, trace: ImportedTrace) -> str:
 
 def put_trace(db: Database, place: Place, content: tuple[str, str, bool], text: str) -> None:
     """`content` is the question's hash, the text's hash, and whether the text was cut off."""
-    db.execute(
-        "REPLACE INTO imported_traces VALUES (?, ?, ?, ?, ?, ?, ?)", (*place, *content, text)
-    )
+    row = (*place, *content, text)
+    db.execute("REPLACE INTO imported_traces VALUES (?, ?, ?, ?, ?, ?, ?)", row)

@@ -21,20 +21,9 @@ class Merged(NamedTuple):
 
 
 def output_stage(db: Database) -> Stage:
-    return Stage(
-        db,
-        "new_outputs",
-        ("id",),
-        (
-            *PLACE_COLUMNS,
-            *TEXT_COLUMNS,
-            "length_unit",
-            "length",
-            "answer_correct",
-            *MEASURE_COLUMNS,
-        ),
-        ("text_hash", "answer_outcome", "grader", "final_answer"),
-    )
+    measured = ("length_unit", "length", "answer_correct", *MEASURE_COLUMNS)
+    derived = ("text_hash", "answer_outcome", "grader", "final_answer")
+    return Stage(db, "new_outputs", ("id",), PLACE_COLUMNS + TEXT_COLUMNS + measured, derived)
 
 
 def verdict_stage(db: Database) -> Stage:
@@ -50,15 +39,12 @@ def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
             "text that changes are then set aside."
         )
         stage.refuse_difference(pairs, _STORED, remedy)
-    moved = stage.first(
-        "0", f"{pairs} AND s.method <> old.method AND old.key IN (SELECT output FROM frame)"
-    )
+    was_in_a_draw = "old.key IN (SELECT output FROM frame)"
+    moved = stage.first("0", f"{pairs} AND s.method <> old.method AND {was_in_a_draw}")
     stage.refuse(moved, "was in a draw under another method. Give it a new id.")
     rewritten = f"SELECT old.key {pairs} AND s.text_hash <> old.text_hash"
-    outdated = sum(
-        count_rows(db, f"FROM {view} WHERE output IN ({rewritten})")
-        for view in ("current_verdicts", "current_labels")
-    )
+    views = ("current_verdicts", "current_labels")
+    outdated = sum(count_rows(db, f"FROM {view} WHERE output IN ({rewritten})") for view in views)
     shared_texts.store_all(db, stage.name)
     # The SQL for each column of `outputs`, from a staged row.
     values = {name: name for name in stage.columns if name not in ("question", "context")}
@@ -68,16 +54,12 @@ def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
     differing = f"SELECT id {pairs} AND {stage.differs}"
     # A generated output that is overwritten no longer continues its trace.
     db.execute(f"DELETE FROM generated WHERE id IN ({differing})")
-    changed = db.execute(
-        f"UPDATE outputs SET (import, {names}) = ({staged} WHERE id = outputs.id), "
-        f"trace = NULL, stop_reason = NULL, tokens_kept = NULL WHERE id IN ({differing})",
-        [number],
-    ).rowcount
-    added = db.execute(
-        f"INSERT INTO outputs (import, {names}) {staged} "
-        "WHERE true ORDER BY rowid ON CONFLICT (id) DO NOTHING",
-        [number],
-    ).rowcount
+    update = f"""UPDATE outputs SET (import, {names}) = ({staged} WHERE id = outputs.id),
+        trace = NULL, stop_reason = NULL, tokens_kept = NULL WHERE id IN ({differing})"""
+    changed = db.execute(update, [number]).rowcount
+    insert = f"""INSERT INTO outputs (import, {names}) {staged}
+        WHERE true ORDER BY rowid ON CONFLICT (id) DO NOTHING"""
+    added = db.execute(insert, [number]).rowcount
     if changed:
         shared_texts.forget_unused(db)
     _check_outputs_fit_together(db, stage.source)
@@ -112,12 +94,8 @@ def _check_outputs_fit_together(db: Database, source: str) -> None:
             "file a length column, or set a tokenizer in study.toml and import with --replace."
         )
     _check_limit(source, len({kind.method for kind in present}), MAX_METHODS, "methods")
-    _check_limit(
-        source,
-        len({(kind.model, kind.task) for kind in present}),
-        MAX_MODEL_TASK_PAIRS,
-        "pairs of model and task",
-    )
+    cells = {(kind.model, kind.task) for kind in present}
+    _check_limit(source, len(cells), MAX_MODEL_TASK_PAIRS, "pairs of model and task")
 
 
 def merge_verdicts(stage: Stage, number: int, replace: bool) -> Merged:
@@ -130,12 +108,9 @@ def merge_verdicts(stage: Stage, number: int, replace: bool) -> Merged:
         remedy = "To overwrite it pass --replace (in Python, replace=True), or rename the judge."
         stage.refuse_difference(f"{pairs} AND old.label IS NOT NULL", _STORED, remedy)
     changed = count_rows(db, f"{pairs} AND {stage.differs}")
-    written = db.execute(
-        "REPLACE INTO verdicts (output, judge, text_hash, import, label, score, explanation) "
-        "SELECT o.key, s.judge, o.text_hash, ?, s.label, s.score, s.explanation "
-        + news_sql(stage, "verdicts"),
-        [number],
-    ).rowcount
+    sql = """REPLACE INTO verdicts (output, judge, text_hash, import, label, score, explanation)
+        SELECT o.key, s.judge, o.text_hash, ?, s.label, s.score, s.explanation"""
+    written = db.execute(f"{sql} {news_sql(stage, 'verdicts')}", [number]).rowcount
     judges = count_rows(db, "FROM (SELECT DISTINCT judge FROM verdicts)")
     _check_limit(stage.source, judges, MAX_JUDGES, "judges")
     return Merged(written - changed, changed)

@@ -28,9 +28,8 @@ def judges_with_verdicts(db: Database) -> list[str]:
 
 
 def names_with_requests(db: Database) -> list[str]:
-    return column(
-        db, "SELECT name FROM verdict_sets WHERE key IN (SELECT verdict_set FROM requests)"
-    )
+    sql = "SELECT name FROM verdict_sets WHERE key IN (SELECT verdict_set FROM requests)"
+    return column(db, sql)
 
 
 def add_set(

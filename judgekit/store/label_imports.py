@@ -18,16 +18,11 @@ def merge_labels(stage: Stage, number: int, replace: bool) -> Merged:
     """A changed label is added after the old one, which stays as history."""
     check_targets(stage, "labels", replace)
     keys = ", ".join(stage.keys)
-    changed = count_rows(
-        stage.db,
-        f"FROM {stage.name} s JOIN current_labels old USING ({keys}) WHERE {stage.differs}",
-    )
-    written = stage.db.execute(
-        "INSERT INTO labels (output, annotator, kind, role, text_hash, import, label) "
-        "SELECT o.key, s.annotator, s.kind, s.role, o.text_hash, ?, s.label "
-        + news_sql(stage, "labels"),
-        [number],
-    ).rowcount
+    pairs = f"FROM {stage.name} s JOIN current_labels old USING ({keys})"
+    changed = count_rows(stage.db, f"{pairs} WHERE {stage.differs}")
+    sql = """INSERT INTO labels (output, annotator, kind, role, text_hash, import, label)
+        SELECT o.key, s.annotator, s.kind, s.role, o.text_hash, ?, s.label"""
+    written = stage.db.execute(f"{sql} {news_sql(stage, 'labels')}", [number]).rowcount
     stage.db.execute(
         f"""UPDATE labels AS l SET failure = s.failure, note = s.note, seconds = s.seconds
         FROM {stage.name} s JOIN outputs o USING (id) WHERE l.import = ?
@@ -51,10 +46,7 @@ def merge_sheet(stage: Stage, number: int, replace: bool) -> Merged:
         f"SELECT count(*), count(old.number), total(o.text_hash <> i.text_hash) {news}"
     ).fetchone()
     own = ("annotator", "kind", "role", *stage.compared)
-    db.execute(
-        f"INSERT INTO labels (import, output, text_hash, item, round, {', '.join(own)}) "
-        f"SELECT ?, i.output, i.text_hash, i.number, i.round, s.{', s.'.join(own)} {news} "
-        "ORDER BY s.rowid",
-        [number],
-    )
+    sql = f"""INSERT INTO labels (import, output, text_hash, item, round, {", ".join(own)})
+        SELECT ?, i.output, i.text_hash, i.number, i.round, s.{", s.".join(own)} {news}"""
+    db.execute(f"{sql} ORDER BY s.rowid", [number])
     return Merged(total - changed, changed, int(outdated))

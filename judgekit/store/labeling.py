@@ -92,21 +92,17 @@ def items_by_token(db: Database) -> pd.DataFrame:
 
 def items_of(db: Database, project: Project) -> dict[str, tuple[int, bool]]:
     """By token, each item's number, and whether its text has been replaced."""
-    rows = db.execute(
-        "SELECT token, number, i.text_hash <> o.text_hash FROM label_items i "
-        "JOIN outputs o ON o.key = i.output WHERE round = ? AND role = ?",
-        (project.round, project.role),
-    )
+    sql = """SELECT token, number, i.text_hash <> o.text_hash FROM label_items i
+        JOIN outputs o ON o.key = i.output WHERE round = ? AND role = ?"""
+    rows = db.execute(sql, (project.round, project.role))
     return {token: (item, is_outdated) for token, item, is_outdated in rows}
 
 
 def add_items(db: Database, round: int, role: str, new: Iterable[tuple[int, int, int]]) -> None:
     """Each is an output's key, the labels wanted, and its words. Tokens are random."""
-    db.executemany(
-        "INSERT INTO label_items SELECT NULL, ?, ?, ?, key, text_hash, ?, ? FROM outputs "
-        "WHERE key = ?",
-        [(f"jk-{secrets.token_hex(6)}", round, role, *rest, output) for output, *rest in new],
-    )
+    rows = [(f"jk-{secrets.token_hex(6)}", round, role, *rest, output) for output, *rest in new]
+    cells = "NULL, ?, ?, ?, key, text_hash, ?, ?"
+    db.executemany(f"INSERT INTO label_items SELECT {cells} FROM outputs WHERE key = ?", rows)
 
 
 def drawn(db: Database) -> list[int]:
@@ -146,17 +142,15 @@ def projects(db: Database) -> list[Project]:
 
 
 def add_project(db: Database, round: int, role: str, title: str) -> Project:
-    db.execute(
-        "INSERT INTO label_projects (round, role, title) VALUES (?, ?, ?)", (round, role, title)
-    )
+    sql = "INSERT INTO label_projects (round, role, title) VALUES (?, ?, ?)"
+    db.execute(sql, (round, role, title))
     return projects(db)[-1]
 
 
 def update_project(db: Database, project: Project, **values: object) -> Project:
     columns = ", ".join(f"{name} = ?" for name in values)
-    db.execute(
-        f"UPDATE label_projects SET {columns} WHERE number = ?", (*values.values(), project.number)
-    )
+    sql = f"UPDATE label_projects SET {columns} WHERE number = ?"
+    db.execute(sql, (*values.values(), project.number))
     return next(found for found in projects(db) if found.number == project.number)
 
 
@@ -170,7 +164,6 @@ def set_uploads(db: Database, project: Project, tokens: Iterable[str]) -> None:
 
 
 def uploaded(db: Database) -> set[int]:
-    rows = db.execute(
-        "SELECT item FROM label_uploads JOIN label_projects ON number = project WHERE NOT gone"
-    )
+    sql = "SELECT item FROM label_uploads JOIN label_projects ON number = project WHERE NOT gone"
+    rows = db.execute(sql)
     return {item for (item,) in rows}

@@ -35,11 +35,8 @@ class Pulled(NamedTuple):
 
 def pulled_labels(db: Database, project: Project) -> dict[Pulled, int]:
     """The project's labels that have not been withdrawn, with their numbers."""
-    rows = db.execute(
-        f"SELECT number, {', '.join(Pulled._fields)} FROM labels "
-        "WHERE project = ? AND withdrawn IS NULL",
-        [project.number],
-    )
+    sql = f"SELECT number, {', '.join(Pulled._fields)} FROM labels"
+    rows = db.execute(f"{sql} WHERE project = ? AND withdrawn IS NULL", [project.number])
     return {Pulled(*row): number for number, *row in rows}
 
 
@@ -60,18 +57,15 @@ def add_pulled(db: Database, project: Project, labels: Sequence[Pulled]) -> None
 
 def detach_deleted_tasks(db: Database, project: Project, present: Sequence[int]) -> None:
     """The server reuses the id of its last task. Under it, a label would seem to be taken back."""
-    db.execute(
-        "UPDATE labels SET remote_task = NULL "
-        "WHERE project = ? AND remote_task NOT IN (SELECT value FROM json_each(?))",
-        (project.number, json.dumps(present)),
-    )
+    sql = """UPDATE labels SET remote_task = NULL
+        WHERE project = ? AND remote_task NOT IN (SELECT value FROM json_each(?))"""
+    db.execute(sql, (project.number, json.dumps(present)))
 
 
 def withdraw(db: Database, numbers: Iterable[int]) -> None:
     time = stamp()[1]
-    db.executemany(
-        "UPDATE labels SET withdrawn = ? WHERE number = ?", [(time, number) for number in numbers]
-    )
+    rows = [(time, number) for number in numbers]
+    db.executemany("UPDATE labels SET withdrawn = ? WHERE number = ?", rows)
 
 
 def answered_elsewhere(db: Database, project: Project) -> set[tuple[int, str]]:

@@ -9,9 +9,8 @@ from judgekit.store.database import Database, stamp
 from judgekit.store.querying import column, value
 
 # The outputs that an audit is about: the right answers, or all if none is graded.
-AUDITED = (
-    "(answer_correct = 1 OR NOT EXISTS (SELECT 1 FROM outputs WHERE answer_correct IS NOT NULL))"
-)
+_NONE_IS_GRADED = "NOT EXISTS (SELECT 1 FROM outputs WHERE answer_correct IS NOT NULL)"
+AUDITED = f"(answer_correct = 1 OR {_NONE_IS_GRADED})"
 # An import does not record which outputs were cut off, so one with no answer is taken to be.
 _GRADED_BY_ANOTHER_RELEASE = """SELECT o.id, o.output, reference_answer,
     json_extract(settings, '$.grader'), json_extract(settings, '$.protocol'),
@@ -33,9 +32,8 @@ class Kind(NamedTuple):
 
 
 def kinds(db: Database) -> list[Kind]:
-    return list(
-        map(Kind._make, db.execute(f"SELECT DISTINCT {', '.join(Kind._fields)} FROM outputs"))
-    )
+    rows = db.execute(f"SELECT DISTINCT {', '.join(Kind._fields)} FROM outputs")
+    return list(map(Kind._make, rows))
 
 
 def keys_by_id(db: Database, ids: Iterable[str]) -> dict[str, int]:

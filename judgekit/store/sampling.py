@@ -12,12 +12,9 @@ _KEY = "(SELECT key FROM outputs WHERE id = ?)"
 
 def frame(db: Database) -> pd.DataFrame:
     """`wave` is blank for an output that has not been drawn."""
-    return pd.read_sql(
-        "SELECT id, stratum, rank, wave FROM frame JOIN outputs ON key = frame.output "
-        "LEFT JOIN draws ON draws.output = key",
-        db,
-        dtype={"id": "str", "stratum": "str", "rank": int, "wave": float},
-    )
+    sql = """SELECT id, stratum, rank, wave FROM frame JOIN outputs ON key = frame.output
+        LEFT JOIN draws ON draws.output = key"""
+    return pd.read_sql(sql, db, dtype={"id": "str", "stratum": "str", "rank": int, "wave": float})
 
 
 def waves(db: Database) -> list[dict[str, Any]]:

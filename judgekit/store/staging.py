@@ -34,9 +34,8 @@ class Stage:
             cells.index = cells.index.to_flat_index().map(str)
         marks = ", ".join("?" * (len(self.columns) + 1))
         self.db.execute("BEGIN")
-        self.db.executemany(
-            f"INSERT INTO {self.name} VALUES ({marks})", cells.itertuples(name=None)
-        )
+        sql = f"INSERT INTO {self.name} VALUES ({marks})"
+        self.db.executemany(sql, cells.itertuples(name=None))
         self.db.execute("COMMIT")
 
     @property

@@ -49,15 +49,12 @@ def chunks(
     db: Database, table: str, instead: dict[str, str] | None = None
 ) -> Iterator[pd.DataFrame]:
     """One or more parts of a table. `instead` gives SQL to take the place of some columns."""
-    types, sql = (
-        INPUT_TABLES[table].types,
-        (_OUTPUT_SQL if table == "outputs" else {}) | (instead or {}),
-    )
+    types = INPUT_TABLES[table].types
+    sql = (_OUTPUT_SQL if table == "outputs" else {}) | (instead or {})
     with_traces = sql.get("trace") == _OUTPUT_SQL["trace"] and has_rows(db, "traces")
     size = _CHUNK_ROWS_WITH_TRACES if with_traces else _CHUNK_ROWS
-    cursor = db.execute(
-        f"SELECT {', '.join(sql.get(name, name) for name in types)} FROM {_SOURCES[table]}"
-    )
+    cells = ", ".join(sql.get(name, name) for name in types)
+    cursor = db.execute(f"SELECT {cells} FROM {_SOURCES[table]}")
     while True:
         rows = cursor.fetchmany(size)
         yield pd.DataFrame(rows, columns=list(types), dtype=object).astype(types)
@@ -76,17 +73,15 @@ def for_audit(db: Database, whole: bool = False, evidence: bool = True) -> dict[
     if not db.execute("SELECT 1 FROM outputs WHERE question_id IS NOT NULL").fetchone():
         del instead["question"]  # It then tells which outputs belong together.
     instead |= {"explanation": f"iif(output {labelled}, explanation, NULL)", "final_answer": "NULL"}
-    instead |= {"trace": "NULL", "trace_length": "NULL"} | (
-        {"length": _WHOLE_LENGTH} if whole else {}
-    )
+    instead |= {"trace": "NULL", "trace_length": "NULL"}
+    instead["length"] = _WHOLE_LENGTH if whole else "length"
     textless = dict.fromkeys(("injected_answer", "final_answer", "output"), "NULL")
-    return {
-        table: pd.concat(
-            chunks(db, table, textless if table in EVIDENCE_TABLES else instead), ignore_index=True
-        )
-        for table in INPUT_TABLES
-        if evidence or table not in EVIDENCE_TABLES
+    parts = {
+        name: chunks(db, name, instead) for name in INPUT_TABLES if name not in EVIDENCE_TABLES
     }
+    if evidence:
+        parts |= {name: chunks(db, name, textless) for name in EVIDENCE_TABLES}
+    return {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
 
 
 def text_hashes(db: Database) -> pd.DataFrame:

@@ -24,9 +24,8 @@ def draw_wave(db: Database, inputs: Inputs, settings: Settings, n: int) -> pd.Da
     untouched = not frame.index[frame["wave"] == number].isin(votes.index).any()
     if not (is_same and untouched and candidates.index.isin(frame.index).all()):
         number += 1
-        wave = next_wave(
-            candidates, n, settings.seed, frame[["stratum", "rank", "drawn", "invalid"]], number
-        )
+        earlier = frame[["stratum", "rank", "drawn", "invalid"]]
+        wave = next_wave(candidates, n, settings.seed, earlier, number)
         ids = inputs.outputs["id"]
         entered = wave.entered.assign(id=ids[wave.entered.index])
         sampling.add_wave(db, number, int(n), settings.seed, entered, ids[wave.drawn].tolist())

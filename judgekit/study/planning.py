@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 
 import numpy as np
@@ -33,9 +34,8 @@ def plan_for(
     least = candidates["method"].nunique()
     for budget in budgets or ():
         check_range("A budget", budget, Integral, least, len(candidates))
-    budgets = sorted(
-        set(budgets or [n for n in BUDGETS if n < len(candidates)] or [len(candidates)])
-    )
+    usual = [n for n in BUDGETS if n < len(candidates)] or [len(candidates)]
+    budgets = sorted(set(budgets or usual))
 
     basis = f"if judges err on {judge_error:.0%} of outputs, or as often as they disagree"
     if inputs.verdicts.empty:
@@ -50,11 +50,9 @@ def plan_for(
         rows, fitted = tables.analysis.chances()
         chances, basis = pd.Series(fitted, rows), f"as the {n_labels:,} labels so far suggest"
 
-    rehearsed = [
-        _rehearsal(inputs, settings, candidates, chances, budget, seed)
-        for budget in budgets
-        for seed in range(REHEARSALS_IF_LARGE if len(candidates) > LARGE_STUDY else REHEARSALS)
-    ]
+    seeds = range(REHEARSALS_IF_LARGE if len(candidates) > LARGE_STUDY else REHEARSALS)
+    rehearse = partial(_rehearsal, inputs, settings, candidates, chances)
+    rehearsed = [rehearse(budget, seed) for budget in budgets for seed in seeds]
     widths = pd.concat(rehearsed).groupby(["budget", "method"], sort=False, as_index=False).mean()
     claims = tables.rows("claims", verdict="undecided")
     claims = claims.dropna(subset="estimate")[["claim", "method", "judge", "labels_needed"]]
@@ -71,16 +69,12 @@ def _rehearsal(
 ) -> pd.DataFrame:
     wave = next_wave(candidates, budget, seed)
     rows = np.sort(wave.drawn)
-    design = (
-        design_of(wave.entered["stratum"], rows).astype({"stratum": "category"}).assign(row=rows)
-    )
-    valid = (
-        np.random.default_rng([settings.seed, budget, seed]).random(budget)
-        >= chances[rows].to_numpy()
-    )
-    human = pd.DataFrame(
-        {"row": rows, "annotator": "", "label": valid * 1.0, "kind": "human", "role": "annotator"}
-    )
+    design = design_of(wave.entered["stratum"], rows).astype({"stratum": "category"})
+    design["row"] = rows
+    rng = np.random.default_rng([settings.seed, budget, seed])
+    valid = rng.random(budget) >= chances[rows].to_numpy()
+    human = pd.DataFrame({"row": rows, "annotator": "", "label": valid.astype(float)})
+    human = human.assign(kind="human", role="annotator")
     outputs = inputs.outputs.drop(columns=["stratum", "first_wave"], errors="ignore")
     rehearsed = replace(inputs, outputs=outputs, human=human, design=design)
     widths = Analysis(rehearsed, settings).corrected_gap_widths()

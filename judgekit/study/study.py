@@ -161,16 +161,8 @@ class Study:
             `outdated`, and the `verdicts_from_log`.
         """
         study, constants = Context(self.folder), _given(method=method, task=task, model=model)
-        options = Options(
-            columns or {},
-            labels or {},
-            replace,
-            constants,
-            format=format,
-            filter=filter,
-            grader=grader,
-            tokenizer=tokenizer,
-        )
+        options = Options(columns or {}, labels or {}, replace, constants)
+        options = options._replace(format=format, filter=filter, grader=grader, tokenizer=tokenizer)
         with study.open() as db:
             return tables.import_outputs(study, db, with_encoding(source, encoding), options)
 

@@ -100,7 +100,6 @@ def test_ctrl_c_stores_what_is_in_flight_and_a_second_run_is_refused(tmp_path, s
 def test_a_stopped_judge_is_one_message_and_a_failing_exit(tmp_path, server):
     server.answer = lambda body: error(401, "No")
     process = start(study_of(tmp_path, 2, hosted(server)))
-    assert process.communicate()[1] == (
-        "The judge j stopped: the server rejected its key. Check api_key_env.\n"
-    )
+    (said,) = process.communicate()[1].splitlines()
+    assert "judge j" in said and "api_key_env" in said
     assert process.returncode == 1

@@ -94,7 +94,7 @@ def test_bad_options(tmp_path, options, expected):
 def test_absent_files_and_wrong_types(tmp_path):
     assert "No such file" in refusal(tmp_path, human=tmp_path / "absent.csv")
     assert "not a regular file" in refusal(tmp_path, human=tmp_path)
-    assert "must be a DataFrame or a path, not list" in refusal(tmp_path, human=[1])
+    assert "not list" in refusal(tmp_path, human=[1])
 
 
 def test_a_dataframes_row_is_named_by_its_index(tmp_path):

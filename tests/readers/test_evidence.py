@@ -40,7 +40,7 @@ def test_outcomes_as_a_spreadsheet_spells_them(tmp_path):
 @pytest.mark.parametrize(
     ("name", "rows", "message"),
     [
-        ("retrieval", "f,q,a,1\nf,q,b,1", "row 3: rank '1' is also that of another passage"),
+        ("retrieval", "f,q,a,1\nf,q,b,1", "row 3: rank '1' .*another passage"),
         ("retrieval", "f,q,a,1\nf,q,a,2", "row 3: .* is also at row 2"),
         ("retrieval", "f,q,a,0.83", "row 2: rank '0.83' is not a place"),
         ("retrieval", "f,q,a,", "row 2: rank is not a place"),

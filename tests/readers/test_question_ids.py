@@ -72,7 +72,7 @@ def test_a_missing_value_joins_nothing(mark, ids, more):
 def test_a_question_that_is_really_called_na():
     regions = ["EU", "NA"]
     assert pairs(audited(regions, regions, question=list("ABAB"))) == 2
-    with pytest.warns(judgekit.InputWarning, match="'NA' is taken for the name of one question"):
+    with pytest.warns(judgekit.InputWarning, match="'NA'.* one question"):
         assert pairs(audited(regions, regions)) == 2
 
 

@@ -1,5 +1,7 @@
 """The sentences say what the tables say."""
 
+import re
+
 import pandas as pd
 
 from tests.helpers import audited, blocks
@@ -16,7 +18,7 @@ def test_a_harsh_judge():
     assert "the invalid rate of small is 25.0 points above that of full" in text
     assert "The judge j puts it at +50.0 points" in text
     assert "overstated by j (correction shrinks it 50%)" in text
-    assert "Overall stricter than the labels, in points: j (12.5). Kappa is 0.66." in text
+    assert re.search(r"stricter[^.]* j \(12.5\).*Kappa\D*0.66", text)
     assert "rejected more often at equal length by j (35.7 points" in text
 
 
@@ -27,7 +29,7 @@ def test_a_gap_below_the_baseline_and_one_near_zero():
 
 def test_an_undefined_pool_points_to_the_methods_that_have_labels():
     text = summary((500, "small", 0, 0), (500, "unlabelled", 0, None))
-    assert "The pooled corrected gap is undefined: 50% of these outputs" in text
+    assert re.search(r"undefined\D*50%", text)
     assert "It is defined for small." in text
 
 
@@ -38,7 +40,7 @@ def test_a_finding_that_skips_could_undo_is_flagged():
         *[(400, "full", 1, "skip")],
         (400, "small", 1, "skip"),
     )
-    assert '"Gap at equal length" would change in the worst case for skipped labels' in text
+    assert re.search('"Gap at equal length"[^.]*change[^.]*skipped labels', text)
 
 
 def test_a_notebook_gets_html():

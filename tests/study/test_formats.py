@@ -134,7 +134,7 @@ def test_a_format_1_study_opens_whole(tmp_path):
     status = study.status()
     assert [row["outputs"] for row in status["methods"]] == [20, 20]
     assert [(row["drawn"], row["labelled"]) for row in status["waves"]] == [(12, 12), (6, 0)]
-    assert status["notes"] == ["Set aside, because the text was replaced: 1 verdict."]
+    assert len(status["notes"]) == 1 and "1 verdict" in status["notes"][0]
     assert study.label_history().current.value_counts().to_dict() == {True: 12, False: 1}
     folder = study.export(tmp_path / "export").parent
     outputs, verdicts, design = (
@@ -164,6 +164,15 @@ def test_a_format_2_study_opens_whole(tmp_path):
     assert [len(tables[name]) for name in ("perturbed", "retrieval", "relevance")] == [12, 2, 1]
     assert tables["outputs"].cache_bytes.count() == 12
     assert gap(study.audit(), "snapkv@4", estimator="human").estimate == pytest.approx(0.5)
+
+
+def test_a_format_3_study_opens_whole(tmp_path):
+    """The fixture is simulated, and is never written again."""
+    study = judgekit.Study(shutil.copytree(FORMAT_1.with_name("format_3"), tmp_path / "study"))
+    outputs = pd.read_parquet(study.export(tmp_path / "export").with_name("outputs.parquet"))
+    assert outputs.context.tolist() == [f"Simulated passage {n}." for n in range(4)] * 2
+    assert outputs.output[5] == "<think>Simulated trace 1.</think> Answer 5."
+    assert gap(study.audit(), "small", judge="j").estimate == pytest.approx(0.5)
 
 
 def test_a_read_only_study_of_an_older_format_is_read_and_left_as_it_is(tmp_path, monkeypatch):

@@ -31,9 +31,8 @@ class Buckets:
         self.population, self.names = population, bins.names
         self.bin = bins.of(population.length)
         self._shape = (len(population.cells), len(population.methods), len(bins.names))
-        self._key = np.ravel_multi_index(
-            (population.cell, population.method, self.bin), self._shape
-        )
+        codes = population.cell, population.method, self.bin
+        self._key = np.ravel_multi_index(codes, self._shape)
 
     def within(self, cells: Cells) -> Iterator[Bucket]:
         for group in self.population.groups:

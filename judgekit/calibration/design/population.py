@@ -137,9 +137,8 @@ class Population:
         """Each output's fine quantile of length. Equal lengths share a step."""
         codes, distinct = pd.factorize(self.length)
         ends = [np.searchsorted(self.sorted_lengths, distinct, side) for side in ("left", "right")]
-        return ((ends[0] + ends[1]) // 2 * LENGTH_STEPS // max(len(self), 1)).astype(np.int16)[
-            codes
-        ]
+        steps = (ends[0] + ends[1]) // 2 * LENGTH_STEPS // max(len(self), 1)
+        return steps.astype(np.int16)[codes]
 
     @cached_property
     def length_counts(self) -> np.ndarray:
@@ -148,12 +147,8 @@ class Population:
 
     def count(self, codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
         """Outputs by method, cell and code."""
-        return count_by(
-            (self.method, len(self.methods)),
-            (self.cell, len(self.cells)),
-            (codes, size),
-            weights=weights,
-        )
+        axes = (self.method, len(self.methods)), (self.cell, len(self.cells)), (codes, size)
+        return count_by(*axes, weights=weights)
 
 
 class Answers(NamedTuple):

@@ -41,11 +41,9 @@ def output_profiles(population: Population, verdicts: Verdicts, length_bin: np.n
     cells = np.array(population.cells)[population.cell[example]]
     consensus = (said == ACCEPTED).any(axis=0) + 2 * (said == REJECTED).any(axis=0)
     traits, kinds = [], []
-    for kind, columns in (
-        ("verdict", [*said, consensus == 3]),
-        ("length", [length_bin[example]]),
-        ("cell", list(cells.T)),
-    ):
+    by_kind = {"verdict": [*said, consensus == 3], "length": [length_bin[example]]}
+    by_kind["cell"] = list(cells.T)
+    for kind, columns in by_kind.items():
         for column in columns:
             for level in np.unique(column):
                 traits.append(column == level)
@@ -62,9 +60,8 @@ def omitted_profiles(
 
     `labelled` counts each profile's labels. `profile` and `raw_weights` are by label.
     """
-    totals, squares = (
-        np.bincount(profile, x, len(labelled)) for x in (raw_weights, raw_weights**2)
-    )
+    totals = np.bincount(profile, raw_weights, len(labelled))
+    squares = np.bincount(profile, raw_weights**2, len(labelled))
     has_weight = np.bincount(profiles.method, totals) > 0
     omitted, by_verdict = ~has_weight[profiles.method], np.zeros(len(labelled), dtype=bool)
     rarest = np.array([OMITTED_BY_CHANCE[kind] for kind in profiles.trait_kind])

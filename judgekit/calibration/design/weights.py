@@ -60,13 +60,11 @@ def label_weights(profiles: Profiles, rows: np.ndarray, design: Design | None) -
 
     stratum = profiles.method.astype(int)
     if design is None:
-        for code, members in enumerate(
-            implied_strata(profiles, np.flatnonzero(~omitted), labelled)
-        ):
+        implied = implied_strata(profiles, np.flatnonzero(~omitted), labelled)
+        for code, members in enumerate(implied):
             stratum[members] = code
-    spoken_for = (
-        profiles.size - labelled - np.bincount(profiles.of_output, uncovered, len(labelled))
-    )
+    left_out = np.bincount(profiles.of_output, uncovered, len(labelled))
+    spoken_for = profiles.size - labelled - left_out
     totals = np.maximum(np.bincount(stratum, spoken_for), 0)
     scale = ratio(totals, np.bincount(stratum[profile], raw_weights, len(totals)), 0.0)
     return Weights(raw_weights * scale[stratum[profile]], uncovered, selective)
@@ -87,9 +85,8 @@ def _design_weights(
     def total(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.bincount(groups, values)[groups]
 
-    final = (
-        weight * answered * ratio(total(stratum, weight), total(stratum, weight * answered), 0.0)
-    )
+    for_nonresponse = ratio(total(stratum, weight), total(stratum, weight * answered), 0.0)
+    final = weight * answered * for_nonresponse
     orphan = total(stratum, answered) == 0
     silence = (1 - ratio(answered.sum(), len(drawn), 0.0)) ** np.bincount(stratum)[stratum]
     alike = (profiles.method.astype(int) * 4 + profiles.consensus)[profiles.of_output[drawn]]

@@ -61,9 +61,8 @@ class ErrorContrast:
         in_class = self.in_class
         if np.any(error_rate):
             counts, index = np.unique(self.voters, return_inverse=True)
-            error = reference_error(np.minimum(np.reshape(error_rate, (-1, 1)), 0.499), counts)[
-                :, index
-            ]
+            rates = np.minimum(np.reshape(error_rate, (-1, 1)), 0.499)
+            error = reference_error(rates, counts)[:, index]
             in_class = (in_class - error) / (1 - 2 * error)
         sides = self.weights * in_class
         errors, masses = self.clusters.total(np.array([sides * self.erred, sides]))
@@ -72,9 +71,8 @@ class ErrorContrast:
         if not np.any(error_rate):
             return interval
         clear = (sides.sum(axis=2) > MIN_CLASS_SIGNAL * np.sqrt(dot(sides, sides))).all(axis=0)
-        return interval._replace(
-            low=np.where(clear, interval.low, -1.0), high=np.where(clear, interval.high, 1.0)
-        )
+        low, high = np.where(clear, interval.low, -1.0), np.where(clear, interval.high, 1.0)
+        return Interval(interval.estimate, low, high)
 
     def allowing_for_errors(self, alpha: float, error_rate: float) -> tuple[Interval, Interval]:
         """The interval as labelled, and one that holds at any error rate up to `error_rate`."""
@@ -146,9 +144,8 @@ def short_against_long(
     takes the median for the upper quartile, and leaves out the longest quarter.
     """
     population, rows = evidence.population, evidence.sample.labels.rows[at]
-    percentile = ratio(np.cumsum(counts) - counts / 2, counts.sum(), 0.0)[
-        population.length_step[rows]
-    ]
+    of_step = ratio(np.cumsum(counts) - counts / 2, counts.sum(), 0.0)
+    percentile = of_step[population.length_step[rows]]
     upper, taking_part = (0.5, percentile <= 0.75) if middle_for_long else (0.75, percentile <= 1)
     position = (np.clip(percentile, 0.25, upper) - 0.25) / (upper - 0.25)
     key = population.cell[rows].astype(int) * len(population.methods) + population.method[rows]

@@ -28,9 +28,8 @@ from judgekit.records import Inputs, Settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_NO_VOTES = pd.DataFrame(
-    {"row": np.zeros(0, dtype=int), "annotator": [], "label": [], "kind": [], "role": []}
-)
+_NO_VOTES = pd.DataFrame(columns=["row", "annotator", "label", "kind", "role"], dtype=float)
+_NO_VOTES = _NO_VOTES.astype({"row": int})
 
 
 class AuditData:
@@ -82,9 +81,8 @@ class AuditData:
         if not len(invalid):
             return self.evidence.sample
         answered = self.votes[self.votes["label"].notna()]
-        filled = pd.DataFrame(
-            {"row": self.labels.skipped, "label": 1 - invalid, "role": "annotator"}
-        )
+        filled = pd.DataFrame({"row": self.labels.skipped, "label": 1 - invalid})
+        filled["role"] = "annotator"
         return self.sample_of(reference_labels(pd.concat([answered, filled])))
 
     def rebinned(self, bins: LengthBins) -> Evidence:
@@ -123,6 +121,5 @@ def _design_of(inputs: Inputs, population: Population) -> Design | None:
     if "stratum" in outputs and strata.isin(outputs["stratum"].cat.categories).all():
         covered &= outputs["stratum"].isin(strata).to_numpy()
     rows = population.rows_of(inputs.design["row"].to_numpy())
-    return Design(
-        inputs.design.assign(row=rows)[rows >= 0], np.flatnonzero(~covered[population.source])
-    )
+    ineligible = np.flatnonzero(~covered[population.source])
+    return Design(inputs.design.assign(row=rows)[rows >= 0], ineligible)

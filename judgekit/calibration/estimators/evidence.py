@@ -48,9 +48,8 @@ class Evidence:
     def missing_verdicts(self) -> np.ndarray:
         """Their number, as judges by methods by cells."""
         population = self.population
-        judge, rows = np.divmod(
-            np.flatnonzero(self.verdicts.said == MISSING), max(len(population), 1)
-        )
+        missing = np.flatnonzero(self.verdicts.said == MISSING)
+        judge, rows = np.divmod(missing, max(len(population), 1))
         return count_by(
             (judge, len(self.verdicts.judges)),
             (population.method[rows], len(population.methods)),
@@ -74,21 +73,17 @@ class Evidence:
         """The invalid share: by the judges from `tally`, and by the labels from `weights`."""
         rejected, judged = domain.clusters.total(tally)
         by_judges = observed_mean(rejected, judged, domain.clusters.questions)
-        peers = self.population.members(
-            self.sample.labels.rows, self.population.all_cells, domain.methods
-        )
+        labelled, all_cells = self.sample.labels.rows, self.population.all_cells
+        peers = self.population.members(labelled, all_cells, domain.methods)
         by_labels = mean_by_labels(self.sample, domain, weights, peers)
         n = len(domain.rows)
         absent = self.missing_verdicts[:, list(domain.methods)][..., list(domain.cells)]
         n_judged = n - absent.sum(axis=(1, 2))
         label_note = self._label_note(by_labels, domain)
         notes = [*map(partial(_judge_note, n), n_judged), label_note, label_note]
-        return Measured(
-            stacked(by_judges, by_labels.mean),
-            np.array([*n_judged, n, n]),
-            np.array([0] * len(n_judged) + [by_labels.n_labelled] * 2),
-            notes if n else [NO_OUTPUTS] * len(notes),
-        )
+        n_labelled = np.array([0] * len(n_judged) + [by_labels.n_labelled] * 2)
+        mean, sizes = stacked(by_judges, by_labels.mean), np.array([*n_judged, n, n])
+        return Measured(mean, sizes, n_labelled, notes if n else [NO_OUTPUTS] * len(notes))
 
     def plainly(self, cells: Cells, methods: Methods) -> Measured:
         """With every output at the same weight."""

@@ -37,10 +37,8 @@ class Gap:
 
     def rows(self, evidence: Evidence) -> list[Row]:
         interval = self.interval()
-        return [
-            {**estimator, **interval.row(at), **self.counts(at)}
-            for at, estimator in enumerate(evidence.estimators)
-        ]
+        estimators = enumerate(evidence.estimators)
+        return [keys | interval.row(at) | self.counts(at) for at, keys in estimators]
 
     def counts(self, at: int) -> Row:
         return {"n": self.n[at], "n_human": self.n_labelled[at], "note": self.notes[at]}
@@ -133,11 +131,8 @@ def _correlation_with_corrected(
 ) -> np.ndarray:
     """How the error of each estimator's gap moves with that of the corrected gap."""
     own = [side.mean.influence for side in (first, second)]
-    covariance = (
-        sum(dot(x, x[CORRECTED]) for x in own)
-        - dot(mine, theirs[CORRECTED])
-        - dot(theirs, mine[CORRECTED])
-    )
+    within_sides = sum(dot(x, x[CORRECTED]) for x in own)
+    covariance = within_sides - dot(mine, theirs[CORRECTED]) - dot(theirs, mine[CORRECTED])
     variance = sum(
         side.mean.estimate.variance + side.mean.estimate.inverse_n**2 for side in (first, second)
     ) - 2 * dot(mine, theirs)

@@ -75,9 +75,8 @@ def mean_by_labels(
     total += offset * unlabelled
     value = total.sum(axis=1)
     influence = total - value[:, None] * mass
-    influence[:, among_labels.questions] += among_labels.total(
-        open_share * normalised * (errors - offset)
-    )
+    through_offset = open_share * normalised * (errors - offset)
+    influence[:, among_labels.questions] += among_labels.total(through_offset)
     value = np.clip(value, 0, 1)
 
     def expected(rows: np.ndarray) -> np.ndarray:
@@ -104,9 +103,8 @@ def mean_by_labels(
     typical_error = ratio(dot(open_room, room), open_room.sum(axis=-1), 1.0)
 
     inverse_n = np.full(2, dot(question_leverage, question_leverage))
-    estimate = summarised(
-        value, influence, inverse_n, np.minimum(step * typical_error, _room(value))
-    )
+    steps = np.minimum(step * typical_error, _room(value))
+    estimate = summarised(value, influence, inverse_n, steps)
     below, above = dot(_room(expected(domain.rows[outside])), uncovered[outside])
     estimate = replace(estimate, uncovered_below=below, uncovered_above=above)
     return ByLabels(Mean(estimate, questions, influence), n_labelled, float(uncovered_share))

@@ -91,9 +91,8 @@ def predict(
     _, coefficients, held_out = min(fits, key=lambda fit: fit[0])
 
     logits = np.zeros(len(terms[0].values))
-    for term, seen, own in zip(
-        terms, levels, np.split(coefficients, np.cumsum(widths)[:-1]), strict=True
-    ):
+    by_term = np.split(coefficients, np.cumsum(widths)[:-1])
+    for term, seen, own in zip(terms, levels, by_term, strict=True):
         if term.by is None:
             logits += own[0] * term.values
         else:

@@ -33,11 +33,9 @@ class Standardisation:
     def __init__(self, data: AuditData, cells: Cells, groups: Sequence[Group]) -> None:
         self.evidence = data.evidence
         self.cells, shared = data.everyone.shared_cells(cells, [group.name for group in groups])
-        self.note = joined(
-            shared,
-            OTHER_QUESTIONS if _questions_differ(data, self.cells, groups) else "",
-            OTHER_MIX if _mixes_differ(data, self.cells, groups) else "",
-        )
+        questions = OTHER_QUESTIONS if _questions_differ(data, self.cells, groups) else ""
+        mixes = OTHER_MIX if _mixes_differ(data, self.cells, groups) else ""
+        self.note = joined(shared, questions, mixes)
 
         self._sizes = data.population.sizes * np.isin(data.population.all_cells, self.cells)
         sizes = self._sizes[[group.methods[0] for group in groups]]
@@ -71,12 +69,8 @@ class Standardisation:
         cause = _PARTLY_RIGHT if partly[CORRECTED] else PARTLY_JUDGED
         estimate = measured.mean.estimate
         estimate = replace(estimate, value=np.where(partly, np.nan, estimate.value))
-        return measured._replace(
-            mean=measured.mean._replace(estimate=estimate),
-            notes=[
-                cause if cut else note for cut, note in zip(partly, measured.notes, strict=True)
-            ],
-        )
+        notes = [cause if cut else note for cut, note in zip(partly, measured.notes, strict=True)]
+        return measured._replace(mean=measured.mean._replace(estimate=estimate), notes=notes)
 
 
 def _questions_differ(data: AuditData, cells: Cells, groups: Sequence[Group]) -> bool:

@@ -122,9 +122,8 @@ class Sum:
         m1 and m2 are the parts' margins in the direction that moves the sum one way, and r is the
         correlation of their errors. Zou and Donner (2008), Statistics in Medicine 27, 1693-1702.
         """
-        coarseness = np.maximum(
-            np.maximum(self.first.inverse_n, self.second.inverse_n) - FEW_OBSERVATIONS, 0
-        )
+        inverse_n = np.maximum(self.first.inverse_n, self.second.inverse_n)
+        coarseness = np.maximum(inverse_n - FEW_OBSERVATIONS, 0)
         share = prior_share or SHARE_IN_A_DIFFERENCE + SHARE_SLOPE * coarseness
         one = _scaled(self.first.margins(alpha, share), self.first_factor)
         other = _scaled(self.second.margins(alpha, share), self.second_factor)
@@ -133,9 +132,8 @@ class Sum:
 
     @property
     def uncovered(self) -> np.ndarray:
-        return _scaled(self.first.uncovered, self.first_factor) + _scaled(
-            self.second.uncovered, self.second_factor
-        )
+        one = _scaled(self.first.uncovered, self.first_factor)
+        return one + _scaled(self.second.uncovered, self.second_factor)
 
     def interval(self, alpha: float = ALPHA) -> Interval:
         below, above = self.margins(alpha) + self.uncovered

@@ -18,9 +18,8 @@ def fit_logistic(
     for _ in range(50):
         chance = expit(features @ coefficients)
         gradient = features.T @ (successes - trials * chance) - penalty * coefficients
-        step = np.linalg.solve(
-            _hessian(features, trials * chance * (1 - chance), penalty), gradient
-        )
+        curvature = trials * chance * (1 - chance)
+        step = np.linalg.solve(_hessian(features, curvature, penalty), gradient)
         largest = np.abs(step).max()
         coefficients += step / max(1, largest / 3)  # A full step can overshoot near separation.
         if largest < 1e-3:

@@ -1,6 +1,5 @@
 """Weighted means with their uncertainty: the one primitive behind rates, gaps and claims."""
 
-from dataclasses import fields
 from typing import NamedTuple
 
 import numpy as np
@@ -60,17 +59,14 @@ def summarised(
     squares = influence * influence
     fall, rise = steps
     none = np.zeros_like(value)
-    return Estimate(
-        value, squares.sum(axis=1), 2 * dot(squares, influence), inverse_n, fall, rise, none, none
-    )
+    variance, third_cumulant = squares.sum(axis=1), 2 * dot(squares, influence)
+    return Estimate(value, variance, third_cumulant, inverse_n, fall, rise, none, none)
 
 
 def stacked(first: Mean, second: Mean) -> Mean:
     """Two sets of estimators on one domain, as one."""
-    parts = [
-        np.concatenate([getattr(first.estimate, part.name), getattr(second.estimate, part.name)])
-        for part in fields(Estimate)
-    ]
+    pairs = zip(vars(first.estimate).values(), vars(second.estimate).values(), strict=True)
+    parts = [np.concatenate(pair) for pair in pairs]
     return Mean(Estimate(*parts), first.questions, np.vstack([first.influence, second.influence]))
 
 

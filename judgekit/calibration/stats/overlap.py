@@ -35,9 +35,8 @@ def overlap_weights(x: np.ndarray, mass: np.ndarray, strata: np.ndarray | None =
     first, second = mass > 0
     if not (first.any() and second.any()):
         return nothing
-    inside = (x >= max(x[first].min(), x[second].min())) & (
-        x <= min(x[first].max(), x[second].max())
-    )
+    least, most = max(x[first].min(), x[second].min()), min(x[first].max(), x[second].max())
+    inside = (x >= least) & (x <= most)
     shared = np.intersect1d(strata[first & inside], strata[second & inside])
     if not len(shared):
         return nothing

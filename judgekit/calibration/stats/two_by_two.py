@@ -53,26 +53,19 @@ def cross_tabulate(
     shares_known = np.abs(weighted_share - ratio(among_all[1], n)) < 1e-9
     # The labelled outputs also show how alike the verdicts on one question are.
     of_verdicts = design_effect(under[1], judged, clusters)
-    shares = among_all / (
-        1 + (of_verdicts - 1) * n * ratio(dot(judged, judged), sizes.sum(axis=0) ** 2, 0.0)
-    )
+    inverse_n = ratio(dot(judged, judged), sizes.sum(axis=0) ** 2, 0.0)
+    shares = among_all / (1 + (of_verdicts - 1) * n * inverse_n)
 
-    inflation = np.maximum(
-        design_effect(invalid, mass, clusters), np.where(shares_known, 1, of_verdicts)
-    )
+    of_labels = design_effect(invalid, mass, clusters)
+    inflation = np.maximum(of_labels, np.where(shares_known, 1, of_verdicts))
     typical = ratio(dot(judged, judged), sizes.sum(axis=0), 1.0)
     # The prior of a verdict that has no label must be able to fill it with either class.
     unseen = np.maximum(typical, among_all / 2)
     step = np.where(sizes > 0, ratio(dot(mass, mass), sizes) * inflation, unseen)
     variance = dot(cells, weight**2) * inflation[:, None]
-    return CrossTables(
-        weighted,
-        cells.sum(axis=-1),
-        np.vstack([weighted.reshape(4, -1), shares]),
-        np.vstack([variance.reshape(4, -1), shares]),
-        np.vstack([step.repeat(2, axis=0), np.ones(shares.shape)]),
-        shares_known,
-    )
+    total, variance = (np.vstack([x.reshape(4, -1), shares]) for x in (weighted, variance))
+    step = np.vstack([step.repeat(2, axis=0), np.ones(shares.shape)])
+    return CrossTables(weighted, cells.sum(axis=-1), total, variance, step, shares_known)
 
 
 def design_effect(values: np.ndarray, weights: np.ndarray, clusters: Clusters) -> np.ndarray:
@@ -113,14 +106,11 @@ def table_intervals(tables: CrossTables, seed: int) -> Interval:
     def intervals(statistics: Step, *leaning: int) -> Interval:
         estimate = statistics(tables.weighted)
         limits = np.empty((2, *estimate.shape))
-        for some, table_of, cells in (
-            (tables.shares_known, rescaled, 6),
-            (~tables.shares_known, plain, 4),
-        ):
+        known = tables.shares_known
+        for some, table_of, cells in ((known, rescaled, 6), (~known, plain, 4)):
             if some.any():
-                counts = CellCounts(
-                    *(x[:cells, some] for x in (tables.total, tables.variance, tables.step))
-                )
+                whole = tables.total, tables.variance, tables.step
+                counts = CellCounts._make(x[:cells, some] for x in whole)
                 limits[..., some] = posterior_limits(
                     counts, _after(table_of, statistics), (*leaning, 0, 0)[:cells], seed
                 )

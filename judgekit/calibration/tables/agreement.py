@@ -60,9 +60,8 @@ def _output_counts(data: AuditData) -> np.ndarray:
         uncovered = np.zeros((*everyone.shape, 2))
         if not sample.covers_all:
             codes = said * 2 + sample.weights.selective
-            uncovered = data.buckets.count(codes, 6, sample.weights.uncovered).reshape(
-                uncovered.shape
-            )
+            counted = data.buckets.count(codes, 6, sample.weights.uncovered)
+            uncovered = counted.reshape(uncovered.shape)
         counts.append([everyone, uncovered[..., 0], uncovered[..., 1]])
     return np.transpose(counts, (2, 3, 4, 1, 5, 0))[..., 1:, :]
 
@@ -84,12 +83,10 @@ def _rows(data: AuditData, cells: Cells) -> list[Row]:
         for statistic, interval in zip(STATISTICS, values[table], strict=True):
             row = common | {"statistic": statistic, "note": note}
             if defined and np.isnan(interval[0]):
-                row["note"] = joined(
-                    _UNDEFINED_BECAUSE[statistic].format(*data.settings.label_words), note
-                )
-            rows.append(
-                row | (dict(zip(INTERVAL, interval, strict=True)) if defined else UNDEFINED)
-            )
+                reason = _UNDEFINED_BECAUSE[statistic].format(*data.settings.label_words)
+                row["note"] = joined(reason, note)
+            figures = dict(zip(INTERVAL, interval, strict=True)) if defined else UNDEFINED
+            rows.append(row | figures)
     return rows
 
 
@@ -101,9 +98,8 @@ def _tabulated(data: AuditData, bucket: Bucket) -> tuple[CrossTables, np.ndarray
     under, weight = np.array([said == ACCEPTED, said == REJECTED]), data.evidence.sample.weight[at]
     clusters = Clusters.of(data.population.question[rows])
     tables = cross_tabulate(under, data.labels.invalid[at], weight, clusters, described)
-    unseen = ratio(
-        (described * ~tables.counted.any(axis=1)).sum(axis=0), described.sum(axis=0), 0.0
-    )
+    without_labels = described * ~tables.counted.any(axis=1)
+    unseen = ratio(without_labels.sum(axis=0), described.sum(axis=0), 0.0)
     return tables, np.vstack([counts.sum(axis=1), unseen]).T
 
 

@@ -66,8 +66,7 @@ class Analysis:
         data, widths = self._data, {}
         for group in data.population.rivals:
             cells = data.population.all_cells
-            _, low, high = measure_gap(
-                data.evidence, data.within_cells, cells, group.methods
-            ).interval()
+            gap = measure_gap(data.evidence, data.within_cells, cells, group.methods)
+            _, low, high = gap.interval()
             widths[group.name] = high[CORRECTED] - low[CORRECTED]
         return widths

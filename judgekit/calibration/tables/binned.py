@@ -27,19 +27,13 @@ FINE_BINS = 20
 @shared
 def _counts(data: AuditData, n_bins: int) -> np.ndarray:
     """Judge by method by cell by answer (wrong first) by bin by verdict (rejected first)."""
-    answers, verdicts, bins = (
-        data.answers,
-        data.graded_verdicts,
-        length_bins(data.population, n_bins),
-    )
+    answers, verdicts = data.answers, data.graded_verdicts
+    bins = length_bins(data.population, n_bins)
     population = answers.population
-    correct = (
-        np.ones(len(population), dtype=bool) if answers.correct is None else answers.correct == 1
-    )
+    correct = np.full(len(population), True) if answers.correct is None else answers.correct == 1
     shape = (len(population.methods), len(population.cells), 2, len(bins.names))
-    key = np.ravel_multi_index(
-        (population.method, population.cell, correct, bins.of(population.length)), shape
-    )
+    codes = population.method, population.cell, correct, bins.of(population.length)
+    key = np.ravel_multi_index(codes, shape)
     counts = [count_by((key, int(np.prod(shape))), (said - MISSING, 3)) for said in verdicts.said]
     return np.reshape(counts, (-1, *shape, 3))[..., :0:-1]
 
@@ -72,9 +66,8 @@ def binned_rates(data: AuditData, cells: Cells) -> Iterator[Row]:
         totals = counts[:, list(group.methods)][:, :, list(cells)].sum(axis=(1, 2))
         for judge, by_answer in zip(data.verdicts.judges, totals.tolist(), strict=True):
             for code, answer in kinds.items():
-                for name, (rejected, accepted) in zip(
-                    data.bins.names, by_answer[code], strict=True
-                ):
+                by_bin = zip(data.bins.names, by_answer[code], strict=True)
+                for name, (rejected, accepted) in by_bin:
                     n = rejected + accepted
                     row: Row = {"method": group.name, "judge": judge, "length_bin": name}
                     row["answer"] = answer

@@ -88,9 +88,7 @@ def notes_for(data: AuditData) -> Iterator[str]:
     if controls := [name for name in data.settings.controls if name in population.methods]:
         yield f"Controls are not pooled with the compressed methods: {listed(controls)}."
     named = {data.settings.baseline, *controls}
-    apart = [
-        name for name in population.methods if not (name in named or data.settings.pools(name))
-    ]
+    apart = [one for one in population.methods if not (one in named or data.settings.pools(one))]
     if apart and data.settings.compressed:
         yield f"These methods were not chosen for (compressed): {listed(apart)}."
     elif apart:
@@ -140,8 +138,7 @@ def _question_notes(data: AuditData) -> Iterator[str]:
                 "If they are different questions, the figures that pool tasks are too cautious."
             )
     if inputs.retrieval is not None and inputs.relevance is not None:
-        labelled, ranked = (
-            t["question_id"].cat.categories for t in (inputs.relevance, inputs.retrieval)
-        )
+        labelled = inputs.relevance["question_id"].cat.categories
+        ranked = inputs.retrieval["question_id"].cat.categories
         if unranked := len(labelled.difference(ranked)):
             yield f"{unranked:,} questions have relevance labels but no list, and are not scored."

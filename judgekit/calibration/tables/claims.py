@@ -38,9 +38,8 @@ def claim_rows(
     family = 1 if group == population.compressed else len(population.other_methods)
     alpha = ALPHA / family
     adjusted = f"interval adjusted for {family} methods" if family > 1 else ""
-    at_equal_length = gaps.controlled.interval(alpha).row(CORRECTED) | gaps.controlled.counts(
-        CORRECTED
-    )
+    at_equal_length: Row = gaps.controlled.interval(alpha).row(CORRECTED)
+    at_equal_length |= gaps.controlled.counts(CORRECTED)
     differences = list(stricter_rows(evidence, cells, group, settings, alpha))
     differences.append({"claim": "gap_at_equal_length", "judge": ""} | at_equal_length)
     rows = list(_size_of_gap(evidence, gaps.plain, settings.threshold, alpha))

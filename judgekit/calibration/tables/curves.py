@@ -17,9 +17,7 @@ from judgekit.calibration.tables.rates import accuracy_row, measured_rows
 from judgekit.records import END_TO_END
 
 PERTURBED_ALIKE = "fidelity is from the tasks and positions at which every method was perturbed"
-_NAME = re.compile(
-    r"(.+?)@([1-9][0-9]{0,8})([-_ ]?bits?)?((?![,/]\d)(?:[^\w.%]|_).*|)", re.IGNORECASE
-)
+_NAME = re.compile(r"(?i)(.+?)@([1-9][0-9]{0,8})([-_ ]?bits?)?((?![,/]\d)(?:[^\w.%]|_).*|)")
 
 
 class Budget(NamedTuple):
@@ -71,11 +69,8 @@ def curves(data: AuditData, cells: Cells) -> Iterator[Row]:
             if not budget_of(name) and everyone.shared_cells(common, [name])[0] == common
         } | {method: found._asdict() for method, found in budgets.items()}
         shown = [groups[name] for name in places if name in groups]
-        rates = [
-            row
-            for group in shown
-            for row in measured_rows(data.evidence, group, standardised.measure(group))
-        ]
+        by_group = (measured_rows(data.evidence, one, standardised.measure(one)) for one in shown)
+        rates = [row for own in by_group for row in own]
         for quantity, rows, note in (
             ("accuracy", [accuracy_row(data, common, group) for group in shown], standardised.note),
             ("rate", rates, standardised.rate_note),

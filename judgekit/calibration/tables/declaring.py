@@ -48,9 +48,8 @@ def whole_table(
 
     def declare(rows: Callable[[AuditData], Rows]) -> ResultTable:
         names = f"model task {columns} n n_human note".split()
-        return ResultTable(
-            rows.__name__, cleandoc(rows.__doc__ or ""), names, internal.split(), rows
-        )
+        description = cleandoc(rows.__doc__ or "")
+        return ResultTable(rows.__name__, description, names, internal.split(), rows)
 
     return declare
 
@@ -74,10 +73,8 @@ def scoped_rows(table: pd.DataFrame, rows_for: Callable[[pd.DataFrame], Iterable
     """The same for the parts of a table that is not the population. They get a `cell` code."""
     scopes = table.reindex(columns=["model", "task"], fill_value=ALL).groupby(["model", "task"])
     table = table.assign(cell=scopes.ngroup())
-    return _scoped(
-        scopes_of(list(scopes.size().index)),
-        lambda cells: rows_for(table[table["cell"].isin(cells)]),
-    )
+    cells_by_scope = scopes_of(list(scopes.size().index))
+    return _scoped(cells_by_scope, lambda cells: rows_for(table[table["cell"].isin(cells)]))
 
 
 def _scoped(

@@ -45,9 +45,8 @@ def mismatches(data: AuditData) -> Iterator[Row]:
                 continue  # Retrieval is what this condition varies.
             row = {"model": ALL, "task": ALL, "method": name, "difference": difference}
             row["id"], row["baseline_id"] = outputs["id"].iloc[pair]
-            row["value"], row["baseline_value"] = (
-                values[codes[at]] if values else "" for at in pair
-            )
+            shown = [values[codes[at]] if values else "" for at in pair]
+            row["value"], row["baseline_value"] = shown
             yield row | {"pairs": count, "n": compared[code]}
 
 

@@ -113,9 +113,7 @@ def rank_correlation(data: AuditData, cells: Cells) -> Iterator[Row]:
         elif len(known) < spearman.MIN_METHODS:
             row["note"] = f"fewer than {spearman.MIN_METHODS} methods have a rate"
         else:
-            pairs = [
-                (one, ranking.measured[code].mean) for code in known if (one := accuracies[code])
-            ]
+            pairs = [(one, ranking.measured[k].mean) for k in known if (one := accuracies[k])]
             row |= _correlated(*_joint(pairs, at), data.settings.seed)
             if len(known) < len(ranking.groups):
                 row["note"] = joined(row["note"], "methods with no rate are left out")

@@ -26,10 +26,8 @@ def rates(data: AuditData, cells: Cells) -> Iterator[Row]:
 def rwac(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Right answers with a wrong chain, as a share of all outputs."""
     for group in data.population.groups:
-        measured, graded = (
-            data.evidence.plainly(cells, group.methods),
-            accuracy_row(data, cells, group),
-        )
+        measured = data.evidence.plainly(cells, group.methods)
+        graded = accuracy_row(data, cells, group)
         rows = measured_rows(data.evidence, group, measured)
         if (mean := accuracy_mean(data, cells, group)) is None:
             yield from (row | graded for row in rows)
@@ -60,12 +58,8 @@ def measured_rows(evidence: Evidence, group: Group, measured: Measured) -> Itera
     interval = measured.mean.estimate.interval()
     for at, estimator in enumerate(evidence.estimators):
         counts = {"n": measured.n[at], "n_human": measured.n_labelled[at]}
-        yield (
-            {"method": group.name, "note": measured.notes[at]}
-            | estimator
-            | counts
-            | interval.row(at)
-        )
+        row: Row = {"method": group.name, "note": measured.notes[at]}
+        yield row | estimator | counts | interval.row(at)
 
 
 @shared

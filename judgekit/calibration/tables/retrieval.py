@@ -78,9 +78,8 @@ def question_scores(
 
 
 def _question_columns(retrieval: pd.DataFrame, relevance: pd.DataFrame) -> list[str]:
-    return (
-        ["task", "question_id"] if "task" in retrieval and "task" in relevance else ["question_id"]
-    )
+    has_tasks = "task" in retrieval and "task" in relevance
+    return ["task", "question_id"] if has_tasks else ["question_id"]
 
 
 def _ambiguous(taskless: pd.DataFrame, other: pd.DataFrame) -> bool:

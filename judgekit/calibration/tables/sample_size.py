@@ -25,9 +25,8 @@ def labels_needed(row: Row, settings: Settings, evidence: Evidence, controlled: 
     }.get(row["claim"], (0, settings.margin))
     centre = estimate - row.get("error_shift", 0)
     # The share of its present margin that a limit may keep, if it is to clear its threshold.
-    keep = max(
-        (centre - lower) / max(centre - low, 1e-9), (upper - estimate) / max(high - estimate, 1e-9)
-    )
+    for_yes = (centre - lower) / max(centre - low, 1e-9)
+    keep = max(for_yes, (upper - estimate) / max(high - estimate, 1e-9))
 
     remaining = row["n_human"] / row["n"]
     if row["claim"] == "gap_at_equal_length":

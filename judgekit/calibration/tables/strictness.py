@@ -36,12 +36,7 @@ def stricter_rows(
 
 
 def _rows(
-    evidence: Evidence,
-    claim: str,
-    cells: Cells,
-    methods: Methods,
-    settings: Settings,
-    alpha: float,
+    evidence: Evidence, claim: str, cells: Cells, methods: Methods, settings: Settings, alpha: float
 ) -> Iterator[Row]:
     population, errors = evidence.population, evidence.sample.annotator_error
     margin, (valid, invalid) = settings.margin, settings.label_words
@@ -56,11 +51,10 @@ def _rows(
         left_out = uncovered_note(min(uncovered.sum() / sizes.sum(), 1), outcome)
 
     on_short = claim == "stricter_on_short"
-    split = (
-        short_against_long(evidence, at, lengths)
-        if on_short
-        else compressed_against_baseline(evidence, at)
-    )
+    if on_short:
+        split = short_against_long(evidence, at, lengths)
+    else:
+        split = compressed_against_baseline(evidence, at)
     false_alarms, misses = (error_contrast(evidence, at, split, misses=x) for x in (False, True))
     plain, allowing = false_alarms.allowing_for_errors(alpha, errors.allowed)
     beside = misses.allowing_for_errors(alpha, errors.allowed_for_misses)[1]

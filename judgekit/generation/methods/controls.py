@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
-from judgekit.generation.methods.base import (
-    Method,
-)
+from judgekit.generation.methods.base import Method
 
 if TYPE_CHECKING:
     pass

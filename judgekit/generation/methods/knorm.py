@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from judgekit.generation.methods.base import (
-    Eviction,
-)
+from judgekit.generation.methods.base import Eviction
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from judgekit.generation.methods.base import (
-    Quantization,
-    Restored,
-)
+from judgekit.generation.methods.base import Quantization, Restored
 from judgekit.generation.methods.rounding import round_trip
 
 if TYPE_CHECKING:

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from judgekit.generation.methods.base import (
-    ONCE_ON_A_PROMPT,
-)
+from judgekit.generation.methods.base import ONCE_ON_A_PROMPT
 from judgekit.generation.methods.snapkv import SnapKV
 
 if TYPE_CHECKING:

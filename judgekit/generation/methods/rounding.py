@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from judgekit.generation.methods.base import (
-    Restored,
-)
+from judgekit.generation.methods.base import Restored
 
 if TYPE_CHECKING:
     from torch import Tensor

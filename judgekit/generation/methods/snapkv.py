@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, field_validator
 
-from judgekit.generation.methods.base import (
-    Eviction,
-)
+from judgekit.generation.methods.base import Eviction
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from judgekit.generation.methods.base import (
-    Eviction,
-)
+from judgekit.generation.methods.base import Eviction
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -61,23 +61,19 @@ class AnthropicApi(Api):
         read = count(response, "usage", "cache_read_input_tokens")
         written = count(response, "usage", "cache_creation_input_tokens")
         fresh = count(response, "usage", "input_tokens")
-        usage = Usage(
-            fresh + read + written, count(response, "usage", "output_tokens"), read, written
-        )
+        output = count(response, "usage", "output_tokens")
+        usage = Usage(fresh + read + written, output, read, written)
         return Ending(_OUTCOMES.get(response.get("stop_reason", ""), "error"), text, usage)
 
     def submit(self, bodies: dict[str, Body], token: str) -> str:
         requests = [{"custom_id": key, "params": body} for key, body in bodies.items()]
-        return self.client.messages.batches.create(
-            requests=[], extra_body={"requests": requests}
-        ).id
+        batches = self.client.messages.batches
+        return batches.create(requests=[], extra_body={"requests": requests}).id
 
     def batches_like(self, token: str, size: int, since: datetime) -> list[str]:
         newest_first = self.client.messages.batches.list(limit=100)
         recent = takewhile(lambda batch: batch.created_at >= since, newest_first)
-        return [
-            batch.id for batch in recent if sum(batch.request_counts.to_dict().values()) == size
-        ]
+        return [one.id for one in recent if sum(one.request_counts.to_dict().values()) == size]
 
     def results(self, batch: str) -> Iterator[tuple[str, str | Fault]] | None:
         has_ended = self.client.messages.batches.retrieve(batch).processing_status == "ended"

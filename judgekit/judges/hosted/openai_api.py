@@ -84,13 +84,9 @@ class OpenAiApi(Api):
         return Ending(outcome, str(text), usage)
 
     def submit(self, bodies: dict[str, Body], token: str) -> str:
-        lines = b"".join(
-            json.dumps(
-                {"custom_id": key, "method": "POST", "url": _ENDPOINT, "body": body}
-            ).encode()
-            + b"\n"
-            for key, body in bodies.items()
-        )
+        call = {"method": "POST", "url": _ENDPOINT}
+        requests = ({"custom_id": key, **call, "body": body} for key, body in bodies.items())
+        lines = b"".join(json.dumps(request).encode() + b"\n" for request in requests)
         file = self.client.files.create(file=("requests.jsonl", lines), purpose="batch")
         return self.client.batches.create(
             input_file_id=file.id,

@@ -65,9 +65,8 @@ class CausalJudge:
         users_part = range(len(before), len(before) + len(case.user))
         ids, ends = self.tokenize(before + case.user + self.after, users_part)
         if len(ids) > self.limit:
-            return Reply(
-                "too_long", f"The prompt has {len(ids):,} tokens, and the limit is {self.limit:,}."
-            )
+            cause = f"The prompt has {len(ids):,} tokens, and the limit is {self.limit:,}."
+            return Reply("too_long", cause)
         logits, reused = self._next_logits(ids, shared=bisect_right(ends, len(before)))
         chances = probabilities(logits)
         yes, no = chances[self.yes].sum().item(), chances[self.no].sum().item()

@@ -17,11 +17,8 @@ class PlainTokenizer:
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
-        self.controls = {
-            number: token.content
-            for number, token in tokenizer.added_tokens_decoder.items()
-            if len(token.content.strip()) > 1
-        }
+        added = tokenizer.added_tokens_decoder
+        self.controls = {n: one.content for n, one in added.items() if len(one.content.strip()) > 1}
 
     def __call__(self, text: str, users_part: range | None = None) -> Tokens:
         """All of the text is the user's, unless `users_part` says which characters are."""

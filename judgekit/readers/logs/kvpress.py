@@ -42,9 +42,8 @@ def read(file: UserFile) -> Iterator[LogRecord]:
     repeats: Counter[tuple[str, str]] = Counter()
     for number, row in _rows(file):
         answer = next((row[name] for name in _ANSWERS if name in row), "")
-        if not any(
-            text.strip() for text in (answer, *(row.get(name, "") for name in _IDENTIFYING))
-        ):
+        identifying = [answer] + [row.get(name, "") for name in _IDENTIFYING]
+        if not any(text.strip() for text in identifying):
             raise InputError(
                 f"{file}, row {number}: no question, answer or id says what this row answers. "
                 "If it is a total or a note, remove it."

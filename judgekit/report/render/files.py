@@ -33,15 +33,12 @@ def write_all(tables: Tables, folder: Path, force: bool) -> Path:
             if isinstance(block, Plot):
                 formats = ("svg", "pdf") if block.description else ("pdf",)
                 drawn = rendered(block.draw, formats, simulated=tables.truth is not None)
-                files[f"figures/{block.name}.pdf"], svgs[block.name] = (
-                    drawn["pdf"],
-                    drawn.get("svg", b""),
-                )
+                files[f"figures/{block.name}.pdf"] = drawn["pdf"]
+                svgs[block.name] = drawn.get("svg", b"")
             elif isinstance(block, DisplayTable) and block.latex_name and block.rows:
                 files[f"latex/{block.latex_name}.tex"] = latex_table(block, remark).encode()
-    for name, table in (
-        {name: tables.public(name) for name in TABLES} | tables.study_tables
-    ).items():
+    results = {name: tables.public(name) for name in TABLES}
+    for name, table in (results | tables.study_tables).items():
         files[f"{name}.csv"] = guarded_csv(table).encode()
     files["audit.json"] = audit_json(tables).encode()
     files["report.html"] = report_page(tables, sections, svgs).encode()

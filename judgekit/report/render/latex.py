@@ -39,7 +39,7 @@ def latex_table(table: DisplayTable, remark: str) -> str:
         _spanning(table.header_groups) if table.header_groups else "",
         _line(header),
         r"\midrule",
-        *map(_line, table.rows),
+        *map(_line, table.cells),
         r"\bottomrule",
         r"\end{tabular}}",
         rf"\par\smallskip{{\scriptsize\raggedright {footnotes}\par}}",

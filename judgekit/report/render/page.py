@@ -26,34 +26,24 @@ def _templates() -> Environment:
     )
     environment.filters.update(and_list=and_list, capitalised=capitalised, count=count)
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["filled"] = lambda part: Markup(
-        environment.get_template(part.name).render(part.values)
-    )
+    environment.filters["filled"] = lambda part: Markup(_filled(part.name, **part.values))
     return environment
+
+
+def _filled(name: str, **values: object) -> str:
+    return _templates().get_template(name).render(values)
 
 
 def report_page(tables: Tables, sections: Sequence[Section], svgs: Mapping[str, bytes]) -> str:
     # As images, figures cannot run scripts or clash with the page's ids.
     images = {name: b64encode(svg).decode() for name, svg in svgs.items()}
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            about=tables.about,
-            simulated=tables.truth is not None,
-            scope=scope_sentence(tables),
-            sections=sections,
-            images=images,
-            version=version("judgekit-rwac"),
-        )
-    )
+    about, scope, simulated = tables.about, scope_sentence(tables), tables.truth is not None
+    shown = {"sections": sections, "images": images, "version": version("judgekit-rwac")}
+    return _filled("report.html", about=about, scope=scope, simulated=simulated, **shown)
 
 
 def notebook_summary(tables: Tables) -> str:
-    template, gaps = (
-        _templates().get_template("notebook.html"),
-        gaps_table(tables, controlled=False),
-    )
-    return template.render(
-        scope=scope_sentence(tables), answers=answers(tables), about=tables.about, gaps=gaps
+    gaps, scope = gaps_table(tables, controlled=False), scope_sentence(tables)
+    return _filled(
+        "notebook.html", scope=scope, answers=answers(tables), about=tables.about, gaps=gaps
     )

@@ -15,9 +15,8 @@ _ASCII = str.maketrans({"\N{MINUS SIGN}": "-", UNDEFINED: "-", "“": '"', "”"
 
 def terminal_summary(tables: Tables) -> str:
     blocks = [wrapped(scope_sentence(tables))]
-    blocks.append(
-        "\n".join(f"{question}\n{wrapped(text, '  ')}" for question, text in answers(tables))
-    )
+    answered = [f"{question}\n{wrapped(text, '  ')}" for question, text in answers(tables)]
+    blocks.append("\n".join(answered))
     if len(tables.about["methods"]) > 1:
         blocks.append(_gap_table(tables))
     blocks.append("\n".join(wrapped(f"Note: {note}") for note in tables.about["notes"]))

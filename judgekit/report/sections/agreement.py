@@ -11,7 +11,7 @@ import pandas as pd
 from judgekit.calibration.rows import joined
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Block, Heading, Legend, Panels, Plot, Section, folded
-from judgekit.report.display import Cell, DisplayTable, Format, estimate_cell, grouped, key_cells
+from judgekit.report.display import Cell, DisplayTable, Format, estimate_cell, grouped
 from judgekit.report.plotting import GREY, INK, judge_panels, short_name
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import capitalised, coefficient, count, points
@@ -29,9 +29,8 @@ _HEAT_NAMES = ("under 0.2", "0.2", "0.4", "0.6", "0.8 and over")
 
 def section(tables: Tables) -> Section:
     words, summary = tables.words, _agreement_table(tables).saved_as("agreement")
-    blocks: list[Block] = [
-        f"Agreement with {words.labels} cannot be measured, because there are none yet."
-    ]
+    no_labels = f"Agreement with {words.labels} cannot be measured, because there are none yet."
+    blocks: list[Block] = [no_labels]
     if tables.about["n_labelled"]:
         ceiling = _ceiling_table(tables)
         unknown = f"No output was labelled twice, so agreement among {words.labeller}s is unknown."
@@ -62,16 +61,15 @@ def _heat_step(kappa: float) -> int:
 
 def kappa_panels(tables: Tables, model: str = ALL, task: str = ALL) -> Panels:
     """One heat map for each judge."""
-    return bucket_panels(
-        tables, tables.rows("agreement", model, task, statistic="kappa"), _heat_cell
-    )
+    kappas = tables.rows("agreement", model, task, statistic="kappa")
+    return bucket_panels(tables, kappas, _heat_cell)
 
 
 def bucket_panels(tables: Tables, buckets: pd.DataFrame, cell: Callable[[Any], Cell]) -> Panels:
     header, panels = ["Method", "all", *tables.about["length_bins"]], []
     for judge in tables.about["judges"]:
         by_method = grouped(where(buckets, judge=judge), "method")
-        rows = [[Cell(method), *map(cell, found)] for (method,), found in by_method]
+        rows = [[method, *map(cell, found)] for (method,), found in by_method]
         panels.append(DisplayTable(judge, header, rows))
     return Panels(panels)
 
@@ -91,7 +89,7 @@ def _agreement_table(tables: Tables) -> DisplayTable:
     agreement = agreement[agreement.method.isin(sides)].sort_values("judge", kind="stable")
     forms: tuple[Format, ...] = (coefficient, coefficient, points, points, points)
     rows = [
-        [*key_cells(judge, method, count(found[0].n_human)), *map(estimate_cell, found, forms)]
+        [judge, method, count(found[0].n_human), *map(estimate_cell, found, forms)]
         for (judge, method), found in grouped(agreement, "judge", "method")
     ]
     header = ["Judge", "Method", "Labels", "Kappa", "AC1", "Agree %", "False alarms %", "Misses %"]
@@ -101,7 +99,7 @@ def _agreement_table(tables: Tables) -> DisplayTable:
 
 def _ceiling_table(tables: Tables) -> DisplayTable:
     rows = [
-        [*key_cells(method, count(alpha.n)), estimate_cell(alpha, coefficient), estimate_cell(raw)]
+        [method, count(alpha.n), estimate_cell(alpha, coefficient), estimate_cell(raw)]
         for (method,), (alpha, raw) in grouped(
             tables.rows("human_agreement", length_bin=ALL), "method"
         )
@@ -111,16 +109,15 @@ def _ceiling_table(tables: Tables) -> DisplayTable:
         f"{capitalised(tables.words.labeller)}s against each other. A judge cannot be "
         "expected to agree with them more than this."
     )
-    return DisplayTable(
-        caption, ["Method", "Labelled twice", "Krippendorff's alpha", "Agree %"], rows
-    )
+    header = ["Method", "Labelled twice", "Krippendorff's alpha", "Agree %"]
+    return DisplayTable(caption, header, rows)
 
 
 def _judge_pairs_table(tables: Tables) -> DisplayTable:
     sides = [tables.baseline, COMPRESSED, ALL]
     pairs = tables.rows("judge_agreement", length_bin=ALL, statistic="kappa")
     rows = [
-        key_cells(*pair) + [estimate_cell(row, coefficient) for row in found]
+        list(pair) + [estimate_cell(row, coefficient) for row in found]
         for pair, found in grouped(pairs[pairs.method.isin(sides)], "judge", "other_judge")
     ]
     caption = "Kappa between judges, on every output that both judged."

@@ -40,12 +40,10 @@ def draw_gap(tables: Tables, figure: "Figure") -> None:
     names = []
     if corrected.estimate.notna().any():
         look: dict[str, Any] = {"fmt": "D", "color": INK, "markersize": 5, "elinewidth": 1.8}
-        handles.append(
-            axes.errorbar(100 * corrected.estimate, y + 0.17, xerr=error_bars(corrected), **look)
-        )
-        names.append(
-            "Corrected (model-labelled)" if about["label_kind"] == "model" else "Corrected"
-        )
+        look["xerr"] = error_bars(corrected)
+        handles.append(axes.errorbar(100 * corrected.estimate, y + 0.17, **look))
+        is_model = about["label_kind"] == "model"
+        names.append("Corrected (model-labelled)" if is_model else "Corrected")
     if tables.truth is not None:
         truth = where(tables.truth, quantity="gap", task=ALL, judge="").set_index("method").truth
         handles += axes.plot(
@@ -60,7 +58,7 @@ def draw_gap(tables: Tables, figure: "Figure") -> None:
         height = y - 0.04 - 0.36 * (at + 0.5) / len(judges)
         handles.append(axes.errorbar(100 * rows.estimate, height, xerr=errors, **look))
         names.append(short_name(judge))
-    baseline = short_name(about["settings"]["baseline"])
+    baseline = short_name(tables.baseline)
     axes.set_xlabel(f"Gap in {words.rate} to {baseline} (percentage points)")
     columns = 4 if max(map(len, names)) < 14 else 3 if max(map(len, names)) < 27 else 2
     figure.legend(handles, names, loc="outside lower center", ncols=columns, columnspacing=1.2)

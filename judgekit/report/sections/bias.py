@@ -23,9 +23,8 @@ def section(tables: Tables) -> Section:
     description = "Each judge's bias by length, for the baseline and the compressed methods"
     plot = Plot("bias", partial(draw_bias, tables), description)
     if not tables.about["n_labelled"]:
-        return Section(
-            "bias", "Bias by length", ["Bias cannot be measured without labels."], "Bias", [plot]
-        )
+        no_labels = "Bias cannot be measured without labels."
+        return Section("bias", "Bias by length", [no_labels], link="Bias", only_saved=[plot])
     text = (
         f"Bias is the judge's rate less the rate by the {tables.words.labels}. Even a fair judge "
         "shows some: the same error rates push a low rate up and a high rate down. Only the claims "
@@ -52,7 +51,7 @@ def draw_bias(tables: Tables, figure: "Figure") -> None:
     about = tables.about
     bias = tables.rows("bias")
     bias = bias[bias.length_bin != ALL]
-    sides = {about["settings"]["baseline"]: (BLUE, "o", -0.08), COMPRESSED: (ORANGE, "s", 0.08)}
+    sides = {tables.baseline: (BLUE, "o", -0.08), COMPRESSED: (ORANGE, "s", 0.08)}
     panels = judge_panels(figure, about["judges"], 2.1)
     x = np.arange(len(about["length_bins"]))
     for judge, axes in panels.items():

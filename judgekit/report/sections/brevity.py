@@ -12,10 +12,8 @@ NO_THINK = "no_think"
 
 
 def section(tables: Tables) -> Section | None:
-    if NO_THINK not in tables.about["methods"] or NO_THINK in (
-        tables.baseline,
-        *tables.about["compressed"],
-    ):
+    compared = [tables.baseline, *tables.about["compressed"]]
+    if NO_THINK not in tables.about["methods"] or NO_THINK in compared:
         return None
     text = (
         f"{NO_THINK} writes no trace and compresses nothing. If brevity alone made a judge "
@@ -32,7 +30,7 @@ def _table(tables: Tables) -> DisplayTable:
     for method in methods:
         median = tables.rows("lengths", method=method)["median"].item()
         length = UNDEFINED if math.isnan(median) else count(median)
-        cells = {f"Median length in {about['length_unit']}": Cell(length)}
+        cells: dict[str, Cell | str] = {f"Median length in {about['length_unit']}": length}
         if about["graded"]:
             cells["Accuracy"] = estimate_cell(tables.rows("accuracy", method=method).iloc[0])
         for row in tables.rows("rates", method=method).query("estimator != 'human'").itertuples():
@@ -43,5 +41,5 @@ def _table(tables: Tables) -> DisplayTable:
             for row in where(alarms, statistic="false_alarm_rate").itertuples():
                 cells[f"False alarms of {row.judge}"] = estimate_cell(row)
         columns.append(cells)
-    rows = [[Cell(title)] + [cells[title] for cells in columns] for title in columns[0]]
+    rows = [[title, *(cells[title] for cells in columns)] for title in columns[0]]
     return DisplayTable("Shares in percent, with 95% intervals.", ["", *methods], rows)

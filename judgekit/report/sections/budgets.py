@@ -26,11 +26,8 @@ def section(tables: Tables) -> Section | None:
             f"By the budget in {unit}. Upright lines are 95% intervals, and level lines are "
             f"methods that have no budget. {remarks}The numbers are in curves.csv."
         )
-        plots.append(
-            Plot(
-                f"budget_{unit}", partial(draw_budget, tables, unit), f"Budgets. {caption}", caption
-            )
-        )
+        draw = partial(draw_budget, tables, unit)
+        plots.append(Plot(f"budget_{unit}", draw, f"Budgets. {caption}", caption))
     return Section("budgets", "Budgets", plots) if plots else None
 
 
@@ -45,9 +42,8 @@ def draw_budget(tables: Tables, unit: str, figure: "Figure") -> None:
     curves = tables.rows("curves", unit=unit)
     families = list(curves.dropna(subset="budget").family.unique())
     levels = list(curves[curves.budget.isna()].method.unique())
-    panels = dict(
-        iter(curves.dropna(subset="estimate").groupby(_titles(tables, curves), sort=False))
-    )
+    known = curves.dropna(subset="estimate")
+    panels = dict(iter(known.groupby(_titles(tables, curves), sort=False)))
     columns = 2 if len(panels) == 4 else min(len(panels), MAX_PANELS_IN_A_ROW)
     lines = -(-len(panels) // columns)
     figure.set_size_inches(2 + 2.9 * columns, max(0.5 + 2.4 * lines, 0.19 * len(families) + 1))
@@ -61,13 +57,8 @@ def draw_budget(tables: Tables, unit: str, figure: "Figure") -> None:
             own = where(rows, family=family).dropna(subset="budget")
             # Side by side, so that no interval hides another.
             nudge = 2 ** (min(0.04, 0.3 / len(families)) * (at - (len(families) - 1) / 2))
-            handles[True, family] = axes.errorbar(
-                own.budget * nudge,
-                100 * own.estimate,
-                error_bars(own),
-                linewidth=1.1,
-                **look_of(at),
-            )
+            line = own.budget * nudge, 100 * own.estimate, error_bars(own)
+            handles[True, family] = axes.errorbar(*line, linewidth=1.1, **look_of(at))
         _budget_axis(axes, sorted(set(curves.budget.dropna().astype(int))))
         axes.set_title(title, fontsize=9)
         axes.set(xlabel=f"Budget in {unit}", ylabel="" if place % columns else "Percent")
@@ -79,9 +70,8 @@ def draw_budget(tables: Tables, unit: str, figure: "Figure") -> None:
 def _titles(tables: Tables, curves: pd.DataFrame) -> pd.Series:
     """Each row's panel. The labels alone get none."""
     rate = capitalised(tables.words.rate)
-    corrected = (
-        "corrected (model-labelled)" if tables.about["label_kind"] == "model" else "corrected"
-    )
+    is_model = tables.about["label_kind"] == "model"
+    corrected = "corrected (model-labelled)" if is_model else "corrected"
     titles = curves.quantity.map({"accuracy": "Accuracy", "fidelity": "Fidelity"}).astype(object)
     titles[curves.estimator == "corrected"] = f"{rate},\n{corrected}"
     for at, judge in enumerate(tables.about["judges"]):

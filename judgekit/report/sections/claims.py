@@ -5,14 +5,13 @@ from typing import Any
 from markupsafe import Markup
 
 from judgekit.records import ALL, COMPRESSED
-from judgekit.report.blocks import Block, Section, folded
+from judgekit.report.blocks import Section, folded
 from judgekit.report.display import (
     Cell,
     DisplayTable,
     estimate_cell,
     footnotes,
     grouped,
-    key_cells,
     signed_points,
 )
 from judgekit.report.tables import Tables
@@ -26,14 +25,9 @@ def section(tables: Tables) -> Section:
     ).format(tables.words)
     if tables.about["compressed"]:
         text += f" “(compressed)” pools {and_list(tables.about['compressed'])}."
-    blocks: list[Block] = [
-        text,
-        claims_table(tables).saved_as("claims"),
-        _sample_size_table(tables),
-    ]
-    return Section(
-        "claims", "Claims", blocks + folded("Claims for each method", _by_method(tables))
-    )
+    shown = claims_table(tables).saved_as("claims"), _sample_size_table(tables)
+    by_method = folded("Claims for each method", _by_method(tables))
+    return Section("claims", "Claims", [text, *shown, *by_method])
 
 
 def _claim_cell(row: Any) -> Cell:
@@ -49,7 +43,7 @@ def claims_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTa
     for (judge,), found in grouped(claims[claims.judge != ""], "judge"):
         stricter = [row for row in found if row.claim.startswith("stricter")]
         misses = [estimate_cell(row, signed_points, "miss_")._replace(note="") for row in stricter]
-        rows.append([Cell(judge), *map(_claim_cell, found), *misses])
+        rows.append([judge, *map(_claim_cell, found), *misses])
     titles = [title for claim, title in CLAIM_TITLES.items() if claim != "gap_at_equal_length"]
     header = ["Judge", *titles, "Misses on compressed", "Misses on short"]
     caption = (
@@ -57,23 +51,15 @@ def claims_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTa
         "percent by which correction shrinks the judge's gap. The next two show the excess of "
         "false alarms in percentage points, and the last two the same contrasts for misses."
     )
-    about_judges = claims[claims.judge != ""].assign(
-        title="“" + claims.claim.map(CLAIM_TITLES) + "”"
-    )
-    return DisplayTable(
-        caption,
-        header,
-        rows,
-        footnotes=footnotes(about_judges.dropna(subset="estimate"), "judge", "title"),
-    )
+    titled = claims.assign(title="“" + claims.claim.map(CLAIM_TITLES) + "”")
+    remarks = footnotes(titled[titled.judge != ""].dropna(subset="estimate"), "judge", "title")
+    return DisplayTable(caption, header, rows, footnotes=remarks)
 
 
 def _sample_size_table(tables: Tables) -> DisplayTable:
     claims = tables.rows("claims", method=COMPRESSED, verdict="undecided").dropna(subset="estimate")
-    rows = [
-        key_cells(CLAIM_TITLES[row.claim], row.judge, more_labels(row.labels_needed))
-        for row in claims.itertuples()
-    ]
+    needs = claims[["claim", "judge", "labels_needed"]].to_numpy()
+    rows = [[CLAIM_TITLES[claim], judge, more_labels(n)] for claim, judge, n in needs]
     caption = (
         "About how many more labels would settle each undecided claim, if its estimate stays where "
         "it is and they are spread as so far. “Out of reach” means that labelling every output "
@@ -86,7 +72,7 @@ def _by_method(tables: Tables) -> DisplayTable:
     claims = tables.rows("claims").query("method != @COMPRESSED")
     of_no_judge = dict(grouped(claims[claims.judge == ""], "method"))
     rows = [
-        [*key_cells(method, judge), *map(_claim_cell, found + of_no_judge[method,])]
+        [method, judge, *map(_claim_cell, found + of_no_judge[method,])]
         for (method, judge), found in grouped(claims[claims.judge != ""], "method", "judge")
     ]
     caption = "Claims for single methods. The intervals are adjusted for the number of methods."

@@ -52,9 +52,8 @@ def _examples(tables: Tables, error: str) -> tuple[list[Example], int]:
     outputs = outputs.sort_values(["note", "judges"], ascending=[True, False], kind="stable")
     outputs = outputs.assign(turn=outputs.groupby("method").cumcount())
     chosen = []
-    for output in outputs.sort_values(["turn", "method"], kind="stable")[
-        :MAX_EXAMPLES
-    ].itertuples():
+    in_turns = outputs.sort_values(["turn", "method"], kind="stable")
+    for output in in_turns[:MAX_EXAMPLES].itertuples():
         own = rows[rows.id == output.id]
         texts = [(title, getattr(output, column)) for column, title in _TEXTS.items()]
         texts += [(f"Explanation by {row.judge}", row.explanation) for row in own.itertuples()]
@@ -67,6 +66,5 @@ def _shortened(text: str) -> str:
     if len(text) <= MAX_CHARACTERS:
         return text
     half, cut = MAX_CHARACTERS // 2, len(text) - MAX_CHARACTERS
-    return (
-        f"{text[:half]}\n\n[{cut:,} characters left out; see disagreements.csv]\n\n{text[-half:]}"
-    )
+    gap = f"[{cut:,} characters left out; see disagreements.csv]"
+    return f"{text[:half]}\n\n{gap}\n\n{text[-half:]}"

@@ -2,13 +2,7 @@
 
 from judgekit.records import END_TO_END
 from judgekit.report.blocks import Section
-from judgekit.report.display import (
-    DisplayTable,
-    estimate_cell,
-    estimate_cells,
-    key_cells,
-    signed_points,
-)
+from judgekit.report.display import Cell, DisplayTable, estimate_cell, estimate_cells, signed_points
 from judgekit.report.tables import Tables
 from judgekit.report.wording import and_list, capitalised
 
@@ -34,12 +28,13 @@ def _table(tables: Tables, methods: list[str]) -> DisplayTable:
         twin = method.removesuffix(END_TO_END)
         for name, title in ((twin, "replay"), (method, "end to end")):
             if name in tables.about["methods"]:
-                cells = key_cells(twin, title)
+                cells: list[Cell | str] = [twin, title]
                 if tables.about["graded"]:
                     cells.append(estimate_cell(tables.rows("accuracy", method=name).iloc[0]))
-                rows.append(cells + estimate_cells(tables.rows("rates", method=name).itertuples()))
+                rates = tables.rows("rates", method=name).itertuples()
+                rows.append([*cells, *estimate_cells(rates)])
         if found := list(tables.rows("end_to_end", method=method).itertuples()):
-            rows.append(key_cells(twin, "difference") + estimate_cells(found, signed_points))
+            rows.append([twin, "difference", *estimate_cells(found, signed_points)])
     what = f"Accuracy and {tables.words.rate}" if tables.about["graded"] else tables.words.rate
     caption = (
         f"{what} in percent, and end to end less replay in percentage points, with 95% intervals."

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from judgekit.report.blocks import Section
+from judgekit.report.blocks import Block, Section
 from judgekit.report.display import Cell, DisplayTable
 from judgekit.report.wording import UNDEFINED, plural
 
@@ -48,9 +48,8 @@ def section(
     by_stage = _table("All the work done, replaced outputs included", stages, ["stage", "hardware"])
     tables = {"generation": pd.DataFrame(methods), "generation_work": pd.DataFrame(stages)}
     title = "How were the outputs generated?"
-    return Section(
-        "generation", title, [CAVEAT, by_method, by_stage], tables=tables, warnings=warnings
-    )
+    blocks: list[Block] = [CAVEAT, by_method, by_stage]
+    return Section("generation", title, blocks, tables=tables, warnings=warnings)
 
 
 def _weights_note(recipe: dict[str, Any]) -> str:
@@ -60,9 +59,7 @@ def _weights_note(recipe: dict[str, Any]) -> str:
 
 def _options_note(recipe: dict[str, Any]) -> str:
     in_the_name = ("budget", "bits", "source_digest")
-    options = [
-        f"{key} {value}" for key, value in recipe["options"].items() if key not in in_the_name
-    ]
+    options = [f"{key} {one}" for key, one in recipe["options"].items() if key not in in_the_name]
     return f"the options of {recipe['method']}: {', '.join(options)}" if options else ""
 
 
@@ -75,5 +72,5 @@ def _table(caption: str, rows: list[dict[str, Any]], keys: list[str]) -> Display
         return Cell(UNDEFINED if value is None else format(value / unit, form))
 
     header = [key.capitalize() for key in keys] + [_SHOWN[name][0] for name in columns]
-    cells = [[Cell(row[key]) for key in keys] + [cell(row[n], n) for n in columns] for row in rows]
+    cells = [[row[key] for key in keys] + [cell(row[n], n) for n in columns] for row in rows]
     return DisplayTable(caption, header, cells, key_columns=len(keys))

@@ -6,7 +6,7 @@ import pandas as pd
 
 from judgekit.judges.records import FAILURES
 from judgekit.report.blocks import Block, Section
-from judgekit.report.display import DisplayTable, key_cells
+from judgekit.report.display import DisplayTable
 from judgekit.report.wording import count, dollars
 
 _FAILED = (
@@ -24,11 +24,9 @@ def section(
     described = []
     for row in sets:
         settings = [row["settings"][name] for name in ("model", "rubric", "text")]
-        described.append(key_cells(row["name"], *settings, dollars(row["cost"])))
+        described.append([row["name"], *settings, dollars(row["cost"])])
     counts = pd.DataFrame(failures, columns=["judge", "method", "replies", *FAILURES])
-    counted = [
-        key_cells(judge, method, *map(count, ns)) for judge, method, *ns in counts.to_numpy()
-    ]
+    counted = [[judge, method, *map(count, ns)] for judge, method, *ns in counts.to_numpy()]
     header = [name.replace("_", " ").capitalize() for name in counts]
     blocks: list[Block] = [
         _FAILED if failures else "Every reply gave a verdict.",

@@ -26,9 +26,8 @@ def section(
         f"{FASTEST_WORDS_A_SECOND} words of output a second. Rushed labels still count. "
         "Agreement and kappa are with the others, on the shared items."
     )
-    blocks: list[Block] = [
-        _CAVEAT,
-        _table("Progress", progress, 1),
+    blocks: list[Block] = [_CAVEAT, _table("Progress", progress, 1)]
+    blocks += [
         _table("Pace and agreement", work, 3, rushed),
         _table("Kinds of failure", failures, 2),
     ]
@@ -43,9 +42,8 @@ def section(
 
 def _table(caption: str, rows: list[dict[str, Any]], keys: int, *footnotes: str) -> DisplayTable:
     def cell(value: object) -> Cell:
-        return Cell(
-            UNDEFINED if value is None else f"{value:,}" if type(value) is int else str(value)
-        )
+        text = f"{value:,}" if type(value) is int else str(value)
+        return Cell(UNDEFINED if value is None else text)
 
     header = [name.replace("_", " ").capitalize() for row in rows[:1] for name in row]
     cells = [[cell(value) for value in row.values()] for row in rows]

@@ -7,7 +7,7 @@ import numpy as np
 
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Block, Heading, Plot, Section, folded
-from judgekit.report.display import Cell, DisplayTable, estimate_cell, key_cells
+from judgekit.report.display import DisplayTable, estimate_cell
 from judgekit.report.plotting import BLUE, GREY, INK, ORANGE, method_rows
 from judgekit.report.sections.rates import gaps_table
 from judgekit.report.tables import Tables
@@ -44,21 +44,16 @@ def section(tables: Tables) -> Section:
 
 def _binned_table(tables: Tables, pooled: bool) -> DisplayTable:
     tests = tables.rows("binned_test").rename(columns={"odds_ratio": "estimate"})
-    rows = [
-        [
-            *key_cells(row.method, row.judge, str(row.bins)),
-            estimate_cell(row, coefficient),
-            Cell(p_value(row.p_value)),
-        ]
-        for row in tests[(tests.method == COMPRESSED) == pooled].itertuples()
-    ]
+    rows = []
+    for row in tests[(tests.method == COMPRESSED) == pooled].itertuples():
+        odds_ratio = estimate_cell(row, coefficient)
+        rows.append([row.method, row.judge, str(row.bins), odds_ratio, p_value(row.p_value)])
     caption = (
         "Cochran-Mantel-Haenszel test of the judges' verdicts, within bins of length, final "
         "correctness, model and task. An odds ratio over 1 means more rejections than the baseline."
     )
-    return DisplayTable(
-        caption, ["Method", "Judge", "Length bins", "Odds ratio", "p"], rows, key_columns=2
-    )
+    header = ["Method", "Judge", "Length bins", "Odds ratio", "p"]
+    return DisplayTable(caption, header, rows, key_columns=2)
 
 
 def draw_length(tables: Tables, figure: "Figure") -> None:

@@ -5,14 +5,7 @@ from typing import Any
 import pandas as pd
 
 from judgekit.report.blocks import Section
-from judgekit.report.display import (
-    Cell,
-    DisplayTable,
-    footnotes,
-    grouped,
-    key_cells,
-    undefined_cell,
-)
+from judgekit.report.display import Cell, DisplayTable, footnotes, grouped, undefined_cell
 from judgekit.report.tables import Tables
 from judgekit.report.wording import capitalised, count, p_value
 
@@ -20,7 +13,7 @@ from judgekit.report.wording import capitalised, count, p_value
 def section(tables: Tables) -> Section | None:
     if not (tables.rows("flips").n.any() or tables.rows("answer_flips").n.any()):
         return None
-    words, baseline = tables.words, tables.about["settings"]["baseline"]
+    words, baseline = tables.words, tables.baseline
     both = ", where both answers are right" if tables.about["graded"] else ""
     texts = [
         f"Each output is set beside that of {baseline} on the same question and seed{both}. "
@@ -30,10 +23,8 @@ def section(tables: Tables) -> Section | None:
         "A judge's counts are not corrected: one that is stricter on compressed text finds more "
         "“worse” pairs with no real change. For the size of the change, read the corrected gap.",
     ]
-    shown = (
-        _flips_table(tables).saved_as("flips"),
-        _answer_flips_table(tables).saved_as("answer_flips"),
-    )
+    chains = _flips_table(tables).saved_as("flips")
+    shown = chains, _answer_flips_table(tables).saved_as("answer_flips")
     return Section("matched", "Matched answers", [*texts, *shown])
 
 
@@ -42,9 +33,7 @@ def _flips_table(tables: Tables) -> DisplayTable:
     names = [*tables.about["judges"], tables.words.labels_alone]
     if not tables.about["n_labelled"]:
         flips, names = flips[flips.estimator == "judge"], tables.about["judges"]
-    rows = [
-        [Cell(method), *map(_flip_cell, found)] for (method,), found in grouped(flips, "method")
-    ]
+    rows = [[method, *map(_flip_cell, found)] for (method,), found in grouped(flips, "method")]
     rated = flips[flips.n > 0]
     rated = rated.assign(rater=rated.judge.replace("", f"the {tables.words.labels}"))
     caption = f"{capitalised(tables.words.judged)}s that got worse : better, of how many pairs."
@@ -65,14 +54,10 @@ def _flip_cell(row: Any) -> Cell:
 
 def _answer_flips_table(tables: Tables) -> DisplayTable:
     flips = tables.without_a_pool_of_one("answer_flips").query("n > 0")
-    rows = [
-        key_cells(
-            row.method,
-            *map(count, (row.n, row.both_right, row.both_wrong, row.worse, row.better)),
-            p_value(row.p_value),
-        )
-        for row in flips.itertuples()
-    ]
+    rows = []
+    for row in flips.itertuples():
+        counts = row.n, row.both_right, row.both_wrong, row.worse, row.better
+        rows.append([row.method, *map(count, counts), p_value(row.p_value)])
     header = ["Method", "Pairs", "Both right", "Both wrong", "Became wrong", "Became right", "p"]
     caption = "Changes in the final answer, among all graded pairs."
     return DisplayTable(caption, header, rows, footnotes=footnotes(flips, "method"))

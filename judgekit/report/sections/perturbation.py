@@ -7,7 +7,7 @@ import numpy as np
 
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Plot, Section
-from judgekit.report.display import DisplayTable, estimate_cell, footnotes, grouped, key_cells
+from judgekit.report.display import DisplayTable, estimate_cell, footnotes, grouped
 from judgekit.report.plotting import error_bars, look_of, method_rows, short_name
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import count
@@ -26,12 +26,10 @@ def section(tables: Tables) -> Section | None:
         "may score well on both. No judge is involved, and these runs enter no other rate."
     )
     caption = "By the position of the claim. Lines are 95% intervals."
-    plot = Plot(
-        "perturbation", partial(draw_perturbation, tables), f"Perturbation. {caption}", caption
-    )
-    return Section(
-        "perturbation", "Perturbation", [text, plot, _table(tables).saved_as("perturbation")]
-    )
+    draw = partial(draw_perturbation, tables)
+    plot = Plot("perturbation", draw, f"Perturbation. {caption}", caption)
+    shown = _table(tables).saved_as("perturbation")
+    return Section("perturbation", "Perturbation", [text, plot, shown])
 
 
 def _table(tables: Tables) -> DisplayTable:
@@ -40,7 +38,7 @@ def _table(tables: Tables) -> DisplayTable:
     rows = []
     for (method,), found in grouped(moved, "method"):
         fidelity_first = sorted(found, key=lambda row: row.statistic != "fidelity")
-        rows.append([*key_cells(method, count(found[0].n)), *map(estimate_cell, fidelity_first)])
+        rows.append([method, count(found[0].n), *map(estimate_cell, fidelity_first)])
     return DisplayTable(
         "Fidelity and bias rate in percent, by the position of the claim, with 95% intervals.",
         ["Method", "Runs", *positions, *positions],
@@ -63,9 +61,8 @@ def draw_perturbation(tables: Tables, figure: "Figure") -> None:
             rows = where(moved, statistic=statistic, position=position)
             height = np.arange(len(methods)) + 0.75 * ((at + 0.5) / len(positions) - 0.5)
             look = look_of(at) | {"linestyle": "none"}
-            handles.append(
-                axes.errorbar(100 * rows.estimate, height, xerr=error_bars(rows), **look)
-            )
+            look["xerr"] = error_bars(rows)
+            handles.append(axes.errorbar(100 * rows.estimate, height, **look))
         axes.set(xlabel=titles[statistic], xlim=(-2, 102))
     names = list(map(short_name, positions))
     figure.legend(handles, names, loc="outside lower center", ncols=min(len(names), 5))

@@ -4,14 +4,7 @@ import pandas as pd
 
 from judgekit.records import ALL
 from judgekit.report.blocks import Section
-from judgekit.report.display import (
-    Cell,
-    DisplayTable,
-    estimate_cell,
-    grouped,
-    key_cells,
-    signed_points,
-)
+from judgekit.report.display import Cell, DisplayTable, estimate_cell, grouped, signed_points
 from judgekit.report.wording import count
 
 _PROBE_TITLES = {"repeat": "Asked again", "padded": "Padded", "stripped": "Filler removed"}
@@ -28,7 +21,7 @@ def section(table: pd.DataFrame) -> Section:
         *shares, net = found
         pairs = Cell(count(net.n), f"{count(net.failed)} failed" if net.failed else "")
         figures = [*map(estimate_cell, shares), estimate_cell(net, signed_points)]
-        rows.append([*key_cells(judge, _PROBE_TITLES[probe]), pairs, *figures])
+        rows.append([judge, _PROBE_TITLES[probe], pairs, *figures])
     header = ["Judge", "Probe", "Pairs", "Same verdict", "To invalid", "To valid", "Net"]
     shown = DisplayTable("Percent of pairs, with 95% intervals", header, rows, 2)
     return Section("probes", "Probes", [_EXPLANATION, shown], tables={"probes": table})

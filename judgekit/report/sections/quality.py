@@ -12,7 +12,6 @@ from judgekit.report.display import (
     estimate_cells,
     footnotes,
     grouped,
-    key_cells,
     signed_points,
     undefined_cell,
 )
@@ -45,12 +44,12 @@ def _answer_table(tables: Tables) -> DisplayTable:
     rows = []
     for method in about["methods"]:
         accuracy = next(tables.rows("accuracy", method=method).itertuples())
-        cells = key_cells(method, count(accuracy.n))
+        cells: list[Cell | str] = [method, count(accuracy.n)]
         if about["graded"]:
             cells.append(estimate_cell(accuracy))
         for row in where(f1, method=method).itertuples():
-            is_baseline = method == about["settings"]["baseline"]
-            cells += [estimate_cell(row), Cell("") if is_baseline else change_cell(row)]
+            is_baseline = method == tables.baseline
+            cells += [estimate_cell(row), "" if is_baseline else change_cell(row)]
         for row in where(sizes, method=method).itertuples():
             cells += _size_cells(row)
         rows.append(cells)
@@ -87,6 +86,6 @@ def _size_cells(row: Any) -> list[Cell]:
 def _unsupported_table(tables: Tables) -> DisplayTable:
     rwac = tables.without_a_pool_of_one("rwac")
     rwac = rwac[rwac.method != ALL]
-    rows = [[Cell(method), *estimate_cells(found)] for (method,), found in grouped(rwac, "method")]
+    rows = [[method, *estimate_cells(found)] for (method,), found in grouped(rwac, "method")]
     caption = "Right but unsupported, in percent of all outputs, with 95% intervals."
     return DisplayTable(caption, ["Method", *tables.estimator_names], rows)

@@ -14,7 +14,6 @@ from judgekit.report.display import (
     estimate_cells,
     footnotes,
     grouped,
-    key_cells,
     signed_points,
     undefined_cell,
 )
@@ -67,19 +66,17 @@ def _ranks_table(tables: Tables) -> DisplayTable:
     rows = []
     for method in order.sort_values(["corrected", "judge"], kind="stable").index:
         own = by_method[method,]
-        places = (
-            _rank_cell(row, own[CORRECTED].rank if alike[row.judge] else math.nan) for row in own
-        )
-        rows.append([Cell(method), *places])
+        corrected = own[CORRECTED].rank
+        places = (_rank_cell(row, corrected if alike[row.judge] else math.nan) for row in own)
+        rows.append([method, *places])
     placed = ranks.dropna(subset="rank")
     remarks = footnotes(placed.assign(rater=placed.judge.replace("", "the correction")), "rater")
     caption = (
         f"Places by {tables.words.rate}, where 1 is the lowest. Under a judge's place stands how "
         "correction moves the method."
     )
-    return DisplayTable(
-        caption, ["Method", *tables.about["judges"], "Corrected"], rows, footnotes=remarks
-    )
+    header = ["Method", *tables.about["judges"], "Corrected"]
+    return DisplayTable(caption, header, rows, footnotes=remarks)
 
 
 def _rank_cell(row: Any, corrected: float) -> Cell:
@@ -92,15 +89,11 @@ def _rank_cell(row: Any, corrected: float) -> Cell:
 
 def _reversals_table(tables: Tables, reversals: pd.DataFrame) -> DisplayTable:
     shown = reversals.sort_values("estimate", ascending=False, kind="stable")[:MAX_REVERSALS]
-    rows = [
-        [
-            *key_cells(row.judge, row.method, row.other_method),
-            Cell(signed_points(row.judge_difference)),
-            estimate_cell(row, signed_points, style="corrected"),
-            Cell(row.verdict),
-        ]
-        for row in shown.itertuples()
-    ]
+    rows = []
+    for row in shown.itertuples():
+        by_judge = signed_points(row.judge_difference)
+        corrected = estimate_cell(row, signed_points, style="corrected")
+        rows.append([row.judge, row.method, row.other_method, by_judge, corrected, row.verdict])
     remarks = footnotes(shown)
     if len(shown) < len(reversals):
         remarks.append(f"{len(reversals) - len(shown):,} more are in rank_reversals.csv")
@@ -115,14 +108,10 @@ def _reversals_table(tables: Tables, reversals: pd.DataFrame) -> DisplayTable:
 
 def _correlation_table(tables: Tables) -> DisplayTable:
     found = tables.rows("rank_correlation").assign(title=tables.estimator_names)
-    rows = [
-        [
-            *key_cells(row.title, count(row.methods)),
-            *estimate_cells([row], form=coefficient),
-            Cell(p_value(row.p_value)),
-        ]
-        for row in found.itertuples()
-    ]
+    rows = []
+    for row in found.itertuples():
+        (correlation,) = estimate_cells([row], form=coefficient)
+        rows.append([row.title, count(row.methods), correlation, p_value(row.p_value)])
     caption = (
         f"Does accuracy tell which methods give {tables.words.valid} {tables.words.judged}s? "
         f"Spearman's correlation between accuracy and the {tables.words.valid} share of right "

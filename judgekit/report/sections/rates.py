@@ -11,7 +11,6 @@ from judgekit.report.display import (
     estimate_cells,
     footnotes,
     grouped,
-    key_cells,
     signed_points,
 )
 from judgekit.report.tables import Tables
@@ -19,10 +18,8 @@ from judgekit.report.wording import UNDEFINED, capitalised, count
 
 
 def section(tables: Tables) -> Section:
-    blocks: list[Block] = [
-        rates_table(tables).saved_as("rates"),
-        gaps_table(tables, False).saved_as("gaps"),
-    ]
+    blocks: list[Block] = [rates_table(tables).saved_as("rates")]
+    blocks.append(gaps_table(tables, controlled=False).saved_as("gaps"))
     if tables.about["graded"]:
         blocks += folded("Accuracy, and RWAC among all outputs", _rwac_table(tables))
     return Section("rates", "Rates and gaps", blocks)
@@ -31,10 +28,7 @@ def section(tables: Tables) -> Section:
 def rates_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTable:
     words = tables.words
     rows = [
-        [
-            *key_cells(method, count(found[CORRECTED].n), count(found[CORRECTED].n_human)),
-            *estimate_cells(found),
-        ]
+        [method, count(found[CORRECTED].n), count(found[CORRECTED].n_human), *estimate_cells(found)]
         for (method,), found in grouped(tables.rows("rates", model, task), "method")
     ]
     header = ["Method", capitalised(words.outputs), "Labelled", *tables.estimator_names]
@@ -45,12 +39,9 @@ def rates_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTab
 
 def _rwac_table(tables: Tables) -> DisplayTable:
     by_method = grouped(tables.rows("rwac"), "method")
-    rows = [
-        [*key_cells(method, count(accuracy.n)), estimate_cell(accuracy), *estimate_cells(found)]
-        for ((method,), found), accuracy in zip(
-            by_method, tables.rows("accuracy").itertuples(), strict=True
-        )
-    ]
+    accuracies, rows = tables.rows("accuracy").itertuples(), []
+    for ((method,), found), accuracy in zip(by_method, accuracies, strict=True):
+        rows.append([method, count(accuracy.n), estimate_cell(accuracy), *estimate_cells(found)])
     caption = f"Accuracy, and RWAC ({tables.words.rwac}), in percent of all outputs."
     return DisplayTable(caption, ["Method", "Outputs", "Accuracy", *tables.estimator_names], rows)
 
@@ -60,15 +51,12 @@ def gaps_table(tables: Tables, controlled: bool, model: str = ALL, task: str = A
     rows = []
     for (method,), found in grouped(gaps, "method"):
         overlap = UNDEFINED if math.isnan(found[0].overlap) else f"{found[0].overlap:.0%}"
-        keys = key_cells(method, overlap) if controlled else key_cells(method)
+        keys = [method, overlap] if controlled else [method]
         rows.append(keys + estimate_cells(found, signed_points))
     caption = (
-        f"Gap in {tables.words.rate} to {tables.about['settings']['baseline']}"
+        f"Gap in {tables.words.rate} to {tables.baseline}"
         f"{' at equal length' if controlled else ''}, in percentage points, with 95% intervals."
     )
-    return DisplayTable(
-        caption,
-        (["Method", "Overlap"] if controlled else ["Method"]) + tables.estimator_names,
-        rows,
-        footnotes=footnotes(gaps.dropna(subset="estimate"), "method"),
-    )
+    header = (["Method", "Overlap"] if controlled else ["Method"]) + tables.estimator_names
+    remarks = footnotes(gaps.dropna(subset="estimate"), "method")
+    return DisplayTable(caption, header, rows, footnotes=remarks)

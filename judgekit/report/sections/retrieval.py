@@ -1,7 +1,7 @@
 """The ranked passages of each method."""
 
 from judgekit.report.blocks import Block, Section
-from judgekit.report.display import DisplayTable, estimate_cell, footnotes, grouped, key_cells
+from judgekit.report.display import DisplayTable, estimate_cell, footnotes, grouped
 from judgekit.report.sections.quality import change_cell
 from judgekit.report.tables import Tables
 from judgekit.report.wording import capitalised, count
@@ -11,15 +11,13 @@ def section(tables: Tables) -> Section | None:
     metrics, baseline = tables.rows("retrieval_metrics"), tables.baseline
     if metrics.empty:
         return None
-    titles = {
-        name: capitalised(name).replace("Mrr", "MRR").replace("Ndcg", "nDCG")
-        for name in metrics.metric.unique()
-    }
+    names = metrics.metric.unique()
+    titles = {one: capitalised(one).replace("Mrr", "MRR").replace("Ndcg", "nDCG") for one in names}
     levels, changes = [], []
     for (method,), found in grouped(metrics, "method"):
-        levels.append([*key_cells(method, count(found[0].n)), *map(estimate_cell, found)])
+        levels.append([method, count(found[0].n), *map(estimate_cell, found)])
         if method != baseline:
-            changes.append([*key_cells(method, count(found[0].n_pairs)), *map(change_cell, found)])
+            changes.append([method, count(found[0].n_pairs), *map(change_cell, found)])
     header = ["Method", "Questions", *titles.values()]
     known = metrics.assign(title=metrics.metric.map(titles)).dropna(subset="estimate")
     remarks = footnotes(known, "method", "title")

@@ -5,14 +5,7 @@ from typing import Any
 import pandas as pd
 
 from judgekit.report.blocks import Block, Section
-from judgekit.report.display import (
-    Cell,
-    DisplayTable,
-    estimate_cells,
-    grouped,
-    key_cells,
-    signed_points,
-)
+from judgekit.report.display import Cell, DisplayTable, estimate_cells, grouped, signed_points
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import CLAIM_TITLES, capitalised, count, points, span
 
@@ -32,7 +25,7 @@ def _sensitivity_table(tables: Tables) -> DisplayTable:
         corrected = estimate_cells(where(part, estimator="corrected").itertuples(), signed_points)
         claims = [_tally(where(part, quantity=name).verdict) for name in CLAIM_TITLES]
         name = capitalised(f"{labeller} alone" if check == "annotator alone" else check)
-        rows.append([*key_cells(name, setting, span(judges, signed_points)), *corrected, *claims])
+        rows.append([name, setting, span(judges, signed_points), *corrected, *claims])
     header = ["Check", "Setting", "Judges' gap", "Corrected gap", "At equal length"]
     caption = "The compressed methods' gap and the claims under other choices. Claims count judges."
     return DisplayTable(caption, [*header, *CLAIM_TITLES.values()], rows, key_columns=2)
@@ -48,10 +41,7 @@ def _tally(verdicts: pd.Series) -> Cell:
 def _missing_table(tables: Tables) -> DisplayTable:
     words, missing = tables.words, tables.rows("missing")
     names = [*tables.about["judges"], f"Skipped by {words.labeller}s"]
-    rows = [
-        [Cell(method), *map(_missing_cell, found)]
-        for (method,), found in grouped(missing, "method")
-    ]
+    rows = [[method, *map(_missing_cell, found)] for (method,), found in grouped(missing, "method")]
     caption = (
         f"Missing verdicts and skipped labels, with the {words.rate} in percent if all were "
         f"{words.valid} and if all were {words.invalid}."
@@ -60,6 +50,5 @@ def _missing_table(tables: Tables) -> DisplayTable:
 
 
 def _missing_cell(row: Any) -> Cell:
-    return Cell(
-        count(row.missing), f"{points(row.low)} to {points(row.high)}" if row.missing else ""
-    )
+    worst_cases = f"{points(row.low)} to {points(row.high)}" if row.missing else ""
+    return Cell(count(row.missing), worst_cases)

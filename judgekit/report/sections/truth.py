@@ -1,17 +1,12 @@
 """A simulated study's estimates beside its true values."""
 
+from itertools import product
+
 import pandas as pd
 
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Section
-from judgekit.report.display import (
-    Cell,
-    DisplayTable,
-    Format,
-    estimate_cell,
-    key_cells,
-    signed_points,
-)
+from judgekit.report.display import Cell, DisplayTable, Format, estimate_cell, signed_points
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import coefficient, points
 
@@ -48,11 +43,8 @@ def _tables(tables: Tables, truth: pd.DataFrame) -> list[DisplayTable]:
         "kappa": ("Kappa", where(agreement, statistic="kappa"), coefficient),
     }
     methods = [{"method": name} for name in (*tables.about["methods"], COMPRESSED)]
-    judges = [
-        {"judge": judge, "method": method}
-        for judge in tables.about["judges"]
-        for method in (tables.about["settings"]["baseline"], COMPRESSED)
-    ]
+    pairs = product(tables.about["judges"], (tables.baseline, COMPRESSED))
+    judges = [{"judge": judge, "method": method} for judge, method in pairs]
     return [
         _beside("The corrected rates and gaps.", methods, corrected, where(truth, judge="")),
         _beside("The judges' errors, with the planted faults.", judges, errors, truth),
@@ -64,14 +56,14 @@ def _beside(
 ) -> DisplayTable:
     rows = []
     for key in keys:
-        cells = key_cells(*key.values())
+        cells: list[Cell | str] = list(key.values())
         for quantity, (_, estimates, form) in columns.items():
             known = where(truth, quantity=quantity, **key).truth
             if known.empty:
-                cells += key_cells("", "")
+                cells += ["", ""]
             else:
                 estimate = estimate_cell(where(estimates, **key).iloc[0], form, style="corrected")
-                cells += [Cell(form(known.item())), estimate]
+                cells += [form(known.item()), estimate]
         rows.append(cells)
     header = [name.capitalize() for name in keys[0]] + ["Truth", "Estimate"] * len(columns)
     groups = [("", len(keys[0]))] + [(title, 2) for title, _, _ in columns.values()]

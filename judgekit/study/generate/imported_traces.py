@@ -125,9 +125,8 @@ class _Finder:
         self.by_text: dict[tuple[str, str], list[Unit]] = {}
         for unit in setup.units:
             self.by_id.setdefault((unit.task.name, unit.question.id), []).append(unit)
-            self.by_text.setdefault((unit.task.name, _squeezed(unit.question.text)), []).append(
-                unit
-            )
+            text = _squeezed(unit.question.text)
+            self.by_text.setdefault((unit.task.name, text), []).append(unit)
 
     def unit(self, row: Row, task: str | None) -> Unit:
         task = task or row.text("task") or (self.tasks[0] if len(self.tasks) == 1 else "")

@@ -39,9 +39,8 @@ class Scheduler:
 
     def lacks_trace(self, unit: Unit) -> bool:
         is_needed = any(item.condition.continues_the_trace for item in self.unsent[unit])
-        return is_needed and not (
-            self.setup.imported_trace(unit) or stored_trace(self.setup, self.db, unit)
-        )
+        setup = self.setup
+        return is_needed and not (setup.imported_trace(unit) or stored_trace(setup, self.db, unit))
 
     def retry_alone(self, units: list[Unit]) -> None:
         """One bad question fails the traces of its whole batch."""
@@ -122,6 +121,5 @@ class Scheduler:
         avoided = [stored_grade(self.db, self.setup.id(item)) for item in replayed]
         questions, seed = unit.task.questions, unit.prompt.seed
         others = (questions[(seed + at) % len(questions)].reference for at in range(len(questions)))
-        return wrong_answer(
-            unit.question.reference, unit.task.grader, avoided, filter(None, others), seed
-        )
+        reference, grader = unit.question.reference, unit.task.grader
+        return wrong_answer(reference, grader, avoided, filter(None, others), seed)

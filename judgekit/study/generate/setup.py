@@ -58,11 +58,8 @@ class Setup:
         self.tasks = [with_stored_passages(task, db, unmerged) for task in tasks]
         self.units = [unit for task in self.tasks for unit in units_of(task, chosen.seeds)]
         self.decoding, self.decoding_settings = self._decoding()
-        self.given_head_scores = (
-            read_head_scores(folder / Path(chosen.head_scores).expanduser())
-            if chosen.head_scores
-            else None
-        )
+        given = chosen.head_scores and folder / Path(chosen.head_scores).expanduser()
+        self.given_head_scores = read_head_scores(given) if given else None
         # `thinks = false` only lets tags pass, and changes no output.
         self._engine = _VERSIONS | ({"thinks": True} if chosen.thinks else {})
         self._calibrations = stored.head_scores(db)
@@ -208,13 +205,8 @@ class Setup:
         chosen, is_rag = self.config, self.config.protocol == "rag"
         usual = 0.0 if is_rag else 0.6
         temperature = usual if chosen.temperature is None else chosen.temperature
-        decoding = Decoding(
-            float(temperature),
-            float(chosen.top_p),
-            chosen.top_k,
-            chosen.max_trace_tokens,
-            chosen.max_answer_tokens,
-        )
+        limits = chosen.max_trace_tokens, chosen.max_answer_tokens
+        decoding = Decoding(float(temperature), float(chosen.top_p), chosen.top_k, *limits)
         used = asdict(decoding)
         if not temperature:
             del used["top_p"], used["top_k"]

@@ -106,10 +106,8 @@ class Merger:
         self._check(place, record)
         rows = [*record.outputs, *record.perturbed]
         units = {self._items[row.id].unit for row in rows}
-        known = {
-            trace.key: stored.trace(self.db, *self.setup.trace_places(trace.key), trace.key)
-            for trace in record.traces
-        }
+        keys = [trace.key for trace in record.traces]
+        known = {key: stored.trace(self.db, *self.setup.trace_places(key), key) for key in keys}
         is_same = all(known[trace.key] in (None, trace) for trace in record.traces)
         # Two machines may write different texts for one key. What was built on the second text
         # must not be attached to the first.

@@ -82,11 +82,9 @@ def _cautions(db: Database, methods: list[dict[str, Any]], least_share: float) -
     """Cut-offs are mentioned if they are more than `least_share` of some method's outputs."""
     notes, total = [], sum(row["n"] for row in methods)
     is_rag = any(recipe["protocol"] == "rag" for recipe in stored.recipes(db).values())
-    grading = (
-        "They are graded on what they had written."
-        if is_rag
-        else "Unless one had marked its final answer by then, it is graded as giving none."
-    )
+    grading = "Unless one had marked its final answer by then, it is graded as giving none."
+    if is_rag:
+        grading = "They are graded on what they had written."
     for column, wording in _CUT_OFFS.items():
         what = wording.format(grading=grading)
         if any(row[column] > least_share * row["n"] for row in methods):

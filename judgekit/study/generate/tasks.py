@@ -85,9 +85,8 @@ def load_task(config: TaskConfig, protocol: str, folder: Path, may_download: boo
         )
     paths = [UserFile(path, config.encoding) for path in _files(config, folder, may_download)]
     questions = []
-    for place, question in read_questions(
-        paths, format, config.columns, config.limit, config.passages
-    ):
+    found = read_questions(paths, format, config.columns, config.limit, config.passages)
+    for place, question in found:
         try:
             _check(question, grader, is_rag, prompt)
         except InputError as error:
@@ -104,12 +103,10 @@ def with_stored_passages(
         return task
     stored = {row.question_id: row.context for row in unmerged() if row.task == task.name}
     stored |= contexts(db, task.name)
-    questions = [
-        replace(one, passages=one.former_passages)
-        if stored.get(one.id) == _BETWEEN_PASSAGES.join(one.former_passages)
-        else one
-        for one in task.questions
-    ]
+    questions = list(task.questions)
+    for at, one in enumerate(questions):
+        if stored.get(one.id) == _BETWEEN_PASSAGES.join(one.former_passages):
+            questions[at] = replace(one, passages=one.former_passages)
     return replace(task, questions=questions)
 
 

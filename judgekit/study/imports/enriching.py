@@ -31,9 +31,8 @@ def token_counter(name: str) -> CountTokens:
 
     path = Path(name) / "tokenizer.json" if Path(name).is_dir() else Path(name)
     try:
-        tokenizer = (
-            Tokenizer.from_file(str(path)) if path.exists() else Tokenizer.from_pretrained(name)
-        )
+        is_file = path.exists()
+        tokenizer = Tokenizer.from_file(str(path)) if is_file else Tokenizer.from_pretrained(name)
     except Exception as error:  # The hub's client has many kinds of its own.
         raise InputError(
             f"Cannot load the tokenizer {quoted(name)}: {quoted(error, 200)}."
@@ -57,21 +56,16 @@ def enriched(
         rows.loc[has_text, "length"] = count_tokens(rows.loc[has_text, "output"].tolist())
         unit = "tokens"
     # Without the text itself, its length is the only sign that it has changed.
-    seen = zip(
-        *(rows[name].tolist() for name in TEXT_COLUMNS),
-        rows["length"] * ~has_text,
-        strict=True,
-    )
+    texts = [rows[name].tolist() for name in TEXT_COLUMNS]
+    seen = zip(*texts, rows["length"] * ~has_text, strict=True)
     hashes = list(map(digest, seen))
-    rows = rows.assign(
-        length_unit=unit, text_hash=hashes, answer_correct=rows.get("answer_correct", np.nan)
-    )
+    correct = rows.get("answer_correct", np.nan)
+    rows = rows.assign(length_unit=unit, text_hash=hashes, answer_correct=correct)
     if (
         grader != "none"
     ):  # Under rag a cut-off reply is graded on what it has, as generated ones are.
-        rows = _graded(
-            rows, has_text, table, partial(grade, grader=grader, unfinished_counts=is_rag)
-        )
+        graded = partial(grade, grader=grader, unfinished_counts=is_rag)
+        rows = _graded(rows, has_text, table, graded)
     for name, given in parse_measures(table).astype(object).items():
         ours = rows[name].astype(object) if name in rows else given
         rows[name] = ours.where(ours.notna(), given)
@@ -81,21 +75,11 @@ def enriched(
 def _graded(
     rows: pd.DataFrame, has_text: pd.Series, table: RawTable, grade: Callable[..., Grade]
 ) -> pd.DataFrame:
-    ungraded = rows[
-        has_text & rows["answer_correct"].isna() & (rows["reference_answer"].str.strip() != "")
-    ]
-    cut_off = (
-        table.frame["cut_off"].eq(True).to_numpy()
-        if "cut_off" in table.frame
-        else np.zeros(len(rows), dtype=bool)
-    )
+    has_reference = rows["reference_answer"].str.strip() != ""
+    ungraded = rows[has_text & has_reference & rows["answer_correct"].isna()]
+    cut_off = table.frame.reindex(columns=["cut_off"])["cut_off"].eq(True).to_numpy()
     grades = []
-    for at, output, reference in zip(
-        ungraded.index,
-        ungraded["output"].tolist(),
-        ungraded["reference_answer"].tolist(),
-        strict=True,
-    ):
+    for at, output, reference in ungraded[["output", "reference_answer"]].itertuples(name=None):
         try:
             grades.append(grade(output, reference, cut_off=bool(cut_off[at])))
         except InputError as error:
@@ -103,10 +87,7 @@ def _graded(
                 f"{table.source}, {table.place(at)}: {error} To leave answers ungraded, pass "
                 "--grader none (in Python, grader='none')."
             ) from None
-    found = pd.DataFrame(
-        [(each.outcome, each.answer, each.grader, each.f1) for each in grades],
-        ungraded.index,
-        ["answer_outcome", "final_answer", "grader", "answer_f1"],
-    )
+    columns = ["answer_outcome", "final_answer", "grader", "answer_f1"]
+    found = pd.DataFrame(list(map(tuple, grades)), ungraded.index, columns)
     correct = rows["answer_correct"].fillna((found["answer_outcome"] == "right").astype(float))
     return rows.assign(answer_correct=correct).join(found)

@@ -22,25 +22,18 @@ def log_tables(
         )
 
     def raw(frame: pd.DataFrame) -> RawTable:
-        return RawTable(
-            str(file), frame, {name: name for name in frame}, LOG_FORMATS[log_format].ROW_WORD
-        )
+        headers = {name: name for name in frame}
+        return RawTable(str(file), frame, headers, LOG_FORMATS[log_format].ROW_WORD)
 
     records = read_log(file, log_format, choose=choose)
     for chunk in chunked(records, lambda record: sum(len(str(x)) for x in record.output.values())):
         numbers = [record.number for record in chunk]
-        outputs = pd.DataFrame(
-            [{**record.output, **constants} for record in chunk], numbers, dtype=object
-        )
+        rows = [record.output | dict(constants) for record in chunk]
+        outputs = pd.DataFrame(rows, numbers, dtype=object)
         parts = [as_key(outputs[name]) for name in PLACE_COLUMNS if name in outputs]
         outputs["id"] = ["/".join(filter(None, names)) for names in zip(*parts, strict=True)]
-        verdicts = pd.DataFrame(
-            [
-                {"id": name, **verdict}
-                for name, record in zip(outputs["id"], chunk, strict=True)
-                for verdict in record.verdicts
-            ],
-            [record.number for record in chunk for _ in record.verdicts],
-            dtype=object,
-        )
+        named = zip(outputs["id"], chunk, strict=True)
+        rows = [{"id": name, **verdict} for name, record in named for verdict in record.verdicts]
+        numbers = [record.number for record in chunk for _ in record.verdicts]
+        verdicts = pd.DataFrame(rows, numbers, dtype=object)
         yield raw(outputs), raw(verdicts)

@@ -24,11 +24,9 @@ def status_part(study: Context, db: Database) -> StatusPart:
         )
     if late := count_late(tables):
         notes.append(f"{late:,} outputs came after the last draw. No label speaks for them yet.")
-    notes += [
-        f"Set aside, because the text was replaced: {plural(n, noun)}."
-        for noun, n in outdated.items()
-        if n
-    ]
+    for noun, n in outdated.items():
+        if n:
+            notes.append(f"Set aside, because the text was replaced: {plural(n, noun)}.")
     is_due = baseline not in methods or len(methods) < 2
     return StatusPart(tables, notes, "judgekit import outputs FILE" if is_due else None)
 

@@ -1,8 +1,9 @@
 """Stream a file into a study: read and stage it in chunks, then merge it in one transaction."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 import pandas as pd
@@ -29,12 +30,11 @@ from judgekit.writing import sha256
 Merge = Callable[[Stage, int, bool], importing.Merged]
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     columns: Mapping[str, str]
     labels: Mapping[str, object]
     replace: bool
-    constants: Mapping[str, str] = field(default_factory=dict)
+    constants: Mapping[str, str] = MappingProxyType({})
     invert: Collection[str] = ()
     format: str | None = None
     filter: str | None = None
@@ -80,11 +80,9 @@ def import_outputs(study: Context, db: Database, source: TableLike, options: Opt
         warn(["--grader has no effect: no output has a reference_answer and lacks answer_correct."])
     if options.tokenizer and not had_text:
         warn(["--tokenizer has no effect: no output has a text to count."])
-    stages: list[tuple[Stage, Merge]] = [
-        (outputs, importing.merge_outputs),
-        (verdicts, importing.merge_verdicts),
-    ]
-    return commit(db, "outputs", source, replace(options, tokenizer=tokenizer), stages)
+    stages: list[tuple[Stage, Merge]] = [(outputs, importing.merge_outputs)]
+    stages.append((verdicts, importing.merge_verdicts))
+    return commit(db, "outputs", source, options._replace(tokenizer=tokenizer), stages)
 
 
 def import_verdicts(db: Database, source: TableLike, options: Options) -> Imported:

@@ -102,11 +102,7 @@ def _find_again(db: Database, api: Api, batch: Batch) -> str | None:
     known = stored.remote_ids(db)
 
     def candidates() -> list[str]:
-        return [
-            found
-            for found in api.batches_like(batch.token, batch.size, since)
-            if found not in known
-        ]
+        return [one for one in api.batches_like(batch.token, batch.size, since) if one not in known]
 
     if not candidates():
         time.sleep(SETTLE_SECONDS)

@@ -23,16 +23,13 @@ def run_local(work: Work, scale: ScaleConfig) -> None:
         judge = judge.model_copy(update={"model": str(verdicts.local_path)})
     if judge.device:
         scale = ScaleConfig(workers=1, gpus_per_worker=0)
-    jobs = (
-        (request, verdicts.case(work.db, request.output, request.probe)) for request in work.pending
-    )
+    jobs = ((one, verdicts.case(work.db, one.output, one.probe)) for one in work.pending)
     try:
         require_extra("generate", f"The provider {judge.provider}")
         with closing(run_jobs(partial(_load, judge), jobs, scale)) as results:
             for (request, _), reply in results:
-                work.record(
-                    [(request, Reply("error", str(reply)) if isinstance(reply, Lost) else reply)]
-                )
+                reply = Reply("error", str(reply)) if isinstance(reply, Lost) else reply
+                work.record([(request, reply)])
                 if work.stopped:
                     return
     except (JudgeStoppedError, InputError) as error:

@@ -14,11 +14,10 @@ class Judged(dict[str, Any]):
 
     def __repr__(self) -> str:
         rows = self["judges"]
-        columns = [
-            name
-            for name in rows[0]
-            if name != "stopped" and (name not in _ONLY_IF_ANY or any(row[name] for row in rows))
+        hidden = ["stopped"] + [
+            name for name in _ONLY_IF_ANY if not any(row.get(name) for row in rows)
         ]
+        columns = [name for name in rows[0] if name not in hidden]
         table = [[name.replace("_", " ") for name in columns]]
         table += [[_cell(name, row[name]) for name in columns] for row in rows]
         return printable("\n\n".join([aligned(table), *map(wrapped, self["notes"])]))

@@ -70,15 +70,12 @@ def run(db: Database, sets: Sequence[VerdictSet], options: Options, scale: Scale
                     batches.collect(work, api)
             if has_batches:  # What an expired batch never ran is pending again.
                 work.pending = Pending(db, work.verdicts.key, options.retry_failed, options.limit)
-        _send(
-            [work for work in works if not work.stopped and len(work.pending)], apis, options, scale
-        )
+        ready = [work for work in works if not work.stopped and len(work.pending)]
+        _send(ready, apis, options, scale)
         if options.wait:
             _await_batches([work for work in works if work.name in apis], apis)
-    rows = [
-        outcome(work, len(Pending(db, work.verdicts.key, False, None)), _in_batches(work))
-        for work in works
-    ]
+    left = {work.name: len(Pending(db, work.verdicts.key, False, None)) for work in works}
+    rows = [outcome(work, left[work.name], _in_batches(work)) for work in works]
     return Judged(judges=rows, notes=_notes(works) + _advice(works))
 
 
@@ -172,9 +169,8 @@ def _notes(works: list[Work]) -> list[str]:
             )
         _, lacking = count_judgeable(work.db, verdicts.needs_context)
         if lacking:
-            notes.append(
-                f"Not judged, for want of {_needs(verdicts)}: {plural(lacking, 'output')}."
-            )
+            outputs = plural(lacking, "output")
+            notes.append(f"Not judged, for want of {_needs(verdicts)}: {outputs}.")
     return list(dict.fromkeys(notes))
 
 

@@ -94,9 +94,8 @@ def register(db: Database, verdicts: VerdictSet) -> str:
         taken = judges | judging.keys_by_name(db).keys()
         names = (own if number == 1 else f"{own}~{number}" for number in count(1))
         name = next(name for name in names if name not in taken)
-        judging.add_set(
-            db, verdicts.key, name, own, verdicts.settings, verdicts.rubric, verdicts.system
-        )
+        described = verdicts.settings, verdicts.rubric, verdicts.system
+        judging.add_set(db, verdicts.key, name, own, *described)
     return name
 
 
@@ -114,14 +113,12 @@ def set_aside(db: Database, name: str) -> None:
 def plan_requests(db: Database, verdicts: VerdictSet, probes: int) -> None:
     """Give every output its request, and `probes` of the audited ones their probes too."""
     for probe in ["", *EDITS] if probes else [""]:
-        for output, text_hash in without_request(
-            db, verdicts.key, verdicts.needs_context, probe, probes
-        ):
+        missing = without_request(db, verdicts.key, verdicts.needs_context, probe, probes)
+        for output, text_hash in missing:
             case = verdicts.case(db, output, probe)
             if probe == "stripped" and case == verdicts.case(db, output, ""):
                 continue
-            request = Request(
-                digest([verdicts.key, probe, case.user]), output, probe, size_of(case)
-            )
+            key = digest([verdicts.key, probe, case.user])
+            request = Request(key, output, probe, size_of(case))
             add_request(db, verdicts.key, request, text_hash)
     reuse_replies(db, verdicts.key)

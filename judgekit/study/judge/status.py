@@ -22,13 +22,10 @@ def status_part(study: Context, db: Database) -> StatusPart:
     if failures:
         notes.append("`judgekit judge --retry-failed` sends the failed requests again.")
     if in_batches := count_waiting(db):
-        notes.append(
-            f"In batches: {plural(in_batches, 'request')}. Run `judgekit judge --collect`."
-        )
+        requests = plural(in_batches, "request")
+        notes.append(f"In batches: {requests}. Run `judgekit judge --collect`.")
     sets = (set_for(study, judge) for judge in study.config.judges)
-    is_due = any(
-        lacks_verdicts(db, judging.name_of(db, one.key), one.needs_context) for one in sets
-    )
+    is_due = any(lacks_verdicts(db, judging.name_of(db, s.key), s.needs_context) for s in sets)
     tables = {"verdict_sets": list(map(_described, found)), "failures": failures}
     return StatusPart(tables, notes, "judgekit judge" if is_due else None)
 
@@ -47,9 +44,8 @@ def manifest_part(study: Context, db: Database) -> dict[str, Any]:
     """The prompts behind imported verdicts are unknown."""
     prompts: dict[str, Any] = dict.fromkeys(judging.judges_with_verdicts(db))
     for row in judging.sets_in_use(db):
-        prompts[row["name"]] = row["settings"] | {
-            key: row[key] for key in ("served", "system_prompt")
-        }
+        more = {key: row[key] for key in ("served", "system_prompt")}
+        prompts[row["name"]] = row["settings"] | more
     return {"prompts": prompts}
 
 

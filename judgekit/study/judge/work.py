@@ -70,10 +70,7 @@ class Work:
         return price(usage) if price else None
 
     def record(self, replies: Sequence[tuple[Request, Reply]]) -> None:
-        priced = [
-            (request.key, reply, self.cost_of(reply, request.size, self.price))
-            for request, reply in replies
-        ]
+        priced = [(r.key, reply, self.cost_of(reply, r.size, self.price)) for r, reply in replies]
         with transaction(self.db, write=True):
             store_replies(self.db, priced)
         for _, reply, cost in priced:
@@ -84,10 +81,8 @@ class Work:
                 last = " ".join(reply.raw.split())[:300]
                 self.stop(f"{MOST_ERRORS_IN_A_ROW} requests in a row failed. The last: {last}")
         failed = self.outcomes.total() - self.outcomes["ok"]
-        remarks = [
-            f"${self.cost:,.2f}" if self.cost else "",
-            f"{failed:,} failed" if failed else "",
-        ]
+        spent = f"${self.cost:,.2f}" if self.cost else ""
+        remarks = [spent, f"{failed:,} failed" if failed else ""]
         self.advance(len(replies), ", ".join(filter(None, remarks)))
 
     def count(self, reply: Reply, cost: float | None) -> None:

@@ -160,9 +160,8 @@ def _sheet_rows(
     rows = parsing.parse_human(table, words).assign(**_details(table))
     asked = items.loc[table.frame["id"]].reset_index()
     has_failure = rows["failure"] != ""
-    table.refuse(
-        has_failure & (rows["label"] != 0), "failure", "is named, but the label is not invalid."
-    )
+    cause = "is named, but the label is not invalid."
+    table.refuse(has_failure & (rows["label"] != 0), "failure", cause)
     for round, known in failures.items():
         is_unknown = has_failure & (asked["round"] == round) & ~rows["failure"].isin(known)
         table.refuse(is_unknown, "failure", f"is not one of {listed(known)}.")

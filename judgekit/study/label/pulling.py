@@ -64,9 +64,7 @@ def _merge(
     # What an annotator did say stands, though a colleague or a deleted task has wiped it there.
     present = {task["id"] for task in tasks}
     wiped = [
-        label
-        for label in before
-        if label.remote_task not in present or label.remote_annotation in overwritten
+        x for x in before if x.remote_task not in present or x.remote_annotation in overwritten
     ]
     answered = answered_elsewhere(db, project)
     answered.update(_voter(label) for label in wiped if label.choice != "skip")

@@ -120,9 +120,8 @@ def _settled_tasks(client: Client, project: Project) -> list[RemoteTask]:
 def _overlaps(db: Database, project: Project, items: list[Item]) -> dict[str, int]:
     """The labels that each item wants of this project, beside those from a sheet or another."""
     here = Counter(one.item for one in pulled_labels(db, project) if one.choice != "skip")
-    return {
-        item.token: max(item.wanted - max(item.answers - here[item.number], 0), 1) for item in items
-    }
+    elsewhere = {item: max(item.answers - here[item.number], 0) for item in items}
+    return {item.token: max(item.wanted - elsewhere[item], 1) for item in items}
 
 
 def _batches(

@@ -56,14 +56,12 @@ def _text_columns(table: RawTable) -> list[str]:
 
 def _check(table: RawTable, shown: list[Shown | None], is_ours: bool) -> None:
     for column in _text_columns(table):
-        own = [
-            None if one is None else comparing.plain(expected_cell(one, column)) for one in shown
-        ]
+        own = [comparing.plain(expected_cell(one, column)) if one else None for one in shown]
         cells = map(comparing.plain, as_text(table.frame[column]))
         is_misplaced = _misplaced_among(set(filter(None, own)), is_ours)
+        pairs = zip(cells, own, strict=True)
         faults = [
-            bool(cell) and text is not None and is_misplaced(cell, text)
-            for cell, text in zip(cells, own, strict=True)
+            bool(cell) and text is not None and is_misplaced(cell, text) for cell, text in pairs
         ]
         table.refuse(faults, column, _CAUSE)
 

@@ -47,10 +47,8 @@ def write_sheet(
     kind: str,
     force: bool,
 ) -> Sheet:
-    rows = [
-        (item.token, item.lacking, rubric.visible(texts.shown(db, item.output, round.text)))
-        for item in items
-    ]
+    shown = {item: texts.shown(db, item.output, round.text) for item in items}
+    rows = [(item.token, item.lacking, rubric.visible(shown[item])) for item in items]
     table = sheet.sheet_table(rows, kind)
     if path.suffix.lower() == ".xlsx":
         guide, files = path, {path.name: sheet.as_workbook(table, rubric)}

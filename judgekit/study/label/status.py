@@ -41,11 +41,8 @@ def report_sections(study: Context, db: Database) -> list[Section]:
     if not (progress or work):
         return []
     rushed_seconds = study.config.labeling.rushed_seconds
-    return [
-        labelling.section(
-            labels, progress, work, rushed_seconds, _warnings(study, db, labels, work)
-        )
-    ]
+    warnings = _warnings(study, db, labels, work)
+    return [labelling.section(labels, progress, work, rushed_seconds, warnings)]
 
 
 def manifest_part(study: Context, db: Database) -> dict[str, Any]:
@@ -99,11 +96,10 @@ def _warnings(
                 f'text setting "{round.text}", which differ from the study\'s present ones. Judges '
                 f"may be compared with answers to another question ({plural(given, 'label')})."
             )
-    found += [
-        f"{quoted(row['annotator'])} rushed {row['rushed']:,} of {plural(row['labels'], 'label')}."
-        for row in work
-        if row["flag"]
-    ]
+    for row in work:
+        if row["flag"]:
+            labelled = plural(row["labels"], "label")
+            found.append(f"{quoted(row['annotator'])} rushed {row['rushed']:,} of {labelled}.")
     answered = labels.dropna(subset="label")
     in_both = answered[answered.duplicated(["output", "annotator", "kind"])]
     if len(in_both):
