@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from judgekit.calibration.rows import MODEL_MARK, Note, joined
 from judgekit.records import ALL, COMPRESSED
+from judgekit.report.blocks import Answer
+from judgekit.report.caveats import caveats
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import (
-    CLAIM_TITLES,
+    WHY_MATCHED,
     and_list,
     capitalised,
     coefficient,
@@ -18,11 +20,6 @@ from judgekit.report.wording import (
     points,
     span,
 )
-
-
-class Answer(NamedTuple):
-    question: str
-    text: str
 
 
 def scope_sentence(tables: Tables) -> str:
@@ -59,6 +56,7 @@ def answers(tables: Tables) -> list[Answer]:
     threshold = 100 * about["settings"]["threshold"]
     return [
         Answer("What is the gap?", f"{_corrected_gap(tables, gaps)} {_judges_gap(gaps)}"),
+        *_on_the_same_questions(tables),
         Answer(f"Does a judge distort it by more than {threshold:g}%?", _distortion(claims)),
         Answer("Which way does a judge err?", _direction(tables)),
         Answer(
@@ -70,7 +68,7 @@ def answers(tables: Tables) -> list[Answer]:
             _stricter(where(claims, claim="stricter_on_short"), "than on long ones", tables),
         ),
         Answer("Is there a gap at equal length?", _at_equal_length(claims)),
-        *_fragile(tables),
+        *caveats(tables),
     ]
 
 
@@ -106,6 +104,19 @@ def _corrected_gap(tables: Tables, gaps: pd.DataFrame) -> str:
     )
 
 
+def _on_the_same_questions(tables: Tables) -> list[Answer]:
+    if COMPRESSED not in tables.methods_whose_matched_gap_differs():
+        return []
+    row = tables.rows(
+        "matched_gaps", method=COMPRESSED, estimator="corrected", length_controlled=False
+    ).iloc[0]
+    text = (
+        f"On the questions that both sides got right it is {points(row.estimate, signed=True)} "
+        f"points ({_interval(row)}). {WHY_MATCHED}"
+    )
+    return [Answer("And on the same questions?", text)]
+
+
 def _judges_gap(gaps: pd.DataFrame) -> str:
     rows = where(gaps, estimator="judge").dropna(subset="estimate").sort_values("estimate")
     if rows.empty:
@@ -129,8 +140,16 @@ def _each(rows: pd.DataFrame, figure: Callable[[Any], str]) -> str:
 def _distortion(claims: pd.DataFrame) -> str:
     over, under = (where(claims, claim=name) for name in ("gap_overstated", "gap_understated"))
     sentences = []
+    if len(found := where(under, is_reversed=True)):
+        sentences.append(
+            f"Yes, the sign is wrong: it is reversed by {and_list(list(found.judge))}."
+        )
+    if len(found := where(under, is_erased=True)):
+        sentences.append(
+            f"Yes, it is hidden by {and_list(list(found.judge))}, with no clear gap at all."
+        )
     for rows, word in ((over, "overstated"), (under, "understated")):
-        if len(found := where(rows, verdict="yes")):
+        if len(found := where(rows, verdict="yes", is_reversed=False, is_erased=False)):
             sentences.append(f"Yes, it is {word} by {_each(found, _change_on_correction)}.")
     pairs = over.verdict.to_numpy() + " " + under.verdict.to_numpy()
     for pair, sentence in (
@@ -146,7 +165,7 @@ def _distortion(claims: pd.DataFrame) -> str:
 
 def _change_on_correction(row: Any) -> str:
     if row.estimate > 1:
-        return "correction reverses it"
+        return "correction removes it"
     return f"correction {'shrinks' if row.estimate > 0 else 'widens'} it {abs(row.estimate):.0%}"
 
 
@@ -183,6 +202,9 @@ def _stricter(rows: pd.DataFrame, contrast: str, tables: Tables) -> str:
         sentences.append(f"No for {judges}: by less than {margin} points, if at all.")
     if len(open_rows := where(rows, verdict="undecided")):
         sentences.append(f"Undecided for {_judges(open_rows, len(rows))}{_why(open_rows)}.")
+        if len(known := open_rows.dropna(subset="estimate")):
+            limits = _each(known, lambda row: f"{points(row.high)}; {_to_settle(row)}")
+            sentences.append(f"In points, it is at most this much for {limits}.")
     return " ".join(sentences)
 
 
@@ -191,25 +213,11 @@ def _at_equal_length(claims: pd.DataFrame) -> str:
     if math.isnan(row.estimate):
         return f"Undecided: {_note(row)}."
     size = f"{points(row.estimate, signed=True)} points ({_interval(row)})"
-    return f"{capitalised(row.verdict)}: there the corrected gap is {size}.{_caveat(row)}"
+    advice = f" {capitalised(_to_settle(row))}." if row.verdict == "undecided" else ""
+    return f"{capitalised(row.verdict)}: there the corrected gap is {size}.{advice}{_caveat(row)}"
 
 
-def _fragile(tables: Tables) -> list[Answer]:
-    """Decided claims that another annotator reverses, or that missing data could undo."""
-    rows = tables["sensitivity"].query("verdict != ''")
-    reported = where(rows, check="as reported").query("verdict != 'undecided'")
-    both = rows.merge(reported, on=["quantity", "judge"], suffixes=("", "_reported"))
-    both = both[both.verdict != both.verdict_reported]
-    # One annotator has fewer labels, so it is no news that they decide less.
-    both = both[(both.check != "annotator alone") | (both.verdict != "undecided")]
-    causes = {
-        "annotator alone": f"under one {tables.words.labeller} alone",
-        "missing verdicts": "in the worst case for missing verdicts",
-        "skipped labels": "in the worst case for skipped labels",
-    }
-    sentences = []
-    for check, cause in causes.items():
-        changed = where(both, check=check).quantity.unique()
-        if titles := [f"“{CLAIM_TITLES[name]}”" for name in changed]:
-            sentences.append(f"{and_list(titles)} would change {cause}.")
-    return [Answer("What could change this?", " ".join(sentences))] if sentences else []
+def _to_settle(row: Any) -> str:
+    if math.isnan(row.labels_needed):
+        return "more labels alone would not settle it"
+    return f"about {row.labels_needed:,.0f} more labels would settle it"

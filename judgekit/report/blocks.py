@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+class Answer(NamedTuple):
+    question: str
+    text: str
+
+
 class Heading(NamedTuple):
     text: str
 

@@ -13,6 +13,8 @@ from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Section
 from judgekit.report.wording import Words
 
+NOTABLE_DIFFERENCE = 0.01
+
 
 class Tables:
     def __init__(
@@ -53,6 +55,16 @@ class Tables:
     def rows(self, name: str, model: str = ALL, task: str = ALL, **equal: object) -> pd.DataFrame:
         """The rows of a table that have these values; by default, the pooled ones."""
         return where(self[name], model=model, task=task, **equal)
+
+    def methods_whose_matched_gap_differs(self) -> list[str]:
+        """By the corrected gap, or without labels by any judge's."""
+        estimator = "corrected" if self.about["n_labelled"] else "judge"
+        plain, matched = (
+            self.rows(name, estimator=estimator, length_controlled=False)
+            for name in ("gaps", "matched_gaps")
+        )
+        differs = (matched.estimate - plain.estimate).abs() >= NOTABLE_DIFFERENCE
+        return list(matched[differs & matched.is_selected].method.unique())
 
     def without_a_pool_of_one(self, name: str) -> pd.DataFrame:
         rows = self.rows(name)

@@ -9,6 +9,11 @@ from judgekit.records import Settings
 
 UNDEFINED = "\N{EN DASH}"
 
+WHY_MATCHED = (
+    "The sides differ in accuracy, so the plain gap compares different questions, and a side that "
+    "gets only the easy ones right looks better than it is."
+)
+
 CLAIM_TITLES = {
     "gap_overstated": "Overstates the gap",
     "gap_understated": "Understates the gap",

@@ -27,7 +27,8 @@ def check(result, name, setting, **keys):
         ([(300, 0, 0), (250, 1, 0), (450, 1, 1)], -1, "no", "yes"),
         ([(550, 0, 0), (450, 1, 1)], 0, "no", "no"),
         ([(450, 0, 0), (100, 0, 1), (450, 1, 1)], 0.2, "undecided", "no"),
-        ([(55, 0, 0), (400, 1, 0), (545, 1, 1)], np.nan, "undecided", "undecided"),
+        ([(55, 0, 0), (400, 1, 0), (545, 1, 1)], np.nan, "no", "yes"),
+        ([(55, 0, 0), (5, 1, 0), (940, 1, 1)], np.nan, "undecided", "undecided"),
     ],
 )
 def test_over_and_understated_gaps(small, shrinkage, over, under):
@@ -47,7 +48,7 @@ def test_the_threshold_and_the_margin_are_settable():
     assert claim(audited(level, margin=0.01), "gap_at_equal_length").verdict == "undecided"
 
 
-def test_an_effect_that_slips_could_explain_is_undecided():
+def test_an_effect_that_label_errors_could_explain_is_undecided():
     # A perfect judge, true rates of 4% and 65%, and exactly 5% of each class mislabelled.
     data = blocks(
         *[(1824, "full", 1, 1), (96, "full", 1, 0), (76, "full", 0, 0), (4, "full", 0, 1)],
@@ -60,11 +61,11 @@ def test_an_effect_that_slips_could_explain_is_undecided():
     assert claim(audited(data, annotator_error=0), "stricter_on_compressed").verdict == "yes"
 
 
-def test_the_slip_rate_comes_from_double_labels():
+def test_the_annotators_error_rate_comes_from_double_labels():
     study = simulate(Scenario(questions=3000, labels=4000, double_labelled=1, annotator_error=0.08))
-    slips = audit_of(study).about["label_error"]
-    assert slips["rate"] == pytest.approx(0.08, abs=0.01)
-    assert (slips["double_labels"], slips["assumed"]) == (4000, False)
+    errors = audit_of(study).about["label_error"]
+    assert errors["rate"] == pytest.approx(0.08, abs=0.01)
+    assert (errors["double_labels"], errors["assumed"]) == (4000, False)
 
 
 def test_the_contrasts_estimate_the_planted_faults():
@@ -137,8 +138,8 @@ def test_annotators_who_only_overlook_flaws_do_not_convict_a_perfect_judge():
     )
     overlooked = {"a": verdicts.index % 10 == 0, "b": verdicts.index // 10 % 10 == 0}
     human = pd.concat(
-        verdicts.assign(annotator=name, label=verdicts.label | slips)
-        for name, slips in overlooked.items()
+        verdicts.assign(annotator=name, label=verdicts.label | errors)
+        for name, errors in overlooked.items()
     )
     row = claim(judgekit.audit(outputs, verdicts, human, baseline="full"), "stricter_on_compressed")
     assert row.estimate > 0.14 and row.verdict == "undecided"

@@ -63,7 +63,9 @@ def check_tables(outputs, verdicts, human, design):
             assert (unknown.note != "").all(), name
             assert unknown[["low", "high"]].isna().all(axis=None), name
     assert result.rates[["estimate", "low", "high"]].stack().dropna().between(0, 1).all()
-    assert (result.claims[result.claims.estimate.isna()].verdict == "undecided").all()
+    decided = result.claims[result.claims.estimate.isna() & (result.claims.verdict != "undecided")]
+    assert decided.claim.isin(["gap_overstated", "gap_understated"]).all()
+    assert result.claims.provisional.dtype == bool
     unlabelled = result.about["n_audited"] - result.about["n_labelled"]
     assert result.claims.labels_needed.dropna().between(1, unlabelled).all()
     assert "nan" not in repr(result).split()

@@ -18,6 +18,7 @@ class Balanced(NamedTuple):
     table: np.ndarray  # Side (the group, then the baseline) by cell by step of length.
     cell_weight: np.ndarray  # What a cell's outputs weigh together, the same on both sides.
     overlap: float = np.nan
+    pairs: np.ndarray | None = None  # If outputs are matched: how many pairs each one is in.
 
 
 class Balance(Protocol):
@@ -27,14 +28,35 @@ class Balance(Protocol):
 
 
 class _Counted:
-    def __init__(self, population: Population, step: np.ndarray, steps: int) -> None:
-        self.population, self.step = population, step
+    """`partner` is the baseline's output for each. Then an output counts once for each pair."""
+
+    def __init__(
+        self,
+        population: Population,
+        step: np.ndarray,
+        steps: int,
+        partner: np.ndarray | None = None,
+    ) -> None:
+        self.population, self.step, self._partner = population, step, partner
         self.key = population.cell.astype(np.int32) * steps + step
         self._counts = population.count(step, steps)
+        self._pairs: dict[Methods, np.ndarray] = {}
+        if partner is not None:
+            self._paired = [population.count(x, steps, partner >= 0) for x in (step, step[partner])]
 
     def counts(self, methods: Methods) -> np.ndarray:
+        if self._partner is not None:
+            return np.array([side[list(methods)].sum(axis=0) for side in self._paired])
         sides = (methods, self.population.baseline.methods)
         return np.array([self._counts[list(side)].sum(axis=0) for side in sides])
+
+    def pairs(self, methods: Methods) -> np.ndarray | None:
+        if self._partner is not None and methods not in self._pairs:
+            rows = self.population.domain(self.population.all_cells, methods).rows
+            rows = rows[self._partner[rows] >= 0]
+            both = np.concatenate([rows, self._partner[rows]])
+            self._pairs[methods] = np.bincount(both, minlength=len(self.key)).astype(np.uint8)
+        return self._pairs.get(methods)
 
 
 class WithinBins(_Counted):
@@ -48,7 +70,7 @@ class WithinBins(_Counted):
     def between(self, methods: Methods, cells: Cells) -> Balanced:
         counts = self.counts(methods)
         table = ratio(counts[::-1], counts.sum(axis=0), 0.0)
-        return Balanced(table, dot(table[0], counts[0]))
+        return Balanced(table, dot(table[0], counts[0]), pairs=self.pairs(methods))
 
 
 class AtEqualLength(_Counted):
@@ -57,8 +79,8 @@ class AtEqualLength(_Counted):
     A cell whose two distributions of length share under `MIN_OVERLAP` of their area is left out.
     """
 
-    def __init__(self, population: Population) -> None:
-        super().__init__(population, population.length_step, LENGTH_STEPS)
+    def __init__(self, population: Population, partner: np.ndarray | None = None) -> None:
+        super().__init__(population, population.length_step, LENGTH_STEPS, partner)
         self._fitted: dict[Methods, tuple[np.ndarray, np.ndarray]] = {}
 
     def between(self, methods: Methods, cells: Cells) -> Balanced:
@@ -71,7 +93,7 @@ class AtEqualLength(_Counted):
         overlap = float(ratio(importance @ areas[list(cells)], importance.sum()))
         if overlap < MIN_OVERLAP:
             table = np.zeros(table.shape)
-        return Balanced(table, dot(table[0], counts[0]), overlap)
+        return Balanced(table, dot(table[0], counts[0]), overlap, self.pairs(methods))
 
     @cached_property
     def _log_length(self) -> np.ndarray:

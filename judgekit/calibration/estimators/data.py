@@ -10,6 +10,7 @@ import pandas as pd
 
 from judgekit.calibration.design.bins import LengthBins, length_bins
 from judgekit.calibration.design.buckets import Buckets
+from judgekit.calibration.design.pairing import baseline_partners, partners_within, seeds_of
 from judgekit.calibration.design.population import Answers, Population, all_outputs
 from judgekit.calibration.design.reference import (
     Labels,
@@ -61,12 +62,41 @@ class AuditData:
         return Evidence(self.population, self.verdicts, self.sample_of(self.labels))
 
     @cached_property
+    def labels_due(self) -> int:
+        """The drawn outputs that nobody has labelled or skipped."""
+        if self.design is None:
+            return 0
+        seen = np.union1d(self.labels.rows, self.labels.skipped)
+        return len(np.setdiff1d(self.design.drawn["row"], seen))
+
+    @cached_property
     def within_cells(self) -> Balance:
         return WithinBins(self.population, np.zeros(len(self.population), dtype=np.int8), 1)
 
     @cached_property
     def at_equal_length(self) -> Balance:
         return AtEqualLength(self.population)
+
+    @cached_property
+    def graded_partners(self) -> np.ndarray:
+        """For each of `answers`, the baseline's on the same question, or -1."""
+        graded = self.answers.population
+        return baseline_partners(graded, seeds_of(self.inputs.outputs, graded))
+
+    @cached_property
+    def partners(self) -> np.ndarray:
+        """The same within `population`, where both answers are right."""
+        return partners_within(self.population, self.answers.population, self.graded_partners)
+
+    @cached_property
+    def matched(self) -> Balance:
+        return WithinBins(
+            self.population, np.zeros(len(self.population), np.int8), 1, self.partners
+        )
+
+    @cached_property
+    def matched_at_equal_length(self) -> Balance:
+        return AtEqualLength(self.population, self.partners)
 
     @cached_property
     def buckets(self) -> Buckets:

@@ -7,6 +7,7 @@ import numpy as np
 
 from judgekit.calibration.design.domains import Domain
 from judgekit.calibration.design.population import Cells, Methods
+from judgekit.calibration.design.verdicts import MISSING
 from judgekit.calibration.estimators.balance import Balance
 from judgekit.calibration.estimators.evidence import CORRECTED, Evidence, Measured
 from judgekit.calibration.rows import Remark, Row, joined
@@ -17,6 +18,7 @@ from judgekit.calibration.stats.overlap import MIN_OVERLAP
 
 # A judge's gap is comparable with the corrected one if its cells hold this much of the weight.
 MIN_JUDGED_WEIGHT = 0.98
+NO_PAIRS = "no question has an output to count on both sides"
 PARTLY_JUDGED = "this judge has no verdicts for some models or tasks"
 
 
@@ -69,9 +71,9 @@ def measure_gap(
         The gap by each of `evidence.estimators`.
     """
     population = evidence.population
-    table, cell_weight, overlap = balance.between(methods, cells)
+    table, cell_weight, overlap, pairs = balance.between(methods, cells)
     sides = [
-        _side(evidence, population.domain(cells, members), weights.ravel(), balance.key)
+        _side(evidence, population.domain(cells, members), weights.ravel(), balance.key, pairs)
         for members, weights in zip((methods, population.baseline.methods), table, strict=True)
     ]
     # Missing verdicts must not change the mix of tasks on one side only.
@@ -92,11 +94,14 @@ def measure_gap(
     ]
     for judge in np.flatnonzero(~covers_the_cells & judged_on_both.any(axis=1)):
         notes[judge] = joined(notes[judge], PARTLY_JUDGED)
-    left_out = _left_out_note(len(cells), len(compared), overlap)
+    left_out = _left_out_note(len(cells), len(compared), overlap, is_matched=pairs is not None)
+    n = first.n + second.n
+    if pairs is not None:
+        n = sum(_count_paired(evidence, side.domain, pairs) for side in sides)
     return Gap(
         combined(first.mean, second.mean, shared=shared),
         overlap,
-        first.n + second.n,
+        n,
         first.n_labelled + second.n_labelled,
         [joined(note, left_out) if compared else left_out for note in notes],
         _correlation_with_corrected(first, second, *shared),
@@ -104,21 +109,33 @@ def measure_gap(
     )
 
 
-def _side(evidence: Evidence, domain: Domain, table: np.ndarray, key: np.ndarray) -> _Side:
+def _side(
+    evidence: Evidence, domain: Domain, table: np.ndarray, key: np.ndarray, pairs: np.ndarray | None
+) -> _Side:
     weights = table.take(key.take(domain.rows))
+    if pairs is not None:
+        weights *= pairs.take(domain.rows)
     tally, cells = evidence.tally(domain, weights), len(evidence.population.cells)
     return _Side(domain, weights, tally, domain.cell_totals(tally[1], cells))
+
+
+def _count_paired(evidence: Evidence, domain: Domain, pairs: np.ndarray) -> np.ndarray:
+    is_paired = pairs.take(domain.rows) > 0
+    n = np.full(len(evidence.estimators), np.count_nonzero(is_paired))
+    for judge in np.flatnonzero(evidence.missing_verdicts.any(axis=(1, 2))):
+        n[judge] -= np.sum(evidence.verdicts.said[judge].take(domain.rows[is_paired]) == MISSING)
+    return n
 
 
 def _of_other_side(side: str, note: str) -> str:
     return Remark(f"{side}: {note}", note.general if isinstance(note, Remark) else "")
 
 
-def _left_out_note(cells: int, compared: int, overlap: float) -> str:
+def _left_out_note(cells: int, compared: int, overlap: float, is_matched: bool) -> str:
     if compared == cells:
         return ""
     if np.isnan(overlap):
-        reason = "one side has no outputs to count"
+        reason = NO_PAIRS if is_matched else "one side has no outputs to count"
     else:
         reason = f"lengths overlap too little (under {MIN_OVERLAP:.0%})"
     if not compared:

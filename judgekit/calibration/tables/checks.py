@@ -117,8 +117,7 @@ def notes_for(data: AuditData) -> Iterator[str]:
     if data.design is not None:
         if late := len(np.setdiff1d(data.design.ineligible, labels.rows)):
             yield f"{late:,} outputs were in no draw, so no label speaks for them."
-        seen = np.union1d(labels.rows, labels.skipped)
-        if waiting := len(np.setdiff1d(data.design.drawn["row"], seen)):
+        if waiting := data.labels_due:
             yield f"{waiting:,} drawn outputs await a label, and are taken as missing at random."
     elif 0 < len(labels.rows) < len(population):
         yield (

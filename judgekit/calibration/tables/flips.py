@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from judgekit.calibration.design.pairing import baseline_partners, partners_within, seeds_of
 from judgekit.calibration.design.population import Cells, Group, Population
 from judgekit.calibration.design.verdicts import MISSING
 from judgekit.calibration.estimators.data import AuditData, shared
@@ -54,15 +53,9 @@ def flips(data: AuditData, cells: Cells) -> Iterator[Row]:
 
 
 @shared
-def _partners(data: AuditData) -> np.ndarray:
-    graded = data.answers.population
-    return baseline_partners(graded, seeds_of(data.inputs.outputs, graded))
-
-
-@shared
 def _chain_changes(data: AuditData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each output's partner; by each judge and the labels, if both are rated, and the change."""
-    partner = partners_within(data.population, data.answers.population, _partners(data))
+    partner = data.partners
     by_labels, labels = np.full(len(data.population), MISSING, dtype=np.int8), data.labels
     by_labels[labels.rows] = np.where(labels.invalid == 0.5, MISSING, labels.invalid)
     said = np.vstack([data.verdicts.said, by_labels])
@@ -101,7 +94,7 @@ def _weighted(
 @table_by_scope("method both_right both_wrong worse better p_value")
 def answer_flips(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Final answers that became wrong (`worse`) or right (`better`), against the baseline's."""
-    (population, correct), partner = data.answers, _partners(data)
+    (population, correct), partner = data.answers, data.graded_partners
     grades = np.zeros(len(population)) if correct is None else correct
     for group in population.rivals:
         members = population.domain(cells, group.methods).rows

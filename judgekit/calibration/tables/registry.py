@@ -49,5 +49,6 @@ _IN_ORDER = (
     rankings.rank_reversals,
     rankings.rank_correlation,
     end_to_end.end_to_end,
+    gaps.matched_gaps,
 )
 TABLES = {table.name: table for table in _IN_ORDER}

@@ -15,7 +15,7 @@ from judgekit.calibration.estimators.gaps import measure_gap
 from judgekit.calibration.rows import Row
 from judgekit.calibration.tables.claims import claim_rows
 from judgekit.calibration.tables.declaring import whole_table
-from judgekit.calibration.tables.gaps import Gaps, gaps_of, measure_gaps
+from judgekit.calibration.tables.gaps import Gaps, gaps_of
 from judgekit.records import ALL
 
 OTHER_BINS = (2, 3, 5, 10)
@@ -43,7 +43,7 @@ def sensitivity(data: AuditData) -> Iterator[Row]:
         yield from (row | keys | {"quantity": row["claim"], "estimator": ""} for row in claims)
 
     for check, setting, varied in _variations(data):
-        gaps = reported if varied is evidence else measure_gaps(data, varied, cells, group.methods)
+        gaps = gaps_of(data, cells, group.methods, varied)
         yield from rows(check, setting, gaps, claim_rows(varied, data.settings, cells, group, gaps))
     for count in OTHER_BINS:
         # Here the bins control for length, and form the strata that stand in for a design.

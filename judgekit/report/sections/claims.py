@@ -32,9 +32,11 @@ def section(tables: Tables) -> Section:
 
 def _claim_cell(row: Any) -> Cell:
     cell = estimate_cell(row, signed_points)
+    verdict = f"{row.verdict} (provisional)" if row.provisional else row.verdict
     if not cell.detail:
-        return cell._replace(text=row.verdict, detail=UNDEFINED)
-    return Cell(row.verdict, f"{cell.text} {cell.detail}", row.note, row.verdict)
+        style = cell.style if row.verdict == "undecided" else row.verdict
+        return Cell(verdict, UNDEFINED, cell.note, style)
+    return Cell(verdict, f"{cell.text} {cell.detail}", row.note, row.verdict)
 
 
 def claims_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTable:
@@ -52,7 +54,8 @@ def claims_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTa
         "false alarms in percentage points, and the last two the same contrasts for misses."
     )
     titled = claims.assign(title="“" + claims.claim.map(CLAIM_TITLES) + "”")
-    remarks = footnotes(titled[titled.judge != ""].dropna(subset="estimate"), "judge", "title")
+    is_shown = claims.estimate.notna() | (claims.verdict != "undecided")
+    remarks = footnotes(titled[(titled.judge != "") & is_shown], "judge", "title")
     return DisplayTable(caption, header, rows, footnotes=remarks)
 
 

@@ -14,12 +14,21 @@ from judgekit.report.display import (
     signed_points,
 )
 from judgekit.report.tables import Tables
-from judgekit.report.wording import UNDEFINED, capitalised, count
+from judgekit.report.wording import UNDEFINED, WHY_MATCHED, capitalised, count
 
 
 def section(tables: Tables) -> Section:
     blocks: list[Block] = [rates_table(tables).saved_as("rates")]
     blocks.append(gaps_table(tables, controlled=False).saved_as("gaps"))
+    if tables.methods_whose_matched_gap_differs():
+        blocks += [WHY_MATCHED, gaps_table(tables, False, matched=True).saved_as("matched_gaps")]
+        at_equal_length = gaps_table(tables, controlled=True, matched=True)
+        blocks += folded("The same questions at equal length", at_equal_length)
+    if tables.about["n_labelled"]:
+        blocks.append(
+            f"“{tables.words.labels_alone}” is an estimate in which each label is weighted for the "
+            "outputs that it stands for. It is not the plain share of the labels."
+        )
     if tables.about["graded"]:
         blocks += folded("Accuracy, and RWAC among all outputs", _rwac_table(tables))
     return Section("rates", "Rates and gaps", blocks)
@@ -46,8 +55,12 @@ def _rwac_table(tables: Tables) -> DisplayTable:
     return DisplayTable(caption, ["Method", "Outputs", "Accuracy", *tables.estimator_names], rows)
 
 
-def gaps_table(tables: Tables, controlled: bool, model: str = ALL, task: str = ALL) -> DisplayTable:
-    gaps = tables.rows("gaps", model, task, length_controlled=controlled)
+def gaps_table(
+    tables: Tables, controlled: bool, model: str = ALL, task: str = ALL, matched: bool = False
+) -> DisplayTable:
+    gaps = tables.rows(
+        "matched_gaps" if matched else "gaps", model, task, length_controlled=controlled
+    )
     rows = []
     for (method,), found in grouped(gaps, "method"):
         overlap = UNDEFINED if math.isnan(found[0].overlap) else f"{found[0].overlap:.0%}"
@@ -55,6 +68,7 @@ def gaps_table(tables: Tables, controlled: bool, model: str = ALL, task: str = A
         rows.append(keys + estimate_cells(found, signed_points))
     caption = (
         f"Gap in {tables.words.rate} to {tables.baseline}"
+        f"{' on the questions that both got right' if matched else ''}"
         f"{' at equal length' if controlled else ''}, in percentage points, with 95% intervals."
     )
     header = (["Method", "Overlap"] if controlled else ["Method"]) + tables.estimator_names
