@@ -202,22 +202,26 @@ def _stricter(rows: pd.DataFrame, contrast: str, tables: Tables) -> str:
         sentences.append(f"No for {judges}: by less than {margin} points, if at all.")
     if len(open_rows := where(rows, verdict="undecided")):
         sentences.append(f"Undecided for {_judges(open_rows, len(rows))}{_why(open_rows)}.")
-        if len(known := open_rows.dropna(subset="estimate")):
-            limits = _each(known, lambda row: f"{points(row.high)}; {_to_settle(row)}")
-            sentences.append(f"In points, it is at most this much for {limits}.")
+        if open_rows.estimate.notna().all():
+            limit = f"At most {points(open_rows.high.max())} points"
+            sentences.append(f"{limit}; {_to_settle(open_rows.labels_needed)}.")
     return " ".join(sentences)
 
 
 def _at_equal_length(claims: pd.DataFrame) -> str:
-    row = where(claims, claim="gap_at_equal_length").iloc[0]
+    rows = where(claims, claim="gap_at_equal_length")
+    row = rows.iloc[0]
     if math.isnan(row.estimate):
         return f"Undecided: {_note(row)}."
     size = f"{points(row.estimate, signed=True)} points ({_interval(row)})"
-    advice = f" {capitalised(_to_settle(row))}." if row.verdict == "undecided" else ""
+    advice = (
+        f" {capitalised(_to_settle(rows.labels_needed))}." if row.verdict == "undecided" else ""
+    )
     return f"{capitalised(row.verdict)}: there the corrected gap is {size}.{advice}{_caveat(row)}"
 
 
-def _to_settle(row: Any) -> str:
-    if math.isnan(row.labels_needed):
-        return "more labels alone would not settle it"
-    return f"about {row.labels_needed:,.0f} more labels would settle it"
+def _to_settle(needed: pd.Series) -> str:
+    if needed.isna().all():
+        return "labels alone would not settle it"
+    subject = "one" if len(needed) > 1 else "it"
+    return f"about {needed.min():,.0f} more labels would settle {subject}"

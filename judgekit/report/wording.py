@@ -11,7 +11,7 @@ UNDEFINED = "\N{EN DASH}"
 
 WHY_MATCHED = (
     "The sides differ in accuracy, so the plain gap compares different questions, and a side that "
-    "gets only the easy ones right looks better than it is."
+    "gets only the easy ones right can look better than it is."
 )
 
 CLAIM_TITLES = {
