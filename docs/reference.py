@@ -23,8 +23,6 @@ def commands(command, name):
 
 
 def flag_of(parameter):
-    if parameter.param_type_name == "argument":
-        return parameter.name.upper()
     return " ".join(filter(None, [", ".join(parameter.opts), parameter.metavar]))
 
 
@@ -38,8 +36,12 @@ def help_of(parameter):
 def command_lines():
     explained = set()
     for name, command in commands(typer.main.get_command(app), ""):
-        flags = [(flag_of(parameter), help_of(parameter)) for parameter in command.params]
-        yield f"\n### judgekit {name}\n\n{command.help}\n"
+        options = [one for one in command.params if one.param_type_name == "option"]
+        flags = [(flag_of(option), help_of(option)) for option in options]
+        usage = " ".join(
+            [name] + [one.name.upper() for one in command.params if one not in options]
+        )
+        yield f"\n### judgekit {usage}\n\n{command.help}\n"
         yield from (f"- `{flag}` {text}" for flag, text in flags if (flag, text) not in explained)
         if again := [f"`{flag.split()[0]}`" for flag, text in flags if (flag, text) in explained]:
             yield f"- Also {', '.join(again)}"

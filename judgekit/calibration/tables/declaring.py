@@ -71,7 +71,8 @@ def table_by_scope(
 
 def scoped_rows(table: pd.DataFrame, rows_for: Callable[[pd.DataFrame], Iterable[Row]]) -> Rows:
     """The same for the parts of a table that is not the population. They get a `cell` code."""
-    scopes = table.reindex(columns=["model", "task"], fill_value=ALL).groupby(["model", "task"])
+    names = {name: table.get(name, ALL) for name in ("model", "task")}
+    scopes = pd.DataFrame(names, table.index).groupby(["model", "task"])
     table = table.assign(cell=scopes.ngroup())
     cells_by_scope = scopes_of(list(scopes.size().index))
     return _scoped(cells_by_scope, lambda cells: rows_for(table[table["cell"].isin(cells)]))
