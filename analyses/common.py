@@ -45,6 +45,24 @@ def peak_gb():
     return peak / (1e9 if sys.platform == "darwin" else 1e6)
 
 
+def with_error(share, studies):
+    """A share of studies, with its Monte Carlo standard error in points."""
+    return f"{share:.1%} ({100 * (share * (1 - share) / studies) ** 0.5:.1f})"
+
+
+def print_shares(outcomes, targets):
+    """Print each world's shares of studies. Returns 1 if one is outside its range in `targets`."""
+    rows, failures = [], 0
+    for name, found in outcomes.items():
+        for figure, (least, most) in targets[name].items():
+            missed = not least <= found[figure].mean() <= most
+            share = with_error(found[figure].mean(), len(found))
+            rows.append((name, figure, share + (" MISSED" if missed else "")))
+            failures += missed
+    print_markdown(pd.DataFrame(rows, columns=["World", "Figure", "Studies (standard error)"]))
+    return int(failures > 0)
+
+
 def print_markdown(table):
     for cells in (table.columns, ["---"] * table.shape[1], *table.to_numpy()):
         print("| " + " | ".join(map(str, cells)) + " |")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import pandas as pd
 
 from judgekit.calibration import Analysis
+from judgekit.columns import INPUT_TABLES
 from judgekit.errors import InputError, warn
 from judgekit.readers import TableLike, read_inputs
 from judgekit.readers.options import DEFAULT_CUTOFFS, checked_settings, names_of
@@ -39,6 +40,7 @@ def audit(
     relevance: TableLike | None = None,
     cutoffs: Collection[int] = DEFAULT_CUTOFFS,
     encoding: Encodings = None,
+    target: str = "new_questions",
 ) -> AuditResult:
     """Audit judges against labels. Nothing is written until the result's `save` is called.
 
@@ -68,6 +70,8 @@ def audit(
         cutoffs: The values of k for recall@k and nDCG@k.
         encoding: Of all text files, or of some, as in `{"human": "cp1251"}`. By default it is
             found from their content.
+        target: What rates and gaps speak of: `new_questions` like these, or `these_outputs` alone,
+            where only the labels are a sample.
 
     Returns:
         The result, whose tables are computed when they are first read.
@@ -94,6 +98,7 @@ def audit(
         compressed,
         cutoffs,
         criterion,
+        target,
     )
     evidence = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
     tables = {
@@ -152,8 +157,8 @@ def sample(
         seed: For the draw.
 
     Returns:
-        The design for `audit`: `id`, `stratum`, `probability` and `wave`. Label in the order of its
-        rows, and any first part is a random sample too.
+        The design for `audit`: `id`, `stratum`, `probability`, `wave` and `copies`. Label in the
+        order of its rows, and any first part is a random sample too.
 
     >>> outputs = pd.DataFrame({"id": range(40), "method": ["f", "s"] * 20, "length": 9})
     >>> sample(outputs, n=10, baseline="f").probability.unique().tolist()
@@ -169,4 +174,4 @@ def sample(
     )
     warn(inputs.warnings)
     design = first_design(inputs, settings, n)
-    return design.drop(columns="row").assign(wave=1)
+    return design.assign(wave=1)[list(INPUT_TABLES["design"].columns)]

@@ -7,7 +7,7 @@ TEXT_COLUMNS = ("question", "reference_answer", "context", "output")
 MEASURE_COLUMNS = ("answer_f1", "decoding", "cache_bytes")
 
 _WHOLE = ("label", "answer_correct", "unchanged", "adopted", "rank", "wave", "first_wave")
-_COUNTS = ("cache_bytes", "trace_length")
+_COUNTS = ("cache_bytes", "trace_length", "copies")
 _REAL = ("length", "answer_f1", "tokens_kept", "score", "probability", "relevance")
 
 
@@ -35,7 +35,16 @@ _PERTURBATION = ("position", "unchanged", "adopted", "injected_answer", "final_a
 
 INPUT_TABLES = {
     "outputs": Table(
-        ("id", *PLACE_COLUMNS, "length", *_GRADE, *_DRAW, *TEXT_COLUMNS, *_GENERATION),
+        (
+            "id",
+            *PLACE_COLUMNS,
+            "length",
+            *_GRADE,
+            *_DRAW,
+            *TEXT_COLUMNS,
+            *_GENERATION,
+            "shown_hash",
+        ),
         needed=("id", "method"),
         not_read=(
             "answer_outcome",
@@ -57,7 +66,7 @@ INPUT_TABLES = {
         rater="annotator",
     ),
     "design": Table(
-        ("id", "stratum", "probability", "wave"),
+        ("id", "stratum", "probability", "wave", "copies"),
         needed=("id", "stratum", "probability"),
         not_read=("wave",),
     ),

@@ -36,7 +36,7 @@ class Inputs:
     columns may be absent, except `kind` and `role`. In place of `id`, the last three tables have
     `row`: the output's position in `outputs`. Where `outputs` holds only some of its texts, it has
     `question_hash` and `context_hash`, and perhaps `question_key`, which is equal where the whole
-    questions are.
+    questions are. If some outputs of a question show the same text, they share a `text_code`.
     """
 
     outputs: pd.DataFrame
@@ -64,6 +64,7 @@ class Settings:
     compressed: tuple[str, ...] | None
     cutoffs: tuple[int, ...]
     criterion: Literal["chain", "faithfulness"]
+    target: Literal["new_questions", "these_outputs"]
 
     @property
     def label_words(self) -> tuple[str, str]:

@@ -104,4 +104,9 @@ def awkward_study(seed):
     human["role"] = np.where(human.annotator == "c", "adjudicator", "annotator")
     drawn = some("stratum", "s")
     design = drawn.assign(stratum=rng.integers(3, size=len(drawn)), probability=pick(0.01, 0.5, 1))
-    return outputs, verdicts, pick(human, human, human[:2], human[:0], None), pick(None, design)
+    tables = pick(human, human, human[:2], human[:0], None), pick(None, design)
+    if rng.random() < 0.5:
+        outputs["output"] = rng.choice(list("xyz"[: pick(1, 3)]), n)
+        outputs["question_id"] = rng.integers(pick(1, 5, n), size=n)
+        human.loc[human.annotator == "b", "role"] = pick("annotator", "recheck")
+    return outputs, verdicts, *tables

@@ -15,6 +15,7 @@ from judgekit.cli.options import (
     Invert,
     Labels,
     Repeated,
+    Target,
     pairs,
     warn_of_unused,
 )
@@ -48,6 +49,7 @@ def audit(
     settings: Annotated[
         File, Option(help="Take the options from an export's manifest.json.")
     ] = None,
+    target: Target = None,
     column: Columns = None,
     label: Labels = None,
     invert: Invert = None,
@@ -131,9 +133,11 @@ def audit(
                 "Pass --outputs and --verdicts, or set a study's options in its study.toml."
             )
         opened = judgekit.Study(study or ".")
-        result, out = opened.audit(), out or opened.folder / "audit"
+        result, out = opened.audit(target=target), out or opened.folder / "audit"
     else:
         options = (_manifest_settings(settings, evidence) if settings else {}) | options
+        if target is not None:
+            options["target"] = target
         if study or not (outputs and verdicts and out and "baseline" in options):
             raise InputError(
                 "Tables need --outputs, --verdicts, --baseline and --out, and no --study."

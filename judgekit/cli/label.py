@@ -85,7 +85,17 @@ def pull(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
 def adjudicate(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
     """Pull, and queue the outputs on which annotators disagree as a second blind project."""
     opened = judgekit.Study(study)
-    _tell(opened, opened.label_adjudicate(), as_json)
+    _tell(opened, opened.label_adjudicate(), as_json, "Annotators disagree on nothing")
+
+
+@app.command()
+def recheck(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
+    """Pull, and queue the labels that contradict the judges, among others, for a second reading.
+
+    Without a server, use `label sheet --recheck`.
+    """
+    opened = judgekit.Study(study)
+    _tell(opened, opened.label_recheck(), as_json, "No single label contradicts the judges")
 
 
 @app.command()
@@ -95,6 +105,9 @@ def sheet(
     adjudicate: Annotated[
         bool, Option("--adjudicate", help="List the outputs on which annotators disagree.")
     ] = False,
+    recheck: Annotated[
+        bool, Option("--recheck", help="List the outputs that `label recheck` would queue.")
+    ] = False,
     kind: Annotated[str, Option(help="Who will fill it in: human or model.")] = "human",
     restart: Restart = False,
     force: Force = False,
@@ -102,7 +115,7 @@ def sheet(
 ) -> None:
     """Write the blind queue to a file, for labelling without a server."""
     done = judgekit.Study(study).label_sheet(
-        out, adjudicate=adjudicate, kind=kind, restart=restart, force=force
+        out, adjudicate=adjudicate, recheck=recheck, kind=kind, restart=restart, force=force
     )
     if as_json:
         typer.echo(json.dumps(done._asdict(), default=str))
@@ -110,17 +123,19 @@ def sheet(
     guide = "on its second sheet" if done.guide == done.path else f"in {done.guide}"
     typer.echo(f"Rows in {done.path}: {done.rows:,}. For several annotators: {done.overlapping:,}.")
     typer.echo(f"The annotators' guide is {guide}")
+    if recheck:
+        typer.echo("Give it to someone who has not read these outputs, and do not say why.")
     typer.echo("Next, for each copy that is filled in: judgekit import human FILE")
 
 
-def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool) -> None:
+def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool, if_none: str = "") -> None:
     from judgekit.study.label.servers import is_reachable
 
     if as_json:
         typer.echo(json.dumps(pushed._asdict()))
         return
     if pushed.link is None:
-        typer.echo("Annotators disagree on nothing, so nothing was queued.")
+        typer.echo(f"{if_none}, so nothing was queued.")
         return
     said = f"Tasks: {pushed.added:,} added, {pushed.present:,} already there"
     if pushed.removed:

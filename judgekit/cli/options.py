@@ -45,6 +45,13 @@ Labels = Annotated[
 Invert = Annotated[
     Repeated, Option(metavar="JUDGE", help="A judge whose 1 means invalid. Repeatable.")
 ]
+Target = Annotated[
+    str | None,
+    Option(
+        help="What rates and gaps speak of: new_questions like these, or these_outputs alone.",
+        show_default="new_questions",
+    ),
+]
 
 
 def warn_of_unused(reason: str, **flags: object) -> None:

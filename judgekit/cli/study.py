@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import judgekit
-from judgekit.cli.options import HERE, AsJson, Force, StudyFolder
+from judgekit.cli.options import HERE, AsJson, Force, StudyFolder, Target
 
 
 def init(
@@ -50,6 +50,7 @@ def plan(
     judge_error: Annotated[
         float, Option(help="The share of verdicts taken to be wrong, until labels tell.")
     ] = 0.05,
+    target: Target = None,
     out: Annotated[
         Path | None,
         Option(help="Folder for the table and the plot.", show_default="plan, in the study"),
@@ -58,11 +59,11 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Forecast interval widths for each budget, and the labels that would settle each claim."""
-    forecast = judgekit.Study(study).plan(budget, judge_error=judge_error)
+    forecast = judgekit.Study(study).plan(budget, judge_error=judge_error, target=target)
     plot = forecast.save(out or study / "plan", force=force)
     tables = {"widths": forecast.widths, "claims": forecast.claims}
     plain = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
-    whole = plain | {"basis": forecast.basis}
+    whole = plain | {"basis": forecast.basis, "target": forecast.target}
     typer.echo(json.dumps(whole) if as_json else f"{forecast}\n\nPlot: {plot}")
 
 

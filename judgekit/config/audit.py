@@ -4,6 +4,7 @@ from judgekit.config.section import Section
 
 TEMPLATE = """\
 [audit]
+# target = "new_questions"  # or "these_outputs", where only the labels are a sample
 # controls = ["no_think"]   # compared with the baseline, but not pooled as compressed
 # compressed = ["snapkv@256"]  # pool only these; unset, all but the controls and +e2e methods
 # cutoffs = [1, 3, 5, 10]   # the k of recall@k and nDCG@k
@@ -18,6 +19,7 @@ TEMPLATE = """\
 class AuditConfig(Section):
     """What is left unset takes the default of `judgekit.audit`, which also checks the ranges."""
 
+    target: str | None = None
     controls: list[str] | None = None
     compressed: list[str] | None = None
     cutoffs: list[int] | None = None

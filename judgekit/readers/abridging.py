@@ -50,6 +50,10 @@ def _abridge(table: RawTable, labelled: pd.Series) -> RawTable:
         added[f"{name}_hash"] = _for_each(texts[name], text_hash).astype(float)
     if "question" in texts:
         added["question_key"] = _stand_ins(texts["question"], _KEPT_OF_A_QUESTION)
+    if "output" in texts and not has_values(table, "shown_hash"):
+        parts = [_for_each(texts[name], text_hash) for name in TEXT_COLUMNS if name in texts]
+        hashes = [f"{hash(row):x}" if row[-1] else "" for row in zip(*parts, strict=True)]
+        added["shown_hash"] = pd.array(hashes, dtype="str")
     is_shown = table.frame["id"].isin(labelled)
     for name, text in texts.items():
         added[name] = text.where(is_shown, _stand_ins(text, _KEPT_CHARACTERS))

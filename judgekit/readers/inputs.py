@@ -19,6 +19,7 @@ from judgekit.readers.question_ids import mend_ids
 from judgekit.readers.schema import Schema, schemas_with
 from judgekit.readers.sources import TableLike, joined, open_table, stream_table
 from judgekit.readers.table import RawTable
+from judgekit.readers.twins import with_text_codes
 from judgekit.records import MAX_MODEL_TASK_PAIRS, Inputs
 
 _NO_VERDICTS = pd.DataFrame(
@@ -105,7 +106,7 @@ def _outputs(
             f"{MAX_MODEL_TASK_PAIRS}. An id of a single question belongs in question_id."
         )
     rank = np.asarray(pc.rank(pa.array(outputs["id"]), tiebreaker="dense")).astype(int)
-    return in_key_order(table, outputs, rank, ("id",)), unit
+    return with_text_codes(in_key_order(table, outputs, rank, ("id",))), unit
 
 
 def _verdicts(

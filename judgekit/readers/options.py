@@ -14,6 +14,7 @@ DEFAULT_CONTROLS = ("no_think",)
 DEFAULT_CUTOFFS = (1, 3, 5, 10)
 MAX_CUTOFFS = 20
 CRITERIA = ("chain", "faithfulness")
+TARGETS = ("new_questions", "these_outputs")
 
 
 def checked_settings(
@@ -27,6 +28,7 @@ def checked_settings(
     compressed: Collection[str] | None = None,
     cutoffs: Collection[int] = DEFAULT_CUTOFFS,
     criterion: Any = "chain",
+    target: Any = "new_questions",
 ) -> Settings:
     check_range("seed", seed, Integral, 0, 2**63 - 1)
     check_range("length_bins", length_bins, Integral, 2, 20)
@@ -39,6 +41,8 @@ def checked_settings(
         check_range("A cutoff", cutoff, Integral, 1, 100_000)
     if criterion not in CRITERIA:
         raise InputError(f"criterion must be one of {listed(CRITERIA)}, not {quoted(criterion)}.")
+    if target not in TARGETS:
+        raise InputError(f"target must be one of {listed(TARGETS)}, not {quoted(target)}.")
     baseline = names_of([baseline])[0]
     pooled = None if compressed is None else tuple(dict.fromkeys(names_of(compressed)))
     if pooled == ():
@@ -57,6 +61,7 @@ def checked_settings(
         compressed=pooled,
         cutoffs=tuple(sorted(set(map(int, cutoffs)))),
         criterion=criterion,
+        target=target,
     )
 
 

@@ -37,6 +37,8 @@ def parse_outputs(
     for column in TEXT_COLUMNS:
         if column in table.frame:
             parsed[column] = as_text(table.frame[column]).array
+    if has_values(table, "shown_hash"):
+        parsed["shown_hash"] = as_text(table.frame["shown_hash"]).array
     for column in table.frame.columns.intersection(ABRIDGED_COLUMNS):
         parsed[column] = table.frame[column].array
     if "answer_correct" in table.frame:
@@ -103,7 +105,7 @@ def parse_human(table: RawTable, words: Mapping[str, float]) -> pd.DataFrame:
             "annotator": values.parse_names(table, "annotator"),
             "label": values.parse_labels(table, "label", words),
             "kind": values.parse_choice(table, "kind", ("human", "model")),
-            "role": values.parse_choice(table, "role", ("annotator", "adjudicator")),
+            "role": values.parse_choice(table, "role", ("annotator", "adjudicator", "recheck")),
         }
     )
 
@@ -112,7 +114,11 @@ def parse_design(table: RawTable) -> pd.DataFrame:
     probability = values.parse_shares(table, "probability")
     table.refuse(~(probability > 0), "probability", "must be above 0 for an output that was drawn.")
     strata = values.parse_names(table, "stratum")
-    return pd.DataFrame({"stratum": strata, "probability": probability})
+    copies = np.ones(len(probability))
+    if "copies" in table.frame:
+        copies = np.nan_to_num(values.parse_counts(table, "copies"), nan=1)
+        table.refuse(copies < 1, "copies", "must be 1 or more.")
+    return pd.DataFrame({"stratum": strata, "probability": probability, "copies": copies})
 
 
 def unused_mappings(columns: Mapping[str, str], tables: Collection[str]) -> list[str]:

@@ -87,13 +87,13 @@ def parse_names(table: RawTable, column: str, limit: int | None = None) -> pd.Ca
     return names
 
 
-def parse_choice(table: RawTable, column: str, choices: tuple[str, str]) -> pd.Categorical:
-    """One of two words, of which the first is the default."""
+def parse_choice(table: RawTable, column: str, choices: tuple[str, ...]) -> pd.Categorical:
+    """One of some words, of which the first is the default."""
     if column not in table.frame:
         return pd.Categorical.from_codes(np.zeros(len(table.frame), dtype=int), choices)
     codes, texts = distinct_text(table.frame[column])
     chosen = pd.Index(choices).get_indexer(texts.str.lower().replace("", choices[0]))[codes]
-    table.refuse(chosen < 0, column, f"is neither {choices[0]} nor {choices[1]}.")
+    table.refuse(chosen < 0, column, f"is neither {' nor '.join(choices)}.")
     return pd.Categorical.from_codes(chosen, choices)
 
 

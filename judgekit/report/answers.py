@@ -12,6 +12,7 @@ from judgekit.report.blocks import Answer
 from judgekit.report.caveats import caveats
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import (
+    TARGET_WORDS,
     WHY_MATCHED,
     and_list,
     capitalised,
@@ -30,7 +31,8 @@ def scope_sentence(tables: Tables) -> str:
     methods, judges = plural(len(about["methods"]), "method"), plural(len(about["judges"]), "judge")
     return (
         f"{plural(about['n_outputs'], 'output')}{right}, {methods}, {judges}, {labels}. "
-        f"Baseline: {about['settings']['baseline']}."
+        f"Baseline: {about['settings']['baseline']}. "
+        f"Rates and gaps are for {TARGET_WORDS[about['settings']['target']]}."
     )
 
 
@@ -160,7 +162,22 @@ def _distortion(claims: pd.DataFrame) -> str:
     ):
         if len(rows := over[pairs == pair]):
             sentences.append(sentence.format(judges=_judges(rows, len(over)), why=_why(rows)))
+    is_open = (over.verdict == "undecided").to_numpy() | (under.verdict == "undecided").to_numpy()
+    if len(rows := over[is_open].dropna(subset="estimate")):
+        needed = pd.concat([over.labels_needed, under.labels_needed])
+        sentences.append(f"{_ruled_out(rows)}; {_to_settle(needed)}.")
     return " ".join(sentences)
+
+
+def _ruled_out(rows: pd.DataFrame) -> str:
+    """How far correction could change the gaps of judges whose claim is open."""
+    shrinks, grows = rows.high.max(), -rows.low.min()
+    limits = []
+    if shrinks > 0:
+        limits.append("remove it" if shrinks >= 1 else f"shrink it by {shrinks:.0%}")
+    if grows > 0:
+        limits.append("more than double it" if grows > 1 else f"widen it by {grows:.0%}")
+    return f"At most, correction could {' or '.join(limits)}"
 
 
 def _change_on_correction(row: Any) -> str:

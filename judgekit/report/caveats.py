@@ -3,11 +3,43 @@
 from judgekit.records import COMPRESSED
 from judgekit.report.blocks import Answer
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import CLAIM_TITLES, and_list
+from judgekit.report.wording import CLAIM_TITLES, TARGET_WORDS, and_list, other_target
 
 
 def caveats(tables: Tables) -> list[Answer]:
-    return [*_provisional(tables), *_fragile(tables), *_assumed(tables)]
+    return [
+        *_other_target(tables),
+        *_provisional(tables),
+        *_fragile(tables),
+        *_near_label_error(tables),
+        *_assumed(tables),
+    ]
+
+
+def _other_target(tables: Tables) -> list[Answer]:
+    found = where(tables.analysis.decided_by_other_target, method=COMPRESSED)
+    if found.empty:
+        return []
+    other, verdicts = other_target(tables.about["settings"]["target"]), []
+    for (claim, verdict), rows in found.groupby(["claim", "verdict"], sort=False):
+        judges = f" for {tables.judges_named(rows.judge)}" if rows.judge.any() else ""
+        verdicts.append(f"“{CLAIM_TITLES[claim]}” is {verdict}{judges}")
+    text = f"There the labels decide more: {'; '.join(verdicts)}. See --target {other}."
+    return [Answer(f"And for {TARGET_WORDS[other]}?", text)]
+
+
+def _near_label_error(tables: Tables) -> list[Answer]:
+    rows = tables.rows("rates", estimator="corrected", is_near_label_error=True)
+    methods = [name for name in rows.method if name in tables.about["methods"]]
+    if not methods or tables.about["n_rechecked"]:
+        return []
+    errors, labeller = tables.about["label_error"], tables.words.labeller
+    basis = "assumed" if errors["assumed"] else "measured"
+    text = (
+        f"That of {and_list(methods)} is no larger than {labeller} error could plausibly make it "
+        f"({errors['rate']:.0%} of labels, {basis}). Recheck them: judgekit label recheck."
+    )
+    return [Answer("Is a low rate real?", text)]
 
 
 def _provisional(tables: Tables) -> list[Answer]:
@@ -23,7 +55,7 @@ def _provisional(tables: Tables) -> list[Answer]:
 
 def _assumed(tables: Tables) -> list[Answer]:
     about = tables.about
-    if about["has_design"] or about["n_labelled"] == about["n_audited"]:
+    if about["has_design"] or about["n_known"] == about["n_audited"]:
         return []
     text = (
         "That the labelled outputs were picked at random, at least within method, length and "
@@ -43,6 +75,7 @@ def _fragile(tables: Tables) -> list[Answer]:
     both = both[(both.check != "annotator alone") | (both.verdict != "undecided")]
     causes = {
         "annotator alone": f"under one {tables.words.labeller} alone",
+        "without rechecks": "without the rechecks",
         "missing verdicts": "in the worst case for missing verdicts",
         "skipped labels": "in the worst case for skipped labels",
     }

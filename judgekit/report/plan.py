@@ -12,7 +12,7 @@ from judgekit.records import COMPRESSED
 from judgekit.report.plotting import INK, ORANGE
 from judgekit.report.render.recognising import unrecorded_plan
 from judgekit.report.render.terminal import aligned, wrapped
-from judgekit.report.wording import CLAIM_TITLES, more_labels, points, printable
+from judgekit.report.wording import CLAIM_TITLES, TARGET_WORDS, more_labels, points, printable
 from judgekit.spreadsheet import guarded_csv
 from judgekit.writing import write_files
 
@@ -30,6 +30,7 @@ class Plan:
     widths: pd.DataFrame
     claims: pd.DataFrame
     basis: str
+    target: str = "new_questions"
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write plan.csv, and the plot as plan.pdf and plan.png.
@@ -54,7 +55,10 @@ class Plan:
         rows = [["Labels in all", *(f"{n:,}" for n in self.widths["budget"].unique())]]
         for method, own in self.widths.groupby("method", sort=False):
             rows.append([method, *map(points, own["width"])])
-        title = f"Expected width of each corrected gap's 95% interval, in points, {self.basis}:"
+        title = (
+            f"Expected width of each corrected gap's 95% interval for {TARGET_WORDS[self.target]}, "
+            f"in points, {self.basis}:"
+        )
         blocks = [wrapped(title), aligned(rows)]
         if len(headline := self.claims[self.claims["method"] == COMPRESSED]):
             needs = []

@@ -1,6 +1,6 @@
 """The result tables by name, shared by every form of the report."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from judgekit.calibration import TABLES, Analysis
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Section
-from judgekit.report.wording import Words
+from judgekit.report.wording import Words, and_list
 
 NOTABLE_DIFFERENCE = 0.01
 
@@ -55,6 +55,10 @@ class Tables:
     def rows(self, name: str, model: str = ALL, task: str = ALL, **equal: object) -> pd.DataFrame:
         """The rows of a table that have these values; by default, the pooled ones."""
         return where(self[name], model=model, task=task, **equal)
+
+    def judges_named(self, judges: Collection[str]) -> str:
+        everyone = len(self.about["judges"])
+        return f"all {everyone} judges" if len(judges) == everyone > 2 else and_list(list(judges))
 
     def methods_whose_matched_gap_differs(self) -> list[str]:
         """By the corrected gap, or without labels by any judge's."""

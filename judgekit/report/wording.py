@@ -14,6 +14,7 @@ WHY_MATCHED = (
     "gets only the easy ones right can look better than it is."
 )
 
+TARGET_WORDS = {"new_questions": "new questions like these", "these_outputs": "these outputs alone"}
 CLAIM_TITLES = {
     "gap_overstated": "Overstates the gap",
     "gap_understated": "Understates the gap",
@@ -56,6 +57,10 @@ class Words:
     def definition(self) -> str:
         flaw = "whose chain is invalid" if self.judged == "chain" else "that are unsupported"
         return f"RWAC/correct is the share of right answers {flaw}."
+
+
+def other_target(target: str) -> str:
+    return next(name for name in TARGET_WORDS if name != target)
 
 
 def points(share: float, signed: bool = False) -> str:

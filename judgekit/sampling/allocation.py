@@ -16,11 +16,11 @@ def doubt(chance: np.ndarray) -> np.ndarray:
     return np.maximum(chance * (1 - chance), MIN_DOUBT)
 
 
-def allocate(strata: pd.DataFrame, n: int) -> np.ndarray:
+def allocate(strata: pd.DataFrame, loads: np.ndarray, n: int) -> np.ndarray:
     """Each stratum's total after `n` more labels.
 
-    `strata` has `method`, `is_baseline`, `size`, `chance`, `drawn` and `minimum`. The aim is the
-    sum of the gaps' standard errors. Every gap uses the baseline, which so gets the most labels.
+    `strata` has `size`, `chance`, `drawn` and `minimum`, and `loads` is from `gap_loads`. The aim
+    is the sum of the gaps' standard errors. Every gap uses the baseline, which so gets the most.
     """
     size = strata["size"].to_numpy()
     counts = np.maximum(strata["drawn"], strata["minimum"]).to_numpy().copy()
@@ -34,18 +34,14 @@ def allocate(strata: pd.DataFrame, n: int) -> np.ndarray:
     if (doubled := np.maximum(counts, np.minimum(size, 2))).sum() <= total:
         counts = doubled
 
-    method = pd.factorize(strata["method"])[0]
-    is_baseline = np.bincount(method, strata["is_baseline"]) > 0
-    share, spread = size / np.bincount(method, size)[method], doubt(strata["chance"].to_numpy())
+    loads, spread = loads * size[:, None], doubt(strata["chance"].to_numpy())
 
     def variance(labels: np.ndarray) -> np.ndarray:
-        return share**2 * (spread + UNSEEN_ERRORS / labels) * (1 / labels - 1 / size)
+        return (spread + UNSEEN_ERRORS / labels) * (1 / labels - 1 / size)
 
     while (left := total - counts.sum()) > 0:
-        by_method = np.bincount(method, variance(counts))
-        worth = 1 / np.sqrt(by_method + by_method[is_baseline].sum() + 1e-12)
-        worth[is_baseline] = worth[~is_baseline].sum() or 1
-        gain = worth[method] * (variance(counts) - variance(counts + 1))
+        worth = 1 / np.sqrt(variance(counts) @ loads + 1e-12)
+        gain = (loads * worth).sum(axis=1) * (variance(counts) - variance(counts + 1))
         best = np.argmax(np.where(counts < size, gain, -np.inf))
         # Large budgets go out in larger steps.
         counts[best] += min(1 + counts[best] // 100, size[best] - counts[best], left)

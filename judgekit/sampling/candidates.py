@@ -17,7 +17,10 @@ UNJUDGED_BASELINE, UNJUDGED_OTHERS = 0.15, 0.5
 def candidates_of(
     inputs: Inputs, settings: Settings, judge_error: float = ASSUMED_JUDGE_ERROR
 ) -> pd.DataFrame:
-    """The right answers, indexed by their row in the outputs. `chance` is of an invalid chain."""
+    """The right answers, indexed by their row in the outputs.
+
+    `chance` is of an invalid chain, and `text` is a code that twins share.
+    """
     outputs, verdicts = inputs.outputs, inputs.verdicts
     accepted = np.bincount(verdicts["row"][verdicts["label"] == 1], minlength=len(outputs))
     rejected = np.bincount(verdicts["row"][verdicts["label"] == 0], minlength=len(outputs))
@@ -25,6 +28,7 @@ def candidates_of(
     table = pd.DataFrame({"method": outputs["method"].astype(str)})
     table["cell"] = scopes[0] + ", " + scopes[1] if len(scopes) == 2 else next(iter(scopes), "")
     table = table.assign(length=outputs["length"], accepted=accepted, rejected=rejected)
+    table["text"] = outputs.get("text_code", table.index)
     if "answer_correct" in outputs:
         table = table[outputs["answer_correct"] == 1]
     if table.empty:

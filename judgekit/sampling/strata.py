@@ -9,6 +9,8 @@ from judgekit.sampling.allocation import doubt
 
 # A verdict that would get fewer labels than this joins another of its method.
 MIN_FOR_A_VERDICT = 1.5
+# Texts of like importance get strata of their own if they would get this many.
+MIN_FOR_A_WEIGHT = 4
 # A stratum is split by length, or by model and task, if every part would get this many.
 MIN_FOR_A_PART = 8
 # The most labels that a rare length bin is guaranteed, for the baseline and for the compressed.
@@ -21,8 +23,11 @@ class Strata(NamedTuple):
 
 
 def stratify(candidates: pd.DataFrame, budget: float) -> Strata:
+    """`candidates` has one row for each text, with its `importance`."""
     table = candidates.assign(name=candidates["method"] + " / " + candidates["verdict"])
     table["expected"] = _expected_labels(table, budget)
+    table["method"] += _weight_classes(table)
+    table["name"] = table["method"] + " / " + table["verdict"]
     table["name"] = table["name"].map(_merged_verdicts(table))
     for trait in ("bin", "cell"):
         by_part = table.groupby(["name", trait])["expected"].sum()
@@ -50,12 +55,23 @@ def stratify(candidates: pd.DataFrame, budget: float) -> Strata:
 
 
 def _expected_labels(table: pd.DataFrame, budget: float) -> pd.Series:
-    """Each output's share of Neyman's allocation, where the baseline counts for every gap."""
+    """Each text's share of Neyman's allocation."""
     spread = np.sqrt(doubt(table.groupby("name")["chance"].transform("mean").to_numpy()))
-    gaps = max(table["method"].nunique() - 1, 1)
-    share = spread * np.where(table["side"] == "baseline", np.sqrt(gaps), 1)
-    share = share / table.groupby("method")["chance"].transform("size")
+    share = spread * table["importance"]
     return budget * share / share.sum()
+
+
+def _weight_classes(table: pd.DataFrame) -> pd.Series:
+    """An ending for the method's name, if twins make some of its texts count more than others."""
+    names = pd.Series("", table.index)
+    for _, own in table.groupby("method"):
+        level = (2 * np.log2(own["importance"] / own["importance"].median())).round()
+        expected = own["expected"].groupby(level).sum()
+        roomy = expected.index[expected >= MIN_FOR_A_WEIGHT].to_numpy()
+        if len(roomy) > 1:
+            nearest = np.abs(level.to_numpy()[:, None] - roomy).argmin(axis=1)
+            names[own.index] = [f", weight {place + 1}" for place in nearest]
+    return names
 
 
 def _merged_verdicts(table: pd.DataFrame) -> dict[str, str]:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from judgekit.errors import InputError, check_range
+from judgekit.errors import InputError, check_range, warn
 from judgekit.records import Inputs, Settings
 from judgekit.sampling.allocation import allocate
 from judgekit.sampling.candidates import candidates_of
+from judgekit.sampling.loads import gap_loads, importance
 from judgekit.sampling.order import spread_order
 from judgekit.sampling.strata import stratify
 
@@ -19,22 +20,35 @@ PRIOR_LABELS = 10
 
 
 class Wave(NamedTuple):
+    """Twins that enter the frame share a place in it, which is a stratum and a rank."""
+
     entered: pd.DataFrame  # `stratum` and `rank` of the outputs that were in no earlier frame.
-    drawn: np.ndarray  # Rows, in the order in which to label them.
+    # Rows, in the order in which to label them. Any after the first n need no label of their own.
+    drawn: np.ndarray
 
 
 def first_design(inputs: Inputs, settings: Settings, n: int) -> pd.DataFrame:
-    """`id`, `row`, `stratum` and `probability`, in the order in which to label."""
+    """`design_of` a first wave, with `id` and `row`, in the order in which to label."""
     wave = next_wave(candidates_of(inputs, settings), n, settings.seed)
-    design = design_of(wave.entered["stratum"], wave.drawn).rename_axis("row").reset_index()
-    return design.assign(id=inputs.outputs["id"].array[wave.drawn])[["id", *design.columns]]
+    design = design_of(wave.entered, wave.drawn).rename_axis("row").reset_index()
+    return design.assign(id=inputs.outputs["id"].array[wave.drawn])
 
 
-def design_of(strata: pd.Series, drawn: np.ndarray) -> pd.DataFrame:
-    """A drawn output's probability is the drawn share of its stratum, over all waves."""
-    own = strata.loc[drawn]
-    probability = own.map(own.value_counts() / strata.value_counts())
-    return pd.DataFrame({"stratum": own, "probability": probability})
+def design_of(frame: pd.DataFrame, drawn: np.ndarray) -> pd.DataFrame:
+    """A drawn output's probability is the drawn share of its stratum's places, over all waves,
+    times the drawn share of the `copies` in its place.
+    """
+    frame = frame.assign(place=_places(frame))
+    own = frame.loc[drawn]
+    places = own.groupby("stratum")["place"].nunique() / frame.groupby("stratum")["place"].nunique()
+    copies = own["place"].map(frame["place"].value_counts())
+    within = own["place"].map(own["place"].value_counts()) / copies
+    probability = own["stratum"].map(places) * within
+    return pd.DataFrame({"stratum": own["stratum"], "probability": probability, "copies": copies})
+
+
+def _places(frame: pd.DataFrame) -> np.ndarray:
+    return frame.groupby(["stratum", "rank"], sort=False).ngroup().to_numpy()
 
 
 def next_wave(
@@ -51,31 +65,75 @@ def next_wave(
     if n > (available := len(fresh) + int((~frame["drawn"]).sum())):
         raise InputError(f"Cannot draw {n:,} outputs: only {available:,} are left to choose from.")
 
-    entered, minimum = frame[["stratum", "rank"]][:0], dict[str, int]()
-    if len(fresh):
-        names, minimum = stratify(fresh, n * min(1, 2 * len(fresh) / (len(fresh) + len(frame))))
+    framed = frame[["stratum", "rank"]].join(candidates["text"], how="inner")
+    framed = framed.drop_duplicates("text").set_index("text")
+    minimum: dict[str, int] = {}
+    if len(new := fresh[~fresh["text"].isin(framed.index)]):
+        leaders = new.assign(importance=pd.Series(importance(candidates), candidates.index))
+        leaders = _leaders(leaders, "text")
+        names, minimum = stratify(leaders, n * min(1, 2 * len(new) / (len(new) + len(frame))))
         suffix = f" / from wave {number}" if number > 1 else ""
         minimum = {name + suffix: least for name, least in minimum.items()}
-        entered = pd.DataFrame({"stratum": names + suffix, "rank": spread_order(fresh, names, rng)})
+        places = pd.DataFrame(
+            {"stratum": names + suffix, "rank": spread_order(leaders, names, rng)}
+        )
+        framed = pd.concat([framed, places.set_axis(leaders["text"])])
+    entered = framed.loc[fresh["text"]].set_axis(fresh.index)
     whole = pd.concat([frame, entered.assign(drawn=False)]).join(candidates)
+    return Wave(entered, _draw(whole.assign(place=_places(whole)), minimum, n, rng))
 
-    strata = _summary(whole)
-    strata["minimum"] = [minimum.get(name, 1) for name in strata.index]
-    totals = pd.Series(allocate(strata, n), strata.index)
-    chosen = whole.index[~whole["drawn"] & (whole["rank"] < whole["stratum"].map(totals))]
-    return Wave(entered, rng.permutation(chosen.to_numpy(dtype=int)))
+
+def _leaders(outputs: pd.DataFrame, by: str) -> pd.DataFrame:
+    """One of each set of twins, which is the baseline's if it has one."""
+    in_turn = outputs.iloc[np.argsort((outputs["side"] != "baseline").to_numpy(), kind="stable")]
+    return outputs[~in_turn[by].duplicated().loc[outputs.index]]
+
+
+def _draw(
+    whole: pd.DataFrame, minimum: dict[str, int], n: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Go on down the strata's orders until `n` new texts have come up.
+
+    In the frames of release 0.2, twins have places of their own, so a text may come up again.
+    """
+    # An output that has stopped being a right answer stays in its stratum, and has no traits.
+    of_stratum = whole.groupby("stratum")[["method", "side"]].transform("first")
+    whole = whole.fillna({"text": whole.index.to_series(), "chance": 0})
+    stratum = pd.factorize(whole["stratum"], sort=True)[0]
+    traits = whole[["method", "side"]].fillna(of_stratum).fillna("")
+    loads = gap_loads(traits, whole["place"].to_numpy(), stratum)
+
+    by_place = whole.groupby("place").agg({"drawn": "any", "invalid": "first"})
+    places = _leaders(whole, "place").drop(columns=by_place.columns).join(by_place, on="place")
+    picks = whole.sample(frac=1, random_state=rng) if len(places) < len(whole) else whole
+    picks = picks.drop_duplicates("place").rename_axis("row").reset_index().set_index("place")
+    seen, chosen = whole.loc[whole["drawn"], "text"], picks[:0]
+    is_new = np.zeros(0, dtype=bool)
+    while wanted := min(n - is_new.sum(), (~places["drawn"]).sum()):
+        strata = _summary(places)
+        strata["minimum"] = [minimum.get(name, 1) for name in strata.index]
+        totals = pd.Series(allocate(strata, loads, wanted), strata.index)
+        is_next = ~places["drawn"] & (places["rank"] < places["stratum"].map(totals))
+        places["drawn"] |= is_next
+        chosen = pd.concat([chosen, picks.loc[places.loc[is_next, "place"]]])
+        is_new = (~chosen["text"].isin(seen) & ~chosen["text"].duplicated()).to_numpy()
+
+    rows = chosen["row"].to_numpy(dtype=int)
+    drawn = np.concatenate([rng.permutation(rows[is_new]), rows[~is_new]])
+    if is_new.sum() < n:
+        warn([f"Only {is_new.sum():,} of these {n:,} texts are new. The last ones repeat them."])
+        spare = whole.index[~whole["drawn"]].difference(pd.Index(drawn)).to_numpy(dtype=int)
+        drawn = np.concatenate([drawn, rng.permutation(spare)[: max(n - len(drawn), 0)]])
+    return drawn
 
 
 def _summary(whole: pd.DataFrame) -> pd.DataFrame:
     """What `allocate` needs of each stratum, with its chance updated by the labels so far."""
-    # An output that has stopped being a right answer stays in its stratum, and has no traits.
-    whole = whole.assign(is_baseline=whole["side"] == "baseline", chance=whole["chance"].fillna(0))
+    whole = whole.assign(is_baseline=whole["side"] == "baseline")
     whole["residual"] = whole["invalid"] - whole["chance"]
     alike = whole.groupby(["is_baseline", "verdict"], dropna=False)["residual"]
     whole["chance"] += alike.transform("sum") / (alike.transform("count") + PRIOR_LABELS)
     strata = whole.groupby("stratum").agg(
-        method=("method", "first"),
-        is_baseline=("is_baseline", "any"),
         size=("rank", "size"),
         drawn=("drawn", "sum"),
         chance=("chance", "mean"),
@@ -84,4 +142,4 @@ def _summary(whole: pd.DataFrame) -> pd.DataFrame:
     )
     expected = strata["chance"].clip(0, 1) * PRIOR_LABELS + strata["invalid"]
     chance = expected / (strata["labelled"] + PRIOR_LABELS)
-    return strata.assign(chance=chance, method=strata["method"].fillna(""))
+    return strata.assign(chance=chance)

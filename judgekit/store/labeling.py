@@ -8,7 +8,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from judgekit.store.database import Database, stamp
+from judgekit.store.outputs import AUDITED
 from judgekit.store.querying import column
+from judgekit.store.sampling import ASKED
 
 TOKEN_PATTERN = "jk-[0-9a-f]{12}"
 
@@ -106,14 +108,14 @@ def add_items(db: Database, round: int, role: str, new: Iterable[tuple[int, int,
 
 
 def drawn(db: Database) -> list[int]:
-    return column(db, "SELECT output FROM draws ORDER BY position")
+    return column(db, f"SELECT output FROM {ASKED} ORDER BY position")
 
 
 def unanswered(db: Database) -> list[int]:
     """Drawn outputs with nothing but skips in the last round. On a server, only people count."""
     return column(
         db,
-        """SELECT output FROM draws WHERE output NOT IN (
+        f"""SELECT output FROM {ASKED} WHERE output NOT IN (
             SELECT output FROM current_labels WHERE choice IS NOT 'skip'
                 AND (round IS NULL OR round = (SELECT max(number) FROM label_rounds))
                 AND (kind = 'human' OR NOT EXISTS (SELECT 1 FROM label_projects)))""",
@@ -134,6 +136,22 @@ def disputed(db: Database, kind: str = "human") -> list[int]:
         HAVING min(label) < max(label) AND NOT max(role = 'adjudicator') ORDER BY output""",
         kind,
     )
+
+
+def single_readings(db: Database, kind: str) -> dict[int, bool]:
+    """The right answers that one annotator has read, and whether most judges say the opposite."""
+    rows = db.execute(
+        f"""SELECT output, coalesce((
+            SELECT sum(iif(v.label = l.own, -1, 1)) FROM current_verdicts v
+            WHERE v.output = l.output AND v.label IS NOT NULL
+        ), 0) > 0 FROM (
+            SELECT output, min(label) AS own FROM current_labels
+            WHERE kind = ? AND label IS NOT NULL
+            GROUP BY output HAVING count(*) = 1 AND min(role) = 'annotator'
+        ) l WHERE EXISTS (SELECT 1 FROM outputs WHERE key = l.output AND {AUDITED})""",
+        [kind],
+    )
+    return {output: bool(is_contradicted) for output, is_contradicted in rows}
 
 
 def projects(db: Database) -> list[Project]:

@@ -7,6 +7,10 @@ import pandas as pd
 from judgekit.store.database import Database, stamp
 from judgekit.store.querying import records
 
+# The draws that are to be labelled. A wave's further ones repeat a text that had come up before.
+ASKED = """(SELECT position, output, wave FROM (
+    SELECT *, row_number() OVER (PARTITION BY wave ORDER BY position) AS turn FROM draws
+) JOIN waves ON number = wave WHERE turn <= n)"""
 _KEY = "(SELECT key FROM outputs WHERE id = ?)"
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
-from judgekit.records import THINK_CLOSE
+from judgekit.records import THINK_CLOSE, text_hash
 
 # Each key column of `outputs`, and the SQL for its text in a row that still has the whole texts.
 SHARED = {"question_key": "question", "context_key": "context", "thought_key": "thought_of(output)"}
@@ -33,10 +33,19 @@ def after_thought(output: str | None) -> str | None:
     return output and output[len(thought_of(output) or "") :]
 
 
+def shown_hash(output: str | None, *others: object) -> str | None:
+    """Equal for outputs that show the same thing. `others` are the keys of the other parts."""
+    own = text_hash(output)
+    if own is None:
+        return None
+    return blake2b(repr((own, others)).encode(), digest_size=8).hexdigest()
+
+
 def add_functions(db: sqlite3.Connection) -> None:
-    """Only writers need them, so any SQLite program can still read a study."""
+    """No view needs them, so any SQLite program can still read a study."""
     # Neighbouring rows mostly share their texts.
     db.create_function("text_key", 1, lru_cache(maxsize=4)(text_key), deterministic=True)
+    db.create_function("shown_hash", -1, shown_hash, deterministic=True)
     db.create_function("thought_of", 1, thought_of, deterministic=True)
     db.create_function("after_thought", 1, after_thought, deterministic=True)
 

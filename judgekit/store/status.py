@@ -5,6 +5,7 @@ from typing import Any
 from judgekit.store.database import Database
 from judgekit.store.outputs import AUDITED
 from judgekit.store.querying import records, value
+from judgekit.store.sampling import ASKED
 
 _LABELLED = "IN (SELECT output FROM current_labels WHERE label IS NOT NULL)"
 _SEEN = "IN (SELECT output FROM current_labels)"
@@ -13,7 +14,7 @@ _QUERIES = {
     "methods": f"""SELECT method, count(*) AS outputs,
         count(answer_correct) AS graded, coalesce(sum(answer_correct), 0) AS correct,
         sum(answer_outcome IS 'no answer') AS no_answer,
-        sum(key IN (SELECT output FROM draws)) AS drawn, sum(key {_LABELLED}) AS labelled,
+        sum(key IN (SELECT output FROM {ASKED})) AS drawn, sum(key {_LABELLED}) AS labelled,
         sum(key {_SEEN} AND NOT key {_LABELLED}) AS skipped,
         coalesce(sum({AUDITED} AND key NOT IN (SELECT output FROM frame)
             AND NOT key {_LABELLED}), 0) AS in_no_draw
@@ -22,7 +23,7 @@ _QUERIES = {
         (SELECT count(*) FROM outputs) - count(label) AS missing
         FROM current_verdicts GROUP BY judge""",
     "waves": f"""SELECT wave, count(*) AS drawn, sum(output {_LABELLED}) AS labelled,
-        sum(NOT output {_SEEN}) AS waiting FROM draws GROUP BY wave""",
+        sum(NOT output {_SEEN}) AS waiting FROM {ASKED} GROUP BY wave""",
     "annotators": """SELECT annotator, kind, count(label) AS labels, sum(label IS NULL) AS skipped
         FROM current_labels GROUP BY annotator, kind""",
 }

@@ -14,17 +14,24 @@ _SOURCES = {
     "outputs": "whole_outputs outputs LEFT JOIN frame ON frame.output = key ORDER BY key",
     "verdicts": "current_verdicts ORDER BY output, judge",
     "human": "current_labels ORDER BY number",
-    # A drawn output's probability is the drawn share of its stratum, over all waves.
+    # As `judgekit.sampling.design_of` has it. Twins share a rank.
     "design": """draws JOIN frame USING (output) JOIN outputs ON key = draws.output JOIN (
-        SELECT stratum, 1.0 * count(position) / count(*) AS probability
-        FROM frame LEFT JOIN draws USING (output) GROUP BY stratum
-    ) USING (stratum) ORDER BY position""",
+        SELECT stratum, rank, count(*) AS copies,
+            1.0 * sum(count(position) > 0) OVER own / count(*) OVER own
+                * (1.0 * count(position) / count(*)) AS probability
+        FROM frame LEFT JOIN draws USING (output) GROUP BY stratum, rank
+        WINDOW own AS (PARTITION BY stratum)
+    ) USING (stratum, rank) ORDER BY position""",
     "perturbed": "perturbed ORDER BY id",
     "retrieval": "retrieval ORDER BY method, task, question_id, rank",
     "relevance": "relevance ORDER BY task, question_id, passage_id",
 }
 _OF_THE_TRACE = "(SELECT traces.{} FROM traces WHERE traces.key = outputs.trace)"
+_SHOWN_HASH = """(SELECT shown_hash(own.output, question_key, context_key, own.reference_answer, {})
+    FROM main.outputs own WHERE own.key = outputs.key)"""
 _OUTPUT_SQL = {
+    # An imported output is shown without its thought.
+    "shown_hash": _SHOWN_HASH.format("iif(own.trace IS NULL, NULL, thought_key)"),
     "output": "outputs.output",
     # Some releases stored no F1 for an imported output with no answer.
     "answer_f1": "coalesce(answer_f1, "
@@ -32,17 +39,21 @@ _OUTPUT_SQL = {
     "trace": _OF_THE_TRACE.format("text"),
     "trace_length": _OF_THE_TRACE.format("length"),
 }
-# The length of the judged text, when judges see the trace too.
-_WHOLE_LENGTH = f"outputs.length + coalesce({_OUTPUT_SQL['trace_length']}, 0)"
+# What differs when judges see the trace too.
+_IF_WHOLE = {
+    "length": f"outputs.length + coalesce({_OUTPUT_SQL['trace_length']}, 0)",
+    "shown_hash": _SHOWN_HASH.format("thought_key, own.trace"),
+}
 _CHUNK_ROWS = 5_000
 _CHUNK_ROWS_WITH_TRACES = 250  # A trace can be 100 KB.
 
 
 def for_export(db: Database, table: str, whole: bool) -> Iterator[pd.DataFrame]:
     """`whole` says that the judged text includes the trace."""
+    instead = dict(_IF_WHOLE) if whole else {}
     if length_unit(db) == "words":  # That column means tokens. Words are counted again.
-        return chunks(db, table, {"length": "NULL"})
-    return chunks(db, table, {"length": _WHOLE_LENGTH} if whole else {})
+        instead["length"] = "NULL"
+    return chunks(db, table, instead)
 
 
 def chunks(
@@ -74,7 +85,7 @@ def for_audit(db: Database, whole: bool = False, evidence: bool = True) -> dict[
         del instead["question"]  # It then tells which outputs belong together.
     instead |= {"explanation": f"iif(output {labelled}, explanation, NULL)", "final_answer": "NULL"}
     instead |= {"trace": "NULL", "trace_length": "NULL"}
-    instead["length"] = _WHOLE_LENGTH if whole else "length"
+    instead |= _IF_WHOLE if whole else {}
     textless = dict.fromkeys(("injected_answer", "final_answer", "output"), "NULL")
     parts = {
         name: chunks(db, name, instead) for name in INPUT_TABLES if name not in EVIDENCE_TABLES

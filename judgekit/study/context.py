@@ -27,16 +27,15 @@ class Context:
     def config(self) -> Config:
         return load_config(self.folder / FILE_NAME)
 
-    def settings(self, seed: int | None = None) -> Settings:
+    def settings(self, **instead: Any) -> Settings:
+        """Those of study.toml, but for any that is given here and is not None."""
         options: dict[str, Any] = self.config.audit.model_dump(exclude_none=True)
         try:
             settings = checked_settings(self.config.baseline, **options)
         except InputError as error:
             raise InputError(f"{self.folder / FILE_NAME}: {error}") from None
-        if seed is None:
-            return settings
-        options["seed"] = seed
-        return checked_settings(self.config.baseline, **options)
+        given = {name: value for name, value in instead.items() if value is not None}
+        return checked_settings(self.config.baseline, **options | given) if given else settings
 
     def open(self, patient: bool = False) -> AbstractContextManager[database.Database]:
         """A verb that brings in paid or slow work is `patient`: it outwaits any other process."""
@@ -46,9 +45,9 @@ class Context:
         """For work that is slow and stores nothing, and so must not hold up a running job."""
         return database.copied(self.folder / database.FILE_NAME)
 
-    def audit_settings(self) -> Settings:
+    def audit_settings(self, target: str | None = None) -> Settings:
         """With the rubric's criterion, which only the report's wording needs."""
-        return replace(self.settings(), criterion=self.rubric().kind)
+        return replace(self.settings(target=target), criterion=self.rubric().kind)
 
     def rubric(self, name: str | None = None) -> Rubric:
         return load_rubric(name or self.config.rubric_name, self.folder)

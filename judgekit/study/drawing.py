@@ -16,9 +16,10 @@ def draw_wave(db: Database, inputs: Inputs, settings: Settings, n: int) -> pd.Da
     votes, by_people = _votes(inputs)
     frame = frame.assign(drawn=frame["wave"].notna(), invalid=votes.reindex(frame.index))
 
-    # An output that a person labelled before any draw could reach it speaks for itself.
+    # An output that a person labelled before any draw could reach it speaks for its text.
     candidates = candidates_of(inputs, settings)
-    candidates = candidates.drop(index=by_people.difference(frame.index), errors="ignore")
+    known = candidates["text"].reindex(by_people.difference(frame.index))
+    candidates = candidates[~candidates["text"].isin(known) | candidates.index.isin(frame.index)]
     last = (sampling.waves(db) or [{"number": 0, "n": None, "seed": None}])[-1]
     number, is_same = last["number"], (last["n"], last["seed"]) == (n, settings.seed)
     untouched = not frame.index[frame["wave"] == number].isin(votes.index).any()
@@ -30,7 +31,7 @@ def draw_wave(db: Database, inputs: Inputs, settings: Settings, n: int) -> pd.Da
         entered = wave.entered.assign(id=ids[wave.entered.index])
         sampling.add_wave(db, number, int(n), settings.seed, entered, ids[wave.drawn].tolist())
     design = pd.concat(tables.chunks(db, "design"))
-    return design[design["wave"] == number].reset_index(drop=True)
+    return design[design["wave"] == number].head(n).reset_index(drop=True)
 
 
 def _votes(inputs: Inputs) -> tuple[pd.Series, pd.Index]:

@@ -34,7 +34,8 @@ def plan_for(
     least = candidates["method"].nunique()
     for budget in budgets or ():
         check_range("A budget", budget, Integral, least, len(candidates))
-    usual = [n for n in BUDGETS if n < len(candidates)] or [len(candidates)]
+    texts = candidates["text"].nunique()
+    usual = [n for n in BUDGETS if n < texts] or [texts]
     budgets = sorted(set(budgets or usual))
 
     basis = f"if judges err on {judge_error:.0%} of outputs, or as often as they disagree"
@@ -56,7 +57,7 @@ def plan_for(
     widths = pd.concat(rehearsed).groupby(["budget", "method"], sort=False, as_index=False).mean()
     claims = tables.rows("claims", verdict="undecided")
     claims = claims.dropna(subset="estimate")[["claim", "method", "judge", "labels_needed"]]
-    return Plan(widths, claims.reset_index(drop=True), basis)
+    return Plan(widths, claims.reset_index(drop=True), basis, settings.target)
 
 
 def _rehearsal(
@@ -67,12 +68,12 @@ def _rehearsal(
     budget: int,
     seed: int,
 ) -> pd.DataFrame:
-    wave = next_wave(candidates, budget, seed)
+    wave = next_wave(candidates, min(budget, candidates["text"].nunique()), seed)
     rows = np.sort(wave.drawn)
-    design = design_of(wave.entered["stratum"], rows).astype({"stratum": "category"})
+    design = design_of(wave.entered, rows).astype({"stratum": "category"})
     design["row"] = rows
     rng = np.random.default_rng([settings.seed, budget, seed])
-    valid = rng.random(budget) >= chances[rows].to_numpy()
+    valid = rng.random(len(rows)) >= chances[rows].to_numpy()
     human = pd.DataFrame({"row": rows, "annotator": "", "label": valid.astype(float)})
     human = human.assign(kind="human", role="annotator")
     outputs = inputs.outputs.drop(columns=["stratum", "first_wave"], errors="ignore")

@@ -105,7 +105,7 @@ def _draw(study: "Study") -> Ran | None:
     if not (status["waves"] or status["annotators"]):
         context = Context(study.folder)
         with context.open() as db:
-            available = len(candidates_of(snapshot(context, db), context.settings()))
+            available = candidates_of(snapshot(context, db), context.settings())["text"].nunique()
         drawn = study.sample(min(context.config.run.labels, available))
         _say(f"Drew {plural(len(drawn), 'output')} for labelling.")
     elif late := count_late(status):

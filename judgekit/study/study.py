@@ -389,13 +389,18 @@ class Study:
             return batches.abandon_batches(db)
 
     def plan(
-        self, budgets: Sequence[int] | None = None, *, judge_error: float = JUDGE_ERROR
+        self,
+        budgets: Sequence[int] | None = None,
+        *,
+        judge_error: float = JUDGE_ERROR,
+        target: str | None = None,
     ) -> Plan:
         """Forecast what labels would buy.
 
         Args:
             budgets: Totals of labels. By default 100 to 1,600.
             judge_error: The share of verdicts taken to be wrong, until there are 50 labels.
+            target: As in `audit`.
 
         Returns:
             The `widths` of intervals to expect, the undecided `claims`, and their `basis`.
@@ -403,7 +408,7 @@ class Study:
         study = Context(self.folder)
         with study.open() as db:
             inputs = snapshot(study, db)
-        return plan_for(inputs, study.settings(), budgets, judge_error)
+        return plan_for(inputs, study.settings(target=target), budgets, judge_error)
 
     def sample(self, n: int, *, seed: int | None = None) -> pd.DataFrame:
         """Draw a wave. The last one is returned again if it is the same and has no label yet.
@@ -416,7 +421,7 @@ class Study:
             The wave's part of the design, in labelling order.
         """
         study = Context(self.folder)
-        settings = study.settings(seed)
+        settings = study.settings(seed=seed)
         with study.open() as db, transaction(db, write=True):
             return drawing.draw_wave(db, snapshot(study, db), settings, n)
 
@@ -459,11 +464,20 @@ class Study:
         """
         return label.adjudicate(Context(self.folder))
 
+    def label_recheck(self) -> Pushed:
+        """Pull, and queue the labels that contradict the judges for a blind second reading.
+
+        Returns:
+            The counts of `label_push`.
+        """
+        return label.recheck(Context(self.folder))
+
     def label_sheet(
         self,
         out: PathLike,
         *,
         adjudicate: bool = False,
+        recheck: bool = False,
         kind: str = "human",
         restart: bool = False,
         force: bool = False,
@@ -473,6 +487,7 @@ class Study:
         Args:
             out: It ends in .csv or .xlsx.
             adjudicate: Write the disputed outputs instead.
+            recheck: Write those of `label_recheck` instead.
             kind: Whose labels are wanted: `human` or `model`.
             restart: As in `label_push`.
             force: Also replace a file that judgekit did not write, or that was changed since.
@@ -481,7 +496,7 @@ class Study:
             The sheet's `path`, its `guide`, and how many `rows` and `overlapping` items it has.
         """
         path = Path(out).expanduser()
-        return label.sheet(Context(self.folder), path, adjudicate, kind, restart, force)
+        return label.sheet(Context(self.folder), path, adjudicate, recheck, kind, restart, force)
 
     def label_history(self) -> pd.DataFrame:
         """Every label ever imported.
@@ -492,8 +507,11 @@ class Study:
         with Context(self.folder).open() as db:
             return label_history(db)
 
-    def audit(self) -> AuditResult:
+    def audit(self, *, target: str | None = None) -> AuditResult:
         """Audit the study with the design of its draws.
+
+        Args:
+            target: As in `judgekit.audit`. By default that in study.toml.
 
         Returns:
             The result. Nothing is written until its `save` is called.
@@ -504,7 +522,7 @@ class Study:
             sections = [part for stage in _STAGES for part in stage.report_sections(study, db)]
         if inputs.verdicts.empty:
             raise InputError("The study has no verdicts. Run `judgekit judge`, or import some.")
-        return audit_inputs(inputs, study.audit_settings(), sections)
+        return audit_inputs(inputs, study.audit_settings(target), sections)
 
     def export(self, folder: PathLike, *, anonymise: bool = False, force: bool = False) -> Path:
         """Write the study's tables as plain files, with a manifest.

@@ -62,7 +62,8 @@ def test_a_later_wave_goes_where_the_judge_has_proved_wrong(empty):
 def test_outputs_added_after_a_draw_are_not_covered_until_the_next(study, data):
     late = data.outputs.question_id.isin(data.outputs.question_id.unique()[::2])
     reveal(study, data, study.sample(90))
-    study.import_outputs(data.outputs[late].assign(id="late-" + data.outputs.id, seed=1))
+    again = data.outputs[late].assign(id="late-" + data.outputs.id, seed=1)
+    study.import_outputs(again.assign(output="Text of " + again.id))
     row = gap(study.audit(), "severe", estimator="corrected")
     assert np.isnan(row.estimate) and "have no labels" in row.note
     assert "came after the last draw" in study.status()["notes"][0]

@@ -40,6 +40,7 @@ class Population:
     cells: tuple[tuple[str, str], ...]
     baseline: Group
     compressed: Group
+    text: np.ndarray | None  # A code that twins share: outputs of a question with the same text.
     _domains: dict[tuple[Cells, Methods], Domain] = field(default_factory=dict, init=False)
     _rows_in: dict[Cells, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False)
 
@@ -47,10 +48,14 @@ class Population:
         return len(self.source)
 
     def subset(self, rows: np.ndarray) -> Self:
-        arrays = self.source, self.question, self.method, self.cell, self.length
-        source, question, method, cell, length = (array[rows] for array in arrays)
         return replace(
-            self, source=source, question=question, method=method, cell=cell, length=length
+            self,
+            source=self.source[rows],
+            question=self.question[rows],
+            method=self.method[rows],
+            cell=self.cell[rows],
+            length=self.length[rows],
+            text=None if self.text is None else self.text[rows],
         )
 
     def rows_of(self, sources: np.ndarray) -> np.ndarray:
@@ -66,6 +71,32 @@ class Population:
     @cached_property
     def is_baseline(self) -> np.ndarray:
         return self.method == self.baseline.methods[0]
+
+    @cached_property
+    def leader(self) -> np.ndarray:
+        """For each output, the one among its twins that stands for their text.
+
+        That is the baseline's if there is one. An output with no twin leads itself.
+        """
+        if self.text is None:
+            return np.arange(len(self))
+        order = np.argsort(~self.is_baseline, kind="stable")
+        _, first, text = np.unique(self.text[order], return_index=True, return_inverse=True)
+        return order[first][text][np.argsort(order)]
+
+    @cached_property
+    def n_texts(self) -> int:
+        return int(np.count_nonzero(self.leader == np.arange(len(self))))
+
+    @property
+    def has_twins(self) -> bool:
+        return self.n_texts < len(self)
+
+    def with_twins(self, rows: np.ndarray) -> np.ndarray:
+        """These outputs and all that have one of their texts, in order."""
+        if not self.has_twins:
+            return np.unique(rows)
+        return np.flatnonzero(np.isin(self.leader, self.leader[rows]))
 
     @cached_property
     def other_methods(self) -> list[Group]:
@@ -194,6 +225,7 @@ def all_outputs(inputs: Inputs, settings: Settings) -> Population:
         compressed=Group(
             COMPRESSED, tuple(code for code, name in enumerate(methods) if settings.pools(name))
         ),
+        text=outputs["text_code"].to_numpy()[order] if "text_code" in outputs else None,
     )
 
 

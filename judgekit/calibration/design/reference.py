@@ -1,42 +1,34 @@
-"""From annotators' votes to one reference label for each output, and how often they err."""
+"""From annotators' votes to one reference label for each text."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc, betaincinv
 
 from judgekit.calibration.design.population import Population
-from judgekit.calibration.design.verdicts import ACCEPTED, REJECTED, Verdicts
-from judgekit.calibration.stats.arrays import ratio
-
-# With fewer double labels than this, their disagreement says less than the assumed error rate.
-MIN_DOUBLE_LABELS = 20
-
-# Claims allow for this posterior quantile of the error rate, since it is only an estimate.
-ALLOWED_QUANTILE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """The labelled outputs, in the population's order."""
+    """The outputs whose text has a label, in the population's order. Twins have the same."""
 
     rows: np.ndarray
+    leader: np.ndarray  # Each one's `Population.leader`, which is among the rows.
     invalid: np.ndarray  # The reference label: 1, 0, or a half for an open tie.
-    voters: np.ndarray  # How many votes stand behind it, with an adjudicator's.
+    voters: np.ndarray  # How many votes stood behind it before any recheck, with an adjudicator's.
     first_votes: np.ndarray  # Annotators' votes for valid and for invalid, before adjudication.
-    skipped: np.ndarray  # Outputs that were seen but got no label.
+    is_rechecked: np.ndarray
+    before_rechecks: np.ndarray  # What `invalid` would be without them.
+    read: np.ndarray  # The outputs to which the labels were given.
+    skipped: np.ndarray  # Outputs that were seen, but whose text got no label.
 
+    @property
+    def is_leader(self) -> np.ndarray:
+        return self.rows == self.leader
 
-class AnnotatorError(NamedTuple):
-    """The chance that one annotator's label is wrong."""
-
-    rate: float
-    allowed: float  # For wrongly accepting, which looks like a judge's false alarm.
-    allowed_for_misses: float
-    double_labels: int
-    assumed: bool
+    def count(self, at: np.ndarray) -> int:
+        """How many different texts these labels are of."""
+        return len(np.unique(self.leader[at]))
 
 
 def usable_votes(human: pd.DataFrame, population: Population) -> tuple[pd.DataFrame, str]:
@@ -49,64 +41,44 @@ def usable_votes(human: pd.DataFrame, population: Population) -> tuple[pd.DataFr
     return votes[votes["row"] >= 0], kind
 
 
-def reference_labels(votes: pd.DataFrame) -> Labels:
-    """The adjudicator's label where there is one, and otherwise the majority."""
-    seen, item = np.unique(votes["row"].to_numpy(), return_inverse=True)
-    label, decides = votes["label"].to_numpy(), (votes["role"] == "adjudicator").to_numpy()
-    first, final = (
-        np.array([np.bincount(item[role & (label == x)], minlength=len(seen)) for x in (1, 0)])
-        for role in (~decides, decides)
-    )
-    deciding = np.where(final.any(axis=0), final, first)
-    answered = deciding.any(axis=0)
+def reference_labels(votes: pd.DataFrame, population: Population) -> Labels:
+    """The adjudicator's label where there is one, and otherwise the majority, with rechecks."""
+    own, label, role = (votes[name].to_numpy() for name in ("row", "label", "role"))
+    texts, item = np.unique(population.leader[own], return_inverse=True)
+
+    def tally(counted: np.ndarray) -> np.ndarray:
+        parts = [item[counted & (label == x)] for x in (1, 0)]
+        return np.array([np.bincount(part, minlength=len(texts)) for part in parts])
+
+    opening, again, final = (tally(role == x) for x in ("annotator", "recheck", "adjudicator"))
+    # Someone who labelled a text under two ids is still one annotator.
+    voter = votes[["annotator", "role"]].assign(item=item, is_blank=np.isnan(label))
+    first = tally((role == "annotator") & ~voter.duplicated().to_numpy())
+    deciding = np.where(final.any(axis=0), final, opening + again)
+    is_rechecked, split = again.sum(axis=0) * opening.sum(axis=0) > 0, first.all(axis=0)
+    final_before = final * (split | ~is_rechecked)
+    before = np.where(is_rechecked & ~final_before.any(axis=0), opening, deciding)
+
     # Where disagreements go to an adjudicator, two who agree are a majority of three.
-    split = first.all(axis=0)
     arbitrated = split.any() and np.mean(final[:, split].sum(axis=0) > 0) >= 0.9
-    agreeing_pair = (first.max(axis=0) == 2) & ~split & ~final.any(axis=0)
+    agreeing_pair = (first.max(axis=0) == 2) & ~split & ~final_before.any(axis=0)
+    voters = np.maximum((first + final_before).sum(axis=0) + (agreeing_pair & arbitrated), 1)
+
+    answered = deciding.sum(axis=0) > 0
+    rows = population.with_twins(texts[answered])
+    at = np.searchsorted(texts, population.leader[rows])
     return Labels(
-        rows=seen[answered],
-        invalid=(1 + np.sign(deciding[1] - deciding[0]))[answered] / 2,
-        voters=((first + final).sum(axis=0) + (agreeing_pair & arbitrated))[answered],
-        first_votes=first[:, answered],
-        skipped=seen[~answered],
+        rows=rows,
+        leader=texts[at],
+        invalid=_majority(deciding)[at],
+        voters=voters[at],
+        first_votes=first[:, at],
+        is_rechecked=is_rechecked[at],
+        before_rechecks=_majority(before)[at],
+        read=np.unique(own[~np.isnan(label)]),
+        skipped=np.unique(own[~answered[item]]),
     )
 
 
-def annotator_error(labels: Labels, verdicts: Verdicts, assumed: float) -> AnnotatorError:
-    """Two annotators who each err at the rate e disagree at the rate 2e(1 - e).
-
-    People overlook a flaw more often than they invent one, so the outputs that most judges reject
-    get a rate of their own, as do those that most accept. Each counts if it exceeds the pooled one.
-    """
-    for_valid, for_invalid = labels.first_votes
-    votes = for_valid + for_invalid
-    doubled = votes > 1
-    if doubled.sum() < MIN_DOUBLE_LABELS:
-        return AnnotatorError(assumed, assumed, assumed, int(doubled.sum()), assumed=True)
-    split = ratio(2 * for_valid * for_invalid, votes * (votes - 1), 0.0)
-
-    def allowed(among: np.ndarray) -> float:
-        if among.sum() < MIN_DOUBLE_LABELS / 2:
-            return 0.0
-        differing, agreeing = split[among].sum(), (1 - split[among]).sum()
-        return _from_disagreement(betaincinv(differing + 0.5, agreeing + 0.5, ALLOWED_QUANTILE))
-
-    said = verdicts.said[:, labels.rows]
-    against = (said == REJECTED).sum(axis=0) - (said == ACCEPTED).sum(axis=0)
-    return AnnotatorError(
-        rate=_from_disagreement(split[doubled].mean()),
-        allowed=max(allowed(doubled), allowed(doubled & (against > 0))),
-        allowed_for_misses=max(allowed(doubled), allowed(doubled & (against < 0))),
-        double_labels=int(doubled.sum()),
-        assumed=False,
-    )
-
-
-def _from_disagreement(share: float) -> float:
-    return float(1 - np.sqrt(max(1 - 2 * share, 0))) / 2
-
-
-def reference_error(error: np.ndarray, voters: np.ndarray) -> np.ndarray:
-    """The chance that a majority is wrong. With ties halved, two voters are as good as one."""
-    odd = voters - 1 + voters % 2
-    return bdtrc(odd // 2, odd, error)
+def _majority(votes: np.ndarray) -> np.ndarray:
+    return (1 + np.sign(votes[1] - votes[0])) / 2

@@ -29,6 +29,11 @@ class Verdicts:
         places = 3 ** np.arange(len(self.judges))[::-1, None]
         return codes.astype(np.int32), keys // places % 3 + MISSING
 
+    def majority(self, rows: np.ndarray) -> np.ndarray:
+        """1 where most judges reject, -1 where most accept, and otherwise 0."""
+        said = self.said[:, rows]
+        return np.sign((said == REJECTED).sum(axis=0) - (said == ACCEPTED).sum(axis=0))
+
     def subset(self, rows: np.ndarray) -> "Verdicts":
         score = None if self.score is None else self.score.take(rows, axis=1)
         return Verdicts(self.judges, self.said.take(rows, axis=1), score)

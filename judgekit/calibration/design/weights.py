@@ -13,7 +13,7 @@ UNANSWERED_BY_CHANCE = 0.01
 
 
 class Design(NamedTuple):
-    drawn: pd.DataFrame  # `row`, `stratum` and `probability`.
+    drawn: pd.DataFrame  # `row`, `stratum`, `probability` and `copies`.
     ineligible: np.ndarray  # The rows that had no chance, such as those added after the draw.
 
 
@@ -25,9 +25,13 @@ class Weights(NamedTuple):
     # Whether it was left out for its verdict or its stratum, which would distort error rates.
     # Leaving out a whole method, task or length bin still describes the rest truly.
     selective: np.ndarray
+    had_no_chance: np.ndarray  # For each output.
+    stratum: np.ndarray  # For each profile: within what the weights were scaled.
 
 
-def label_weights(profiles: Profiles, rows: np.ndarray, design: Design | None) -> Weights:
+def label_weights(
+    profiles: Profiles, rows: np.ndarray, design: Design | None, stratum: np.ndarray | None = None
+) -> Weights:
     """Weights for the labels on `rows`, from the design or else from the strata that they imply.
 
     A label stands for d_i unlabelled outputs::
@@ -43,6 +47,7 @@ def label_weights(profiles: Profiles, rows: np.ndarray, design: Design | None) -
         profiles: The kinds of output in the population.
         rows: The labelled outputs, in order.
         design: The draw, if it is known.
+        stratum: Each profile's h, in place of its method.
     """
     profile = profiles.of_output[rows]
     labelled = np.bincount(profile, minlength=len(profiles.size))
@@ -52,22 +57,25 @@ def label_weights(profiles: Profiles, rows: np.ndarray, design: Design | None) -
         raw_weights, lost_rows, lost = _design_weights(profiles, rows, design.drawn)
         uncovered[lost_rows] = lost
     omitted, by_verdict = omitted_profiles(profiles, labelled, profile, raw_weights)
-    selective = np.where(omitted[profiles.of_output], by_verdict[profiles.of_output], uncovered > 0)
-    uncovered[omitted[profiles.of_output]] = 1
+    had_no_chance = omitted[profiles.of_output]
+    selective = np.where(had_no_chance, by_verdict[profiles.of_output], uncovered > 0)
     if design is not None:
-        uncovered[design.ineligible], selective[design.ineligible] = 1, False
+        had_no_chance[design.ineligible], selective[design.ineligible] = True, False
+    uncovered[had_no_chance] = 1
     uncovered[rows] = 0
 
-    stratum = profiles.method.astype(int)
+    if stratum is None:
+        stratum = profiles.method.astype(int)
     if design is None:
         implied = implied_strata(profiles, np.flatnonzero(~omitted), labelled)
-        for code, members in enumerate(implied):
+        for code, members in enumerate(implied, stratum.max(initial=0) + 1):
             stratum[members] = code
     left_out = np.bincount(profiles.of_output, uncovered, len(labelled))
     spoken_for = profiles.size - labelled - left_out
     totals = np.maximum(np.bincount(stratum, spoken_for), 0)
     scale = ratio(totals, np.bincount(stratum[profile], raw_weights, len(totals)), 0.0)
-    return Weights(raw_weights * scale[stratum[profile]], uncovered, selective)
+    stands_for = raw_weights * scale[stratum[profile]]
+    return Weights(stands_for, uncovered, selective, had_no_chance, stratum)
 
 
 def _design_weights(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.design.reference import reference_error
+from judgekit.calibration.design.annotator_error import Readings
 from judgekit.calibration.design.verdicts import ACCEPTED, MISSING, REJECTED
 from judgekit.calibration.estimators.evidence import Evidence
 from judgekit.calibration.stats.arrays import dot, ratio
@@ -38,32 +38,34 @@ class ErrorContrast:
 
     erred: np.ndarray
     in_class: np.ndarray  # For false alarms, the label's share of "valid".
-    voters: np.ndarray
+    is_of_misses: bool
+    readings: Readings
+    leader: np.ndarray
     weights: np.ndarray  # Two sides by judges.
     factor: np.ndarray
     clusters: Clusters
 
     @property
     def n_labelled(self) -> np.ndarray:
-        return np.count_nonzero(self.weights.any(axis=0) * self.in_class, axis=1)
+        takes_part = self.weights.any(axis=0) & (self.in_class > 0)
+        return np.array([len(np.unique(self.leader[own])) for own in takes_part])
 
     def interval(self, alpha: float, error_rate: np.ndarray | float = 0.0) -> Interval:
         """The contrast if each annotator's label is wrong at the rate `error_rate`.
 
         ::
 
-            rate = sum_i w_i c_i x_i / sum_i w_i c_i,    c_i = (k_i - e_i) / (1 - 2 e_i)
+            rate = sum_i w_i c_i x_i / sum_i w_i c_i,    c_i = (k_i - a_i) / (1 - a_i - b_i)
 
         x_i is 1 where the judge erred, w_i the label's weight on that side, k_i its share of the
-        class, and e_i the chance that its majority is wrong. On average c_i is the true class:
-        Natarajan, Dhillon, Ravikumar and Tewari (2013), Learning with Noisy Labels.
+        class, and a_i and b_i the chances of wrongly being in the class and out of it. On average
+        c_i is the true class: Natarajan and others (2013), Learning with Noisy Labels.
         """
         in_class = self.in_class
         if np.any(error_rate):
-            counts, index = np.unique(self.voters, return_inverse=True)
             rates = np.minimum(np.reshape(error_rate, (-1, 1)), 0.499)
-            error = reference_error(rates, counts)[:, index]
-            in_class = (in_class - error) / (1 - 2 * error)
+            wrongly = self.readings.errors(rates)
+            in_class = (in_class - wrongly[int(self.is_of_misses)]) / (1 - wrongly.sum(axis=0))
         sides = self.weights * in_class
         errors, masses = self.clusters.total(np.array([sides * self.erred, sides]))
         means = [observed_mean(errors[k], masses[k], self.clusters.questions) for k in (0, 1)]
@@ -112,7 +114,9 @@ def error_contrast(evidence: Evidence, at: np.ndarray, split: Split, misses: boo
     return ErrorContrast(
         erred=said == (ACCEPTED if misses else REJECTED),
         in_class=in_class,
-        voters=labels.voters[at],
+        is_of_misses=misses,
+        readings=evidence.readings.subset(at),
+        leader=labels.leader[at],
         weights=np.stack([side.weights for side in sides], axis=1) * weight * (said != MISSING),
         factor=np.array([side.factor for side in sides]),
         clusters=Clusters.of(evidence.population.question[labels.rows[at]]),

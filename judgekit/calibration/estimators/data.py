@@ -8,19 +8,20 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 
+from judgekit.calibration.design.annotator_error import annotator_error
 from judgekit.calibration.design.bins import LengthBins, length_bins
 from judgekit.calibration.design.buckets import Buckets
 from judgekit.calibration.design.pairing import baseline_partners, partners_within, seeds_of
 from judgekit.calibration.design.population import Answers, Population, all_outputs
 from judgekit.calibration.design.reference import (
     Labels,
-    annotator_error,
     reference_labels,
     usable_votes,
 )
 from judgekit.calibration.design.strata import Profiles, output_profiles
+from judgekit.calibration.design.text_weights import text_weights
 from judgekit.calibration.design.verdicts import all_verdicts
-from judgekit.calibration.design.weights import Design, label_weights
+from judgekit.calibration.design.weights import Design
 from judgekit.calibration.estimators.balance import AtEqualLength, Balance, WithinBins
 from judgekit.calibration.estimators.evidence import Evidence
 from judgekit.calibration.estimators.predictor import model_terms
@@ -50,7 +51,7 @@ class AuditData:
 
         human = _NO_VOTES if inputs.human is None else inputs.human
         self.votes, self.label_kind = usable_votes(human, self.population)
-        self.labels = reference_labels(self.votes)
+        self.labels = reference_labels(self.votes, self.population)
         self.annotator_error = annotator_error(self.labels, self.verdicts, settings.annotator_error)
         self.bins = length_bins(self.population, settings.length_bins)
         self._terms = cache(partial(model_terms, self.population, self.verdicts))
@@ -59,15 +60,16 @@ class AuditData:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(self.population, self.verdicts, self.sample_of(self.labels))
+        is_finite = self.settings.target == "these_outputs"
+        return Evidence(self.population, self.verdicts, self.sample_of(self.labels), is_finite)
 
     @cached_property
     def labels_due(self) -> int:
-        """The drawn outputs that nobody has labelled or skipped."""
+        """The drawn texts that nobody has labelled or skipped."""
         if self.design is None:
             return 0
-        seen = np.union1d(self.labels.rows, self.labels.skipped)
-        return len(np.setdiff1d(self.design.drawn["row"], seen))
+        leader, seen = self.population.leader, np.union1d(self.labels.rows, self.labels.skipped)
+        return len(np.setdiff1d(leader[self.design.drawn["row"]], leader[seen]))
 
     @cached_property
     def within_cells(self) -> Balance:
@@ -103,8 +105,8 @@ class AuditData:
         return Buckets(self.population, self.bins)
 
     def sample_of(self, labels: Labels) -> Sample:
-        weights = label_weights(self._profiles, labels.rows, self.design)
-        return Sample(labels, weights, self.annotator_error, self._terms)
+        weights = text_weights(self.population, self._profiles, labels, self.design)
+        return Sample(labels, weights, self.annotator_error, self.population.leader, self._terms)
 
     def sample_with_skips(self, invalid: np.ndarray) -> Sample:
         """The sample if the skipped outputs had been given these labels."""
@@ -113,14 +115,14 @@ class AuditData:
         answered = self.votes[self.votes["label"].notna()]
         filled = pd.DataFrame({"row": self.labels.skipped, "label": 1 - invalid})
         filled["role"] = "annotator"
-        return self.sample_of(reference_labels(pd.concat([answered, filled])))
+        return self.sample_of(reference_labels(pd.concat([answered, filled]), self.population))
 
     def rebinned(self, bins: LengthBins) -> Evidence:
         """The evidence under other length bins, which matter only when there is no design."""
         if self.design is not None or bins.names == self.bins.names:
             return self.evidence
         profiles = output_profiles(self.population, self.verdicts, bins.of(self.population.length))
-        weights = label_weights(profiles, self.labels.rows, None)
+        weights = text_weights(self.population, profiles, self.labels, None)
         return replace(self.evidence, sample=replace(self.evidence.sample, weights=weights))
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from judgekit.calibration.design.annotator_error import Readings, readings_of
 from judgekit.calibration.design.domains import Domain
 from judgekit.calibration.design.population import Cells, Methods, Population
 from judgekit.calibration.design.verdicts import MISSING, REJECTED, Verdicts
@@ -13,7 +14,7 @@ from judgekit.calibration.estimators.prediction_powered import ByLabels, mean_by
 from judgekit.calibration.estimators.sample import Sample
 from judgekit.calibration.rows import Remark
 from judgekit.calibration.stats.arrays import count_by
-from judgekit.calibration.stats.means import Mean, observed_mean, stacked
+from judgekit.calibration.stats.means import Mean, exact, observed_mean, stacked
 
 NO_LABELS_YET = "no labels yet"
 NO_VERDICTS = "no verdicts from this judge"
@@ -28,8 +29,16 @@ class Measured(NamedTuple):
 
     mean: Mean
     n: np.ndarray
-    n_labelled: np.ndarray
+    texts: np.ndarray  # The leaders of the labelled texts behind it.
     notes: list[str]
+
+    @property
+    def n_labelled(self) -> np.ndarray:
+        return labels_behind(len(self.n), len(self.texts))
+
+
+def labels_behind(estimators: int, texts: int) -> np.ndarray:
+    return np.array([0] * (estimators - 2) + [texts] * 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +46,7 @@ class Evidence:
     population: Population
     verdicts: Verdicts
     sample: Sample
+    is_finite: bool  # The target is these outputs, and not new questions.
     _plain: dict[tuple[Cells, Methods], Measured] = field(default_factory=dict, init=False)
 
     @property
@@ -57,6 +67,10 @@ class Evidence:
         )
 
     @cached_property
+    def readings(self) -> Readings:
+        return readings_of(self.sample.labels, self.verdicts)
+
+    @cached_property
     def uncovered(self) -> np.ndarray:
         """Outputs for which no label speaks, by method, cell and whether that is selective."""
         weights = self.sample.weights
@@ -69,34 +83,37 @@ class Evidence:
         totals = domain.unit_totals(columns, weights, codes)
         return totals.reshape(2, len(self.verdicts.judges), -1)
 
-    def measure(self, domain: Domain, weights: np.ndarray, tally: np.ndarray) -> Measured:
-        """The invalid share: by the judges from `tally`, and by the labels from `weights`."""
-        rejected, judged = domain.clusters.total(tally)
-        by_judges = observed_mean(rejected, judged, domain.clusters.questions)
+    def by_labels(self, domain: Domain, weights: np.ndarray) -> ByLabels:
         labelled, all_cells = self.sample.labels.rows, self.population.all_cells
         peers = self.population.members(labelled, all_cells, domain.methods)
-        by_labels = mean_by_labels(self.sample, domain, weights, peers)
+        return mean_by_labels(self.sample, domain, weights, peers, self.is_finite)
+
+    def measure(self, domain: Domain, tally: np.ndarray, by_labels: ByLabels) -> Measured:
+        """The invalid share by the judges, from `tally`, beside that by the labels."""
+        rejected, judged = domain.clusters.total(tally)
+        by_judges = observed_mean(rejected, judged, domain.clusters.questions)
+        if self.is_finite:
+            by_judges = exact(by_judges)
         n = len(domain.rows)
         absent = self.missing_verdicts[:, list(domain.methods)][..., list(domain.cells)]
         n_judged = n - absent.sum(axis=(1, 2))
         label_note = self._label_note(by_labels, domain)
         notes = [*map(partial(_judge_note, n), n_judged), label_note, label_note]
-        n_labelled = np.array([0] * len(n_judged) + [by_labels.n_labelled] * 2)
         mean, sizes = stacked(by_judges, by_labels.mean), np.array([*n_judged, n, n])
-        return Measured(mean, sizes, n_labelled, notes if n else [NO_OUTPUTS] * len(notes))
+        return Measured(mean, sizes, by_labels.texts, notes if n else [NO_OUTPUTS] * len(notes))
 
     def plainly(self, cells: Cells, methods: Methods) -> Measured:
         """With every output at the same weight."""
         if (cells, methods) not in self._plain:
             domain = self.population.domain(cells, methods)
-            weights = np.ones(len(domain.rows))
-            self._plain[cells, methods] = self.measure(domain, weights, self.tally(domain))
+            by_labels = self.by_labels(domain, np.ones(len(domain.rows)))
+            self._plain[cells, methods] = self.measure(domain, self.tally(domain), by_labels)
         return self._plain[cells, methods]
 
     def _label_note(self, by_labels: ByLabels, domain: Domain) -> str:
         if not len(self.sample.labels.rows):
             return NO_LABELS_YET
-        if not by_labels.n_labelled:
+        if not len(by_labels.texts):
             return "no labels on these outputs"
         undefined = np.isnan(by_labels.mean.estimate.value[0])
         if by_labels.uncovered_share:

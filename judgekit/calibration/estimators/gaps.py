@@ -9,7 +9,8 @@ from judgekit.calibration.design.domains import Domain
 from judgekit.calibration.design.population import Cells, Methods
 from judgekit.calibration.design.verdicts import MISSING
 from judgekit.calibration.estimators.balance import Balance
-from judgekit.calibration.estimators.evidence import CORRECTED, Evidence, Measured
+from judgekit.calibration.estimators.cancelling import means_of_a_gap
+from judgekit.calibration.estimators.evidence import CORRECTED, Evidence, Measured, labels_behind
 from judgekit.calibration.rows import Remark, Row, joined
 from judgekit.calibration.stats.arrays import dot, ratio
 from judgekit.calibration.stats.intervals import ALPHA, Interval, Sum
@@ -81,7 +82,11 @@ def measure_gap(
     for side in sides if len(cells) > 1 else ():
         repair = ratio(judged_on_both * cell_weight, side.judged, 0.0)
         side.tally[:] *= repair.take(side.domain.unit_cell, axis=1)
-    first, second = (evidence.measure(side.domain, side.weights, side.tally) for side in sides)
+    by_labels = means_of_a_gap(evidence, [(side.domain, side.weights) for side in sides])
+    first, second = (
+        evidence.measure(side.domain, side.tally, own)
+        for side, own in zip(sides, by_labels, strict=True)
+    )
     shared = shared_questions(first.mean, second.mean)
 
     compared = [cell for cell in cells if cell_weight[cell] > 0]
@@ -102,7 +107,7 @@ def measure_gap(
         combined(first.mean, second.mean, shared=shared),
         overlap,
         n,
-        first.n_labelled + second.n_labelled,
+        labels_behind(len(n), len(np.union1d(first.texts, second.texts))),
         [joined(note, left_out) if compared else left_out for note in notes],
         _correlation_with_corrected(first, second, *shared),
         covers_the_cells,

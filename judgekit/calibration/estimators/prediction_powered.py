@@ -1,5 +1,6 @@
 """The invalid share by the labels: alone, and corrected with the judges' help."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ from judgekit.calibration.design.domains import Domain
 from judgekit.calibration.estimators.sample import Sample
 from judgekit.calibration.stats.arrays import dot, ratio
 from judgekit.calibration.stats.clusters import Clusters
-from judgekit.calibration.stats.means import Mean, observed_mean, pseudo_weight, summarised
+from judgekit.calibration.stats.intervals import Estimate
+from judgekit.calibration.stats.means import Mean, exact, observed_mean, pseudo_weight, summarised
 
 # Up to this share of a figure may rest on outputs that no label speaks for. The interval then
 # includes their worst case; beyond it the figure is undefined.
@@ -21,12 +23,12 @@ _ENOUGH_FOR_A_TYPICAL_PREDICTION = 2_000
 
 class ByLabels(NamedTuple):
     mean: Mean
-    n_labelled: int
+    texts: np.ndarray  # The leaders of the labelled texts that have a weight in it.
     uncovered_share: float
 
 
 def mean_by_labels(
-    sample: Sample, domain: Domain, weights: np.ndarray, peers: np.ndarray
+    sample: Sample, domain: Domain, weights: np.ndarray, peers: np.ndarray, is_finite: bool
 ) -> ByLabels:
     """The prediction-powered estimator, which is survey sampling's difference estimator.
 
@@ -48,6 +50,7 @@ def mean_by_labels(
         domain: The outputs whose rate is wanted.
         weights: One for each of those, in any unit.
         peers: The indices of the labels of the domain's methods, in any cell.
+        is_finite: The interval is for these outputs alone, so only the draw of labels counts.
 
     Returns:
         The mean by the labels alone and then the corrected one, both NaN if no label stands for
@@ -56,7 +59,10 @@ def mean_by_labels(
     share = weights * ratio(1.0, weights.sum(), 0.0)
     labels, at = domain.find(sample.labels.rows)
     invalid, errors = sample.labels.invalid[labels], sample.predictions.errors[:, labels]
-    n_labelled, questions = int(np.count_nonzero(share[at])), domain.clusters.questions
+    texts, questions = (
+        np.unique(sample.labels.leader[labels[share[at] > 0]]),
+        domain.clusters.questions,
+    )
     among_labels = Clusters.of(domain.cluster_of(at))
 
     unlabelled, predicted = domain.question_totals(sample.predictions.columns, share)
@@ -64,7 +70,8 @@ def mean_by_labels(
     mass[among_labels.questions] += among_labels.total(share[at])
     total[:, among_labels.questions] += among_labels.total(share[at] * invalid)
     if open_share == 0:
-        return ByLabels(observed_mean(total, np.array([mass, mass]), questions), n_labelled, 0.0)
+        census = observed_mean(total, np.array([mass, mass]), questions)
+        return ByLabels(exact(census) if is_finite else census, texts, 0.0)
 
     uncovered = np.zeros(0) if sample.covers_all else share * sample.weights.uncovered[domain.rows]
     outside, uncovered_share = np.flatnonzero(uncovered), min(uncovered.sum(), 1)
@@ -74,9 +81,18 @@ def mean_by_labels(
     offset = dot(errors, normalised)[:, None] if defined else np.full((2, 1), np.nan)
     total += offset * unlabelled
     value = total.sum(axis=1)
-    influence = total - value[:, None] * mass
-    through_offset = open_share * normalised * (errors - offset)
-    influence[:, among_labels.questions] += among_labels.total(through_offset)
+    leverage, residuals = share[at] + open_share * normalised, errors - offset
+    peer_weight = sample.weight[peers]
+    by_unit: Callable[[np.ndarray], np.ndarray] = among_labels.total
+    if is_finite:
+        # Texts are drawn one by one. The root is the finite-population correction, sqrt(1 - p).
+        by_unit = _sum_by(sample.labels.leader[labels])
+        leverage = np.sqrt(leverage * open_share * normalised)
+        peer_weight = np.sqrt(peer_weight * (peer_weight - 1))
+        influence, errors_by_unit = np.zeros_like(total), by_unit(leverage * residuals)
+    else:
+        influence = errors_by_unit = total - value[:, None] * mass
+        influence[:, among_labels.questions] += by_unit(open_share * normalised * residuals)
     value = np.clip(value, 0, 1)
 
     def expected(rows: np.ndarray) -> np.ndarray:
@@ -87,12 +103,9 @@ def mean_by_labels(
         return _room(np.clip(prediction + offset, 0.01, 0.99))
 
     # A pseudo-observation can err only where there is room: downward where predictions are high.
-    leverage = share[at] + open_share * normalised
-    question_leverage = among_labels.total(leverage)
-    exposure = among_labels.total(leverage * room_at(labels))
-    seen = ratio(dot(exposure, question_leverage), exposure.sum(axis=-1))
+    unit_leverage, exposure = by_unit(leverage), by_unit(leverage * room_at(labels))
+    seen = ratio(dot(exposure, unit_leverage), exposure.sum(axis=-1))
     # It may also weigh more than any here, if the heavy labels all fell in other cells.
-    peer_weight = sample.weight[peers]
     exposure = peer_weight * room_at(peers)
     heavy = np.sqrt(ratio(dot(exposure, peer_weight**2), exposure.sum(axis=-1)))
     possible = heavy * ratio(dot(share, share), dot(share[at], sample.weight[labels]))
@@ -102,12 +115,38 @@ def mean_by_labels(
     open_room = room * share[some] * sample.predictions.columns[domain.rows[some], 0]
     typical_error = ratio(dot(open_room, room), open_room.sum(axis=-1), 1.0)
 
-    inverse_n = np.full(2, dot(question_leverage, question_leverage))
+    inverse_n = np.full(2, dot(unit_leverage, unit_leverage))
     steps = np.minimum(step * typical_error, _room(value))
-    estimate = summarised(value, influence, inverse_n, steps)
+    estimate = summarised(value, errors_by_unit, inverse_n, steps)
     below, above = dot(_room(expected(domain.rows[outside])), uncovered[outside])
     estimate = replace(estimate, uncovered_below=below, uncovered_above=above)
-    return ByLabels(Mean(estimate, questions, influence), n_labelled, float(uncovered_share))
+    if is_finite:
+        open_shares = share * sample.predictions.columns[domain.rows, 0]
+        estimate = _within_reach(estimate, dot(share[at], invalid), open_shares)
+    return ByLabels(Mean(estimate, questions, influence), texts, float(uncovered_share))
+
+
+def _within_reach(estimate: Estimate, known: np.ndarray, open_shares: np.ndarray) -> Estimate:
+    """The rate lies between `known`, if every unlabelled output is valid, and that plus them all.
+
+    A value outside that range has its margin measured from the range's edge.
+    """
+    below, above = estimate.value - known, known + open_shares.sum() - estimate.value
+    one_output = dot(open_shares, open_shares) / open_shares.sum()
+    return replace(
+        estimate,
+        room_below=np.maximum(below, 0),
+        room_above=np.maximum(above, 0),
+        uncovered_below=estimate.uncovered_below + np.maximum(-above, 0),
+        uncovered_above=estimate.uncovered_above + np.maximum(-below, 0),
+        continuity=np.full(2, one_output / 2),
+    )
+
+
+def _sum_by(keys: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    order = np.argsort(keys, kind="stable")
+    clusters = Clusters.of(keys[order])
+    return lambda values: clusters.total(values[..., order])
 
 
 def _room(chance: np.ndarray) -> np.ndarray:

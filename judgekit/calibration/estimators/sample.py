@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.design.reference import AnnotatorError, Labels
+from judgekit.calibration.design.annotator_error import AnnotatorError
+from judgekit.calibration.design.reference import Labels
 from judgekit.calibration.design.weights import Weights
 from judgekit.calibration.estimators.predictor import Term, predict
 
@@ -24,6 +25,7 @@ class Sample:
     labels: Labels
     weights: Weights
     annotator_error: AnnotatorError
+    leader: np.ndarray = field(repr=False)  # `Population.leader`.
     terms: Callable[[], list[Term]] = field(repr=False)
 
     @cached_property
@@ -35,11 +37,21 @@ class Sample:
         return not self.weights.uncovered.any()
 
     @cached_property
+    def chances(self) -> np.ndarray:
+        """Each output's label, or else its predicted chance of being invalid."""
+        chances = self.predictions.columns[:, 1].copy()
+        chances[self.labels.rows] = self.labels.invalid
+        return chances
+
+    @cached_property
     def predictions(self) -> Predictions:
         rows, invalid = self.labels.rows, self.labels.invalid
         columns, errors = np.ones((len(self.weights.uncovered), 2)), np.array([invalid, invalid])
         if self.weights.stands_for.any():
-            columns[:, 1], held_out = predict(self.terms(), rows, invalid)
-            errors[1] -= held_out
+            # A text enters the fit once, or its twin would give its label away.
+            fitted = self.labels.is_leader
+            chances, held_out = predict(self.terms(), rows[fitted], invalid[fitted])
+            columns[:, 1] = chances.take(self.leader)
+            errors[1] -= held_out[np.searchsorted(rows[fitted], self.labels.leader)]
         columns[rows] = 0
         return Predictions(columns, errors)

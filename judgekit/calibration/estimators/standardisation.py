@@ -62,7 +62,7 @@ class Standardisation:
         tally = evidence.tally(domain, weights)
         judged = domain.cell_totals(tally[1], len(sizes))
         tally *= ratio(self._weight, judged, 0.0).take(domain.unit_cell, axis=1)
-        measured = evidence.measure(domain, weights, tally)
+        measured = evidence.measure(domain, tally, evidence.by_labels(domain, weights))
 
         covered = (np.vstack([judged, sizes, sizes]) > 0) @ self._weight
         partly = (covered > 0) & (covered < MIN_JUDGED_WEIGHT * self._weight.sum())

@@ -46,6 +46,9 @@ class Estimate:
     rise: np.ndarray
     uncovered_below: np.ndarray  # How far outputs that no label speaks for could lower it.
     uncovered_above: np.ndarray
+    room_below: np.ndarray  # How far it could lie below the value at all.
+    room_above: np.ndarray
+    continuity: np.ndarray  # Added to each margin, where the mean can move only in whole outputs.
 
     def margins(self, alpha: float = ALPHA, prior_share: np.ndarray | float = 1.0) -> np.ndarray:
         """The margins of error below and above the value, from sampling alone.
@@ -58,7 +61,7 @@ class Estimate:
         third = np.array([-self.third_cumulant, self.third_cumulant])
         steps = np.array([self.fall, self.rise])
         margins = _margin(variance, third, steps, steps[::-1], alpha, prior_share)
-        return np.minimum(margins, [self.value, 1 - self.value])
+        return np.minimum(margins + self.continuity, [self.room_below, self.room_above])
 
     @property
     def uncovered(self) -> np.ndarray:
@@ -165,6 +168,7 @@ def quotient(top: Interval, bottom: Interval, correlation: np.ndarray) -> Interv
         root = np.sqrt(np.maximum(b**2 - a * c, 0))
         # This form of the root also holds when the bottom's margin exceeds the bottom itself.
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(side * b > 0, (b + side * root) / a, c / (b - side * root))
+            found = np.where(side * b > 0, (b + side * root) / a, c / (b - side * root))
+        return np.where(top_limit == 0, 0 * sign, found)
 
     return Interval(numerator / denominator, limit(top_limits[0], -1), limit(top_limits[1], 1))

@@ -60,7 +60,17 @@ def summarised(
     fall, rise = steps
     none = np.zeros_like(value)
     variance, third_cumulant = squares.sum(axis=1), 2 * dot(squares, influence)
-    return Estimate(value, variance, third_cumulant, inverse_n, fall, rise, none, none)
+    return Estimate(
+        value, variance, third_cumulant, inverse_n, fall, rise, none, none, value, 1 - value, none
+    )
+
+
+def exact(mean: Mean) -> Mean:
+    """The mean of just these outputs, which has no error."""
+    value = mean.estimate.value
+    none = np.zeros_like(value)
+    estimate = summarised(value, none[:, None], none, np.array([none, none]))
+    return Mean(estimate, mean.questions, np.zeros_like(mean.influence))
 
 
 def stacked(first: Mean, second: Mean) -> Mean:

@@ -74,11 +74,11 @@ def _rows(data: AuditData, cells: Cells) -> list[Row]:
     values = np.stack(table_intervals(tables, data.settings.seed)).T.tolist()
     rows, sizes = [], np.concatenate(outputs).tolist()
     for table, (bucket, judge) in enumerate(product(buckets, data.verdicts.judges)):
-        counted, (n, *left_out) = tables.counted[..., table], sizes[table]
+        counted, (n_human, n, *left_out) = tables.counted[..., table], sizes[table]
         note, defined = (
             _note(counted.sum(), n, *left_out) if len(data.labels.rows) else (NO_LABELS_YET, False)
         )
-        common = bucket.key | {"judge": judge, "n": round(n), "n_human": round(counted.sum())}
+        common = bucket.key | {"judge": judge, "n": round(n), "n_human": round(n_human)}
         common |= {"false_alarms": counted[1, 0], "misses": counted[0, 1]}
         for statistic, interval in zip(STATISTICS, values[table], strict=True):
             row = common | {"statistic": statistic, "note": note}
@@ -91,7 +91,7 @@ def _rows(data: AuditData, cells: Cells) -> list[Row]:
 
 
 def _tabulated(data: AuditData, bucket: Bucket) -> tuple[CrossTables, np.ndarray]:
-    """Each judge's table, and for each the last four arguments of `_note`."""
+    """Each judge's table, and for each its labels and the last four arguments of `_note`."""
     at = data.buckets.members(bucket, data.labels.rows)
     rows, counts = data.labels.rows[at], bucket.total(_output_counts(data))
     said, described = data.verdicts.said[:, rows], np.maximum(counts[0] - counts[1], 0)
@@ -100,7 +100,8 @@ def _tabulated(data: AuditData, bucket: Bucket) -> tuple[CrossTables, np.ndarray
     tables = cross_tabulate(under, data.labels.invalid[at], weight, clusters, described)
     without_labels = described * ~tables.counted.any(axis=1)
     unseen = ratio(without_labels.sum(axis=0), described.sum(axis=0), 0.0)
-    return tables, np.vstack([counts.sum(axis=1), unseen]).T
+    labelled = [data.labels.count(at[judged]) for judged in said != MISSING]
+    return tables, np.vstack([labelled, counts.sum(axis=1), unseen]).T
 
 
 def _note(

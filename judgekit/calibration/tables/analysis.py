@@ -10,10 +10,11 @@ from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.estimators.evidence import CORRECTED
 from judgekit.calibration.estimators.gaps import measure_gap
 from judgekit.calibration.tables.checks import notes_for, warnings_for
+from judgekit.calibration.tables.claims import decided_by_other_target
 from judgekit.calibration.tables.fairness import unfairness_warnings
 from judgekit.calibration.tables.rankings import ranked_groups
 from judgekit.calibration.tables.registry import TABLES
-from judgekit.records import Inputs, Settings
+from judgekit.records import ALL, Inputs, Settings
 
 
 class Analysis:
@@ -32,13 +33,23 @@ class Analysis:
         unfair = unfairness_warnings(self.table("mismatches"), self.settings.baseline)
         return [*self._data.inputs.warnings, *warnings_for(self._data), *unfair]
 
+    @cached_property
+    def decided_by_other_target(self) -> pd.DataFrame:
+        """`claim`, `method`, `judge` and `verdict`, of pooled claims that are undecided here."""
+        claims = self.table("claims")
+        is_open = (claims[["model", "task", "verdict"]] == [ALL, ALL, "undecided"]).all(axis=1)
+        return decided_by_other_target(self._data, claims[is_open])
+
     def facts(self) -> dict[str, Any]:
         """What was audited, in plain values."""
         data, population = self._data, self._data.population
         return {
             "n_outputs": len(data.inputs.outputs),
             "n_audited": len(population),
-            "n_labelled": len(data.labels.rows),
+            "n_labelled": len(data.labels.read),
+            "n_known": len(data.labels.rows),
+            "n_texts": population.n_texts,
+            "n_rechecked": int(np.sum(data.labels.is_rechecked & data.labels.is_leader)),
             "label_kind": data.label_kind if len(data.labels.rows) else None,
             "graded": data.answers.correct is not None,
             "has_design": data.design is not None,
@@ -56,10 +67,7 @@ class Analysis:
 
     def chances(self) -> tuple[np.ndarray, np.ndarray]:
         """The audited outputs' rows in the input, and each one's fitted chance of being invalid."""
-        sample = self._data.evidence.sample
-        chances = sample.predictions.columns[:, 1].copy()
-        chances[sample.labels.rows] = sample.labels.invalid
-        return self._data.population.source, chances
+        return self._data.population.source, self._data.evidence.sample.chances
 
     def corrected_gap_widths(self) -> dict[str, float]:
         """By method, all that a plan needs of `gaps`, at a fraction of the cost."""

@@ -31,7 +31,8 @@ def warnings_for(data: AuditData) -> Iterator[str]:
         yield "No output has a right answer, so there is nothing to audit."
     if data.design is None:
         return
-    outside = np.setdiff1d(data.labels.rows, data.design.drawn["row"])
+    leader = data.population.leader
+    outside = np.setdiff1d(data.labels.leader, leader[data.design.drawn["row"]])
     if len(outside):
         yield (
             f"{len(outside):,} labelled outputs are not in the design. Each counts for itself "
@@ -85,6 +86,11 @@ def notes_for(data: AuditData) -> Iterator[str]:
     if not {"question_id", "question"} & set(inputs.outputs):
         yield "There is no question_id, so every output counts as a question of its own."
     yield from _question_notes(data)
+    if population.has_twins:
+        yield (
+            f"The {len(population):,} audited outputs are {population.n_texts:,} different texts. "
+            "Outputs of a question that have the same text share their labels, and cancel in a gap."
+        )
     if controls := [name for name in data.settings.controls if name in population.methods]:
         yield f"Controls are not pooled with the compressed methods: {listed(controls)}."
     named = {data.settings.baseline, *controls}
@@ -105,9 +111,14 @@ def notes_for(data: AuditData) -> Iterator[str]:
         yield f"{unused:,} model-labelled rows were set aside: they never vote beside human labels."
     if unused := of_kind.sum() - len(data.votes):
         yield f"{unused:,} labels are on outputs without a right answer, and are not used."
+    if rechecked := np.sum(labels.is_rechecked & labels.is_leader):
+        yield (
+            f"{rechecked:,} labels were rechecked. That cannot find an error that the judges and "
+            "the annotator share, so it may flatter the judges."
+        )
     if len(labels.skipped):
         yield f"{len(labels.skipped):,} outputs got no label (skipped or cannot tell)."
-    if ties := np.sum(labels.invalid == 0.5):
+    if ties := np.sum((labels.invalid == 0.5) & labels.is_leader):
         yield f"{ties:,} outputs have tied labels, which count half for each side."
     weight, method = data.evidence.sample.weight, population.method[labels.rows]
     counts, totals, squares = (np.bincount(method, weight**power) for power in (0, 1, 2))

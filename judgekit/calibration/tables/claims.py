@@ -1,9 +1,11 @@
 """The five claims, each `yes`, `no` or `undecided`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from judgekit.calibration.design.population import Cells, Group
 from judgekit.calibration.estimators.data import AuditData
@@ -44,6 +46,20 @@ def claims(data: AuditData, cells: Cells) -> Iterator[Row]:
         for row, held in zip(rows, stricter, strict=True):
             is_provisional = row["verdict"] not in ("undecided", held["verdict"])
             yield {"is_erased": False, "is_reversed": False} | row | {"provisional": is_provisional}
+
+
+def decided_by_other_target(data: AuditData, undecided: pd.DataFrame) -> pd.DataFrame:
+    """Those of the pooled rows `undecided` that the other target decides, with its verdicts."""
+    evidence, cells = data.evidence, data.population.all_cells
+    other, rows = replace(evidence, is_finite=not evidence.is_finite), list[Row]()
+    open_gaps = undecided[undecided["claim"].str.startswith("gap")]
+    for group in data.population.rivals:
+        if len(data.labels.rows) and group.name in set(open_gaps["method"]):
+            gaps = gaps_of(data, cells, group.methods, other)
+            rows += claim_rows(other, data.settings, cells, group, gaps)
+    keys = ["claim", "method", "judge"]
+    found = pd.DataFrame(rows, columns=[*keys, "verdict"], dtype="str").merge(open_gaps[keys])
+    return found[found["verdict"] != "undecided"]
 
 
 def claim_rows(

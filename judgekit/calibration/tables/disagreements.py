@@ -40,8 +40,11 @@ def disagreements(data: AuditData) -> pd.DataFrame:
             "note": np.where(labels.invalid[at] == 0.5, "the labels are tied", ""),
         }
     )
+    # Of twins, only the one that was read is sure to have its whole text.
+    read = pd.Series(labels.read, population.leader[labels.read]).groupby(level=0).first()
+    shown = inputs.outputs.iloc[population.source[read[labels.leader[at]]]].reset_index(drop=True)
     for name in TEXT_COLUMNS:
-        table[name] = outputs.get(name, "")
+        table[name] = shown.get(name, "")
     if "explanation" in inputs.verdicts:
         verdicts = inputs.verdicts[inputs.verdicts["row"].isin(population.source[rows])]
         keys = pd.MultiIndex.from_arrays([population.source[rows], table["judge"]])

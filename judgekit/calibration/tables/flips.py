@@ -48,7 +48,7 @@ def flips(data: AuditData, cells: Cells) -> Iterator[Row]:
                 row["note"] = "no question has both outputs rated"
             elif estimator["estimator"] == "human":
                 row |= _weighted(evidence, cells, group, rows, partner[rows], change[at].take(rows))
-                row["n_human"] = len(rows) + len(np.unique(partner[rows]))
+                row["n_human"] = len(np.unique(population.leader[np.append(rows, partner[rows])]))
             yield {"method": group.name, "is_weighted": False} | estimator | row
 
 

@@ -22,7 +22,7 @@ def _with_skips(data: AuditData) -> Sample:
 def missing(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Missing verdicts and skipped labels, with the rate if all were valid (`low`) or invalid."""
     evidence, population, with_skips = data.evidence, data.population, _with_skips(data)
-    is_skip = np.isin(with_skips.labels.rows, evidence.sample.labels.skipped)
+    is_skip = np.isin(with_skips.labels.leader, population.leader[data.labels.skipped])
     for group in population.groups:
         rows = population.domain(cells, group.methods).rows
         said = evidence.verdicts.said.take(rows, axis=1)
@@ -33,7 +33,7 @@ def missing(data: AuditData, cells: Cells) -> Iterator[Row]:
         low = [*least, ratio(dot(weight, with_skips.labels.invalid[at]), weight.sum())]
         doubt = [*ratio(absent, len(rows)), ratio(weight[skipped].sum(), weight.sum())]
         counts = [(count, len(rows), 0) for count in absent]
-        counts.append((skipped.sum(), len(at), np.sum(~skipped)))
+        counts.append((skipped.sum(), len(at), with_skips.labels.count(at[~skipped])))
         for code, (count, n, n_human) in enumerate(counts):
             row = {"method": group.name, "missing": count, "n": n, "n_human": n_human}
             row |= {"low": float(low[code]), "high": float(low[code] + doubt[code])}

@@ -73,7 +73,10 @@ def human_agreement(data: AuditData, cells: Cells) -> Iterator[Row]:
     Krippendorff's `alpha` and `raw_agreement`, on the outputs with two first labels or more.
     """
     evidence, buckets, labels, seed = data.evidence, data.buckets, data.labels, data.settings.seed
-    doubled = labels.first_votes.sum(axis=0) > 1
+    # A text counts once, under the first output that was read for it.
+    read = np.searchsorted(labels.rows, labels.read)
+    doubled = np.sort(read[np.unique(labels.leader[read], return_index=True)[1]])
+    doubled = doubled[labels.first_votes[:, doubled].sum(axis=0) > 1]
     votes, rows = labels.first_votes[:, doubled], labels.rows[doubled]
     matrices = coincidences(votes)
     # Each item's votes, shared out among: both valid, split, both invalid.

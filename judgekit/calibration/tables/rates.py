@@ -9,17 +9,28 @@ from judgekit.calibration.estimators.data import AuditData, shared
 from judgekit.calibration.estimators.evidence import NO_OUTPUTS, Evidence, Measured
 from judgekit.calibration.rows import UNDEFINED, Row
 from judgekit.calibration.stats.intervals import Interval
-from judgekit.calibration.stats.means import Mean, combined, observed_mean
+from judgekit.calibration.stats.means import Mean, combined, exact, observed_mean
 from judgekit.calibration.tables.declaring import table_by_scope
 
 NOT_GRADED = "the outputs have no answer_correct"
 
 
-@table_by_scope("method estimator judge estimate low high")
+@table_by_scope("method estimator judge estimate low high", internal="is_near_label_error")
 def rates(data: AuditData, cells: Cells) -> Iterator[Row]:
     """RWAC/correct: by each judge, by the labels alone, and corrected."""
     for group in data.population.groups:
-        yield from measured_rows(data.evidence, group, data.evidence.plainly(cells, group.methods))
+        at = data.population.members(data.labels.rows, cells, group.methods)
+        error = _label_errors(data)[at].mean() if len(at) else 0
+        for row in measured_rows(data.evidence, group, data.evidence.plainly(cells, group.methods)):
+            is_near = row["estimator"] != "judge" and 0 < row["estimate"] <= 2 * error
+            yield row | {"is_near_label_error": is_near}
+
+
+@shared
+def _label_errors(data: AuditData) -> np.ndarray:
+    """For each label that most judges would accept, the chance of wrongly ending as invalid."""
+    chances = data.evidence.readings.errors(np.array([[data.annotator_error.rate]]))[1, 0]
+    return np.where(data.verdicts.majority(data.labels.rows) > 0, 0, chances)
 
 
 @table_by_scope("method estimator judge estimate low high")
@@ -70,7 +81,8 @@ def accuracy_mean(data: AuditData, cells: Cells, group: Group) -> Mean | None:
         return None
     correct = graded.question_totals(answers.correct[:, None])
     sizes = graded.clusters.total(np.diff(graded.unit_bounds)[None])
-    return observed_mean(correct, sizes, graded.clusters.questions)
+    mean = observed_mean(correct, sizes, graded.clusters.questions)
+    return exact(mean) if data.evidence.is_finite else mean
 
 
 def _product(accuracy: Mean, rate: Mean) -> Interval:

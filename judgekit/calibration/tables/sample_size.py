@@ -29,14 +29,19 @@ def labels_needed(row: Row, settings: Settings, evidence: Evidence, controlled: 
     keep = max(for_yes, (upper - estimate) / max(high - estimate, 1e-9))
 
     remaining = row["n_human"] / row["n"]
-    if row["claim"] == "gap_at_equal_length":
+    if evidence.is_finite and row["claim"].startswith("gap"):
+        remaining = 0
+    elif row["claim"] == "gap_at_equal_length":
         # A judge's gap has only the questions' part.
         widths = np.ptp(controlled.interval(), axis=0)
         shares = widths[JUDGES] / widths[CORRECTED]
         remaining = np.max(shares[shares < 1] ** 2, initial=remaining)
     if keep <= 0 or keep**2 <= remaining or remaining >= 1:
         return math.nan
-    n_labels, n_outputs = len(evidence.sample.labels.rows), len(evidence.population)
+    n_labels, n_outputs = (
+        np.count_nonzero(evidence.sample.labels.is_leader),
+        evidence.population.n_texts,
+    )
     labels_part = (keep**2 - remaining) / (1 - remaining)
     total = 1 / (labels_part * (1 / n_labels - 1 / n_outputs) + 1 / n_outputs)
     more = max(total - n_labels, 1)

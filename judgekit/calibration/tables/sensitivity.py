@@ -27,7 +27,7 @@ _WORST_CASES = {"widest gap": (REJECTED, ACCEPTED), "narrowest gap": (ACCEPTED, 
 
 @whole_table("check setting quantity method estimator judge estimate low high verdict")
 def sensitivity(data: AuditData) -> Iterator[Row]:
-    """The headline under each annotator alone, other bins, and the worst cases of what is missing.
+    """The headline under each annotator alone, no rechecks, other bins, and the worst cases.
 
     `quantity` is `gap`, `length_controlled_gap` or a claim. Pooled rows only.
     """
@@ -63,8 +63,13 @@ def _variations(data: AuditData) -> Iterator[tuple[str, str, Evidence]]:
     counts = first.dropna(subset="label")["annotator"].value_counts(sort=False)
     busiest = counts[counts > 0].sort_values(ascending=False, kind="stable")[:MAX_ANNOTATORS]
     for name in sorted(busiest.index):
-        alone = reference_labels(first[first["annotator"] == name])
+        alone = reference_labels(first[first["annotator"] == name], population)
         yield "annotator alone", name, replace(evidence, sample=data.sample_of(alone))
+
+    if data.labels.is_rechecked.any():
+        unchecked = np.zeros_like(data.labels.is_rechecked)
+        before = replace(data.labels, invalid=data.labels.before_rechecks, is_rechecked=unchecked)
+        yield "without rechecks", "", replace(evidence, sample=data.sample_of(before))
 
     is_baseline = population.is_baseline
     said, skipped = evidence.verdicts.said, evidence.sample.labels.skipped

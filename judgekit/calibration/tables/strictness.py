@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from judgekit.calibration.design.annotator_error import AnnotatorError
 from judgekit.calibration.design.population import Cells, Group, Methods
-from judgekit.calibration.design.reference import AnnotatorError
 from judgekit.calibration.estimators.contrasts import (
     compressed_against_baseline,
     error_contrast,

@@ -15,7 +15,14 @@ from judgekit.report.display import (
     signed_points,
 )
 from judgekit.report.tables import Tables
-from judgekit.report.wording import CLAIM_TITLES, UNDEFINED, and_list, more_labels
+from judgekit.report.wording import (
+    CLAIM_TITLES,
+    TARGET_WORDS,
+    UNDEFINED,
+    and_list,
+    more_labels,
+    other_target,
+)
 
 
 def section(tables: Tables) -> Section:
@@ -27,7 +34,23 @@ def section(tables: Tables) -> Section:
         text += f" “(compressed)” pools {and_list(tables.about['compressed'])}."
     shown = claims_table(tables).saved_as("claims"), _sample_size_table(tables)
     by_method = folded("Claims for each method", _by_method(tables))
-    return Section("claims", "Claims", [text, *shown, *by_method])
+    return Section("claims", "Claims", [text, *shown, _other_target_table(tables), *by_method])
+
+
+def _other_target_table(tables: Tables) -> DisplayTable:
+    found = tables.analysis.decided_by_other_target
+    if len(tables.about["compressed"]) == 1:
+        found = found[found.method != COMPRESSED]
+    rows = [
+        [row.method, CLAIM_TITLES[row.claim], row.judge, Cell(row.verdict, style=row.verdict)]
+        for row in found.itertuples()
+    ]
+    own = tables.about["settings"]["target"]
+    caption = (
+        f"Claims that are undecided for {TARGET_WORDS[own]}, but decided for "
+        f"{TARGET_WORDS[other_target(own)]} (--target {other_target(own)})."
+    )
+    return DisplayTable(caption, ["Method", "Claim", "Judge", "Verdict"], rows, key_columns=3)
 
 
 def _claim_cell(row: Any) -> Cell:

@@ -168,6 +168,6 @@ def _sheet_rows(
     is_unsure = [bool(re.search(r"tell$", word, re.I)) for word in _cells(table, "label")]
     choices = [rows["label"] == 1, rows["label"] == 0, np.array(is_unsure, dtype=bool)]
     choice = np.select(choices, ["valid", "invalid", "cannot_tell"], "skip")
-    # A row of the annotators' sheet may also be marked as an adjudicator's.
-    role = asked["role"].mask(rows["role"] == "adjudicator", "adjudicator")
+    # A row of the annotators' sheet may also be marked with another role.
+    role = asked["role"].mask(rows["role"] != "annotator", rows["role"].astype(str))
     return rows.assign(choice=choice, role=role)

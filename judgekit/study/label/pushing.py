@@ -25,6 +25,7 @@ BROKEN_SECONDS, SILENT_SECONDS = 5, 300
 _PROJECTS = {
     "annotator": ("Labelling", "Open this project, and press Label All Tasks."),
     "adjudicator": ("Adjudication", "For the adjudicator only. Press Label All Tasks."),
+    "recheck": ("Second reading", "For people who have not read these. Press Label All Tasks."),
 }
 
 

@@ -1,4 +1,4 @@
-"""Keep the blind queue up with the draws, and with the annotators' disagreements."""
+"""Keep the blind queue up with the draws, the annotators' disagreements and the rechecks."""
 
 import random
 from collections import Counter
@@ -23,14 +23,17 @@ def queued(
 ) -> tuple[Round, list[Item]]:
     """Add what is new to the queue of this role, and return the part of it that has a purpose."""
     with transaction(db, write=True):
-        outputs = stored.drawn(db) if role == "annotator" else stored.disputed(db, kind)
-        if role == "annotator" and not outputs:
+        if role == "annotator" and not stored.drawn(db):
             raise InputError("Nothing has been drawn. Run `judgekit sample -n N` first.")
         round = _round(study, db, restart)
         earlier = stored.items(db, round.number, role)
         known = {item.output for item in earlier}
-        new = [output for output in outputs if output not in known]
         chance = random.Random(f"{study.settings().seed} {role} {len(earlier)}")
+        if role == "recheck":
+            outputs = [*known, *_new_rechecks(db, kind, known, chance)]
+        else:
+            outputs = stored.drawn(db) if role == "annotator" else stored.disputed(db, kind)
+        new = [output for output in outputs if output not in known]
         if role == "annotator":
             if earlier:
                 _warn_if_one_method(db, new)
@@ -48,6 +51,14 @@ def queued(
         needed = set(outputs)
         found = stored.items(db, round.number, role, kind)
         return round, [item for item in found if item.output in needed]
+
+
+def _new_rechecks(db: Database, kind: str, known: set[int], chance: random.Random) -> list[int]:
+    """The labels that contradict the judges, and as many others, so that an item tells nothing."""
+    single = stored.single_readings(db, kind)
+    doubted = [output for output in sorted(single) if single[output] and output not in known]
+    others = [output for output in sorted(single) if not single[output] and output not in known]
+    return doubted + chance.sample(others, min(len(doubted), len(others)))
 
 
 def _warn_if_one_method(db: Database, new: list[int]) -> None:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from judgekit.errors import listed, quoted
@@ -19,7 +20,7 @@ from judgekit.study.context import Context
 from judgekit.study.label.queue import is_present
 from judgekit.study.status import StatusPart
 
-_QUEUES = {"annotator": "labelling", "adjudicator": "adjudication"}
+_QUEUES = {"annotator": "labelling", "recheck": "recheck", "adjudicator": "adjudication"}
 
 
 def status_part(study: Context, db: Database) -> StatusPart:
@@ -102,10 +103,12 @@ def _warnings(
             found.append(f"{quoted(row['annotator'])} rushed {row['rushed']:,} of {labelled}.")
     answered = labels.dropna(subset="label")
     in_both = answered[answered.duplicated(["output", "annotator", "kind"])]
-    if len(in_both):
+    for verb, own in in_both.groupby(
+        np.where(in_both["role"] == "recheck", "rechecked", "adjudicated")
+    ):
         found.append(
-            f"{listed(in_both['annotator'].unique())} adjudicated "
-            f"{plural(len(in_both), 'output')} that they had labelled themselves."
+            f"{listed(own['annotator'].unique())} {verb} "
+            f"{plural(len(own), 'output')} that they had labelled themselves."
         )
     aside = Counter[str]()
     for project in stored.projects(db):
@@ -135,6 +138,8 @@ def _due(db: Database, labels: pd.DataFrame) -> str | None:
     seen = labels[(labels["kind"] == "human") & (labels["round"].fillna(round) == round)]
     if waiting := set(stored.drawn(db)) - set(seen["output"]):
         return "judgekit label push" if waiting - on_server("annotator") else "judgekit label pull"
+    if on_server("recheck") - set(seen.loc[seen["role"] == "recheck", "output"]):
+        return "judgekit label pull"
     if waiting := stored.undecided(db):
         return f"judgekit label {'adjudicate' if waiting - on_server('adjudicator') else 'pull'}"
     return None

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from judgekit.errors import InputError, require_extra
 from judgekit.store import labeling as stored
+from judgekit.store.database import Database
+from judgekit.store.tables import has_rows
 from judgekit.study.context import Context
 from judgekit.study.label import label_files, pulling, pushing, queue, servers, sheets
 from judgekit.study.label.pulling import PullResult
@@ -11,6 +13,11 @@ from judgekit.study.label.pushing import Pushed
 from judgekit.study.label.sheets import Sheet
 
 _ANY_PORT = 0  # For a server that lasts only as long as one command.
+_NOTHING_DUE = {
+    "annotator": "The sample is fully labelled",
+    "adjudicator": "No disagreement is open",
+    "recheck": "No single label that contradicts the judges is left to recheck",
+}
 
 
 def push(study: Context, restart: bool) -> Pushed:
@@ -43,15 +50,44 @@ def adjudicate(study: Context) -> Pushed:
             return pushing.push(db, server.client, study.rubric(), round, "adjudicator", items)
 
 
+def recheck(study: Context) -> Pushed:
+    with study.alone("label"), study.open(patient=True) as db:
+        _check_recheckable(db)
+        require_extra("label", "Label Studio")
+        with servers.reached(study, _ANY_PORT) as server:
+            pulling.pull(db, server.client)
+            round, items = queue.queued(study, db, "recheck")
+            if not items:
+                return Pushed(0, 0, 0, 0, None)
+            return pushing.push(db, server.client, study.rubric(), round, "recheck", items)
+
+
+def _check_recheckable(db: Database) -> None:
+    if not has_rows(db, "current_verdicts"):
+        raise InputError("A recheck needs verdicts. Run `judgekit judge`, or import some.")
+    if not (has_rows(db, "labels") or stored.projects(db)):
+        raise InputError("There are no labels to recheck. Have the sample labelled first.")
+
+
 def sheet(
-    study: Context, path: Path, adjudicate: bool, kind: str, restart: bool, force: bool
+    study: Context,
+    path: Path,
+    adjudicate: bool,
+    recheck: bool,
+    kind: str,
+    restart: bool,
+    force: bool,
 ) -> Sheet:
     label_files.check_kind(kind)
     sheets.check_name(path)
+    if adjudicate and recheck:
+        raise InputError("A sheet is either for adjudication or for a recheck, not for both.")
     with study.open() as db:
         role = "adjudicator" if adjudicate else "annotator"
+        if recheck:
+            _check_recheckable(db)
+            role = "recheck"
         round, items = queue.queued(study, db, role, kind, restart)
         if not (items := [item for item in items if item.lacking]):
-            done = "No disagreement is open" if adjudicate else "The sample is fully labelled"
-            raise InputError(f"{done}, so no sheet was written.")
+            raise InputError(f"{_NOTHING_DUE[role]}, so no sheet was written.")
         return sheets.write_sheet(db, path, study.rubric(), round, items, kind, force)
