@@ -1,19 +1,21 @@
-"""Coverage and width of 95% intervals on simulated studies, beside labels alone and ppi_py.
+"""Coverage and width of 95% intervals on simulated studies, beside labels alone and two peers.
 
 Exits with 1 if any of judgekit's figures covers less than 93%.
 """
 
 import sys
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 import judgekit
-from analyses.common import arguments, print_markdown, repeat, seeds_from
+from analyses.common import arguments, print_markdown, repeat, seeds_from, with_error
 from judgekit.simulation import Scenario, SimulatedJudge, simulate, true_values
 
 TARGET = 0.93
+PEERS = ("ppi_py", "truescore")
 KEY = ["quantity", "task", "method", "length_bin", "judge"]
 
 FOUR = (("full_kv", 0.04), ("mild", 0.15), ("middling", 0.40), ("severe", 0.65))
@@ -54,17 +56,11 @@ SCENARIOS = {
 
 def judgekit_intervals(name, seed):
     """Every interval of one audit that has a true value."""
-    scenario = SCENARIOS[name]
-    study = simulate(scenario, seed)
-    design = None if "no design" in name else study.design
-    outputs = study.outputs if scenario.tasks > 1 else study.outputs.drop(columns="task")
-    result = judgekit.audit(outputs, *study[1:3], design=design, baseline=scenario.baseline)
-    gaps, agreement = result.gaps, result.agreement
-    gap_kind = np.where(gaps.length_controlled, "length_controlled_gap", "gap")
+    result = audit_of(name, SCENARIOS[name], seed)
+    agreement = result.agreement
     rows = pd.concat(
         [
-            result.rates.assign(quantity="rate", length_bin="(all)"),
-            gaps.assign(quantity=gap_kind, length_bin="(all)"),
+            rates_and_gaps(result),
             agreement.assign(quantity=agreement.statistic, estimator="agreement"),
             result.bias.assign(quantity="bias", estimator="agreement"),
         ]
@@ -72,9 +68,38 @@ def judgekit_intervals(name, seed):
     return rows[[*KEY, "estimator", "low", "high"]]
 
 
-def ppi_intervals(name, seed):
-    """PPI++ on the first judge, with the design's weights. A gap adds the sides' variances."""
+def audit_of(name, scenario, seed, **options):
+    study = simulate(scenario, seed)
+    design = None if "no design" in name else study.design
+    outputs = study.outputs if scenario.tasks > 1 else study.outputs.drop(columns="task")
+    # Now and then a useless judge looks inverted by chance.
+    with warnings.catch_warnings(action="ignore", category=judgekit.InputWarning):
+        return judgekit.audit(
+            outputs, *study[1:3], design=design, baseline=scenario.baseline, **options
+        )
+
+
+def rates_and_gaps(result):
+    kind = np.where(result.gaps.length_controlled, "length_controlled_gap", "gap")
+    rows = pd.concat([result.rates.assign(quantity="rate"), result.gaps.assign(quantity=kind)])
+    return rows.assign(length_bin="(all)")
+
+
+def intervals_for_these_outputs(name, seed):
+    """Their `truth` is the figure with every one of the same outputs labelled."""
+    sample, census = (
+        rates_and_gaps(audit_of(name, scenario, seed, target="these_outputs"))
+        for scenario in (SCENARIOS[name], replace(SCENARIOS[name], labels=10**6))
+    )
+    truths = census.query("estimator == 'human'")[[*KEY, "estimate"]]
+    rows = sample.query("estimator != 'judge'")[[*KEY, "estimator", "low", "high"]]
+    return rows.merge(truths.rename(columns={"estimate": "truth"}).dropna(), on=KEY)
+
+
+def peer_intervals(name, seed):
+    """Both peers' PPI++ on the first judge. Only ppi_py takes the design's weights."""
     from ppi_py import ppi_mean_ci
+    from truescore.correct import ppi_estimate
 
     scenario = SCENARIOS[name]
     study = simulate(scenario, seed)
@@ -85,30 +110,40 @@ def ppi_intervals(name, seed):
     )
     data["truth"] = 1 - study.human.groupby("id").label.mean()
     data["weight"] = 1 / study.design.set_index("id").probability
-    limits = {}
+    by_ppi, by_truescore = {}, {}
     for method, rows in data.groupby("method"):
         known = rows.dropna(subset="truth")
         arrays = (known.truth.to_numpy(), known.prediction.to_numpy(), rows.prediction.to_numpy())
-        limits[method] = np.ravel(ppi_mean_ci(*arrays, alpha=0.05, w=known.weight.to_numpy()))
+        by_ppi[method] = np.ravel(ppi_mean_ci(*arrays, alpha=0.05, w=known.weight.to_numpy()))
+        found = ppi_estimate(rows.prediction, known.truth, np.flatnonzero(rows.truth.notna()))
+        by_truescore[method] = np.array([found.low, found.high])
+    return pd.concat(
+        with_gaps(limits, scenario.baseline).assign(estimator=peer)
+        for peer, limits in zip(PEERS, (by_ppi, by_truescore), strict=True)
+    )
+
+
+def with_gaps(limits, baseline):
+    """A gap adds its sides' variances."""
     found = [("rate", method, *pair) for method, pair in limits.items()]
-    base = limits.pop(scenario.baseline)
+    base = limits.pop(baseline)
     for method, pair in limits.items():
-        centre, reach = pair.mean() - base.mean(), np.hypot(np.ptp(pair), np.ptp(base)) / 2
-        found.append(("gap", method, centre - reach, centre + reach))
+        centre, margin = pair.mean() - base.mean(), np.hypot(np.ptp(pair), np.ptp(base)) / 2
+        found.append(("gap", method, centre - margin, centre + margin))
     table = pd.DataFrame(found, columns=["quantity", "method", "low", "high"])
-    return table.assign(task="(all)", length_bin="(all)", judge="", estimator="ppi_py")
+    return table.assign(task="(all)", length_bin="(all)", judge="")
 
 
 def all_intervals(name, seed):
-    # Now and then a useless judge looks inverted by chance.
-    with warnings.catch_warnings(action="ignore", category=judgekit.InputWarning):
-        return pd.concat([judgekit_intervals(name, seed), ppi_intervals(name, seed)])
+    return pd.concat([judgekit_intervals(name, seed), peer_intervals(name, seed)])
 
 
 def scored(name, intervals):
     """Coverage and mean width of the defined intervals, and the share that are defined."""
     scenario = SCENARIOS[name]
-    rows = intervals[intervals.method != "(all)"].merge(true_values(scenario), on=KEY)
+    rows = intervals[intervals.method != "(all)"]
+    if "truth" not in rows:
+        rows = rows.merge(true_values(scenario), on=KEY)
     defined = rows.low.notna()
     rows = rows.assign(
         side=np.select(
@@ -117,7 +152,7 @@ def scored(name, intervals):
             "others",
         ),
         level=np.select([rows.length_bin != "(all)", rows.task != "(all)"], ["bin", "task"], "all"),
-        coverage=((rows.low <= rows.truth) & (rows.truth <= rows.high))
+        coverage=((rows.low - 1e-9 <= rows.truth) & (rows.truth <= rows.high + 1e-9))
         .astype(float)
         .where(defined),
         width=rows.high - rows.low,
@@ -143,11 +178,12 @@ def main():
     parser = arguments(__doc__, studies=500)
     parser.add_argument("--scenario", choices=SCENARIOS, action="append")
     parser.add_argument("--csv", help="write every figure to this file")
+    parser.add_argument("--these-outputs", action="store_true", help="the other target")
     args = parser.parse_args()
-    parts = []
+    intervals, parts = intervals_for_these_outputs if args.these_outputs else all_intervals, []
     for name in args.scenario or SCENARIOS:
         print(name, file=sys.stderr)
-        parts.append(scored(name, repeat(all_intervals, name, seeds_from(args))))
+        parts.append(scored(name, repeat(intervals, name, seeds_from(args))))
     figures = pd.concat(parts, ignore_index=True)
     if args.csv:
         figures.to_csv(args.csv, index=False)
@@ -158,10 +194,12 @@ def main():
         ("Gaps", "quantity.str.endswith('gap')", ["quantity", "estimator"]),
         ("Agreement", "quantity in ['kappa', 'bias']", ["quantity", "side"]),
     ):
-        print_table(f"{title}: coverage (mean width)", main_rows.query(query), columns)
-    ours = figures[figures.estimator != "ppi_py"].dropna()
+        if len(rows := main_rows.query(query)):
+            print_table(f"{title}: coverage (mean width)", rows, columns)
+    ours = figures[~figures.estimator.isin(PEERS)].dropna()
     print(f"The lowest coverages of all {len(ours)} figures\n")
-    print_markdown(ours.nsmallest(8, "coverage").round(3))
+    lowest = ours.nsmallest(8, "coverage").round(3)
+    print_markdown(lowest.assign(coverage=[with_error(x, args.studies) for x in lowest.coverage]))
     return int(ours.coverage.min() < TARGET)
 
 

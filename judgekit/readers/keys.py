@@ -20,6 +20,10 @@ def output_rows(table: RawTable, ids: pd.Series, outputs_source: str) -> np.ndar
 
 
 def _positions(wanted: pa.Array, known: pa.Array) -> np.ndarray:
+    # Verdicts mostly list the outputs in one order for every judge. Comparing beats hashing.
+    first, *others = (wanted.slice(at, len(known)) for at in range(0, len(wanted) or 1, len(known)))
+    if others and all(part.equals(first) for part in others):
+        return np.tile(_positions(first, known), 1 + len(others))
     candidates = np.arange(len(known))
     if len(wanted) < len(known) / 2:  # Hashing the smaller side is many times quicker.
         candidates = np.flatnonzero(pc.is_in(known, value_set=wanted))

@@ -37,6 +37,10 @@ def scope_sentence(tables: Tables) -> str:
 
 
 def answers(tables: Tables) -> list[Answer]:
+    return findings(tables) + caveats(tables)
+
+
+def findings(tables: Tables) -> list[Answer]:
     about, words = tables.about, tables.words
     if not about["compressed"]:
         text = "There is no method to compare with the baseline."
@@ -70,7 +74,6 @@ def answers(tables: Tables) -> list[Answer]:
             _stricter(where(claims, claim="stricter_on_short"), "than on long ones", tables),
         ),
         Answer("Is there a gap at equal length?", _at_equal_length(claims)),
-        *caveats(tables),
     ]
 
 

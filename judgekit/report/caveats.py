@@ -7,12 +7,14 @@ from judgekit.report.wording import CLAIM_TITLES, TARGET_WORDS, and_list, other_
 
 
 def caveats(tables: Tables) -> list[Answer]:
+    if not tables.about["n_labelled"]:
+        return []
     return [
-        *_other_target(tables),
+        *_assumed(tables),
         *_provisional(tables),
+        *_other_target(tables),
         *_fragile(tables),
         *_near_label_error(tables),
-        *_assumed(tables),
     ]
 
 

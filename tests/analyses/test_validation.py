@@ -17,7 +17,6 @@ from tests.helpers import SHARED, needs_shared
 UNLIKELY = 0.001
 
 
-@pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
 @pytest.mark.parametrize("name", coverage.SCENARIOS)
 def test_intervals_cover(name):
     studies = 15 if coverage.SCENARIOS[name].tasks > 1 else 60
@@ -32,8 +31,16 @@ def test_intervals_cover(name):
 
 def test_the_coverage_check_fails_the_normal_approximation():
     name = "oversampled, misses half"
-    found = pd.concat(coverage.ppi_intervals(name, seed) for seed in range(60))
-    assert coverage.scored(name, found).coverage.min() < 0.75
+    found = pd.concat(coverage.peer_intervals(name, seed) for seed in range(60))
+    assert (coverage.scored(name, found).groupby("estimator").coverage.min() < 0.85).all()
+
+
+def test_intervals_cover_the_figures_of_these_outputs():
+    name, studies = "misses half", 20
+    found = pd.concat(coverage.intervals_for_these_outputs(name, seed) for seed in range(studies))
+    figures = coverage.scored(name, found)
+    assert figures.coverage.min() >= binom.ppf(UNLIKELY, studies, coverage.TARGET) / studies
+    assert figures.coverage.mean() >= coverage.TARGET
 
 
 @pytest.mark.parametrize("name", claims.SCENARIOS)

@@ -85,7 +85,7 @@ def margin(r, sign, share=1):
     t, b = r.steps[sign], min(r.steps.values())
     v = r.z @ r.z * (1 + r.kappa) + share * (0.5 * t**2 + 0.35 * b**2)
     third = sign * 2 * (r.z**3).sum() + 2 * share * (0.5 * t**3 - 0.35 * b**3)
-    k = min(4 * v**3 / third**2, 40_000)  # (7)
+    k = min(4 * v**3 / third**2, 40_000) if third else 40_000  # (7)
     quantile = gamma.ppf(0.025 if third < 0 else 0.975, k)
     m = share * (0.5 * t - 0.35 * b) + abs(quantile - k) * np.sqrt(v / k)  # (8)
     return min(m + r.half, r.room[sign])

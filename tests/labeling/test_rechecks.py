@@ -38,7 +38,8 @@ def test_by_sheet_a_slip_is_mended_through_adjudication(tmp_path):
     first.loc[cases_of(first).index(SLIP), "label"] = "invalid"
     study.import_human(first)
 
-    assert "do not say why" in run(tmp_path, "label", "sheet", "--recheck", "again.csv").stdout
+    printed = run(tmp_path, "label", "sheet", "--recheck", "--out", "again.csv").stdout
+    assert "do not say why" in printed
     again = sheet_of(study, "again.csv", recheck=True)
     cases = cases_of(again)
     assert set(cases) > DOUBTED and len(cases) == 2 * len(DOUBTED)
@@ -81,5 +82,5 @@ def test_by_queue(server, team_study, person):
     assert set(label_all(pushed, "bob")) > DOUBTED
     assert label_all(study.label_adjudicate(), "ann") == [SLIP]
     study.label_pull()
-    assert study.audit().about["n_rechecked"] == pushed.added
-    assert "adjudicated 1 output that they had labelled" in " ".join(study.status()["notes"])
+    with pytest.warns(judgekit.InputWarning, match="adjudicated 1 output that they had labelled"):
+        assert study.audit().about["n_rechecked"] == pushed.added

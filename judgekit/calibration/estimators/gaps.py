@@ -125,10 +125,10 @@ def _side(
 
 
 def _count_paired(evidence: Evidence, domain: Domain, pairs: np.ndarray) -> np.ndarray:
-    is_paired = pairs.take(domain.rows) > 0
-    n = np.full(len(evidence.estimators), np.count_nonzero(is_paired))
+    paired = domain.rows.compress(pairs.take(domain.rows))
+    n = np.full(len(evidence.estimators), len(paired))
     for judge in np.flatnonzero(evidence.missing_verdicts.any(axis=(1, 2))):
-        n[judge] -= np.sum(evidence.verdicts.said[judge].take(domain.rows[is_paired]) == MISSING)
+        n[judge] -= np.count_nonzero(evidence.verdicts.said[judge].take(paired) == MISSING)
     return n
 
 

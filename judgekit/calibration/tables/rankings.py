@@ -133,7 +133,10 @@ def _joint(pairs: list[tuple[Mean, Mean]], at: int) -> tuple[np.ndarray, np.ndar
         interval = mean.estimate.interval()
         values[place], variances[place] = sign * interval.estimate[own], mean.estimate.variance[own]
         spreads[place] = (interval.high[own] - interval.low[own]) / 2 / ndtri(1 - ALPHA / 2)
-    covariance = np.einsum("iq,jq->ij", influence[:, 1:], influence[:, 1:])
+    covariance = np.zeros((len(figures), len(figures)))
+    for place, own_influence in enumerate(influence[:, 1:]):
+        products = dot(influence[:place, 1:], own_influence)
+        covariance[place, :place] = covariance[:place, place] = products
     for first, (accuracy, rate) in enumerate(pairs):
         second, where = first + len(pairs), np.searchsorted(accuracy.questions, rate.questions)
         within = -dot(accuracy.influence[0].take(where), rate.influence[at])

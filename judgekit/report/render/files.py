@@ -62,5 +62,6 @@ def audit_json(tables: Tables) -> str:
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    values = table.astype(object).where(table.notna(), None)
-    return [dict(zip(table.columns, row, strict=True)) for row in values.to_numpy().tolist()]
+    names = list(table)
+    columns = [table[name].to_numpy(dtype=object, na_value=None).tolist() for name in names]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from judgekit.records import ALL, COMPRESSED
-from judgekit.report.answers import answers
+from judgekit.report.answers import findings
 from judgekit.report.blocks import Plot, Section, Template
+from judgekit.report.caveats import caveats
 from judgekit.report.plotting import GREY, INK, error_bars, look_of, method_rows, short_name
 from judgekit.report.tables import Tables, where
 
@@ -21,7 +22,8 @@ def section(tables: Tables) -> Section:
         caption += f" {tables.words.definition}"
     description = "Each judge's gap and the corrected gap, for each method"
     plot = Plot("gaps", partial(draw_gap, tables), description, caption)
-    return Section("answer", "", [Template("answers.html", {"answers": answers(tables)}), plot])
+    found, doubts = (Template("answers.html", {"answers": x(tables)}) for x in (findings, caveats))
+    return Section("answer", "", [found, plot, doubts])
 
 
 def draw_gap(tables: Tables, figure: "Figure") -> None:
