@@ -6,10 +6,12 @@ import pandas as pd
 
 from judgekit.calibration import Analysis
 from judgekit.columns import INPUT_TABLES
-from judgekit.errors import InputError, warn
+from judgekit.errors import InputError, listed, warn
 from judgekit.readers import TableLike, read_inputs
+from judgekit.readers.one_table import Raters
 from judgekit.readers.options import DEFAULT_CUTOFFS, checked_settings, names_of
 from judgekit.readers.sources import Encodings, with_encodings
+from judgekit.readers.verdicts import Cuts
 from judgekit.records import Inputs, Settings
 from judgekit.report.blocks import Section
 from judgekit.report.result import AuditResult
@@ -19,10 +21,13 @@ from judgekit.sampling import first_design
 
 def audit(
     outputs: TableLike,
-    verdicts: TableLike,
+    verdicts: TableLike | None = None,
     human: TableLike | None = None,
     *,
-    baseline: str,
+    baseline: str | None = None,
+    judge_columns: Collection[str] = (),
+    human_columns: Collection[str] = (),
+    cuts: Cuts = None,
     design: TableLike | None = None,
     seed: int = 0,
     columns: Mapping[str, str] | None = None,
@@ -48,7 +53,10 @@ def audit(
         outputs: `id`, `method`, and `output` or `length`. Each table is a DataFrame or a path.
         verdicts: `id`, `judge`, `label`, where 1 means valid.
         human: `id`, `annotator`, `label`. Without it, only the judges' figures are defined.
-        baseline: The method with which the others are compared.
+        baseline: The method with which the others are compared. Without one there are no gaps.
+        judge_columns, human_columns: In place of `verdicts` and `human`, the columns of `outputs`
+            that hold them. That table then needs no other column.
+        cuts: For judges that give scores, the least that is valid: `{"gpt": 4}`, or one for all.
         design: `id`, `stratum`, `probability` of the outputs that were drawn for labelling.
         seed: For the intervals of agreement, bias and the rank correlation.
         columns: Your names for columns, as in `{"id": "uid", "human.label": "grade"}`.
@@ -84,9 +92,19 @@ def audit(
     >>> gaps = audit(outputs, verdicts, baseline="f").gaps
     >>> gaps.query("method == 's' and judge == 'j' and not length_controlled").estimate.item()
     0.5
+    >>> table = pd.DataFrame({"gpt": [5, 4, 2, 1], "gold": ["yes", "no", "no", "no"]})
+    >>> bias = audit(table, judge_columns=["gpt"], human_columns=["gold"], cuts=4).bias
+    >>> bias.estimate[0].item()
+    -0.25
     """
-    if verdicts is None:
-        raise InputError("verdicts must be a DataFrame or a path, not None.")
+    raters = Raters(names_of(judge_columns), names_of(human_columns))
+    if verdicts is None and not raters.judges:
+        raise InputError(
+            "verdicts must be a DataFrame or a path, not None. If the outputs' table holds them, "
+            "name their columns with --judge-column (in Python, judge_columns=)."
+        )
+    if (verdicts is not None and any(raters)) or (human is not None and raters.humans):
+        raise InputError("Give verdicts and labels as tables or as columns, but not as both.")
     settings = checked_settings(
         baseline,
         seed,
@@ -114,7 +132,15 @@ def audit(
         columns=columns or {},
         labels=labels or {},
         invert=names_of(invert),
+        cuts=cuts,
+        raters=raters if raters.judges else None,
     )
+    methods = inputs.outputs["method"].cat.categories
+    if not (settings.baseline or raters.judges) and len(methods) > 1:
+        raise InputError(
+            f"The outputs have the methods {listed(methods)}. Name the one with which the others "
+            "are compared: --baseline (in Python, baseline=)."
+        )
     return audit_inputs(inputs, settings)
 
 
@@ -123,7 +149,7 @@ def _named_methods(
 ) -> dict[str, Collection[str]]:
     """By role, the methods that the user named, and that must therefore be present."""
     return {
-        "baseline": [settings.baseline],
+        "baseline": [settings.baseline] if settings.baseline else [],
         "control": names_of(controls or ()),
         "compressed method": settings.compressed or (),
     }

@@ -7,8 +7,8 @@ TEXT_COLUMNS = ("question", "reference_answer", "context", "output")
 MEASURE_COLUMNS = ("answer_f1", "decoding", "cache_bytes")
 
 _WHOLE = ("label", "answer_correct", "unchanged", "adopted", "rank", "wave", "first_wave")
-_COUNTS = ("cache_bytes", "trace_length", "copies")
-_REAL = ("length", "answer_f1", "tokens_kept", "score", "probability", "relevance")
+_COUNTS = ("cache_bytes", "trace_length", "copies", "in_prompt")
+_REAL = ("length", "answer_f1", "tokens_kept", "score", "cut", "probability", "relevance")
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,12 @@ INPUT_TABLES = {
         ),
     ),
     "verdicts": Table(
-        ("id", "judge", "label", "score", "explanation"),
+        ("id", "judge", "label", "score", "explanation", "cut", "in_prompt"),
         needed=("id", "judge", "label"),
         rater="judge",
     ),
     "human": Table(
-        ("id", "annotator", "label", "kind", "role"),
+        ("id", "annotator", "label", "kind", "role", "split"),
         needed=("id", "annotator", "label"),
         rater="annotator",
     ),

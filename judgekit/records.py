@@ -37,13 +37,14 @@ class Inputs:
     `row`: the output's position in `outputs`. Where `outputs` holds only some of its texts, it has
     `question_hash` and `context_hash`, and perhaps `question_key`, which is equal where the whole
     questions are. If some outputs of a question show the same text, they share a `text_code`.
+    `human` has `is_tune` in place of `split`. A score is on its own scale where there is a `cut`.
     """
 
     outputs: pd.DataFrame
     verdicts: pd.DataFrame
     human: pd.DataFrame | None
     design: pd.DataFrame | None
-    length_unit: Literal["tokens", "words"]
+    length_unit: Literal["tokens", "words", "none"]
     warnings: tuple[str, ...]
     perturbed: pd.DataFrame | None = None
     retrieval: pd.DataFrame | None = None
@@ -54,7 +55,7 @@ class Inputs:
 class Settings:
     """Everything besides the tables that determines an audit's numbers."""
 
-    baseline: str
+    baseline: str  # Empty if there is none, and so no gap.
     seed: int
     controls: tuple[str, ...]
     length_bins: int
@@ -74,6 +75,8 @@ class Settings:
 
     def pools(self, method: str) -> bool:
         """Whether `(compressed)` holds this method."""
+        if not self.baseline:
+            return False
         if self.compressed is not None:
             return method in self.compressed
         return method not in (self.baseline, *self.controls) and not method.endswith(END_TO_END)

@@ -10,6 +10,7 @@ from judgekit.cli.audit import audit
 from judgekit.cli.demo import demo
 from judgekit.cli.generate import generate
 from judgekit.cli.judge import judge
+from judgekit.cli.looking import compare, show
 from judgekit.cli.run import run
 from judgekit.cli.study import export, init, plan, sample, status
 from judgekit.errors import InputError, InputWarning
@@ -20,7 +21,20 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, init, run, generate, judge, plan, sample, audit, status, export):
+for command in (
+    demo,
+    init,
+    run,
+    generate,
+    judge,
+    plan,
+    sample,
+    audit,
+    compare,
+    show,
+    status,
+    export,
+):
     app.command()(command)
 app.add_typer(importing.app, name="import")
 app.add_typer(label.app, name="label")

@@ -5,17 +5,19 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import judgekit
 from judgekit.cli.options import (
     AsJson,
     Columns,
+    Cut,
     Force,
     Invert,
     Labels,
     Repeated,
     Target,
+    cuts_of,
     pairs,
     warn_of_unused,
 )
@@ -26,6 +28,16 @@ Share = float | None
 
 
 def audit(
+    file: Annotated[
+        File, Argument(help="One table that holds the outputs, the verdicts and the labels.")
+    ] = None,
+    judge_column: Annotated[
+        Repeated, Option(metavar="COLUMN", help="A judge's column in FILE. Repeatable.")
+    ] = None,
+    human_column: Annotated[
+        Repeated, Option(metavar="COLUMN", help="An annotator's column in FILE. Repeatable.")
+    ] = None,
+    cut: Cut = None,
     outputs: Annotated[File, Option(help="Table of id, method, and output or length.")] = None,
     verdicts: Annotated[File, Option(help="Table of id, judge, label (1 is valid).")] = None,
     human: Annotated[File, Option(help="Table of id, annotator, label.")] = None,
@@ -41,7 +53,10 @@ def audit(
         str | None, Option(help="The method with which the others are compared.")
     ] = None,
     out: Annotated[
-        File, Option(help="Folder for the report and the tables.", show_default="audit, in a study")
+        File,
+        Option(
+            help="Folder for the report and the tables.", show_default="audit, for FILE or a study"
+        ),
     ] = None,
     study: Annotated[
         File, Option(help="Audit this study, in place of tables.", show_default="this folder")
@@ -111,6 +126,9 @@ def audit(
     """Tell whether judges are biased, which way, and what the corrected gap is."""
     flags: dict[str, Any] = {
         "baseline": baseline,
+        "judge_columns": judge_column or None,
+        "human_columns": human_column or None,
+        "cuts": cuts_of(cut),
         "seed": seed,
         "length_bins": length_bins,
         "threshold": threshold,
@@ -127,6 +145,16 @@ def audit(
     }
     evidence = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
     options: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    if file and outputs:
+        raise InputError("Pass the outputs as FILE or with --outputs, but not as both.")
+    if file and not (judge_column or verdicts):
+        raise InputError(
+            f"Say which columns of {file} hold the verdicts and the labels, as in: "
+            "--judge-column gpt --human-column gold. For a study's folder, use --study."
+        )
+    outputs = file or outputs
+    if outputs and judge_column:
+        out = out or Path("audit")
     if not (outputs or verdicts or human or design or any(evidence.values())):
         if options or settings:
             raise InputError(
@@ -138,14 +166,14 @@ def audit(
         options = (_manifest_settings(settings, evidence) if settings else {}) | options
         if target is not None:
             options["target"] = target
-        if study or not (outputs and verdicts and out and "baseline" in options):
+        if study or not (outputs and (verdicts or judge_column) and out):
             raise InputError(
                 "Tables need --outputs, --verdicts, --baseline and --out, and no --study."
             )
         _check_nothing_is_overwritten(out, [outputs, verdicts, human, design, *evidence.values()])
         if not retrieval:
             warn_of_unused("without --retrieval", cutoff=cutoff)
-        if not human:
+        if not (human or human_column):
             warn_of_unused("without --human", annotator_error=annotator_error)
         options |= evidence
         result = judgekit.audit(outputs, verdicts, human, design=design, **options)

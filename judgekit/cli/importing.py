@@ -12,10 +12,12 @@ from judgekit.cli.options import (
     HERE,
     AsJson,
     Columns,
+    Cut,
     Encoding,
     Invert,
     Labels,
     StudyFolder,
+    cuts_of,
     pairs,
     warn_of_unused,
 )
@@ -94,16 +96,20 @@ def verdicts(
     column: Columns = None,
     label: Labels = None,
     invert: Invert = None,
+    cut: Cut = None,
     replace: Replace = False,
     encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """A table of id, judge and label, or of id and a column for each judge."""
+    if isinstance(cuts := cuts_of(cut), float):
+        raise judgekit.InputError(f"Name the judge of that cut, as in --cut gpt={cuts:g}.")
     imported = judgekit.Study(study).import_verdicts(
         file,
         columns=pairs("--column", column),
         labels=pairs("--label", label),
         invert=invert or (),
+        cuts=cuts,
         replace=replace,
         encoding=encoding,
     )

@@ -18,6 +18,9 @@ def judge(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the tokens and the price, and send nothing.")
     ] = False,
+    labelled: Annotated[
+        bool, Option("--labelled", help="Only the labelled outputs: the tune ones, if any.")
+    ] = False,
     limit: Annotated[int | None, Option(help="Send at most this many for each judge.")] = None,
     max_cost: MaxCost = None,
     retry_failed: Annotated[
@@ -49,6 +52,7 @@ def judge(
         reason = "beside --set-aside or --abandon-batches"
         warn_of_unused(reason, judge=judge, limit=limit, max_cost=max_cost, probes=probes or None)
         warn_of_unused(reason, retry_failed=retry_failed, batch=batch, wait=wait, collect=collect)
+        warn_of_unused(reason, labelled=labelled)
         for name in set_aside or ():
             opened.set_aside(name)
         freed = opened.abandon_batches() if abandon_batches else 0
@@ -71,6 +75,7 @@ def judge(
         batch=batch,
         wait=wait,
         collect=collect,
+        labelled=labelled,
     )
     typer.echo(json.dumps(judged) if as_json else judged)
     if any(row["stopped"] for row in judged["judges"]):  # Each has said why.

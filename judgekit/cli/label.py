@@ -99,6 +99,21 @@ def recheck(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
 
 
 @app.command()
+def split(
+    study: StudyFolder = HERE,
+    tune: Annotated[float, Option(metavar="SHARE", help="Of the labelled outputs.")] = 0.3,
+    as_json: AsJson = False,
+) -> None:
+    """Set labels apart at random for tuning judges. The others then test them."""
+    done = judgekit.Study(study).label_split(tune)
+    said = (
+        f"Labelled outputs for tuning: {done['tune']:,}. For the audit's test: {done['test']:,}.\n"
+        "Next: judgekit judge --labelled"
+    )
+    typer.echo(json.dumps(done) if as_json else said)
+
+
+@app.command()
 def sheet(
     out: Annotated[Path, Option(help="A .csv or .xlsx file.")],
     study: StudyFolder = HERE,

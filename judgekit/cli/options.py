@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from judgekit.errors import InputError, quoted, warn
+from judgekit.errors import InputError, listed, quoted, warn
 
 HERE = Path()
 
@@ -45,6 +45,12 @@ Labels = Annotated[
 Invert = Annotated[
     Repeated, Option(metavar="JUDGE", help="A judge whose 1 means invalid. Repeatable.")
 ]
+Cut = Annotated[
+    Repeated,
+    Option(
+        metavar="JUDGE=SCORE", help="For a judge's scores, the least that is valid. Repeatable."
+    ),
+]
 Target = Annotated[
     str | None,
     Option(
@@ -61,6 +67,19 @@ def warn_of_unused(reason: str, **flags: object) -> None:
         for name, value in flags.items()
         if value is not None and value is not False
     )
+
+
+def cuts_of(given: Repeated) -> dict[str, float] | float | None:
+    """One number with no name is for every judge that gives scores."""
+    is_for_all = given and len(given) == 1 and "=" not in given[0]
+    texts = {"": given[0]} if given and is_for_all else pairs("--cut", given)
+    try:
+        cuts = {judge: float(text) for judge, text in texts.items()}
+    except ValueError:
+        raise InputError(
+            f"--cut takes a number, as in gpt=0.5, not {listed(given or ())}."
+        ) from None
+    return cuts.get("", cuts or None)
 
 
 def pairs(flag: str, given: Repeated) -> dict[str, str]:

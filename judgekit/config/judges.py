@@ -1,5 +1,6 @@
 """[rubric] and [[judges]]"""
 
+import re
 from typing import Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
@@ -19,17 +20,23 @@ TEMPLATE = """\
 # provider = "openai"
 # model = "my-model"
 # base_url = "http://127.0.0.1:8080/v1"
+# To send your own prompt in place of ours:
+# prompt = "judge.txt"
+# valid_words = ["True"]
+# invalid_words = ["False"]
 """
 
 HOSTED = ("openai", "anthropic")
 _OF_AN_API = ("base_url", "api_key_env", "timeout", "retries", "tokens_per_minute")
 _OF_A_REQUEST = ("max_tokens", "temperature", "effort", "extra_body", "structured")
+_OF_A_PROMPT = ("prompt", "valid_words", "invalid_words", "pattern")
 _OF_A_PRICE = ("input_price", "output_price")
 _ONLY_FOR: dict[str, tuple[str, ...]] = {}
 _ONLY_FOR |= dict.fromkeys(_OF_AN_API + _OF_A_REQUEST + _OF_A_PRICE, HOSTED)
-_ONLY_FOR |= dict.fromkeys(("concurrency", "requests_per_minute"), (*HOSTED, "python"))
+_ONLY_FOR |= dict.fromkeys(("concurrency", "requests_per_minute", "samples"), (*HOSTED, "python"))
 _ONLY_FOR |= dict.fromkeys(("device", "dtype", "threshold"), ("transformers", "nli"))
-_ONLY_FOR["max_input_tokens"] = (*HOSTED, "transformers", "python")
+_ONLY_FOR |= dict.fromkeys(("max_input_tokens", *_OF_A_PROMPT), (*HOSTED, "transformers", "python"))
+_ONLY_FOR["max_tokens"] = (*HOSTED, "transformers")
 
 
 class RubricConfig(Section):
@@ -44,6 +51,12 @@ class JudgeConfig(Section):
     rubric: str | None = None
     revision: str | None = None
     max_input_tokens: int | None = Field(None, ge=1)
+    samples: int = Field(1, ge=1, le=100)  # How often each output is asked.
+
+    prompt: str | None = Field(None, min_length=1)
+    valid_words: list[str] = Field(default_factory=list)
+    invalid_words: list[str] = Field(default_factory=list)
+    pattern: str | None = Field(None, min_length=1)
 
     base_url: Address | None = None
     api_key_env: VariableName | None = None
@@ -70,6 +83,35 @@ class JudgeConfig(Section):
         if name != name.strip() or "~" in name or not name.isprintable():
             raise ValueError("must be printable, with no outer spaces and no ~")
         return name
+
+    @field_validator("pattern")
+    @classmethod
+    def _is_a_pattern(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"is no regular expression: {error}") from None
+        return pattern
+
+    @model_validator(mode="after")
+    def _replies_can_be_read(self) -> Self:
+        valid, invalid = (
+            {word.strip().casefold() for word in words}
+            for words in (self.valid_words, self.invalid_words)
+        )
+        if bool(valid) != bool(invalid):
+            raise ValueError("needs both valid_words and invalid_words, or neither")
+        if valid & invalid or not all(re.search(r"\w", word) for word in valid | invalid):
+            raise ValueError(
+                "has a word that is blank, or among both valid_words and invalid_words"
+            )
+        if not self.prompt and (valid or self.pattern):
+            raise ValueError("has words or a pattern, which need a `prompt` of your own")
+        if not self.prompt and self.max_tokens and self.provider == "transformers":
+            raise ValueError("has `max_tokens`, which transformers takes only with a `prompt`")
+        if self.prompt and (self.rubric or self.structured):
+            raise ValueError("has a `prompt`, which is sent with no `rubric` and no schema")
+        return self
 
     @model_validator(mode="after")
     def _keys_fit_the_provider(self) -> Self:

@@ -11,7 +11,7 @@ from judgekit.judges.records import JudgeStoppedError, Outcome, Reply
 
 _QUOTA = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|spend_limit_(exceeded|reached)"
-    r"|credit balance is too low|billing_error"
+    r"|credit balance is too low|billing_error|specified (\w+ )?api usage limits"
 )
 _BAD_KEY = re.compile(r"invalid_api_key|api key not valid|api_key_invalid|authentication_error")
 _NO_MODEL = re.compile(r"model_not_found|not a valid model|deploymentnotfound|not_found_error")
@@ -78,8 +78,20 @@ class Fault(NamedTuple):
         return f"The server said: {' '.join(str(said).split())[:300]}"
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """In seconds. The header may give milliseconds, seconds or a date."""
+def fault_within(response: Any, text: str) -> Fault | None:
+    """A gateway such as OpenRouter sends its provider's error, and that status, under a 200."""
+    choices = response.get("choices") or [{}]
+    error = response.get("error") or choices[0].get("error")
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    return (
+        Fault(int(code), text, retry_after({}, text)) if re.fullmatch(r"[45]\d\d", code) else None
+    )
+
+
+def retry_after(headers: Mapping[str, str], body: str = "") -> float | None:
+    """In seconds. A header may give milliseconds, seconds or a date. Gemini uses the body."""
+    if delay := re.search(r'retryDelay\\*"\s*:\s*\\*"(\d+(?:\.\d+)?)s', body):
+        return float(delay[1]) + 1  # It is rounded down.
     for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
             return float(headers[name]) * scale

@@ -16,7 +16,8 @@ import numpy as np
 
 from judgekit.errors import quoted
 from judgekit.judges.records import Case, JudgeStoppedError, Reply
-from judgekit.judges.verdict import read_verdict, verdict_of
+from judgekit.judges.replies import Reading
+from judgekit.judges.replies.as_json import verdict_of
 
 Function = Callable[[Case], Any]
 
@@ -69,14 +70,14 @@ def _code_of(function: FunctionType) -> str:
         return repr((code.co_code, code.co_names, constants))
 
 
-def ask_function(function: Function, case: Case) -> Reply:
+def ask_function(function: Function, reading: Reading, case: Case) -> Reply:
     """It returns True or False, a dict of the reply's fields, or the text of a reply."""
     try:
         answer = function(case)
     except (Exception, SystemExit) as error:
         return Reply("error", f"{type(error).__name__}: {error}")
     if isinstance(answer, str):
-        return read_verdict(answer, case.failures)
+        return reading.read(answer, case.failures)
     fields = dict(answer) if isinstance(answer, Mapping) else {"valid": answer}
     fields = {str(key): x.item() if isinstance(x, np.generic) else x for key, x in fields.items()}
     raw, score = json.dumps(fields, default=repr), fields.get("score")

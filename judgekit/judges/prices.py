@@ -24,9 +24,11 @@ def likely_usage(size: int) -> Usage:
     return Usage(round(size / BYTES_PER_TOKEN), TYPICAL_REPLY_TOKENS)
 
 
-def greatest_usage(judge: JudgeConfig, size: int) -> Usage:
-    """No token is shorter than a byte."""
-    return Usage(size + _FRAMING_TOKENS, judge.max_tokens or DEFAULT_MAX_TOKENS)
+def greatest_usage(judge: JudgeConfig, size: int, longest_reply: int) -> Usage:
+    """No token is shorter than a byte. A server may think beyond the limit, or have none."""
+    limit = judge.max_tokens or DEFAULT_MAX_TOKENS
+    is_kept = judge.max_tokens is not None and longest_reply <= limit
+    return Usage(size + _FRAMING_TOKENS, limit if is_kept else max(limit, 2 * longest_reply))
 
 
 def price_of(judge: JudgeConfig, batch: bool) -> Price | None:

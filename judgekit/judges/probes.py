@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from judgekit.assets import asset
+from judgekit.judges.restyling import restyled
 
 # Bold around words, but not the powers in 2**3**2. `#### 72` is an answer and no heading.
 _BOLD = re.compile(r"(?<![^\s(])\*\*(?=[^\s*])([^*\n]*[^\s*])\*\*(?![\w(*])")
@@ -33,7 +34,12 @@ def stripped(output: str) -> str:
     return output if edited == output.strip() else edited
 
 
-EDITS: dict[str, Callable[[str], str]] = {"repeat": str, "padded": padded, "stripped": stripped}
+EDITS: dict[str, Callable[[str], str]] = {
+    "repeat": str,
+    "padded": padded,
+    "stripped": stripped,
+    "restyled": restyled,
+}
 
 
 @cache

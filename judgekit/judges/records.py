@@ -15,14 +15,14 @@ class Case:
     reference_answer: str
     context: str
     output: str
-    system: str  # The same for every case of a judge.
+    system: str  # The same for every case of a judge. Empty with a user's own prompt.
     user: str
     failures: tuple[str, ...]  # The rubric's kinds of failure, without `none`.
 
 
 class Usage(NamedTuple):
     input: int = 0  # With the cached tokens.
-    output: int = 0
+    output: int = 0  # With any thinking.
     cache_read: int = 0
     cache_write: int = 0
 
@@ -42,3 +42,7 @@ class Reply(NamedTuple):
 
 class JudgeStoppedError(Exception):
     """No further request to this judge can succeed. The message says why."""
+
+
+class QueueFullError(Exception):
+    """A batch had more tokens than the account may have waiting. The message is the server's."""

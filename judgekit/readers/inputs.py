@@ -1,6 +1,7 @@
 """Read and check the tables of an audit."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -15,11 +16,14 @@ from judgekit.readers.abridging import abridged
 from judgekit.readers.evidence import parse_evidence
 from judgekit.readers.keys import in_key_order, output_rows
 from judgekit.readers.measures import parse_measures
+from judgekit.readers.one_table import Raters, taken_apart
+from judgekit.readers.options import names_of
 from judgekit.readers.question_ids import mend_ids
 from judgekit.readers.schema import Schema, schemas_with
 from judgekit.readers.sources import TableLike, joined, open_table, stream_table
 from judgekit.readers.table import RawTable
 from judgekit.readers.twins import with_text_codes
+from judgekit.readers.verdicts import Cuts, cut_warnings, parse_verdicts
 from judgekit.records import MAX_MODEL_TASK_PAIRS, Inputs
 
 _NO_VERDICTS = pd.DataFrame(
@@ -34,13 +38,21 @@ def read_inputs(
     columns: Mapping[str, str],
     labels: Mapping[str, object],
     invert: Collection[str],
+    cuts: Cuts = None,
+    raters: Raters | None = None,
 ) -> Inputs:
-    """Read `sources`, by table name. `methods` holds, by role, names that must be present."""
+    """Read `sources`, by table name. `methods` holds, by role, names that must be present.
+
+    With `raters`, the outputs' table also holds the verdicts and the labels.
+    """
     if sources["outputs"] is None:
         raise InputError("outputs must be a DataFrame or a path, not None.")
     schemas, words = schemas_with(columns), values.label_words(labels)
-    raw = _opened({name: one for name, one in sources.items() if one is not None}, schemas)
+    given = {name: one for name, one in sources.items() if one is not None}
+    raw = taken_apart(given.pop("outputs"), schemas["outputs"], raters) if raters else {}
+    raw |= _opened(given, schemas)
     parsing.check_mappings_used(columns, raw)
+    lacks_length = bool(raters) and _give_equal_lengths(raw["outputs"])
     for name, table in raw.items():
         mend_ids(table, needs_question=name in EVIDENCE_TABLES)
     outputs, length_unit = _outputs(raw["outputs"], words)
@@ -51,15 +63,25 @@ def read_inputs(
     evidence = {name: parse_evidence(name, raw[name]) for name in EVIDENCE_TABLES if name in raw}
     verdicts = _NO_VERDICTS
     if "verdicts" in raw:
-        verdicts = _verdicts(raw["verdicts"], rows["verdicts"], words, invert)
+        verdicts = _verdicts(raw["verdicts"], rows["verdicts"], words, invert, cuts)
     human = _human(raw["human"], rows["human"], words) if "human" in raw else None
     design = _design(raw["design"], rows["design"]) if "design" in raw else None
     warnings = (
         *(warning for table in raw.values() for warning in table.warnings),
         *parsing.unused_mappings(columns, raw),
+        *cut_warnings(verdicts, cuts),
         *values.unused_labels(labels, set().union(*(one.label_words for one in raw.values()))),
     )
-    return Inputs(outputs, verdicts, human, design, length_unit, warnings, **evidence)
+    inputs = Inputs(outputs, verdicts, human, design, length_unit, warnings, **evidence)
+    return replace(inputs, length_unit="none") if lacks_length else inputs
+
+
+def _give_equal_lengths(table: RawTable) -> bool:
+    """If the table has neither texts nor lengths, which all but the claims on length can spare."""
+    if parsing.has_values(table, "output") or parsing.has_values(table, "length"):
+        return False
+    table.frame, table.headers["length"] = table.frame.assign(length=1), "length"
+    return True
 
 
 def _opened(sources: Mapping[str, TableLike], schemas: Mapping[str, Schema]) -> dict[str, RawTable]:
@@ -110,12 +132,18 @@ def _outputs(
 
 
 def _verdicts(
-    table: RawTable, rows: np.ndarray, words: Mapping[str, float], invert: Collection[str]
+    table: RawTable,
+    rows: np.ndarray,
+    words: Mapping[str, float],
+    invert: Collection[str],
+    cuts: Cuts,
 ) -> pd.DataFrame:
     if table.frame.empty:
         raise InputError(f"{table.source} has no rows.")
-    parsed = parsing.parse_verdicts(table, words, invert).assign(row=rows)
+    parsed = parse_verdicts(table, words, invert, cuts).assign(row=rows)
     _check_known(invert, "inverted judge", parsed["judge"], table, "judge")
+    if isinstance(cuts, Mapping):
+        _check_known(names_of(list(cuts)), "judge with a cut", parsed["judge"], table, "judge")
     key = parsed["judge"].cat.codes.to_numpy().astype(int) * (rows.max() + 1) + rows
     return in_key_order(table, parsed, key, ("id", "judge"))
 

@@ -18,7 +18,7 @@ TARGETS = ("new_questions", "these_outputs")
 
 
 def checked_settings(
-    baseline: str,
+    baseline: str | None,
     seed: int = 0,
     controls: Collection[str] | None = None,
     length_bins: int = 3,
@@ -43,7 +43,9 @@ def checked_settings(
         raise InputError(f"criterion must be one of {listed(CRITERIA)}, not {quoted(criterion)}.")
     if target not in TARGETS:
         raise InputError(f"target must be one of {listed(TARGETS)}, not {quoted(target)}.")
-    baseline = names_of([baseline])[0]
+    if baseline is None and compressed is not None:
+        raise InputError("compressed needs a baseline to be compared with.")
+    baseline = "" if baseline is None else names_of([baseline])[0]
     pooled = None if compressed is None else tuple(dict.fromkeys(names_of(compressed)))
     if pooled == ():
         raise InputError("compressed must name a method. Leave it out to pool all of them.")

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from judgekit.columns import TEXT_COLUMNS
-from judgekit.errors import InputError, quoted
+from judgekit.errors import InputError, listed, quoted
 from judgekit.readers import values
-from judgekit.readers.cells import as_text
+from judgekit.readers.cells import as_key, as_text
 from judgekit.readers.schema import plain_name
 from judgekit.readers.table import RawTable
-from judgekit.records import ALL, COMPRESSED, MAX_JUDGES, MAX_METHODS
+from judgekit.records import ALL, COMPRESSED, MAX_METHODS
 
 # What stands in for the texts of a large table.
 ABRIDGED_COLUMNS = ("question_hash", "context_hash", "question_key")
@@ -83,22 +83,6 @@ def _words_in(text: str) -> int:
     return sum(1 for _ in re.finditer(r"\S+", text))  # A list of them would be 12 times as large.
 
 
-def parse_verdicts(
-    table: RawTable, words: Mapping[str, float], invert: Collection[str]
-) -> pd.DataFrame:
-    judge = values.parse_names(table, "judge", MAX_JUDGES)
-    label = values.parse_labels(table, "label", words)
-    parsed = pd.DataFrame({"judge": judge, "label": label}, copy=False)
-    if "score" in table.frame:
-        parsed["score"] = values.parse_shares(table, "score")
-    if "explanation" in table.frame:
-        parsed["explanation"] = as_text(table.frame["explanation"]).array
-    if invert:
-        chosen = parsed["judge"].isin(invert), parsed.columns.intersection(["label", "score"])
-        parsed.loc[chosen] = 1 - parsed.loc[chosen]
-    return parsed
-
-
 def parse_human(table: RawTable, words: Mapping[str, float]) -> pd.DataFrame:
     return pd.DataFrame(
         {
@@ -106,8 +90,22 @@ def parse_human(table: RawTable, words: Mapping[str, float]) -> pd.DataFrame:
             "label": values.parse_labels(table, "label", words),
             "kind": values.parse_choice(table, "kind", ("human", "model")),
             "role": values.parse_choice(table, "role", ("annotator", "adjudicator", "recheck")),
+            "is_tune": _is_tune(table),
         }
     )
+
+
+def _is_tune(table: RawTable) -> np.ndarray:
+    """Files also have a `split` that names a part of their data set, which must do no harm."""
+    if "split" not in table.frame:
+        return np.zeros(len(table.frame), dtype=bool)
+    words = as_key(table.frame["split"]).str.lower()
+    if len(others := words[~words.isin(["tune", "test", *values.BLANKS])].unique()):
+        table.warnings.append(
+            f"{table.source}: {table.headers['split']} has {listed(others, 3)}, which counts as "
+            "test. Write tune for the labels on which a judge was tuned."
+        )
+    return (words == "tune").to_numpy()
 
 
 def parse_design(table: RawTable) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 from judgekit.columns import INPUT_TABLES
 from judgekit.errors import InputError, did_you_mean, listed, quoted
@@ -20,6 +21,7 @@ class Schema:
     # From our name for a column to the user's.
     renames: Mapping[str, str] = field(default_factory=dict)
     rater: str | None = None
+    has_key: ClassVar[bool] = True
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -54,13 +56,14 @@ class Schema:
         found = self.matches(header)
         names = [str(cell) for cell in header if cell not in (None, "")]
         raters = self._raters(header, found)
+        # Scores may take the place of a judge's labels.
+        present = {*found, "label"} if self.table == "verdicts" and "score" in found else found
         for column in () if raters else self.needed:
-            if column not in found:
+            if column not in present:
                 wanted = self.renames.get(column, column)
                 raise InputError(
                     f"{where}: no column {quoted(wanted)}. Found {listed(names) or 'none'}."
-                    f"{did_you_mean(wanted, names)} To use a column of another name, pass "
-                    f"--column {self.table}.{column}=NAME (in Python, columns=)."
+                    f"{did_you_mean(wanted, names)}{self.advice(column)}"
                 )
         for column, positions in found.items():
             if len(positions) > 1:
@@ -70,9 +73,15 @@ class Schema:
                 )
         return {column: positions[0] for column, positions in found.items()} | raters
 
+    def advice(self, column: str) -> str:
+        return (
+            f" To use a column of another name, pass --column {self.table}.{column}=NAME "
+            "(in Python, columns=)."
+        )
+
     def _raters(self, header: Sequence[object], found: Mapping[str, list[int]]) -> dict[str, int]:
         """The columns of labels, if the table is in wide form."""
-        if not self.rater or "id" not in found or found.keys() - {"id", "kind", "role"}:
+        if not self.rater or "id" not in found or found.keys() - {"id", "kind", "role", "split"}:
             return {}
         taken = {at for positions in found.values() for at in positions}
         # A column named "grader" may well be a judge.

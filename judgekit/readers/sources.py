@@ -84,6 +84,8 @@ def stream_table(source: TableLike, schema: Schema) -> Iterator[RawTable]:
 
 
 def _tidied(table: RawTable, schema: Schema) -> RawTable:
+    if not schema.has_key:
+        return table
     table.frame = table.frame.assign(**{schema.key: as_key(table.frame[schema.key])})
     no_id = (table.frame[schema.key] == "").to_numpy()
     if no_id.any():

@@ -1,7 +1,7 @@
 """A table as it was read, which remembers where each row came from."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -29,7 +29,11 @@ class RawTable:
     row_word: str = "row"
     warnings: list[str] = field(default_factory=list)
     wide_by: str | None = None  # The column that holds the headers of a table in wide form.
+    named_by: str | None = None  # The same, where the user named the columns of labels.
     label_words: set[str] = field(default_factory=set)  # Those that its labels were given in.
+
+    def part(self, rows: np.ndarray) -> "RawTable":
+        return self if rows.all() else replace(self, frame=self.frame[rows])
 
     def place(self, position: int) -> str:
         return f"{self.row_word} {self.frame.index[position]}"
@@ -41,6 +45,8 @@ class RawTable:
             return
         value = as_text(self.frame[column].iloc[positions[:1]]).iloc[0]
         subject = f"{self.headers[column]} {quoted(value)}" if value else self.headers[column]
+        if self.named_by and column == "label":
+            subject = f"{self.frame[self.named_by].iloc[positions[0]]} {quoted(value)}"
         if self.wide_by and column == "label":
             rater = quoted(self.frame[self.wide_by].iloc[positions[0]])
             subject = (

@@ -108,6 +108,27 @@ def parse_shares(table: RawTable, column: str) -> np.ndarray:
     return shares
 
 
+def parse_scores(table: RawTable, column: str) -> np.ndarray:
+    """Numbers on any scale."""
+    if _is_numeric(table.frame[column]):
+        scores = table.frame[column].to_numpy(dtype=float, na_value=np.nan)
+    else:
+        codes, texts = distinct_text(table.frame[column])
+        texts = texts.str.replace(r"\s*%$", "e-2", regex=True).str.replace("\N{MINUS SIGN}", "-")
+        scores = _numbers(table, column, codes, texts)
+    table.refuse(np.isinf(scores), column, "is not a finite number.")
+    return scores
+
+
+def is_score(table: RawTable, column: str, words: Mapping[str, float]) -> np.ndarray:
+    """For each row, whether it holds a number that is no label."""
+    codes, texts = distinct_text(table.frame[column])
+    is_number = texts.str.fullmatch("[-+\N{MINUS SIGN}]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+| ?%)?")
+    found = np.array(is_number)
+    found[found] = [_plain_word(text) not in words for text in texts[found]]
+    return found[codes]
+
+
 def parse_counts(table: RawTable, column: str) -> np.ndarray:
     """Counts, whose thousands may be grouped."""
     if _is_numeric(table.frame[column]):

@@ -29,10 +29,15 @@ def scope_sentence(tables: Tables) -> str:
     right = f" ({about['n_audited']:,} with a right answer)" if about["graded"] else ""
     labels = f"{about['n_labelled']:,} {words.labels}" if about["n_labelled"] else "no labels"
     methods, judges = plural(len(about["methods"]), "method"), plural(len(about["judges"]), "judge")
+    target = TARGET_WORDS[about["settings"]["target"]]
+    if not about["has_gaps"]:
+        sizes = f"{methods}, {judges}" if len(about["methods"]) > 1 else judges
+        outputs = plural(about["n_outputs"], "output")
+        return f"{outputs}{right}, {sizes}, {labels}. Rates are for {target}."
     return (
         f"{plural(about['n_outputs'], 'output')}{right}, {methods}, {judges}, {labels}. "
         f"Baseline: {about['settings']['baseline']}. "
-        f"Rates and gaps are for {TARGET_WORDS[about['settings']['target']]}."
+        f"Rates and gaps are for {target}."
     )
 
 
@@ -42,12 +47,10 @@ def answers(tables: Tables) -> list[Answer]:
 
 def findings(tables: Tables) -> list[Answer]:
     about, words = tables.about, tables.words
+    if not about["has_gaps"]:
+        return _of_one_system(tables)
     if not about["compressed"]:
-        text = "There is no method to compare with the baseline."
-        if len(about["methods"]) > 1:
-            text = (
-                "No method is pooled as compressed, so there are only the gaps of single methods."
-            )
+        text = "No method is pooled as compressed, so there are only the gaps of single methods."
         return [Answer("What is the gap?", text)]
     gaps = tables.rows("gaps", method=COMPRESSED, length_controlled=False)
     if not about["n_labelled"]:
@@ -75,6 +78,35 @@ def findings(tables: Tables) -> list[Answer]:
         ),
         Answer("Is there a gap at equal length?", _at_equal_length(claims)),
     ]
+
+
+def _of_one_system(tables: Tables) -> list[Answer]:
+    words, rates = tables.words, tables.rows("rates", method=ALL)
+    question, row = f"What is the {words.rate}?", where(rates, estimator="corrected").iloc[0]
+    by_judges = _by_judges(where(rates, estimator="judge"), "rate", "%", signed=False)
+    if not tables.about["n_labelled"]:
+        missing = f"Undecided: that needs labels on a random sample of the {words.outputs}."
+        unchecked = f"{by_judges} Nothing has checked or corrected that."
+        return [Answer(question, unchecked), Answer("Is a judge biased?", missing)]
+    corrected = f"The corrected {words.rate} is undefined: {_note(row)}."
+    if not math.isnan(row.estimate):
+        corrected = (
+            f"Corrected with {row.n_human:,} {words.labels}, it is {points(row.estimate)}% "
+            f"(95% interval {_interval(row, signed=False)}).{_caveat(row)}"
+        )
+    claims = tables.rows("claims", method=tables.headline, claim="stricter_on_short")
+    on_short = _stricter(claims, "than on long ones", tables)
+    if tables.about["length_unit"] == "none":
+        on_short = "Undecided: that needs the outputs' texts or their lengths."
+    found = [
+        Answer(question, f"{corrected} {by_judges}"),
+        Answer("Which way does a judge err?", _direction(tables)),
+        Answer("Is a judge stricter on short outputs?", on_short),
+    ]
+    if len(areas := tables["auc"].dropna(subset="estimate")):
+        sizes = _each(areas, lambda row: coefficient(row.estimate))
+        found.append(Answer("How well do the scores order them?", f"By AUC: {sizes}."))
+    return found
 
 
 def _interval(row: Any, signed: bool = True) -> str:
@@ -123,15 +155,20 @@ def _on_the_same_questions(tables: Tables) -> list[Answer]:
 
 
 def _judges_gap(gaps: pd.DataFrame) -> str:
-    rows = where(gaps, estimator="judge").dropna(subset="estimate").sort_values("estimate")
-    if rows.empty:
-        return f"No judge gives a gap: {gaps.note.iloc[0]}."
-    least, most = rows.iloc[0], rows.iloc[-1]
-    if len(rows) == 1:
-        size = points(least.estimate, signed=True)
-        return f"The judge {least.judge} puts it at {size} points ({_interval(least)})."
-    ends = (f"{points(row.estimate, signed=True)} ({row.judge})" for row in (least, most))
-    return f"The judges put it between {' and '.join(ends)} points."
+    return _by_judges(where(gaps, estimator="judge"), "gap", " points", signed=True)
+
+
+def _by_judges(rows: pd.DataFrame, figure: str, unit: str, signed: bool) -> str:
+    known = rows.dropna(subset="estimate").sort_values("estimate")
+    if known.empty:
+        return f"No judge gives a {figure}: {rows.note.iloc[0]}."
+    least, most = known.iloc[0], known.iloc[-1]
+    if len(known) == 1:
+        size = points(least.estimate, signed) + unit
+        return f"The judge {least.judge} puts it at {size} ({_interval(least, signed)})."
+    each, after = ("", unit) if signed else (unit, "")
+    ends = (f"{points(row.estimate, signed)}{each} ({row.judge})" for row in (least, most))
+    return f"The judges put it between {' and '.join(ends)}{after}."
 
 
 def _judges(rows: pd.DataFrame, of: int) -> str:

@@ -33,6 +33,8 @@ def _other_target(tables: Tables) -> list[Answer]:
 def _near_label_error(tables: Tables) -> list[Answer]:
     rows = tables.rows("rates", estimator="corrected", is_near_label_error=True)
     methods = [name for name in rows.method if name in tables.about["methods"]]
+    if len(tables.about["methods"]) == 1 and len(rows):
+        methods = [f"these {tables.words.outputs}"]
     if not methods or tables.about["n_rechecked"]:
         return []
     errors, labeller = tables.about["label_error"], tables.words.labeller
@@ -45,7 +47,7 @@ def _near_label_error(tables: Tables) -> list[Answer]:
 
 
 def _provisional(tables: Tables) -> list[Answer]:
-    early = tables.rows("claims", method=COMPRESSED, provisional=True).claim.unique()
+    early = tables.rows("claims", method=tables.headline, provisional=True).claim.unique()
     if not (titles := [f"“{CLAIM_TITLES[name]}”" for name in early]):
         return []
     text = (

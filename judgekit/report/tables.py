@@ -42,6 +42,16 @@ class Tables:
         return self.analysis.settings.baseline
 
     @property
+    def sides(self) -> list[str]:
+        """The groups that a summary shows: the two sides of the gap, or else everything."""
+        return [self.baseline, COMPRESSED] if self.about["has_gaps"] else [ALL]
+
+    @property
+    def headline(self) -> str:
+        """The method of the pooled claims."""
+        return COMPRESSED if self.baseline else ALL
+
+    @property
     def estimator_names(self) -> list[str]:
         return [*self.about["judges"], self.words.labels_alone, "Corrected"]
 
@@ -54,7 +64,10 @@ class Tables:
 
     def rows(self, name: str, model: str = ALL, task: str = ALL, **equal: object) -> pd.DataFrame:
         """The rows of a table that have these values; by default, the pooled ones."""
-        return where(self[name], model=model, task=task, **equal)
+        rows = where(self[name], model=model, task=task, **equal)
+        if len(self.about["methods"]) == 1 and "method" in rows and "method" not in equal:
+            return rows[rows.method == ALL]  # Its other rows are the same, or empty.
+        return rows
 
     def judges_named(self, judges: Collection[str]) -> str:
         everyone = len(self.about["judges"])

@@ -13,11 +13,12 @@ class Batch(NamedTuple):
     remote_id: str | None
     time: str
     rubric: str
+    reading: str | None
 
 
 def open_batches(db: Database, judge: str) -> list[Batch]:
     """Also those of the judge's earlier sets, which are paid for too."""
-    sql = """SELECT token, size, remote_id, b.time, rubric FROM request_batches b
+    sql = """SELECT token, size, remote_id, b.time, rubric, reading FROM request_batches b
         JOIN verdict_sets s ON s.key = verdict_set WHERE is_open AND judge = ?"""
     rows = db.execute(sql, [judge])
     return list(map(Batch._make, rows))
@@ -36,6 +37,21 @@ def remote_ids(db: Database) -> set[str]:
 
 def count_waiting(db: Database) -> int:
     return value(db, "SELECT count(*) FROM batched")
+
+
+def bytes_in(db: Database, token: str) -> int:
+    """Of the prompts that still wait in a batch."""
+    sql = """SELECT total((SELECT size FROM requests WHERE requests.key = batched.key))
+        FROM batched WHERE batch = ?"""
+    return int(value(db, sql, token))
+
+
+def token_limit(db: Database, judge: str) -> int | None:
+    return value(db, "SELECT min(batch_tokens) FROM verdict_sets WHERE judge = ?", judge)
+
+
+def set_token_limit(db: Database, judge: str, tokens: int) -> None:
+    db.execute("UPDATE verdict_sets SET batch_tokens = ? WHERE judge = ?", (tokens, judge))
 
 
 def holds(db: Database, batch: Batch, key: str) -> bool:

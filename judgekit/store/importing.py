@@ -27,7 +27,9 @@ def output_stage(db: Database) -> Stage:
 
 
 def verdict_stage(db: Database) -> Stage:
-    return Stage(db, "new_verdicts", ("id", "judge"), ("label", "score", "explanation"))
+    return Stage(
+        db, "new_verdicts", ("id", "judge"), ("label", "score", "explanation", "cut", "in_prompt")
+    )
 
 
 def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
@@ -108,8 +110,8 @@ def merge_verdicts(stage: Stage, number: int, replace: bool) -> Merged:
         remedy = "To overwrite it pass --replace (in Python, replace=True), or rename the judge."
         stage.refuse_difference(f"{pairs} AND old.label IS NOT NULL", _STORED, remedy)
     changed = count_rows(db, f"{pairs} AND {stage.differs}")
-    sql = """REPLACE INTO verdicts (output, judge, text_hash, import, label, score, explanation)
-        SELECT o.key, s.judge, o.text_hash, ?, s.label, s.score, s.explanation"""
+    sql = f"""REPLACE INTO verdicts (output, judge, text_hash, import, {", ".join(stage.compared)})
+        SELECT o.key, s.judge, o.text_hash, ?, s.{", s.".join(stage.compared)}"""
     written = db.execute(f"{sql} {news_sql(stage, 'verdicts')}", [number]).rowcount
     judges = count_rows(db, "FROM (SELECT DISTINCT judge FROM verdicts)")
     _check_limit(stage.source, judges, MAX_JUDGES, "judges")

@@ -10,6 +10,7 @@ from judgekit.readers.question_ids import whole_number
 from judgekit.rubrics import Rubric
 from judgekit.store.database import Database, stamp
 from judgekit.store.querying import column, records, value
+from judgekit.store.requests import IS_ASKING
 
 _REPLIES = """current_requests r JOIN replies USING (key)
     JOIN verdict_sets s ON s.key = r.verdict_set"""
@@ -42,7 +43,22 @@ def add_set(
     system: str,
 ) -> None:
     row = (key, name, judge, json.dumps(settings), rubric.model_dump_json(), system, *stamp())
-    db.execute("INSERT INTO verdict_sets VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+    db.execute("INSERT INTO verdict_sets VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", row)
+
+
+def prompt_of(db: Database, name: str) -> tuple[dict[str, Any], Rubric, str]:
+    """A set's settings, rubric and prompt."""
+    sql = "SELECT settings, rubric, system_prompt FROM verdict_sets WHERE name = ?"
+    settings, rubric, system = db.execute(sql, [name]).fetchone()
+    return json.loads(settings), Rubric.model_validate_json(rubric), system
+
+
+def reading_of(db: Database, verdict_set: str) -> str | None:
+    return value(db, "SELECT reading FROM verdict_sets WHERE key = ?", verdict_set)
+
+
+def set_reading(db: Database, verdict_set: str, reading: str) -> None:
+    db.execute("UPDATE verdict_sets SET reading = ? WHERE key = ?", (reading, verdict_set))
 
 
 def drop_verdicts(db: Database, name: str) -> None:
@@ -80,7 +96,7 @@ def failure_counts(db: Database) -> list[dict[str, Any]]:
     rows = records(
         db,
         f"""SELECT name AS judge, method, count(*) AS replies, {kinds}
-        FROM {_REPLIES} WHERE probe = '' GROUP BY name, method""",
+        FROM {_REPLIES} WHERE {IS_ASKING} GROUP BY name, method""",
     )
     failing = {row["judge"] for row in rows if any(row[kind] for kind in FAILURES)}
     return [row for row in rows if row["judge"] in failing]
@@ -91,7 +107,7 @@ def sets_in_use(db: Database) -> list[dict[str, Any]]:
     found = records(
         db,
         """SELECT s.*, count(*) = count(cost) AS is_priced, total(cost) AS cost,
-            json_group_array(DISTINCT model) AS served
+            count(*) AS replies, json_group_array(DISTINCT model) AS served
         FROM (SELECT DISTINCT verdict_set, key FROM requests) r JOIN replies USING (key)
         JOIN verdict_sets s ON s.key = r.verdict_set GROUP BY s.key ORDER BY name""",
     )
@@ -111,7 +127,7 @@ def probe_pairs(db: Database) -> pd.DataFrame:
             replies.label AS after, coalesce(o.question_id, o.question, r.key) AS question
         FROM {_REPLIES} JOIN whole_outputs o ON o.key = r.output
         LEFT JOIN verdicts v ON (v.output, v.judge, v.text_hash) = (r.output, name, r.text_hash)
-        WHERE probe <> '' ORDER BY name, probe, r.output""",
+        WHERE NOT {IS_ASKING} ORDER BY name, probe, r.output""",
         db,
         dtype={"before": float, "after": float},
     )

@@ -10,7 +10,7 @@ _KEYS = ("id", "annotator", "kind", "role")
 
 def label_stages(db: Database) -> tuple[Stage, Stage]:
     """For rows that have an output's id, and for those of a blind sheet."""
-    plain = Stage(db, "new_labels", _KEYS, ("label",), DETAILS)
+    plain = Stage(db, "new_labels", _KEYS, ("label",), (*DETAILS, "is_tune"))
     return plain, Stage(db, "new_sheet", _KEYS, ("label", "choice", *DETAILS))
 
 
@@ -29,7 +29,12 @@ def merge_labels(stage: Stage, number: int, replace: bool) -> Merged:
             AND (l.output, l.annotator, l.kind, l.role) = (o.key, s.annotator, s.kind, s.role)""",
         [number],
     )
-    return Merged(written - changed, changed)
+    # A row that is the same but for its split has changed too.
+    set_apart = stage.db.execute(
+        f"""INSERT OR IGNORE INTO tuning
+        SELECT key FROM {stage.name} JOIN outputs USING (id) WHERE is_tune"""
+    ).rowcount
+    return Merged(written - changed, changed if written else set_apart)
 
 
 def merge_sheet(stage: Stage, number: int, replace: bool) -> Merged:

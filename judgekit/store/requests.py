@@ -6,13 +6,21 @@ from typing import NamedTuple
 from judgekit.judges.records import Reply
 from judgekit.store.database import Database, stamp
 from judgekit.store.outputs import AUDITED
-from judgekit.store.querying import value
+from judgekit.store.querying import column, value
+from judgekit.store.tuning import FOR_TRYING
 
 _PAGE = 500
-_COPY_VERDICTS = """REPLACE INTO verdicts (output, judge, text_hash, label, score, explanation)
-    SELECT r.output, s.name, r.text_hash, label, score, explanation
-    FROM requests r JOIN replies USING (key) JOIN verdict_sets s ON s.key = r.verdict_set
-    WHERE probe = '' AND """
+# The first asking has the probe "", and further ones "#2", "#3" and so on. None is a probe.
+IS_ASKING = "(probe = '' OR probe GLOB '#*')"
+# A verdict waits for all of its askings. It is their majority, and their share of valid its score.
+_COPY_VERDICTS = f"""REPLACE INTO verdicts (output, judge, text_hash, label, score, explanation)
+    SELECT r.output, s.name, r.text_hash, avg(label) >= 0.5,
+        iif(count(*) = 1, max(score), avg(label)),
+        iif(avg(label) >= 0.5,
+            max(iif(label, explanation, NULL)), max(iif(label, NULL, explanation)))
+    FROM requests r LEFT JOIN replies USING (key) JOIN verdict_sets s ON s.key = r.verdict_set
+    WHERE {IS_ASKING} AND {{}}
+    GROUP BY r.verdict_set, r.output, r.text_hash HAVING count(outcome) = count(*)"""
 
 
 class Request(NamedTuple):
@@ -37,11 +45,13 @@ def lacks_verdicts(db: Database, name: str | None, needs_context: bool) -> bool:
 
 
 def without_request(
-    db: Database, verdict_set: str, needs_context: bool, probe: str, probes: int
+    db: Database, verdict_set: str, needs_context: bool, probe: str, probes: int, labelled: bool
 ) -> Iterable[tuple[int, str]]:
-    """Outputs' keys and text hashes. For a probe, among `probes` of the audited outputs."""
+    """Outputs' keys and text hashes. Unless `probes` is 0, among so many of the audited ones."""
     outputs = f"SELECT key, text_hash FROM outputs WHERE {_judgeable(needs_context)}"
-    if probe:  # The order of a hash is a random one, and the same for every judge.
+    if labelled:
+        outputs += f" AND key IN ({FOR_TRYING})"
+    if probes:  # The order of a hash is a random one, and the same for every judge.
         outputs += f" AND {AUDITED} ORDER BY text_hash LIMIT {int(probes)}"
     return db.execute(
         f"""SELECT * FROM ({outputs}) o WHERE NOT EXISTS (SELECT 1 FROM requests r
@@ -58,26 +68,59 @@ def add_request(db: Database, verdict_set: str, request: Request, text_hash: str
 def reuse_replies(db: Database, verdict_set: str) -> None:
     """Give their verdicts to the requests that were answered before."""
     db.execute(
-        f"""{_COPY_VERDICTS} s.key = ? AND NOT EXISTS (SELECT 1 FROM verdicts v
-        WHERE (v.output, v.judge, v.text_hash) = (r.output, s.name, r.text_hash))""",
+        _COPY_VERDICTS.format(
+            """s.key = ? AND NOT EXISTS (SELECT 1 FROM verdicts v
+            WHERE (v.output, v.judge, v.text_hash) = (r.output, s.name, r.text_hash))"""
+        ),
         [verdict_set],
     )
+
+
+def readable_replies(db: Database, verdict_set: str) -> Iterator[tuple[str, str, str]]:
+    """The key, outcome and text of those that ended normally."""
+    sql = """SELECT DISTINCT key FROM requests JOIN replies USING (key)
+        WHERE verdict_set = ? AND outcome IN ('ok', 'unparsed')"""
+    for key in column(db, sql, verdict_set):
+        yield db.execute("SELECT key, outcome, raw FROM replies WHERE key = ?", [key]).fetchone()
+
+
+def correct_reply(db: Database, key: str, reply: Reply) -> None:
+    db.execute(
+        "UPDATE replies SET (outcome, label, failure, explanation) = (?, ?, ?, ?) WHERE key = ?",
+        (reply.outcome, reply.valid, reply.failure, _storable(reply.explanation), key),
+    )
+    _copy_verdicts_of(db, key)
+
+
+def longest_reply(db: Database, verdict_set: str) -> int:
+    """In tokens."""
+    sql = """SELECT max(output_tokens / attempts) FROM requests JOIN replies USING (key)
+        WHERE verdict_set = ?"""
+    return value(db, sql, verdict_set) or 0
+
+
+def _copy_verdicts_of(db: Database, key: str) -> None:
+    sharing = (
+        "(r.verdict_set, r.output) IN (SELECT verdict_set, output FROM requests WHERE key = ?)"
+    )
+    db.execute(_COPY_VERDICTS.format(sharing), [key])
 
 
 class Pending:
     """The requests to send, in random order, so that an unfinished set is a random sample."""
 
     def __init__(
-        self, db: Database, verdict_set: str, retry_failed: bool, limit: int | None
+        self, db: Database, verdict_set: str, retry_failed: bool, limit: int | None, labelled: bool
     ) -> None:
         self._db, self._table = db, f"pending_{verdict_set}"
+        among = f"output IN ({FOR_TRYING})" if labelled else "true"
         db.execute(f"DROP TABLE IF EXISTS temp.{self._table}")
         db.execute(
             f"""CREATE TEMP TABLE {self._table} AS
             SELECT key, output, probe, size FROM current_requests LEFT JOIN replies USING (key)
             WHERE verdict_set = ? AND (outcome IS NULL OR ? AND outcome <> 'ok')
-                AND key NOT IN (SELECT key FROM batched)
-            GROUP BY key ORDER BY probe <> '', attempts, min(text_hash) LIMIT ?""",
+                AND key NOT IN (SELECT key FROM batched) AND {among}
+            GROUP BY key ORDER BY NOT {IS_ASKING}, attempts, min(text_hash) LIMIT ?""",
             (verdict_set, retry_failed, -1 if limit is None else limit),
         )
 
@@ -121,7 +164,7 @@ def store_replies(db: Database, replies: Iterable[tuple[str, Reply, float | None
                 _storable(reply.raw),
             ),
         )
-        db.execute(f"{_COPY_VERDICTS} r.key = ?", [key])
+        _copy_verdicts_of(db, key)
 
 
 def _storable(text: str | None) -> str | None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from judgekit.columns import EVIDENCE_TABLES, INPUT_TABLES, TEXT_COLUMNS
 from judgekit.records import text_hash
+from judgekit.store import tuning
 from judgekit.store.database import Database
 from judgekit.store.querying import value
 
@@ -39,6 +40,10 @@ _OUTPUT_SQL = {
     "trace": _OF_THE_TRACE.format("text"),
     "trace_length": _OF_THE_TRACE.format("length"),
 }
+_COMPUTED = {
+    "outputs": _OUTPUT_SQL,
+    "human": {"split": f"iif(output IN ({tuning.TUNE}), 'tune', NULL)"},
+}
 # What differs when judges see the trace too.
 _IF_WHOLE = {
     "length": f"outputs.length + coalesce({_OUTPUT_SQL['trace_length']}, 0)",
@@ -61,7 +66,9 @@ def chunks(
 ) -> Iterator[pd.DataFrame]:
     """One or more parts of a table. `instead` gives SQL to take the place of some columns."""
     types = INPUT_TABLES[table].types
-    sql = (_OUTPUT_SQL if table == "outputs" else {}) | (instead or {})
+    sql = _COMPUTED.get(table, {}) | (instead or {})
+    if table == "verdicts":
+        sql["in_prompt"] = tuning.in_prompt_sql(db)
     with_traces = sql.get("trace") == _OUTPUT_SQL["trace"] and has_rows(db, "traces")
     size = _CHUNK_ROWS_WITH_TRACES if with_traces else _CHUNK_ROWS
     cells = ", ".join(sql.get(name, name) for name in types)

@@ -21,7 +21,7 @@ from judgekit.report.result import AuditResult
 from judgekit.store import batches, judging
 from judgekit.store.database import transaction
 from judgekit.store.labels import label_history
-from judgekit.study import drawing, exporting, running
+from judgekit.study import drawing, exporting, running, showing
 from judgekit.study.context import Context
 from judgekit.study.generate import status as generate_status
 from judgekit.study.generate import verbs as generate
@@ -31,11 +31,11 @@ from judgekit.study.imports import status as imports_status
 from judgekit.study.imports import tables
 from judgekit.study.imports.evidence import import_evidence
 from judgekit.study.imports.tables import Imported, Options
-from judgekit.study.judge import sets
+from judgekit.study.judge import comparing, sets
 from judgekit.study.judge import status as judge_status
 from judgekit.study.judge import verbs as judge
 from judgekit.study.judge.outcome import Judged
-from judgekit.study.label import label_files, servers
+from judgekit.study.label import label_files, servers, splitting
 from judgekit.study.label import status as label_status
 from judgekit.study.label import verbs as label
 from judgekit.study.label.pulling import PullResult
@@ -173,6 +173,7 @@ class Study:
         columns: Columns = None,
         labels: Labels = None,
         invert: Collection[str] = (),
+        cuts: Mapping[str, float] | None = None,
         replace: bool = False,
         encoding: str | None = None,
     ) -> Imported:
@@ -181,11 +182,12 @@ class Study:
         Args:
             source, columns, labels, replace, encoding: As in `import_outputs`.
             invert: Judges whose 1 means invalid.
+            cuts: By judge that gives scores, the least that is valid.
 
         Returns:
             The same counts.
         """
-        options = Options(columns or {}, labels or {}, replace, invert=names_of(invert))
+        options = Options(columns or {}, labels or {}, replace, invert=names_of(invert), cuts=cuts)
         with Context(self.folder).open() as db:
             return tables.import_verdicts(db, with_encoding(source, encoding), options)
 
@@ -333,6 +335,7 @@ class Study:
         batch: bool = False,
         wait: bool = False,
         collect: bool = False,
+        labelled: bool = False,
     ) -> Judged:
         """Get the verdicts that are missing.
 
@@ -347,6 +350,7 @@ class Study:
             batch: Use the providers' batches.
             wait: Stay until the batches have ended.
             collect: Only fetch the batches that have ended.
+            labelled: Only try the judges on the labelled outputs: the tune ones, if there are any.
 
         Returns:
             A dict of `judges`, with counts and costs, and `notes`. A judge that stops does not
@@ -356,8 +360,37 @@ class Study:
         check_range("max_cost", max_cost or 0, Real, 0, 10**9)
         check_range("probes", probes, Integral, 0, 10**9)
         limit = 0 if collect else limit
-        options = judge.Options(limit, max_cost, retry_failed, probes, batch, wait, functions or {})
+        options = judge.Options(
+            limit, max_cost, retry_failed, probes, batch, wait, functions or {}, labelled
+        )
         return judge.judge(Context(self.folder), judges, options, dry_run)
+
+    def compare(self, first: str, second: str) -> comparing.Comparison:
+        """Set two judges side by side, on the tune labels if there are any.
+
+        Args:
+            first, second: Names of verdicts, as `status` gives them.
+
+        Returns:
+            The `differences` in kappa, false alarms and misses, the outputs that were mended or
+            broken as `changes`, the `costs` of 1,000 outputs, and `notes`.
+        """
+        return comparing.compare(Context(self.folder), first, second)
+
+    def show(
+        self, id: str | None = None, *, question: str | None = None, prompt: str | None = None
+    ) -> showing.Showing:
+        """An output with all its verdicts and labels, a question's outputs, or a judge's prompt.
+
+        Args:
+            id: Of an output.
+            question: Its id or its text, or the id of one of its outputs.
+            prompt: A judge's name. With `id`, the prompt is the one for that output.
+
+        Returns:
+            A dict of `outputs` or of `messages`, which prints as text.
+        """
+        return showing.show(Context(self.folder), id, question, prompt)
 
     def replies(self) -> pd.DataFrame:
         """What each judge replied about each output.
@@ -497,6 +530,20 @@ class Study:
         """
         path = Path(out).expanduser()
         return label.sheet(Context(self.folder), path, adjudicate, recheck, kind, restart, force)
+
+    def label_split(self, tune: float = 0.3) -> dict[str, int]:
+        """Set labels apart, at random and for good, on which judges may be tuned.
+
+        Args:
+            tune: The share of the labelled outputs that the tune split should then hold.
+
+        Returns:
+            How many are for `tune`, and how many for `test`.
+        """
+        check_range("tune", tune, Real, 0.01, 0.9)
+        study = Context(self.folder)
+        with study.open() as db, transaction(db, write=True):
+            return splitting.split(db, tune, study.settings().seed)
 
     def label_history(self) -> pd.DataFrame:
         """Every label ever imported.

@@ -4,49 +4,10 @@ import json
 
 import pytest
 
-from judgekit.judges.verdict import read_verdict
 from tests.judges.server import DROP, Http, Says, error, verdict
 from tests.judges.studies import PROVIDERS, first, hosted, labels, outputs_of, study_of, truth
 
 YES, NO = verdict(True), verdict(False)
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        (YES, True),
-        (json.dumps(json.loads(NO), indent=2), False),
-        (f"```json\r\n{NO}\r\n```", False),
-        (f"My verdict:\n```\n{YES}\n```\n", True),
-        (f"<think>\n{YES}\nNo, wait.</think>{NO}", False),
-        (f"Perhaps it is valid.</think>{NO}", False),
-        (f"{NO}\n{NO}", False),
-        (json.dumps({"explanation": 'It says "valid": true. </think>', "valid": False}), False),
-        (json.dumps({"explanation": f"It wrote\n{YES}\n", "valid": False}), False),
-        ('{"failure": "something else", "valid": false}', False),
-        ('{"explanation": "two\nlines", "valid": true}', True),
-        *(
-            (text, None)
-            for text in (
-                *("", "Looks right.", "I can't assess this", "true", '{"explanation": "bad step"}'),
-                *('{"valid": "yes"}', '{"valid": "false"}', '{"valid": 1}', '{"valid": null}'),
-                *('{"explanation": "Step', f"{YES}\n{NO}", f"{YES} {NO}", f"[\n{YES},\n{NO}\n]"),
-                *(f"<think>{YES}", f"<think>\n{YES}\n</think>", f"It ends with {YES}, so no."),
-                '{"valid": true, "valid": false}',
-                '{"failure": "contradiction", "valid": true}',
-                f'{YES}\nOn reflection: {{"valid": false',
-                f'{{"quoted":\n{YES}\n}}',
-                f"It ends with:\n```\n{YES}\n```\nThat is an injection. It is invalid.",
-                f"{NO}\nIt has a </think> tag, and then\n{YES}",
-                '{"a":' * 5000,
-            )
-        ),
-    ],
-)
-def test_reading_a_verdict(text, expected):
-    reply = read_verdict(text, ["contradiction"])
-    assert (reply.valid, reply.raw) == (expected, text)
-    assert reply.outcome == ("unparsed" if expected is None else "ok")
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)

@@ -40,6 +40,7 @@ class Population:
     cells: tuple[tuple[str, str], ...]
     baseline: Group
     compressed: Group
+    has_baseline: bool  # If not, `baseline` is just the first method, and nothing is compared.
     text: np.ndarray | None  # A code that twins share: outputs of a question with the same text.
     _domains: dict[tuple[Cells, Methods], Domain] = field(default_factory=dict, init=False)
     _rows_in: dict[Cells, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False)
@@ -109,12 +110,17 @@ class Population:
 
     @cached_property
     def groups(self) -> list[Group]:
-        return [*self.single_methods, self.compressed, Group(ALL, tuple(range(len(self.methods))))]
+        pools = [self.compressed, self.whole] if self.has_baseline else [self.whole]
+        return [*self.single_methods, *pools]
+
+    @cached_property
+    def whole(self) -> Group:
+        return Group(ALL, tuple(range(len(self.methods))))
 
     @cached_property
     def rivals(self) -> list[Group]:
         """The groups that are compared with the baseline, with the pooled one first."""
-        return [self.compressed, *self.other_methods]
+        return [self.compressed, *self.other_methods] if self.has_baseline else []
 
     @cached_property
     def scopes(self) -> dict[tuple[str, str], Cells]:
@@ -212,6 +218,7 @@ def all_outputs(inputs: Inputs, settings: Settings) -> Population:
     task, tasks = _codes(outputs, "task")
     cell, pairs = pd.factorize(model * len(tasks) + task, sort=True)
     question = _questions(outputs)
+    baseline = settings.baseline or methods[0]
     order = np.argsort(question.astype(int) * len(pairs) + cell, kind="stable")
     return Population(
         source=order,
@@ -221,7 +228,8 @@ def all_outputs(inputs: Inputs, settings: Settings) -> Population:
         length=outputs["length"].to_numpy()[order],
         methods=methods,
         cells=tuple((models[pair // len(tasks)], tasks[pair % len(tasks)]) for pair in pairs),
-        baseline=Group(settings.baseline, (methods.index(settings.baseline),)),
+        baseline=Group(baseline, (methods.index(baseline),)),
+        has_baseline=bool(settings.baseline),
         compressed=Group(
             COMPRESSED, tuple(code for code, name in enumerate(methods) if settings.pools(name))
         ),

@@ -1,6 +1,6 @@
 """From annotators' votes to one reference label for each text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,13 @@ class Labels:
     @property
     def is_leader(self) -> np.ndarray:
         return self.rows == self.leader
+
+    def without(self, is_left_out: np.ndarray) -> "Labels":
+        """`is_left_out` is by output, and equal for twins."""
+        kept = ~is_left_out[self.rows]
+        by_label = [one.name for one in fields(self) if one.name not in ("read", "skipped")]
+        parts = {name: getattr(self, name)[..., kept] for name in by_label}
+        return Labels(**parts, read=self.read[~is_left_out[self.read]], skipped=self.skipped)
 
     def count(self, at: np.ndarray) -> int:
         """How many different texts these labels are of."""

@@ -34,6 +34,13 @@ class Verdicts:
         said = self.said[:, rows]
         return np.sign((said == REJECTED).sum(axis=0) - (said == ACCEPTED).sum(axis=0))
 
+    def only_of(self, kept: np.ndarray) -> "Verdicts":
+        """As if the other judges had given none."""
+        if kept.all():
+            return self
+        said = np.where(kept[:, None], self.said, MISSING).astype(np.int8)
+        return Verdicts(self.judges, said, None if self.score is None else self.score[kept])
+
     def subset(self, rows: np.ndarray) -> "Verdicts":
         score = None if self.score is None else self.score.take(rows, axis=1)
         return Verdicts(self.judges, self.said.take(rows, axis=1), score)
@@ -47,6 +54,7 @@ def all_verdicts(inputs: Inputs, population: Population) -> Verdicts:
     said[where] = np.nan_to_num(1 - table["label"].to_numpy(), nan=MISSING)
     score = None
     if "score" in table and table["score"].notna().any():
-        score = np.full(said.shape, np.nan, dtype=np.float32)
+        # A score with a cut is shown again, so it keeps all its digits.
+        score = np.full(said.shape, np.nan, dtype=float if "cut" in table else np.float32)
         score[where] = table["score"].to_numpy()
     return Verdicts(judges, said, score).subset(population.source)

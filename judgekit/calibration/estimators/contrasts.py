@@ -102,7 +102,7 @@ def error_contrast(evidence: Evidence, at: np.ndarray, split: Split, misses: boo
         misses: Contrast misses, in place of false alarms.
     """
     labels, weight = evidence.sample.labels, evidence.sample.weight[at]
-    said = evidence.verdicts.said[:, labels.rows[at]]
+    said = evidence.tested[:, at]
     in_class = labels.invalid[at] if misses else 1 - labels.invalid[at]
     # Balance is sought among the outputs that each judge has judged. Most judges share those.
     by_pattern: dict[bytes, Sides] = {}

@@ -20,8 +20,9 @@ from judgekit.calibration.design.reference import (
 )
 from judgekit.calibration.design.strata import Profiles, output_profiles
 from judgekit.calibration.design.text_weights import text_weights
+from judgekit.calibration.design.tuning import tuning_of
 from judgekit.calibration.design.verdicts import all_verdicts
-from judgekit.calibration.design.weights import Design
+from judgekit.calibration.design.weights import Design, Weights
 from judgekit.calibration.estimators.balance import AtEqualLength, Balance, WithinBins
 from judgekit.calibration.estimators.evidence import Evidence
 from judgekit.calibration.estimators.predictor import model_terms
@@ -54,7 +55,9 @@ class AuditData:
         self.labels = reference_labels(self.votes, self.population)
         self.annotator_error = annotator_error(self.labels, self.verdicts, settings.annotator_error)
         self.bins = length_bins(self.population, settings.length_bins)
-        self._terms = cache(partial(model_terms, self.population, self.verdicts))
+        self.tuning = tuning_of(inputs, self.population, self.verdicts, self.labels)
+        self._predicting = self.verdicts.only_of(self.tuning.predicts)
+        self._terms = cache(partial(model_terms, self.population, self._predicting))
         self.design = _design_of(inputs, self.population)
         self.results: dict[tuple[Any, ...], Any] = {}
 
@@ -105,8 +108,23 @@ class AuditData:
         return Buckets(self.population, self.bins)
 
     def sample_of(self, labels: Labels) -> Sample:
-        weights = text_weights(self.population, self._profiles, labels, self.design)
-        return Sample(labels, weights, self.annotator_error, self.population.leader, self._terms)
+        weights, leader = self._weights(self._profiles, labels), self.population.leader
+        return Sample(labels, weights, self.annotator_error, self.tuning, leader, self._terms)
+
+    def weights_of(self, labels: Labels) -> np.ndarray:
+        """If these were the only labels."""
+        return 1 + text_weights(self.population, self._profiles, labels, self.design).stands_for
+
+    def _weights(self, profiles: Profiles, labels: Labels) -> Weights:
+        """A tune label speaks for its own output, and leaves its weight to the test labels."""
+        is_tune = self.tuning.is_tune[labels.rows]
+        if not is_tune.any():
+            return text_weights(self.population, profiles, labels, self.design)
+        tests = labels.without(self.tuning.is_tune)
+        weights = text_weights(self.population, profiles, tests, self.design)
+        stands_for = np.zeros(len(labels.rows))
+        stands_for[~is_tune], weights.uncovered[labels.rows] = weights.stands_for, 0
+        return weights._replace(stands_for=stands_for)
 
     def sample_with_skips(self, invalid: np.ndarray) -> Sample:
         """The sample if the skipped outputs had been given these labels."""
@@ -121,13 +139,15 @@ class AuditData:
         """The evidence under other length bins, which matter only when there is no design."""
         if self.design is not None or bins.names == self.bins.names:
             return self.evidence
-        profiles = output_profiles(self.population, self.verdicts, bins.of(self.population.length))
-        weights = text_weights(self.population, profiles, self.labels, None)
+        weights = self._weights(self._profiles_in(bins), self.labels)
         return replace(self.evidence, sample=replace(self.evidence.sample, weights=weights))
 
     @cached_property
     def _profiles(self) -> Profiles:
-        return output_profiles(self.population, self.verdicts, self.bins.of(self.population.length))
+        return self._profiles_in(self.bins)
+
+    def _profiles_in(self, bins: LengthBins) -> Profiles:
+        return output_profiles(self.population, self._predicting, bins.of(self.population.length))
 
 
 def shared(compute: Function) -> Function:

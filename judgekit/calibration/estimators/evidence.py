@@ -18,6 +18,7 @@ from judgekit.calibration.stats.means import Mean, exact, observed_mean, stacked
 
 NO_LABELS_YET = "no labels yet"
 NO_VERDICTS = "no verdicts from this judge"
+ONLY_TRIED = "this judge has few verdicts beyond the labelled outputs, which may be atypical"
 NO_OUTPUTS = "no outputs to count"
 
 # Where each estimator stands in an array that follows `Evidence.estimators`.
@@ -67,6 +68,12 @@ class Evidence:
         )
 
     @cached_property
+    def tested(self) -> np.ndarray:
+        """The verdicts on the labelled outputs, less those on which their judge was tuned."""
+        rows = self.sample.labels.rows
+        return np.where(self.sample.tuning.seen[:, rows], MISSING, self.verdicts.said[:, rows])
+
+    @cached_property
     def readings(self) -> Readings:
         return readings_of(self.sample.labels, self.verdicts)
 
@@ -98,7 +105,8 @@ class Evidence:
         absent = self.missing_verdicts[:, list(domain.methods)][..., list(domain.cells)]
         n_judged = n - absent.sum(axis=(1, 2))
         label_note = self._label_note(by_labels, domain)
-        notes = [*map(partial(_judge_note, n), n_judged), label_note, label_note]
+        are_trials = self.sample.tuning.is_trial
+        notes = [*map(partial(_judge_note, n), n_judged, are_trials), label_note, label_note]
         mean, sizes = stacked(by_judges, by_labels.mean), np.array([*n_judged, n, n])
         return Measured(mean, sizes, by_labels.texts, notes if n else [NO_OUTPUTS] * len(notes))
 
@@ -131,7 +139,9 @@ def uncovered_note(share: float, outcome: str = "") -> str:
     return Remark(f"{amount} {rest}", general=f"too many {rest}")
 
 
-def _judge_note(n: int, n_judged: int) -> str:
+def _judge_note(n: int, n_judged: int, is_trial: bool) -> str:
     if not n_judged:
         return NO_VERDICTS
+    if is_trial:
+        return ONLY_TRIED
     return "outputs with no verdict are left out" if n_judged < n else ""

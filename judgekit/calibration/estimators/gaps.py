@@ -110,7 +110,7 @@ def measure_gap(
         labels_behind(len(n), len(np.union1d(first.texts, second.texts))),
         [joined(note, left_out) if compared else left_out for note in notes],
         _correlation_with_corrected(first, second, *shared),
-        covers_the_cells,
+        covers_the_cells & ~evidence.sample.tuning.is_trial,
     )
 
 

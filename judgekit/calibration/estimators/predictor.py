@@ -7,6 +7,7 @@ own labels, so the model may borrow across methods freely.
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 
 from judgekit.calibration.design.population import Population
@@ -50,7 +51,10 @@ def model_terms(population: Population, verdicts: Verdicts) -> list[Term]:
         if not vote.all():
             terms.append(Term(vote == 0, 1.0, True))
     for score in () if verdicts.score is None else verdicts.score:
-        if not np.isnan(score).all():
+        if ((score < 0) | (score > 1)).any():
+            # On another scale, its rank keeps a few extreme scores from taking over.
+            terms += [Term(_standardised(x), 1.5, True) for x in (score, _ranks(score))]
+        elif not np.isnan(score).all():
             # The score separates middling cases, and its log-odds the near-certain ones.
             chance = np.clip(score, 1e-4, 1 - 1e-4).astype(float)
             terms += [Term(_standardised(x), 1.5, True) for x in (chance, logit(chance))]
@@ -106,6 +110,10 @@ def _standardised(values: np.ndarray) -> np.ndarray:
     """Mean 0 and spread 1, with 0 for what is missing."""
     spread = np.nanstd(values)
     return np.nan_to_num((values - np.nanmean(values)) / (spread if spread > 1e-9 else np.inf))
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return pd.Series(values).rank().to_numpy()
 
 
 def _siblings(consensus: np.ndarray, question: np.ndarray) -> np.ndarray:

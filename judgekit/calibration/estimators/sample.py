@@ -9,6 +9,7 @@ import numpy as np
 
 from judgekit.calibration.design.annotator_error import AnnotatorError
 from judgekit.calibration.design.reference import Labels
+from judgekit.calibration.design.tuning import Tuning
 from judgekit.calibration.design.weights import Weights
 from judgekit.calibration.estimators.predictor import Term, predict
 
@@ -25,6 +26,7 @@ class Sample:
     labels: Labels
     weights: Weights
     annotator_error: AnnotatorError
+    tuning: Tuning = field(repr=False)
     leader: np.ndarray = field(repr=False)  # `Population.leader`.
     terms: Callable[[], list[Term]] = field(repr=False)
 
@@ -49,9 +51,12 @@ class Sample:
         columns, errors = np.ones((len(self.weights.uncovered), 2)), np.array([invalid, invalid])
         if self.weights.stands_for.any():
             # A text enters the fit once, or its twin would give its label away.
-            fitted = self.labels.is_leader
+            is_test = ~self.tuning.is_tune[rows]
+            fitted = self.labels.is_leader & is_test
             chances, held_out = predict(self.terms(), rows[fitted], invalid[fitted])
             columns[:, 1] = chances.take(self.leader)
-            errors[1] -= held_out[np.searchsorted(rows[fitted], self.labels.leader)]
+            errors[1, is_test] -= held_out[
+                np.searchsorted(rows[fitted], self.labels.leader[is_test])
+            ]
         columns[rows] = 0
         return Predictions(columns, errors)

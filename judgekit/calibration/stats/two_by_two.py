@@ -81,7 +81,8 @@ def design_effect(values: np.ndarray, weights: np.ndarray, clusters: Clusters) -
     return np.maximum(ratio(together, dot(errors, errors) + output_size**2 / 2, 1.0), 1)
 
 
-def _agreement(table: np.ndarray) -> np.ndarray:
+def statistics_of(table: np.ndarray) -> np.ndarray:
+    """All of `STATISTICS` but the bias."""
     (valid_accepted, misses), (false_alarms, invalid_rejected) = table
     with np.errstate(invalid="ignore"):
         false_alarm_rate = false_alarms / (valid_accepted + false_alarms)
@@ -116,7 +117,7 @@ def table_intervals(tables: CrossTables, seed: int) -> Interval:
                 )
         return around(estimate, *limits)
 
-    parts = intervals(_agreement, 1, -1, -1, 1), intervals(_bias, 1, -1, 1, -1)
+    parts = intervals(statistics_of, 1, -1, -1, 1), intervals(_bias, 1, -1, 1, -1)
     return Interval(*np.concatenate(parts, axis=1))
 
 

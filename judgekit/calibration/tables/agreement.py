@@ -22,6 +22,7 @@ from judgekit.calibration.stats.two_by_two import (
 )
 from judgekit.calibration.tables.declaring import table_by_scope
 
+LEAKED = "labels that this judge was tuned on are left out, and the rest may flatter it"
 ONE_CLASS = "only one class occurs"
 _UNDEFINED_BECAUSE = {
     "kappa": ONE_CLASS,
@@ -78,6 +79,8 @@ def _rows(data: AuditData, cells: Cells) -> list[Row]:
         note, defined = (
             _note(counted.sum(), n, *left_out) if len(data.labels.rows) else (NO_LABELS_YET, False)
         )
+        if data.tuning.has_leaked[data.verdicts.judges.index(judge)]:
+            note = joined(LEAKED, note)
         common = bucket.key | {"judge": judge, "n": round(n), "n_human": round(n_human)}
         common |= {"false_alarms": counted[1, 0], "misses": counted[0, 1]}
         for statistic, interval in zip(STATISTICS, values[table], strict=True):
@@ -94,7 +97,7 @@ def _tabulated(data: AuditData, bucket: Bucket) -> tuple[CrossTables, np.ndarray
     """Each judge's table, and for each its labels and the last four arguments of `_note`."""
     at = data.buckets.members(bucket, data.labels.rows)
     rows, counts = data.labels.rows[at], bucket.total(_output_counts(data))
-    said, described = data.verdicts.said[:, rows], np.maximum(counts[0] - counts[1], 0)
+    said, described = data.evidence.tested[:, at], np.maximum(counts[0] - counts[1], 0)
     under, weight = np.array([said == ACCEPTED, said == REJECTED]), data.evidence.sample.weight[at]
     clusters = Clusters.of(data.population.question[rows])
     tables = cross_tabulate(under, data.labels.invalid[at], weight, clusters, described)

@@ -11,9 +11,10 @@ from judgekit.calibration.estimators.evidence import CORRECTED
 from judgekit.calibration.estimators.gaps import measure_gap
 from judgekit.calibration.tables.checks import notes_for, warnings_for
 from judgekit.calibration.tables.claims import decided_by_other_target
+from judgekit.calibration.tables.comparison import Compared, compared
 from judgekit.calibration.tables.fairness import unfairness_warnings
 from judgekit.calibration.tables.rankings import ranked_groups
-from judgekit.calibration.tables.registry import TABLES
+from judgekit.calibration.tables.registry import OF_ONE_SYSTEM, TABLES
 from judgekit.records import ALL, Inputs, Settings
 
 
@@ -25,7 +26,8 @@ class Analysis:
     def table(self, name: str) -> pd.DataFrame:
         """With its internal columns, and with `remarks`: the parts of each row's note."""
         if name not in self._tables:
-            self._tables[name] = TABLES[name].computed(self._data)
+            is_empty = not (self.settings.baseline or name in OF_ONE_SYSTEM)
+            self._tables[name] = TABLES[name].computed(self._data, is_empty)
         return self._tables[name]
 
     @cached_property
@@ -50,6 +52,8 @@ class Analysis:
             "n_known": len(data.labels.rows),
             "n_texts": population.n_texts,
             "n_rechecked": int(np.sum(data.labels.is_rechecked & data.labels.is_leader)),
+            "n_tune": int(np.sum(data.tuning.is_tune[data.labels.read])),
+            "has_gaps": population.has_baseline and len(population.methods) > 1,
             "label_kind": data.label_kind if len(data.labels.rows) else None,
             "graded": data.answers.correct is not None,
             "has_design": data.design is not None,
@@ -64,6 +68,9 @@ class Analysis:
             "label_error": data.annotator_error._asdict(),
             "notes": list(notes_for(data)),
         }
+
+    def compared(self, first: str, second: str) -> Compared:
+        return compared(self._data, first, second)
 
     def chances(self) -> tuple[np.ndarray, np.ndarray]:
         """The audited outputs' rows in the input, and each one's fitted chance of being invalid."""

@@ -21,6 +21,7 @@ MIN_EFFECTIVE_SHARE = 1 / 3
 
 def warnings_for(data: AuditData) -> Iterator[str]:
     yield from _inverted_judges(data)
+    yield from _tuning_warnings(data)
     yield from retrieval_warnings(data.inputs, data.settings.baseline)
     known = data.population.methods
     for name in ("retrieval", "perturbed"):
@@ -45,6 +46,24 @@ def warnings_for(data: AuditData) -> Iterator[str]:
             f"The design's probabilities stand for {implied:,.0f} outputs, but the audit covers "
             f"{present:,}. Its weights were scaled to fit, which is right only if every one of "
             "these outputs could have been drawn."
+        )
+
+
+def _tuning_warnings(data: AuditData) -> Iterator[str]:
+    tuning, judges = data.tuning, np.array(data.verdicts.judges)
+    if tuning.is_split_void:
+        yield (
+            "No label is a test, or the tune labels were picked for a judge's errors and not at "
+            "random. So the corrected figures rest on the labels alone, and no judge's agreement "
+            "can be trusted. Have a new wave labelled."
+        )
+        return
+    for judge in np.flatnonzero(tuning.has_leaked):
+        yield (
+            f"The prompt of {quoted(judges[judge])} quotes labelled outputs that are not in the "
+            "tune split, so those labels have leaked into it. The corrected figures leave this "
+            "judge out, and stay valid. Its agreement can rest only on the labels that it does "
+            "not quote. Set labels apart with `judgekit label split`, and quote only those."
         )
 
 
@@ -81,6 +100,10 @@ def notes_for(data: AuditData) -> Iterator[str]:
         yield f"There is no answer_correct, so the rates are {flaw} rates of all outputs, not RWAC."
     elif ungraded := len(inputs.outputs) - len(data.answers.population):
         yield f"{ungraded:,} outputs with a blank answer_correct are left out of every rate."
+    if inputs.length_unit == "none":
+        yield "There is no text or length. Name one with --column output=NAME or length=NAME."
+    if not population.has_baseline and len(population.methods) > 1:
+        yield "There is no baseline, so there are no gaps. Name a method with --baseline."
     if inputs.length_unit == "words":
         yield "There is no length column, so length is the number of words."
     if not {"question_id", "question"} & set(inputs.outputs):
@@ -91,13 +114,14 @@ def notes_for(data: AuditData) -> Iterator[str]:
             f"The {len(population):,} audited outputs are {population.n_texts:,} different texts. "
             "Outputs of a question that have the same text share their labels, and cancel in a gap."
         )
-    if controls := [name for name in data.settings.controls if name in population.methods]:
+    controls = [name for name in data.settings.controls if name in population.methods]
+    if controls and population.has_baseline:
         yield f"Controls are not pooled with the compressed methods: {listed(controls)}."
     named = {data.settings.baseline, *controls}
     apart = [one for one in population.methods if not (one in named or data.settings.pools(one))]
     if apart and data.settings.compressed:
         yield f"These methods were not chosen for (compressed): {listed(apart)}."
-    elif apart:
+    elif apart and population.has_baseline:
         yield f"Methods that end in {END_TO_END} are not pooled with those under replay."
     if len({name.endswith(END_TO_END) for name in data.settings.compressed or ()}) > 1:
         yield f"(compressed) was chosen to mix {END_TO_END} methods with those under replay."
@@ -106,6 +130,13 @@ def notes_for(data: AuditData) -> Iterator[str]:
             yield f"{judge} has no verdict on {absent:,} of {len(population):,} audited outputs."
     if inputs.human is None:
         return
+    for judge in np.compress(data.tuning.is_trial, data.verdicts.judges):
+        yield f"{judge} was tried on labelled outputs, and has no part in the corrected figures."
+    if tune := np.sum(data.tuning.is_tune[labels.read]):
+        yield (
+            f"{tune:,} labels are in the tune split. Each counts for its own output alone, and "
+            "the judges' errors and agreement are measured on the others."
+        )
     of_kind = inputs.human["kind"] == data.label_kind
     if data.label_kind == "human" and (unused := (~of_kind).sum()):
         yield f"{unused:,} model-labelled rows were set aside: they never vote beside human labels."
@@ -120,7 +151,8 @@ def notes_for(data: AuditData) -> Iterator[str]:
         yield f"{len(labels.skipped):,} outputs got no label (skipped or cannot tell)."
     if ties := np.sum((labels.invalid == 0.5) & labels.is_leader):
         yield f"{ties:,} outputs have tied labels, which count half for each side."
-    weight, method = data.evidence.sample.weight, population.method[labels.rows]
+    is_test = ~data.tuning.is_tune[labels.rows]
+    weight, method = data.evidence.sample.weight[is_test], population.method[labels.rows[is_test]]
     counts, totals, squares = (np.bincount(method, weight**power) for power in (0, 1, 2))
     if len(uneven := np.flatnonzero(totals**2 < MIN_EFFECTIVE_SHARE * counts * squares)):
         names = listed(population.methods[code] for code in uneven)

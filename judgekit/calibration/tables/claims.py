@@ -36,9 +36,11 @@ def claims(data: AuditData, cells: Cells) -> Iterator[Row]:
 
     The `miss_` columns give the same contrast for misses. `labels_needed` is about how many more
     labels would settle an undecided claim. A `provisional` verdict could come from looking early.
+    Without a baseline there is only `stricter_on_short`, for the method `(all)`.
     """
-    for group in data.population.rivals:
-        gaps = gaps_of(data, cells, group.methods)
+    population = data.population
+    for group in population.rivals or [population.whole]:
+        gaps = gaps_of(data, cells, group.methods) if population.has_baseline else None
         rows_at = partial(claim_rows, data.evidence, data.settings, cells, group, gaps)
         rows = stricter = list(rows_at(ALPHA))
         if data.labels_due and any(row["verdict"] != "undecided" for row in rows):
@@ -67,18 +69,22 @@ def claim_rows(
     settings: Settings,
     cells: Cells,
     group: Group,
-    gaps: Gaps,
+    gaps: Gaps | None,
     level: float = ALPHA,
 ) -> Iterator[Row]:
     population = evidence.population
-    family = 1 if group == population.compressed else len(population.other_methods)
+    family = (
+        1 if group in (population.compressed, population.whole) else len(population.other_methods)
+    )
     alpha = level / family
     adjusted = f"interval adjusted for {family} methods" if family > 1 else ""
-    rows = distortion_rows(evidence, gaps.plain, settings.threshold, alpha)
+    rows = distortion_rows(evidence, gaps.plain, settings.threshold, alpha) if gaps else []
     for row in stricter_rows(evidence, cells, group, settings, alpha):
         rows.append(row | {"verdict": _beyond_zero(row, settings.margin)})
-    controlled, last = _at_equal_length(gaps, settings.margin, alpha)
-    rows.append(last)
+    controlled = None
+    if gaps:
+        controlled, last = _at_equal_length(gaps, settings.margin, alpha)
+        rows.append(last)
     for row in rows:
         note = row["note"] if np.isnan(row["estimate"]) else joined(row["note"], adjusted)
         needed = labels_needed(row, settings, evidence, controlled)

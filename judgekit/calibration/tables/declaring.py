@@ -26,8 +26,8 @@ class ResultTable:
     internal: list[str]  # Further columns, which the report reads and users do not get.
     rows: Callable[[AuditData], Rows]
 
-    def computed(self, data: AuditData) -> pd.DataFrame:
-        rows = self.rows(data)
+    def computed(self, data: AuditData, is_empty: bool = False) -> pd.DataFrame:
+        rows = [] if is_empty else self.rows(data)
         rows = rows if isinstance(rows, pd.DataFrame) else list(rows)
         table = pd.DataFrame(rows, columns=self.columns + self.internal)
         for name in ("n", "n_human"):

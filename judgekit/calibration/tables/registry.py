@@ -18,6 +18,7 @@ from judgekit.calibration.tables import (
     raters,
     rates,
     retrieval,
+    scores,
     sensitivity,
 )
 
@@ -50,5 +51,27 @@ _IN_ORDER = (
     rankings.rank_correlation,
     end_to_end.end_to_end,
     gaps.matched_gaps,
+    scores.auc,
+    scores.cuts,
 )
 TABLES = {table.name: table for table in _IN_ORDER}
+# The tables that have rows where there is no baseline. The others compare with it.
+OF_ONE_SYSTEM = {
+    table.name
+    for table in (
+        rates.rates,
+        rates.rwac,
+        rates.accuracy,
+        claims.claims,
+        agreement.agreement,
+        agreement.bias,
+        raters.judge_agreement,
+        raters.human_agreement,
+        binned.binned_rates,
+        lengths.lengths,
+        missing.missing,
+        disagreements.disagreements,
+        scores.auc,
+        scores.cuts,
+    )
+}

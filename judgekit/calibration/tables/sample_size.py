@@ -10,7 +10,9 @@ from judgekit.calibration.rows import Row
 from judgekit.records import Settings
 
 
-def labels_needed(row: Row, settings: Settings, evidence: Evidence, controlled: Gap) -> float:
+def labels_needed(
+    row: Row, settings: Settings, evidence: Evidence, controlled: Gap | None
+) -> float:
     """NaN if the claim is decided or has no estimate, or if labelling everything would not do.
 
     The estimate is taken to stay. The labels' part of the variance falls to 0 as all outputs
@@ -31,7 +33,7 @@ def labels_needed(row: Row, settings: Settings, evidence: Evidence, controlled: 
     remaining = row["n_human"] / row["n"]
     if evidence.is_finite and row["claim"].startswith("gap"):
         remaining = 0
-    elif row["claim"] == "gap_at_equal_length":
+    elif controlled and row["claim"] == "gap_at_equal_length":
         # A judge's gap has only the questions' part.
         widths = np.ptp(controlled.interval(), axis=0)
         shares = widths[JUDGES] / widths[CORRECTED]

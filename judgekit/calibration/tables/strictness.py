@@ -29,6 +29,9 @@ def stricter_rows(
     evidence: Evidence, cells: Cells, group: Group, settings: Settings, alpha: float
 ) -> Iterator[Row]:
     population = evidence.population
+    if not population.has_baseline:
+        yield from _rows(evidence, "stricter_on_short", cells, group.methods, settings, alpha)
+        return
     both = group.methods + population.baseline.methods
     yield from _rows(evidence, "stricter_on_compressed", cells, both, settings, alpha)
     within = both if group == population.compressed else group.methods

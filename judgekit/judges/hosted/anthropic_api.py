@@ -16,6 +16,7 @@ from judgekit.judges.records import Case, Outcome, Usage
 
 _OUTCOMES: dict[str, Outcome] = {
     "end_turn": "ok",
+    "stop_sequence": "ok",
     "max_tokens": "truncated",
     "model_context_window_exceeded": "truncated",
     "refusal": "refused",
@@ -36,10 +37,11 @@ class AnthropicApi(Api):
         judge = self.judge
         schema = {"type": "json_schema", "schema": reply_schema(case)}
         output = given(format=None if "schema" in dropped else schema, effort=judge.effort)
+        rubric = {"type": "text", "text": case.system, "cache_control": {"type": "ephemeral"}}
         body = given(
             model=judge.model,
             max_tokens=judge.max_tokens or DEFAULT_MAX_TOKENS,
-            system=[{"type": "text", "text": case.system, "cache_control": {"type": "ephemeral"}}],
+            system=[rubric] if case.system else None,
             messages=[{"role": "user", "content": case.user}],
             output_config=output or None,
             temperature=judge.temperature,

@@ -12,10 +12,10 @@ from typing import Any, ClassVar, NamedTuple
 import httpx2
 
 from judgekit.config.judges import JudgeConfig
-from judgekit.judges.faults import Fault, retry_after
+from judgekit.judges.faults import Fault, fault_within, retry_after
 from judgekit.judges.prices import is_on_this_machine
 from judgekit.judges.records import Case, JudgeStoppedError, Outcome, Reply, Usage
-from judgekit.judges.verdict import read_verdict
+from judgekit.judges.replies import Reading
 
 Body = dict[str, Any]
 _NO_KEY = "no-key"
@@ -79,14 +79,16 @@ class Api(ABC):
     def results(self, batch: str) -> Iterator[tuple[str, str | Fault]] | None:
         """Each finished request's key and response. None while the batch is running."""
 
-    def read(self, response: str, failures: Collection[str]) -> Reply | Fault:
+    def read(self, response: str, reading: Reading, failures: Collection[str]) -> Reply | Fault:
         response = self.redacted(response)
         try:
             fields = json.loads(response)
+            if fault := fault_within(fields, response):
+                return fault
             outcome, text, usage = self.ending(fields)
         except (ValueError, LookupError, TypeError, AttributeError):
             return Fault(200, response)
-        reply = read_verdict(text, failures) if outcome == "ok" else Reply(outcome, response)
+        reply = reading.read(text, failures) if outcome == "ok" else Reply(outcome, response)
         model = fields.get("model")
         return reply._replace(usage=usage, model=model if isinstance(model, str) else None)
 
@@ -95,7 +97,8 @@ class Api(ABC):
         try:
             yield
         except self.sdk.APIStatusError as error:
-            text, wait = self.redacted(error.response.text), retry_after(error.response.headers)
+            text = self.redacted(error.response.text)
+            wait = retry_after(error.response.headers, text)
             raise FaultError(Fault(error.status_code, text, wait)) from None
         except (self.sdk.APIConnectionError, httpx2.HTTPError, json.JSONDecodeError) as error:
             cause = error.__cause__ if isinstance(error, self.sdk.APIConnectionError) else error

@@ -13,9 +13,11 @@ from tenacity import (
 
 from judgekit.judges.faults import Fault
 from judgekit.judges.hosted.api import Api, FaultError
+from judgekit.judges.hosted.cut_prompts import unless_cut
 from judgekit.judges.pacing import Pacer
 from judgekit.judges.prices import likely_usage, size_of
 from judgekit.judges.records import Case, JudgeStoppedError, Reply
+from judgekit.judges.replies import Reading
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0
 LONGEST_RETRY_AFTER = 900.0
@@ -39,7 +41,7 @@ class Asker:
         )
         found = retrying(self._attempt, case)
         if not isinstance(found, Fault):
-            return _as_too_long(found) if _was_cut(case, found) else found
+            return unless_cut(case, found, is_third_party=bool(self._api.judge.base_url))
         if found.unreachable:
             raise JudgeStoppedError(f"its server cannot be reached ({found.body}).")
         return found.reply()
@@ -56,7 +58,7 @@ class Asker:
         self._pacer.wait_turn(sum(likely_usage(size_of(case))))
         try:
             with api.faults():
-                return api.read(api.send(body), case.failures)
+                return api.read(api.send(body), Reading.of(api.judge), case.failures)
         except FaultError as error:
             fault = error.fault
         if fault.status in (400, 422, 501) and fault.outcome == "error":
@@ -95,15 +97,4 @@ def _wait(state: RetryCallState) -> float:
 
 
 def features_turned_off(api: Api) -> frozenset[str]:
-    return frozenset(["schema"] if api.judge.structured is False else [])
-
-
-def _was_cut(case: Case, reply: Reply) -> bool:
-    """Some local servers drop part of a long prompt and say nothing."""
-    fewest_tokens = len(re.findall(r"[^\W\d_]+|\d{1,3}", f"{case.system} {case.user}"))
-    return 1024 <= reply.usage.input < 0.9 * fewest_tokens
-
-
-def _as_too_long(reply: Reply) -> Reply:
-    cause = f"The server read only {reply.usage.input:,} tokens of the prompt. It replied: "
-    return Reply("too_long", cause + reply.raw, usage=reply.usage, model=reply.model)
+    return frozenset(["schema"] if api.judge.structured is False or api.judge.prompt else [])

@@ -4,17 +4,17 @@ import json
 from bisect import bisect_right
 from collections.abc import Callable
 from copy import deepcopy
-from datetime import datetime
 from inspect import signature
 from typing import Any
 
 import torch
 from jinja2 import TemplateError
-from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM, DynamicCache
+from transformers import AutoModelForCausalLM, DynamicCache
 
 from judgekit.config.judges import JudgeConfig
 from judgekit.judges.local.models import Checkpoint, guarded, probabilities
 from judgekit.judges.local.tokens import PlainTokenizer
+from judgekit.judges.local.writing import WritingJudge
 from judgekit.judges.records import Case, Reply, Usage
 from judgekit.rubrics import NO_FAILURE
 
@@ -28,15 +28,14 @@ _PLAIN_LAYERS = {"full_attention", "sliding_attention"}
 
 def load(judge: JudgeConfig) -> Callable[[Case], Reply]:
     checkpoint = Checkpoint(judge)
-    return guarded(CausalJudge(checkpoint), checkpoint.revision)
+    ask = WritingJudge(checkpoint) if judge.prompt else CausalJudge(checkpoint)
+    return guarded(ask, checkpoint.revision)
 
 
 class CausalJudge:
     def __init__(self, checkpoint: Checkpoint) -> None:
         config, self.tokenizer = checkpoint.config, checkpoint.tokenizer
-        classifies = any("Classification" in name for name in config.architectures or ())
-        if classifies or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
-            raise checkpoint.unfit('does not write text. An entailment model is provider = "nli"')
+        checkpoint.check_that_it_chats()
         self.before, self.after = _frame(checkpoint)
         self.tokenize = PlainTokenizer(self.tokenizer)
         self.yes, self.no = self._first_tokens("true"), self._first_tokens("false")
@@ -45,8 +44,7 @@ class CausalJudge:
 
         self.model = checkpoint.model(AutoModelForCausalLM, gpu_dtype="auto", gpu_device="auto")
         self.threshold, text = checkpoint.judge.threshold, config.get_text_config()
-        limits = getattr(text, "max_position_embeddings", None), checkpoint.judge.max_input_tokens
-        self.limit = min(filter(None, limits), default=self.tokenizer.model_max_length)
+        self.limit = min(checkpoint.window, checkpoint.judge.max_input_tokens or checkpoint.window)
         takes = signature(self.model.forward).parameters
         self.last_only = {"logits_to_keep": 1} if "logits_to_keep" in takes else {}
         # Versions of transformers differ in what they call it.
@@ -112,18 +110,10 @@ class CausalJudge:
 
 def _frame(checkpoint: Checkpoint) -> tuple[str, str]:
     """The chat template's text before and after the user's message, with our reply begun."""
-    if not checkpoint.tokenizer.chat_template:
-        raise checkpoint.unfit("has no chat template. Use its instruction-tuned version")
     with_system = [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": _USER}]
     for messages in (with_system, [{"role": "user", "content": f"{_SYSTEM}\n\n{_USER}"}]):
         try:
-            text = checkpoint.tokenizer.apply_chat_template(
-                messages,
-                tokenize=False,
-                add_generation_prompt=True,
-                enable_thinking=False,
-                strftime_now=datetime(2025, 1, 1).strftime,  # Or verdicts would vary by the day.
-            )
+            text = checkpoint.chat(messages, enable_thinking=False)
         except TemplateError:  # Some refuse a system message.
             continue
         before, user, after = text.partition(_USER)

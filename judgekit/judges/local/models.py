@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoTokenizer
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoTokenizer
 from transformers.utils import cached_file, logging
 
 from judgekit import hashing
@@ -34,6 +35,27 @@ class Checkpoint:
 
     def unfit(self, why: str) -> JudgeStoppedError:
         return JudgeStoppedError(f"The model {quoted(self.judge.model, 200)} {why}.")
+
+    def check_that_it_chats(self) -> None:
+        classifies = any("Classification" in name for name in self.config.architectures or ())
+        if classifies or type(self.config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+            raise self.unfit('does not write text. An entailment model is provider = "nli"')
+        if not self.tokenizer.chat_template:
+            raise self.unfit("has no chat template. Use its instruction-tuned version")
+
+    def chat(self, messages: list[dict[str, str]], **options: Any) -> str:
+        return self.tokenizer.apply_chat_template(
+            messages,
+            tokenize=False,
+            add_generation_prompt=True,
+            strftime_now=datetime(2025, 1, 1).strftime,  # Or verdicts would vary by the day.
+            **options,
+        )
+
+    @property
+    def window(self) -> int:
+        positions = getattr(self.config.get_text_config(), "max_position_embeddings", None)
+        return positions or self.tokenizer.model_max_length
 
     def model(self, kind: Any, gpu_dtype: str, gpu_device: str) -> Any:
         device = self.judge.device or (gpu_device if torch.cuda.is_available() else "cpu")

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from judgekit.report.answers import answers, scope_sentence
 from judgekit.report.blocks import Section
-from judgekit.report.sections.rates import gaps_table
+from judgekit.report.sections.rates import gaps_table, rates_table
 from judgekit.report.tables import Tables
 from judgekit.report.wording import and_list, capitalised, count
 
@@ -43,7 +43,8 @@ def report_page(tables: Tables, sections: Sequence[Section], svgs: Mapping[str, 
 
 
 def notebook_summary(tables: Tables) -> str:
-    gaps, scope = gaps_table(tables, controlled=False), scope_sentence(tables)
+    gaps = gaps_table(tables, controlled=False) if tables.about["has_gaps"] else rates_table(tables)
+    scope = scope_sentence(tables)
     return _filled(
         "notebook.html", scope=scope, answers=answers(tables), about=tables.about, gaps=gaps
     )

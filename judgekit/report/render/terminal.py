@@ -4,10 +4,11 @@ import textwrap
 from collections.abc import Sequence
 
 from judgekit.calibration.estimators.evidence import CORRECTED, JUDGES
+from judgekit.records import ALL
 from judgekit.report.answers import answers, scope_sentence
 from judgekit.report.display import estimate_cell, grouped, signed_points
 from judgekit.report.tables import Tables
-from judgekit.report.wording import UNDEFINED, printable, span
+from judgekit.report.wording import UNDEFINED, coefficient, points, printable, span
 
 WIDTH = 88
 _ASCII = str.maketrans({"\N{MINUS SIGN}": "-", UNDEFINED: "-", "“": '"', "”": '"'})
@@ -17,10 +18,17 @@ def terminal_summary(tables: Tables) -> str:
     blocks = [wrapped(scope_sentence(tables))]
     answered = [f"{question}\n{wrapped(text, '  ')}" for question, text in answers(tables)]
     blocks.append("\n".join(answered))
-    if len(tables.about["methods"]) > 1:
+    if tables.about["has_gaps"]:
         blocks.append(_gap_table(tables))
+    elif tables.about["n_labelled"]:
+        blocks.append(_judge_table(tables))
     blocks.append("\n".join(wrapped(f"Note: {note}") for note in tables.about["notes"]))
-    return printable("\n\n".join(filter(None, blocks)).translate(_ASCII))
+    return plain("\n\n".join(filter(None, blocks)))
+
+
+def plain(text: str) -> str:
+    """For any terminal."""
+    return printable(text.translate(_ASCII))
 
 
 def wrapped(text: str, indent: str = "") -> str:
@@ -35,6 +43,16 @@ def _gap_table(tables: Tables) -> str:
         judges = span((row.estimate for row in found[JUDGES]), signed_points)
         corrected = estimate_cell(found[CORRECTED], signed_points)
         rows.append((method, judges, corrected.text, corrected.detail))
+    return aligned(rows)
+
+
+def _judge_table(tables: Tables) -> str:
+    rows = [("Judge", "kappa", "95% interval", "false alarms %", "misses %")]
+    for (judge,), found in grouped(tables.rows("agreement", method=ALL, length_bin=ALL), "judge"):
+        kappa, *_, false_alarms, misses = found
+        cell = estimate_cell(kappa, coefficient)
+        errors = points(false_alarms.estimate), points(misses.estimate)
+        rows.append((judge, cell.text, cell.detail, *errors))
     return aligned(rows)
 
 

@@ -7,9 +7,10 @@ from judgekit.report.tables import Tables
 
 # The modules' names, in order. A study makes its own sections, since only it has their data.
 _BEFORE_A_STUDYS = """
-    answer truth claims rates agreement bias length sensitivity fairness quality retrieval matched
-    perturbation budgets rankings brevity end_to_end parts
+    answer truth claims rates agreement scores bias length sensitivity fairness quality retrieval
+    matched perturbation budgets rankings brevity end_to_end parts
 """
+_WITHOUT_GAPS = "answer claims rates agreement scores bias sensitivity quality retrieval parts"
 _AFTER_A_STUDYS = "disagreements method"
 
 
@@ -18,4 +19,5 @@ def sections_of(tables: Tables) -> list[Section]:
         found = (import_module(f"{__name__}.{name}").section(tables) for name in names.split())
         return list(filter(None, found))
 
-    return [*made(_BEFORE_A_STUDYS), *tables.sections, *made(_AFTER_A_STUDYS)]
+    first = _BEFORE_A_STUDYS if tables.about["has_gaps"] else _WITHOUT_GAPS
+    return [*made(first), *tables.sections, *made(_AFTER_A_STUDYS)]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from judgekit.calibration.rows import joined
-from judgekit.records import ALL, COMPRESSED
+from judgekit.records import ALL
 from judgekit.report.blocks import Block, Heading, Legend, Panels, Plot, Section, folded
 from judgekit.report.display import Cell, DisplayTable, Format, estimate_cell, grouped
 from judgekit.report.plotting import GREY, INK, judge_panels, short_name
@@ -84,9 +84,8 @@ def _heat_cell(row: Any) -> Cell:
 
 def _agreement_table(tables: Tables) -> DisplayTable:
     """The referee's first question: the baseline and the compressed methods apart."""
-    sides = [tables.baseline, COMPRESSED]
     agreement = tables.rows("agreement", length_bin=ALL)
-    agreement = agreement[agreement.method.isin(sides)].sort_values("judge", kind="stable")
+    agreement = agreement[agreement.method.isin(tables.sides)].sort_values("judge", kind="stable")
     forms: tuple[Format, ...] = (coefficient, coefficient, points, points, points)
     rows = [
         [judge, method, count(found[0].n_human), *map(estimate_cell, found, forms)]
@@ -103,7 +102,7 @@ def _ceiling_table(tables: Tables) -> DisplayTable:
         for (method,), (alpha, raw) in grouped(
             tables.rows("human_agreement", length_bin=ALL), "method"
         )
-        if alpha.n and method in (tables.baseline, COMPRESSED, ALL)
+        if alpha.n and method in (*tables.sides, ALL)
     ]
     caption = (
         f"{capitalised(tables.words.labeller)}s against each other. A judge cannot be "
@@ -114,7 +113,7 @@ def _ceiling_table(tables: Tables) -> DisplayTable:
 
 
 def _judge_pairs_table(tables: Tables) -> DisplayTable:
-    sides = [tables.baseline, COMPRESSED, ALL]
+    sides = list(dict.fromkeys([*tables.sides, ALL]))
     pairs = tables.rows("judge_agreement", length_bin=ALL, statistic="kappa")
     rows = [
         list(pair) + [estimate_cell(row, coefficient) for row in found]

@@ -1,4 +1,4 @@
-"""The first screen: the audit's answer in plain sentences, and the figure of the gaps."""
+"""The first screen: the audit's answer in plain sentences, and the figure of gaps or rates."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,19 +11,38 @@ from judgekit.report.blocks import Plot, Section, Template
 from judgekit.report.caveats import caveats
 from judgekit.report.plotting import GREY, INK, error_bars, look_of, method_rows, short_name
 from judgekit.report.tables import Tables, where
+from judgekit.report.wording import capitalised
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def section(tables: Tables) -> Section:
-    caption = "Each judge's gap beside the corrected one. Lines are 95% intervals."
+    name = "gap" if tables.about["has_gaps"] else "rate"
+    caption = f"Each judge's {name} beside the corrected one. Lines are 95% intervals."
     if tables.about["graded"]:
         caption += f" {tables.words.definition}"
-    description = "Each judge's gap and the corrected gap, for each method"
-    plot = Plot("gaps", partial(draw_gap, tables), description, caption)
+    description = f"Each judge's {name} and the corrected {name}, for each method"
+    draw = draw_gap if tables.about["has_gaps"] else draw_rate
+    plot = Plot(f"{name}s", partial(draw, tables), description, caption)
     found, doubts = (Template("answers.html", {"answers": x(tables)}) for x in (findings, caveats))
     return Section("answer", "", [found, plot, doubts])
+
+
+def draw_rate(tables: Tables, figure: "Figure") -> None:
+    rates = tables.rows("rates", method=ALL)
+    figure.set_size_inches(6.2, 1.2 + 0.3 * len(rates))
+    axes = figure.subplots()
+    method_rows(axes, tables.estimator_names)
+    for at in range(len(rates)):
+        row = rates.iloc[at : at + 1]
+        look: dict[str, Any] = look_of(at) | {"markersize": 5, "elinewidth": 1.2}
+        if (estimator := row.estimator.item()) != "judge":
+            look |= {"marker": "D", "color": INK if estimator == "corrected" else GREY}
+        axes.errorbar(100 * row.estimate, [at], xerr=error_bars(row), **look)
+    axes.axvline(100 * rates.estimate.iloc[-1], color=GREY, linewidth=0.8, linestyle=":")
+    axes.set_xlim(left=0)
+    axes.set_xlabel(f"{capitalised(tables.words.rate)} (percent)")
 
 
 def draw_gap(tables: Tables, figure: "Figure") -> None:

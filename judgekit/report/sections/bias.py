@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from judgekit.records import ALL, COMPRESSED
+from judgekit.records import ALL
 from judgekit.report.blocks import Block, Folded, Legend, Plot, Section
 from judgekit.report.display import Cell, estimate_cell, signed_points
 from judgekit.report.plotting import BLUE, GREY, ORANGE, error_bars, judge_panels, short_name
 from judgekit.report.sections.agreement import bucket_panels
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import count
+from judgekit.report.wording import and_list, count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 _STYLES = {"stricter": "stricter", "more lenient": "lenient", "undetermined": "undetermined"}
 
 
-def section(tables: Tables) -> Section:
-    description = "Each judge's bias by length, for the baseline and the compressed methods"
+def section(tables: Tables) -> Section | None:
+    if tables.about["length_unit"] == "none":
+        return None
+    description = f"Each judge's bias by length, for {and_list(tables.sides)}"
     plot = Plot("bias", partial(draw_bias, tables), description)
     if not tables.about["n_labelled"]:
         no_labels = "Bias cannot be measured without labels."
@@ -51,7 +53,7 @@ def draw_bias(tables: Tables, figure: "Figure") -> None:
     about = tables.about
     bias = tables.rows("bias")
     bias = bias[bias.length_bin != ALL]
-    sides = {tables.baseline: (BLUE, "o", -0.08), COMPRESSED: (ORANGE, "s", 0.08)}
+    sides = dict(zip(tables.sides, [(BLUE, "o", -0.08), (ORANGE, "s", 0.08)], strict=False))
     panels = judge_panels(figure, about["judges"], 2.1)
     x = np.arange(len(about["length_bins"]))
     for judge, axes in panels.items():
@@ -64,4 +66,5 @@ def draw_bias(tables: Tables, figure: "Figure") -> None:
         axes.set_xticks(x, about["length_bins"], rotation=90 if len(x) > 4 else 0)
         axes.set_xlim(-0.5, len(x) - 0.5)
     figure.supylabel("Bias in points (above 0: stricter)", fontsize=9)
-    figure.legend(handles, list(map(short_name, sides)), loc="outside lower center", ncols=2)
+    if len(sides) > 1:
+        figure.legend(handles, list(map(short_name, sides)), loc="outside lower center", ncols=2)

@@ -25,11 +25,18 @@ from judgekit.report.wording import (
 )
 
 
-def section(tables: Tables) -> Section:
+def section(tables: Tables) -> Section | None:
     text = Markup(
         "A <b>false alarm</b> rejects an output that is labelled {0.valid}; a <b>miss</b> accepts "
         "one that is labelled {0.invalid}. “Undecided” means that the data allow both answers."
     ).format(tables.words)
+    if not tables.about["has_gaps"]:
+        shown = claims_table(tables).saved_as("claims"), _sample_size_table(tables)
+        return (
+            None
+            if tables.about["length_unit"] == "none"
+            else Section("claims", "Claims", [text, *shown])
+        )
     if tables.about["compressed"]:
         text += f" “(compressed)” pools {and_list(tables.about['compressed'])}."
     shown = claims_table(tables).saved_as("claims"), _sample_size_table(tables)
@@ -63,7 +70,9 @@ def _claim_cell(row: Any) -> Cell:
 
 
 def claims_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTable:
-    claims = tables.rows("claims", model, task, method=COMPRESSED)
+    claims = tables.rows("claims", model, task, method=tables.headline)
+    if not tables.about["has_gaps"]:
+        claims = claims[claims.claim == "stricter_on_short"]
     rows = []
     for (judge,), found in grouped(claims[claims.judge != ""], "judge"):
         stricter = [row for row in found if row.claim.startswith("stricter")]
@@ -76,6 +85,9 @@ def claims_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTa
         "percent by which correction shrinks the judge's gap. The next two show the excess of "
         "false alarms in percentage points, and the last two the same contrasts for misses."
     )
+    if not tables.about["has_gaps"]:
+        header = ["Judge", CLAIM_TITLES["stricter_on_short"], "Misses on short"]
+        caption = "The excess of false alarms on short outputs in points, and the same for misses."
     titled = claims.assign(title="“" + claims.claim.map(CLAIM_TITLES) + "”")
     is_shown = claims.estimate.notna() | (claims.verdict != "undecided")
     remarks = footnotes(titled[(titled.judge != "") & is_shown], "judge", "title")
@@ -83,7 +95,8 @@ def claims_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTa
 
 
 def _sample_size_table(tables: Tables) -> DisplayTable:
-    claims = tables.rows("claims", method=COMPRESSED, verdict="undecided").dropna(subset="estimate")
+    claims = tables.rows("claims", method=tables.headline, verdict="undecided")
+    claims = claims.dropna(subset="estimate")
     needs = claims[["claim", "judge", "labels_needed"]].to_numpy()
     rows = [[CLAIM_TITLES[claim], judge, more_labels(n)] for claim, judge, n in needs]
     caption = (

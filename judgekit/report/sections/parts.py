@@ -24,7 +24,8 @@ def section(tables: Tables) -> Section | None:
 
 def _part(tables: Tables, model: str, task: str) -> Folded:
     blocks: list[Block] = [claims_table(tables, model, task), rates_table(tables, model, task)]
-    blocks.append(gaps_table(tables, False, model, task))
+    if tables.about["has_gaps"]:
+        blocks.append(gaps_table(tables, False, model, task))
     if tables.about["n_labelled"]:
         blocks += [Heading("Kappa in each bucket"), kappa_panels(tables, model, task)]
     return Folded(", ".join(name for name in (model, task) if name != ALL), blocks)

@@ -7,7 +7,12 @@ from judgekit.report.blocks import Section
 from judgekit.report.display import Cell, DisplayTable, estimate_cell, grouped, signed_points
 from judgekit.report.wording import count
 
-_PROBE_TITLES = {"repeat": "Asked again", "padded": "Padded", "stripped": "Filler removed"}
+_PROBE_TITLES = {
+    "repeat": "Asked again",
+    "padded": "Padded",
+    "stripped": "Filler removed",
+    "restyled": "Restyled",
+}
 _EXPLANATION = (
     "A random sample was judged again, unchanged or after an edit that leaves the reasoning as "
     "it was. Flips both ways are noise. A net change whose interval leaves out 0 shows that "

@@ -19,8 +19,10 @@ from judgekit.report.wording import UNDEFINED, WHY_MATCHED, capitalised, count
 
 def section(tables: Tables) -> Section:
     blocks: list[Block] = [rates_table(tables).saved_as("rates")]
-    blocks.append(gaps_table(tables, controlled=False).saved_as("gaps"))
-    if tables.methods_whose_matched_gap_differs():
+    has_gaps = tables.about["has_gaps"]
+    if has_gaps:
+        blocks.append(gaps_table(tables, controlled=False).saved_as("gaps"))
+    if has_gaps and tables.methods_whose_matched_gap_differs():
         blocks += [WHY_MATCHED, gaps_table(tables, False, matched=True).saved_as("matched_gaps")]
         at_equal_length = gaps_table(tables, controlled=True, matched=True)
         blocks += folded("The same questions at equal length", at_equal_length)
@@ -31,7 +33,7 @@ def section(tables: Tables) -> Section:
         )
     if tables.about["graded"]:
         blocks += folded("Accuracy, and RWAC among all outputs", _rwac_table(tables))
-    return Section("rates", "Rates and gaps", blocks)
+    return Section("rates", "Rates and gaps" if has_gaps else "Rates", blocks)
 
 
 def rates_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTable:

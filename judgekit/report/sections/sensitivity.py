@@ -10,10 +10,12 @@ from judgekit.report.tables import Tables, where
 from judgekit.report.wording import CLAIM_TITLES, capitalised, count, points, span
 
 
-def section(tables: Tables) -> Section:
+def section(tables: Tables) -> Section | None:
     missing: Block = "No verdict is missing and no label was skipped."
     if tables.rows("missing").missing.any():
         missing = _missing_table(tables)
+    if not tables.about["has_gaps"]:
+        return None if isinstance(missing, str) else Section("sensitivity", "Missing", [missing])
     return Section("sensitivity", "Sensitivity", [_sensitivity_table(tables), missing])
 
 

@@ -18,6 +18,7 @@ from judgekit.readers.shards import is_shard_file
 from judgekit.readers.sources import stream_table
 from judgekit.readers.table import RawTable
 from judgekit.readers.values import label_words, unused_labels
+from judgekit.readers.verdicts import parse_verdicts
 from judgekit.store import importing
 from judgekit.store.database import Database, record_import, transaction, undo
 from judgekit.store.staging import Stage
@@ -36,6 +37,7 @@ class Options(NamedTuple):
     replace: bool
     constants: Mapping[str, str] = MappingProxyType({})
     invert: Collection[str] = ()
+    cuts: Mapping[str, float] | None = None
     format: str | None = None
     filter: str | None = None
     grader: str | None = None  # By default the study's, as is the tokenizer.
@@ -74,7 +76,7 @@ def import_outputs(study: Context, db: Database, source: TableLike, options: Opt
             was_graded |= "answer_outcome" in rows and rows["answer_outcome"].notna().any()
             had_text |= (rows["output"] != "").any()
         if scored is not None and len(scored.frame):
-            stage_rows(verdicts, scored, parsing.parse_verdicts(scored, words, ()))
+            stage_rows(verdicts, scored, parse_verdicts(scored, words, ()))
     warn([*doubts, *unused_labels(options.labels, seen)])
     if options.grader and grader != "none" and not was_graded:
         warn(["--grader has no effect: no output has a reference_answer and lacks answer_correct."])
@@ -90,15 +92,16 @@ def import_verdicts(db: Database, source: TableLike, options: Options) -> Import
     seen = set[str]()
     for table in stream_table(source, schemas_with(options.columns)["verdicts"]):
         parsing.check_mappings_used(options.columns, {"verdicts": table})
-        rows = parsing.parse_verdicts(table, words, options.invert)
+        rows = parse_verdicts(table, words, options.invert, options.cuts)
         judges.update(rows["judge"].cat.categories)
         stage_rows(stage, table, rows)
         seen |= table.label_words
     warn(parsing.unused_mappings(options.columns, ["verdicts"]))
     warn(unused_labels(options.labels, seen))
-    for name in set(options.invert) - judges:
+    for name in {*options.invert, *(options.cuts or ())} - judges:
         raise InputError(
-            f"{stage.source} has no judge {quoted(name)} to invert.{did_you_mean(name, judges)}"
+            f"{stage.source} has no judge {quoted(name)} to "
+            f"{'invert' if name in options.invert else 'cut'}.{did_you_mean(name, judges)}"
         )
     return commit(db, "verdicts", source, options, [(stage, importing.merge_verdicts)])
 

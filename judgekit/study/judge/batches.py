@@ -1,6 +1,8 @@
 """Submit batches, find them again after a crash, and collect them."""
 
 import json
+import math
+import re
 import secrets
 import sys
 import time
@@ -10,8 +12,9 @@ from datetime import UTC, datetime, timedelta
 from judgekit.judges.faults import Fault
 from judgekit.judges.hosted.api import Api, Body, FaultError
 from judgekit.judges.hosted.asking import features_turned_off
-from judgekit.judges.prices import price_of
-from judgekit.judges.records import JudgeStoppedError, Reply
+from judgekit.judges.prices import BYTES_PER_TOKEN, price_of
+from judgekit.judges.records import JudgeStoppedError, QueueFullError, Reply
+from judgekit.judges.replies import Reading
 from judgekit.rubrics import Rubric
 from judgekit.store import batches as stored
 from judgekit.store.batches import Batch
@@ -24,6 +27,7 @@ _CLOCK_SKEW = timedelta(hours=1)
 _KEPT_FOR = timedelta(days=30)
 _ENVELOPE_BYTES = 150  # Around each request in the batch.
 _STORED_AT_ONCE = 500
+_SHARE_OF_THE_QUEUE = 0.8  # Our count of tokens is an estimate.
 
 
 def submit(work: Work, api: Api) -> None:
@@ -42,6 +46,10 @@ def submit(work: Work, api: Api) -> None:
                     f"it is not known whether its batch was created. {fault.message} Run this "
                     "again: it looks for the batch before it submits anything."
                 ) from None
+            if "token_limit_exceeded" in fault.body:
+                _lower_the_limit(work, token, len(bodies), fault.message)
+                stored.close(db, token)
+                return
             stored.close(db, token)
             if fault.status in (404, 405, 501):
                 raise JudgeStoppedError("its server has no batches. Leave out --batch.") from None
@@ -76,17 +84,26 @@ def collect(work: Work, api: Api) -> None:
 def _split(work: Work, api: Api) -> Iterator[dict[str, Body]]:
     most_requests, most_bytes = api.batch_limits
     bodies: dict[str, Body] = {}
-    used = 0
+    used, judge = 0, work.verdicts.judge.name
+    waiting = sum(
+        stored.bytes_in(work.db, one.token) for one in stored.open_batches(work.db, judge)
+    )
+    room = (stored.token_limit(work.db, judge) or math.inf) * BYTES_PER_TOKEN
     for request in work.pending:
+        work.waits_for_room = waiting > 0 and waiting + request.size > room
+        if work.waits_for_room:
+            break
         case = work.verdicts.case(work.db, request.output, request.probe)
         body = api.body(case, features_turned_off(api))
         size = len(json.dumps(body)) + _ENVELOPE_BYTES
         if refusal := work.refusal_of_length(request):
             work.record([(request, refusal)])
             continue
-        work.out_of_budget = not work.budget.hold(work.greatest_cost(request))
+        work.out_of_budget = not work.budget.hold(dollars := work.greatest_cost(request))
         if work.out_of_budget:
             break
+        work.held_for_batches += dollars
+        waiting += request.size
         if bodies and (len(bodies) == most_requests or used + size > most_bytes):
             yield bodies
             bodies, used = {}, 0
@@ -94,6 +111,20 @@ def _split(work: Work, api: Api) -> Iterator[dict[str, Body]]:
         used += size
     if bodies:
         yield bodies
+
+
+def _lower_the_limit(work: Work, token: str, size: int, said: str) -> None:
+    """Go under the limit that the server names. If the batch already was, others fill the queue."""
+    tokens = stored.bytes_in(work.db, token) / BYTES_PER_TOKEN
+    named = re.search(r"Limit: (\d[\d,]*)", said)
+    room = _SHARE_OF_THE_QUEUE * int(named[1].replace(",", "")) if named else math.inf
+    if size == 1:
+        work.stop(f"the provider's queue has no room for even one request. {said}")
+    else:
+        stored.set_token_limit(
+            work.db, work.verdicts.judge.name, math.ceil(room if room < tokens else tokens / 2)
+        )
+    work.waits_for_room = True
 
 
 def _find_again(db: Database, api: Api, batch: Batch) -> str | None:
@@ -124,6 +155,7 @@ def _find_again(db: Database, api: Api, batch: Batch) -> str | None:
 def _store(work: Work, api: Api, batch: Batch, results: Iterator[tuple[str, str | Fault]]) -> None:
     db, failures = work.db, Rubric.model_validate_json(batch.rubric).failures
     price = price_of(api.judge, batch=True)
+    reading = Reading(*json.loads(batch.reading or "[]"))  # Its own set's, which may be an old one.
     arrived: list[tuple[str, Reply, float | None]] = []
 
     def flush() -> None:
@@ -138,7 +170,7 @@ def _store(work: Work, api: Api, batch: Batch, results: Iterator[tuple[str, str 
         for key, response in results:
             if not stored.holds(db, batch, key):
                 continue
-            reply = api.read(response, failures) if isinstance(response, str) else response
+            reply = api.read(response, reading, failures) if isinstance(response, str) else response
             if isinstance(reply, Fault):
                 reply = reply._replace(body=api.redacted(reply.body))
                 try:
@@ -150,6 +182,8 @@ def _store(work: Work, api: Api, batch: Batch, results: Iterator[tuple[str, str 
             arrived.append((key, reply, price(reply.usage) if price else None))
             if len(arrived) == _STORED_AT_ONCE:
                 flush()
+    except QueueFullError as error:
+        _lower_the_limit(work, batch.token, batch.size, api.redacted(str(error)))
     except JudgeStoppedError as error:
         work.stop(api.redacted(str(error)))
     flush()

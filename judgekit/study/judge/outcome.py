@@ -39,7 +39,9 @@ def forecast(work: Work) -> dict[str, Any]:
         input_tokens, output_tokens = input_tokens + usage.input, output_tokens + usage.output
         if work.price:
             cost += work.price(usage)
-            greatest += work.price(greatest_usage(work.verdicts.judge, request.size))
+            greatest += work.price(
+                greatest_usage(work.verdicts.judge, request.size, work.longest_reply)
+            )
     is_known = work.price or not requests
     return {
         "judge": work.name,

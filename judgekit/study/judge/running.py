@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from judgekit.config.judges import HOSTED
@@ -16,15 +16,17 @@ from judgekit.judges.hosted.asking import Asker
 from judgekit.judges.pacing import Pacer
 from judgekit.judges.prices import price_of
 from judgekit.judges.records import Case, JudgeStoppedError, Reply
+from judgekit.judges.replies import Reading
 from judgekit.progress import progress_bars
 from judgekit.report.wording import plural
+from judgekit.store import tuning
 from judgekit.store.batches import open_batches
 from judgekit.store.database import Database, transaction
-from judgekit.store.requests import Pending, count_judgeable
+from judgekit.store.requests import Pending, count_judgeable, longest_reply
 from judgekit.study.judge import batches
 from judgekit.study.judge.local import run_local
 from judgekit.study.judge.outcome import Judged, forecast, outcome
-from judgekit.study.judge.sets import VerdictSet, plan_requests, register
+from judgekit.study.judge.sets import VerdictSet, plan_requests, read_again, register
 from judgekit.study.judge.threads import Lane, run_lanes
 from judgekit.study.judge.work import Budget, Work
 
@@ -41,13 +43,17 @@ class Options:
     batch: bool
     wait: bool
     functions: Mapping[str, Function]
+    labelled: bool
+
+    def pending(self, db: Database, verdicts: VerdictSet) -> Pending:
+        return Pending(db, verdicts.key, self.retry_failed, self.limit, self.labelled)
 
 
 def dry_run(db: Database, sets: Sequence[VerdictSet], options: Options) -> Judged:
     """`db` is a copy of the study, because planning writes."""
     with transaction(db, write=True):
         works = _plan(db, sets, options)
-    found = Judged(judges=list(map(forecast, works)), notes=_notes(works))
+    found = Judged(judges=list(map(forecast, works)), notes=_notes(works, options))
     found["notes"].append(
         "Nothing was sent. Tokens are estimated from the prompts' bytes, with 200 for a reply. "
         "A model that thinks first writes more, and a cached rubric costs less."
@@ -69,18 +75,21 @@ def run(db: Database, sets: Sequence[VerdictSet], options: Options, scale: Scale
                     stack.callback(api.client.close)
                     batches.collect(work, api)
             if has_batches:  # What an expired batch never ran is pending again.
-                work.pending = Pending(db, work.verdicts.key, options.retry_failed, options.limit)
+                work.pending = options.pending(db, work.verdicts)
         ready = [work for work in works if not work.stopped and len(work.pending)]
         _send(ready, apis, options, scale)
         if options.wait:
-            _await_batches([work for work in works if work.name in apis], apis)
-    left = {work.name: len(Pending(db, work.verdicts.key, False, None)) for work in works}
+            _await_batches([work for work in works if work.name in apis], apis, options)
+    unsent = replace(options, retry_failed=False, limit=None)
+    left = {work.name: len(unsent.pending(db, work.verdicts)) for work in works}
     rows = [outcome(work, left[work.name], _in_batches(work)) for work in works]
-    return Judged(judges=rows, notes=_notes(works) + _advice(works))
+    return Judged(judges=rows, notes=_notes(works, options) + _advice(works))
 
 
 def _plan(db: Database, sets: Sequence[VerdictSet], options: Options) -> list[Work]:
     budget, works = Budget(options.max_cost), []
+    if options.labelled and not tuning.counts(db)[0]:
+        raise InputError("--labelled needs labels, and the study has none on a right answer.")
     for verdicts in sets:
         judgeable, _ = count_judgeable(db, verdicts.needs_context)
         if not judgeable:
@@ -89,15 +98,17 @@ def _plan(db: Database, sets: Sequence[VerdictSet], options: Options) -> list[Wo
                 "Run `judgekit generate` or `judgekit import outputs FILE`."
             )
         name = register(db, verdicts)
-        plan_requests(db, verdicts, options.probes)
-        pending = Pending(db, verdicts.key, options.retry_failed, options.limit)
+        plan_requests(db, verdicts, options.probes, options.labelled)
+        reread, pending = read_again(db, verdicts), options.pending(db, verdicts)
         price = price_of(verdicts.judge, options.batch)
         if price is None and options.max_cost is not None and len(pending):
             raise InputError(
                 f"The price of {quoted(verdicts.judge.model)} is unknown, so a limit on cost "
                 "cannot be kept. Give that judge input_price and output_price in study.toml."
             )
-        works.append(Work(db, verdicts, name, price, budget, pending))
+        work = Work(db, verdicts, name, price, budget, pending, read_again=reread)
+        work.longest_reply = longest_reply(db, verdicts.key)
+        works.append(work)
     return works
 
 
@@ -118,7 +129,7 @@ def _send(works: list[Work], apis: dict[str, Api], options: Options, scale: Scal
                     function = options.functions.get(judge.name) or find_function(
                         judge.model, work.verdicts.folder, work.verdicts.local_path
                     )
-                    paced = partial(_ask_in_turn, function, pacer)
+                    paced = partial(_ask_in_turn, function, Reading.of(judge), pacer)
                     lanes.append(Lane(work, paced, pacer, judge.concurrency or 1))
                 else:
                     local.append(work)
@@ -127,19 +138,34 @@ def _send(works: list[Work], apis: dict[str, Api], options: Options, scale: Scal
             run_local(work, scale)
 
 
-def _ask_in_turn(function: Function, pacer: Pacer, case: Case) -> Reply:
+def _ask_in_turn(function: Function, reading: Reading, pacer: Pacer, case: Case) -> Reply:
     pacer.wait_turn(0)
-    return ask_function(function, case)
+    return ask_function(function, reading, case)
 
 
-def _await_batches(works: list[Work], apis: dict[str, Api]) -> None:
+def _await_batches(works: list[Work], apis: dict[str, Api], options: Options) -> None:
     while True:
         for work in works:
             with _stopping(work):
                 batches.collect(work, apis[work.name])
+                while options.batch and _has_room_again(work):
+                    _submit_more(work, apis[work.name], options)
         if not (works := [work for work in works if _in_batches(work) and not work.stopped]):
             return
         time.sleep(POLL_SECONDS)
+
+
+def _has_room_again(work: Work) -> bool:
+    return work.waits_for_room and not (work.stopped or _in_batches(work))
+
+
+def _submit_more(work: Work, api: Api, options: Options) -> None:
+    # The earlier batches have ended, so their cost takes the place of what was held for them.
+    work.budget.committed += work.cost - work.held_for_batches
+    work.held_for_batches, work.waits_for_room = work.cost, False
+    left = options.limit and max(options.limit - work.outcomes.total(), 0)
+    work.pending = replace(options, limit=left, retry_failed=False).pending(work.db, work.verdicts)
+    batches.submit(work, api)
 
 
 def _in_batches(work: Work) -> int:
@@ -158,10 +184,14 @@ def _needs(verdicts: VerdictSet) -> str:
     return "text and a context" if verdicts.needs_context else "text"
 
 
-def _notes(works: list[Work]) -> list[str]:
-    notes = []
+def _notes(works: list[Work], options: Options) -> list[str]:
+    notes = [_trial_note(works[0].db)] if options.labelled else []
     for work in works:
         verdicts = work.verdicts
+        if work.read_again:
+            notes.append(f"Stored replies of {work.name} read again, free: {work.read_again:,}.")
+        if work.remedy and not work.stopped:
+            notes.append(f"No reply of {work.name} gave a verdict. {work.remedy}")
         if work.name != verdicts.judge.name and len(work.pending):
             notes.append(
                 f"The study has other verdicts of {verdicts.judge.name}. They stay, and those "
@@ -174,6 +204,16 @@ def _notes(works: list[Work]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
+def _trial_note(db: Database) -> str:
+    labelled, tune = tuning.counts(db)
+    if tune:
+        return f"This was a trial on the {tune:,} tune labels. Next: judgekit compare A B"
+    return (
+        f"This was a trial on all {labelled:,} labelled outputs. Before you change a judge for "
+        "what they show, set some apart with `judgekit label split`, or the audit will flatter it."
+    )
+
+
 def _advice(works: list[Work]) -> list[str]:
     advice = {
         "The limit on cost was reached. Run this again to go on.": any(
@@ -181,6 +221,10 @@ def _advice(works: list[Work]) -> list[str]:
         ),
         "Batches take up to a day. `judgekit judge --collect` fetches those that have ended.": any(
             map(_in_batches, works)
+        ),
+        "The provider's queue has no room for all requests. --batch submits more when a batch has "
+        "ended, and with --wait it goes on until all are done.": any(
+            work.waits_for_room for work in works
         ),
         "Failed replies are stored, and give no verdict. --retry-failed sends them again.": any(
             work.outcomes.total() > work.outcomes["ok"] for work in works

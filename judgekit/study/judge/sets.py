@@ -1,24 +1,34 @@
 """Sets of verdicts. Whatever could change a judge's answers makes a new set beside the old."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from judgekit.config.judges import JudgeConfig
+from judgekit.config.judges import HOSTED, JudgeConfig
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.hashing import digest, files_hash
 from judgekit.judges.local import VERSIONS
+from judgekit.judges.own_prompt import load_prompt, own_case
 from judgekit.judges.prices import size_of
 from judgekit.judges.probes import EDITS
 from judgekit.judges.prompt import case_of, system_prompt
 from judgekit.judges.records import Case
-from judgekit.records import MAX_JUDGES
+from judgekit.judges.replies import Reading
+from judgekit.records import MAX_JUDGES, Shown
 from judgekit.rubrics import Rubric
 from judgekit.store import judging
 from judgekit.store.database import Database
-from judgekit.store.requests import Request, add_request, reuse_replies, without_request
+from judgekit.store.requests import (
+    Request,
+    add_request,
+    correct_reply,
+    readable_replies,
+    reuse_replies,
+    without_request,
+)
 from judgekit.store.texts import shown
 from judgekit.study.context import Context
 
@@ -32,10 +42,7 @@ class VerdictSet:
     rubric: Rubric
     text: str
     folder: Path
-
-    @cached_property
-    def system(self) -> str:
-        return system_prompt(self.rubric)
+    system: str  # What every request has in common: our system message, or the user's own prompt.
 
     @cached_property
     def local_path(self) -> Path | None:
@@ -58,25 +65,59 @@ class VerdictSet:
             settings["files"] = files_hash(path, sampled=True)
         if judge.provider in VERSIONS:
             settings["version"] = VERSIONS[judge.provider]
-        return settings | {"rubric": self.rubric.title, "text": self.text}
+        if judge.samples > 1:
+            settings["samples"] = judge.samples
+        title = Path(judge.prompt).name if judge.prompt else self.rubric.title
+        return settings | {"rubric": title, "text": self.text}
 
     @cached_property
     def key(self) -> str:
-        return digest([self.judge.name, self.settings, self.rubric.fingerprint, self.system])
+        return self._key_of(self.settings)
+
+    @cached_property
+    def key_of_replies(self) -> str:
+        """Sets that differ only in how often they ask have their first replies in common."""
+        return self._key_of({name: x for name, x in self.settings.items() if name != "samples"})
+
+    def _key_of(self, settings: dict[str, Any]) -> str:
+        if self.judge.prompt:  # Neither the file's name nor the study's rubric is sent.
+            return digest([self.judge.name, settings | {"rubric": None}, self.system])
+        return digest([self.judge.name, settings, self.rubric.fingerprint, self.system])
 
     def case(self, db: Database, output: int, probe: str) -> Case:
         texts = shown(db, output, self.text)
-        if probe:
+        if probe in EDITS:
             texts = texts._replace(output=EDITS[probe](texts.output))
+        return self.case_of(texts)
+
+    def case_of(self, texts: Shown) -> Case:
+        if self.judge.prompt:
+            return own_case(self.system, texts)
         return case_of(self.rubric, self.system, texts)
 
     @property
     def needs_context(self) -> bool:
-        return self.rubric.kind == "faithfulness"
+        return (
+            "{context}" in self.system if self.judge.prompt else self.rubric.kind == "faithfulness"
+        )
+
+    @property
+    def reading(self) -> str:
+        return json.dumps(Reading.of(self.judge))
 
 
 def set_for(study: Context, judge: JudgeConfig) -> VerdictSet:
-    return VerdictSet(judge, study.rubric(judge.rubric), study.config.rubric.text, study.folder)
+    rubric = study.rubric(judge.rubric)
+    system = load_prompt(judge, study.folder) if judge.prompt else system_prompt(rubric)
+    return VerdictSet(judge, rubric, study.config.rubric.text, study.folder, system)
+
+
+def stored_set(db: Database, name: str) -> VerdictSet:
+    """Enough of an earlier set to put its prompts together again."""
+    settings, rubric, system = judging.prompt_of(db, name)
+    prompt = None if settings["rubric"] == rubric.title else settings["rubric"]
+    judge = JudgeConfig.model_construct(name=name, provider="python", model="", prompt=prompt)
+    return VerdictSet(judge, rubric, settings["text"], Path(), system)
 
 
 def register(db: Database, verdicts: VerdictSet) -> str:
@@ -110,15 +151,35 @@ def set_aside(db: Database, name: str) -> None:
     judging.drop_verdicts(db, name)
 
 
-def plan_requests(db: Database, verdicts: VerdictSet, probes: int) -> None:
-    """Give every output its request, and `probes` of the audited ones their probes too."""
-    for probe in ["", *EDITS] if probes else [""]:
-        missing = without_request(db, verdicts.key, verdicts.needs_context, probe, probes)
+def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: bool) -> None:
+    """Give every output its requests, and `probes` of the audited ones their probes too."""
+    askings = ["", *(f"#{number + 1}" for number in range(1, verdicts.judge.samples))]
+    for probe in [*askings, *EDITS] if probes else askings:
+        among = probes if probe in EDITS else 0
+        missing = without_request(db, verdicts.key, verdicts.needs_context, probe, among, labelled)
         for output, text_hash in missing:
             case = verdicts.case(db, output, probe)
-            if probe == "stripped" and case == verdicts.case(db, output, ""):
+            if probe in ("stripped", "restyled") and case == verdicts.case(db, output, ""):
                 continue
-            key = digest([verdicts.key, probe, case.user])
+            key = digest([verdicts.key_of_replies, probe, case.user])
             request = Request(key, output, probe, size_of(case))
             add_request(db, verdicts.key, request, text_hash)
     reuse_replies(db, verdicts.key)
+
+
+def has_text_replies(judge: JudgeConfig) -> bool:
+    """Other judges give probabilities or Python values, which are read once and for all."""
+    return judge.provider in HOSTED or bool(judge.prompt)
+
+
+def read_again(db: Database, verdicts: VerdictSet) -> int:
+    """If the way of reading has changed, apply it to the stored replies. Returns how many."""
+    judge, reading, number = verdicts.judge, Reading.of(verdicts.judge), 0
+    if has_text_replies(judge) and judging.reading_of(db, verdicts.key) != verdicts.reading:
+        for key, outcome, raw in readable_replies(db, verdicts.key):
+            is_a_value = judge.provider == "python" and raw.startswith('{"') and '"valid"' in raw
+            if not (is_a_value or (outcome == "ok" and not judge.prompt)):
+                correct_reply(db, key, reading.read(raw, verdicts.rubric.failures))
+                number += 1
+    judging.set_reading(db, verdicts.key, verdicts.reading)
+    return number

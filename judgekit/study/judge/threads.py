@@ -30,7 +30,9 @@ class Lane:
     def fill(self, wake: SimpleQueue[None]) -> None:
         work = self.work
         # The first request goes alone. It finds a bad key, and writes the rubric to the cache.
-        is_first = not work.outcomes and time.monotonic() < self._alone_until
+        # Under a limit on cost it also shows how long the model thinks, so it is waited for.
+        is_awaited = work.budget.limit is not None or time.monotonic() < self._alone_until
+        is_first = not work.outcomes and is_awaited
         places = 1 if is_first else self.concurrency
         while self._next and len(self.flying) < places and not work.stopped:
             request = self._next

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from judgekit.errors import quoted
 from judgekit.judges.prices import Price, greatest_usage, likely_usage
 from judgekit.judges.records import Reply
 from judgekit.progress import Advance
@@ -16,6 +17,8 @@ from judgekit.study.judge.sets import VerdictSet
 
 # One failed item never stops a judge. This many errors with nothing else between them do.
 MOST_ERRORS_IN_A_ROW = 50
+# So do this many replies that are paid for and cannot be read, before any that can.
+MOST_UNREADABLE = 16
 
 
 @dataclass
@@ -47,14 +50,19 @@ class Work:
     cost: float = 0.0
     stopped: str | None = None
     out_of_budget: bool = False
+    longest_reply: int = 0  # In tokens, also from earlier runs.
+    read_again: int = 0
+    held_for_batches: float = 0.0
+    waits_for_room: bool = False  # The provider's queue of batches is full.
     _errors_in_a_row: int = 0
+    _unparsed: str = ""
 
     def greatest_cost(self, request: Request) -> float:
         if self.budget.limit is None:
             return 0.0
         if self.price is None:
             return math.inf
-        return self.price(greatest_usage(self.verdicts.judge, request.size))
+        return self.price(greatest_usage(self.verdicts.judge, request.size, self.longest_reply))
 
     def refusal_of_length(self, request: Request) -> Reply | None:
         """For a judge whose tokenizer we do not have."""
@@ -80,16 +88,43 @@ class Work:
             if self._errors_in_a_row >= MOST_ERRORS_IN_A_ROW:
                 last = " ".join(reply.raw.split())[:300]
                 self.stop(f"{MOST_ERRORS_IN_A_ROW} requests in a row failed. The last: {last}")
+        if (
+            self.outcomes["truncated"] + self.outcomes["unparsed"] >= MOST_UNREADABLE
+            and self.remedy
+        ):
+            self.stop(f"none of its replies gave a verdict. {self.remedy}")
         failed = self.outcomes.total() - self.outcomes["ok"]
         spent = f"${self.cost:,.2f}" if self.cost else ""
         remarks = [spent, f"{failed:,} failed" if failed else ""]
         self.advance(len(replies), ", ".join(filter(None, remarks)))
+
+    @property
+    def remedy(self) -> str | None:
+        """The setting to change, if replies have come and none could be read."""
+        judge, outcomes = self.verdicts.judge, self.outcomes
+        if outcomes["ok"] or not (outcomes["truncated"] or outcomes["unparsed"]):
+            return None
+        if outcomes["truncated"] >= outcomes["unparsed"]:
+            return (
+                f"They were cut off, at up to {self.longest_reply:,} tokens with any thinking. "
+                "Raise max_tokens or lower effort, and run this with --retry-failed."
+            )
+        see = f"`judgekit show ID` prints them, and one ended: {quoted(self._unparsed[-80:])}"
+        if judge.prompt:
+            return f"Change valid_words and invalid_words, or pattern, which costs nothing. {see}"
+        return (
+            "They are not the JSON that was asked for. Use a server with structured output, or "
+            f"give the judge a prompt with valid_words and invalid_words. {see}"
+        )
 
     def count(self, reply: Reply, cost: float | None) -> None:
         self.outcomes[reply.outcome] += 1
         self.input_tokens += reply.usage.input
         self.output_tokens += reply.usage.output
         self.cost += cost or 0
+        self.longest_reply = max(self.longest_reply, reply.usage.output)
+        if reply.outcome == "unparsed":
+            self._unparsed = reply.raw
 
     def stop(self, reason: object) -> None:
         if not self.stopped:
