@@ -1,4 +1,4 @@
-"""The commands of the manual's two walk-throughs, as written."""
+"""The commands of the manual's walk-throughs, as written."""
 
 import json
 import re
@@ -9,6 +9,7 @@ import sys
 import pandas as pd
 
 from tests.cli.test_commands import ROOT, run
+from tests.judges.server import Says, Server, user_text
 from tests.study.test_run import fill_in
 
 
@@ -57,3 +58,17 @@ def test_a_whole_study(tmp_path):
     assert set(human.id) == set(design.id)
     rates = pd.read_csv(tmp_path / "small/audit/rates.csv").query("method == 'full_kv'")
     assert rates.estimate.notna().all()
+
+
+def test_mending_a_judge(tmp_path):
+    (tmp_path / "exports").symlink_to(ROOT / "exports")
+    before, after = blocks("mending.md", "sh")
+    run_block(tmp_path, before)
+    for name, text in zip(("first", "second"), blocks("mending.md", "text"), strict=True):
+        (tmp_path / f"mend/{name}.txt").write_text(text)
+    with Server() as server, (tmp_path / "mend/study.toml").open("a") as config:
+        server.answer = lambda body: Says("Yes, so." if len(user_text(body)) % 3 else "No.")
+        config.write(blocks("mending.md", "toml")[0].replace("http://127.0.0.1:8080", server.url))
+        config.flush()
+        said = " ".join(run_block(tmp_path, after).split())
+    assert "60 labels are in the tune split" in said and "first was tried on labelled" in said

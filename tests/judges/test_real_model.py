@@ -81,3 +81,20 @@ def test_the_transformers_judge_gives_verdicts_with_their_probability(tmp_path):
     assert replies.score.between(0, 1, inclusive="neither").all() and replies.score.nunique() == 2
     assert replies.label.tolist() == (replies.score >= 0.5).tolist()
     assert first(judged)["verdicts"] == 2 and judged["judges"][1]["stopped"]
+
+
+OWN = {"prompt": "own.txt", "pattern": r"\A(?P<valid>\w)", "max_tokens": 60}
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+def test_a_users_prompt_gets_the_same_reply_from_llama_server_and_in_this_process(tmp_path, llama):
+    served = {"name": "j", "provider": "openai", "model": "smol", "base_url": f"{llama}/v1"} | OWN
+    local = {"name": "k", "provider": "transformers", "model": MODEL} | OWN
+    cut_off = {"max_tokens": 2}
+    judges = served, served | cut_off | {"name": "j2"}, local, local | cut_off | {"name": "k2"}
+    study = study_of(tmp_path, outputs_of(1).assign(output="2 + 3"), *judges)
+    (study.folder / "own.txt").write_text("What is {output}? Reply in one short sentence.")
+    study.judge()
+    replies = study.replies()
+    assert replies.outcome.tolist() == ["ok", "truncated"] * 2, replies.raw.tolist()
+    assert replies.raw[0] == replies.raw[2]

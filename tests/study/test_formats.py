@@ -29,11 +29,11 @@ def assert_migrates_whole(folder):
     assert len(tables) >= 7
     for table in tables:
         old = rows_of(before, table)
-        new = rows_of(path, "whole_outputs" if table == "outputs" else table)
+        new = rows_of(path, "whole_outputs" if {"question", "length"} <= set(old) else table)
         pd.testing.assert_frame_equal(new[old.columns], old)
 
 
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, 2, 3])
 def test_a_migration_keeps_every_row_and_key(tmp_path, number):
     assert_migrates_whole(shutil.copytree(FORMAT_1.with_name(f"format_{number}"), tmp_path / "s"))
 
@@ -173,6 +173,15 @@ def test_a_format_3_study_opens_whole(tmp_path):
     assert outputs.context.tolist() == [f"Simulated passage {n}." for n in range(4)] * 2
     assert outputs.output[5] == "<think>Simulated trace 1.</think> Answer 5."
     assert gap(study.audit(), "small", judge="j").estimate == pytest.approx(0.5)
+
+
+def test_a_format_4_study_opens_whole(tmp_path):
+    """The fixture is simulated, and is never written again."""
+    study = judgekit.Study(shutil.copytree(FORMAT_1.with_name("format_4"), tmp_path / "study"))
+    result = study.audit()
+    assert result.about["n_tune"] == 2 and set(result.cuts.cut[result.cuts.is_chosen]) == {4}
+    assert study.replies().probe.value_counts().to_dict() == {"": 8, "#2": 8}
+    assert repr(study.show("1", prompt="own")) == "Simulated answer 1."
 
 
 def test_a_read_only_study_of_an_older_format_is_read_and_left_as_it_is(tmp_path, monkeypatch):
