@@ -44,6 +44,8 @@ INPUT_TABLES = {
             *TEXT_COLUMNS,
             *_GENERATION,
             "shown_hash",
+            "answer_rule",
+            "degenerate",
         ),
         needed=("id", "method"),
         not_read=(

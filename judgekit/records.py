@@ -12,7 +12,8 @@ COMPRESSED = "(compressed)"
 # Ends the name of a method that compressed while the trace was being written.
 END_TO_END = "+e2e"
 
-THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
+# The rules of grading that take a value which the reply itself never called its answer.
+GUESSES = ("bold", "last value", "end of thought")
 
 MAX_METHODS = 100
 MAX_JUDGES = 20

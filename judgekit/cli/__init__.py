@@ -9,6 +9,7 @@ from judgekit.cli import importing, label
 from judgekit.cli.audit import audit
 from judgekit.cli.demo import demo
 from judgekit.cli.generate import generate
+from judgekit.cli.grades import grades
 from judgekit.cli.judge import judge
 from judgekit.cli.looking import compare, show
 from judgekit.cli.run import run
@@ -26,6 +27,7 @@ for command in (
     init,
     run,
     generate,
+    grades,
     judge,
     plan,
     sample,

@@ -40,7 +40,11 @@ def outputs(
     task: Annotated[Text, Option(help="The task of every output.")] = None,
     model: Annotated[Text, Option(help="The model of every output.")] = None,
     format: Annotated[
-        Text, Option(help="table, lm-eval, inspect or kvpress.", show_default="by content")
+        Text,
+        Option(
+            help="table, lm-eval, inspect, kvpress, longbench, batch, promptfoo or ragas.",
+            show_default="by content",
+        ),
     ] = None,
     filter: Annotated[Text, Option(help="Which of an lm-eval log's filters to take.")] = None,
     grader: Annotated[
@@ -57,15 +61,25 @@ def outputs(
             show_default="the study's",
         ),
     ] = None,
+    thought_opened: Annotated[
+        bool | None,
+        Option(
+            "--thought-opened/--no-thought-opened",
+            help="Whether the prompts opened a thought.",
+            show_default="by content",
+        ),
+    ] = None,
+    cut: Cut = None,
     column: Columns = None,
     label: Labels = None,
     replace: Replace = False,
     encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
-    """A table of outputs, or a log of lm-evaluation-harness, Inspect or kvpress."""
+    """A table of outputs, or what another evaluation tool wrote."""
     from judgekit.cli.generate import shard
     from judgekit.readers.shards import is_shard_file
+    from judgekit.report.render.terminal import plain, wrapped
 
     if is_shard_file(file):
         warn_of_unused("on a shard", method=method, task=task, model=model, format=format)
@@ -85,8 +99,18 @@ def outputs(
         labels=pairs("--label", label),
         replace=replace,
         encoding=encoding,
+        thought_opened=thought_opened,
+        cuts=_named_cuts(cut),
     )
     tell("Outputs", imported, as_json)
+    if not as_json:
+        typer.echo(plain("\n".join(map(wrapped, imported.understood))))
+
+
+def _named_cuts(given: list[str] | None) -> dict[str, float] | None:
+    if isinstance(cuts := cuts_of(given), float):
+        raise judgekit.InputError(f"Name the judge of that cut, as in --cut gpt={cuts:g}.")
+    return cuts
 
 
 @app.command()
@@ -102,14 +126,12 @@ def verdicts(
     as_json: AsJson = False,
 ) -> None:
     """A table of id, judge and label, or of id and a column for each judge."""
-    if isinstance(cuts := cuts_of(cut), float):
-        raise judgekit.InputError(f"Name the judge of that cut, as in --cut gpt={cuts:g}.")
     imported = judgekit.Study(study).import_verdicts(
         file,
         columns=pairs("--column", column),
         labels=pairs("--label", label),
         invert=invert or (),
-        cuts=cuts,
+        cuts=_named_cuts(cut),
         replace=replace,
         encoding=encoding,
     )

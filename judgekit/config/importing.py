@@ -1,6 +1,6 @@
 """[import]"""
 
-from judgekit.config.section import Section
+from judgekit.config.section import Marker, Section
 
 TEMPLATE = """\
 [import]
@@ -11,9 +11,13 @@ TEMPLATE = """\
 # Count lengths with this tokenizer: a name on the Hugging Face hub, or the path of a
 # tokenizer.json relative to this file. Without one, `length` is used, or else words.
 # tokenizer = "Qwen/Qwen3-8B"
+
+# What opens and closes a thought, if your model's markers are not among the usual ones.
+# thinking = ["<reason>", "</reason>"]
 """
 
 
 class ImportConfig(Section):
     grader: str = "auto"
     tokenizer: str | None = None
+    thinking: Marker | None = None

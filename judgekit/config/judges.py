@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from judgekit.config.section import Address, Section, VariableName
+from judgekit.config.section import Address, Marker, Section, VariableName
 
 TEMPLATE = """\
 [rubric]
@@ -29,7 +29,7 @@ TEMPLATE = """\
 HOSTED = ("openai", "anthropic")
 _OF_AN_API = ("base_url", "api_key_env", "timeout", "retries", "tokens_per_minute")
 _OF_A_REQUEST = ("max_tokens", "temperature", "effort", "extra_body", "structured")
-_OF_A_PROMPT = ("prompt", "valid_words", "invalid_words", "pattern")
+_OF_A_PROMPT = ("prompt", "valid_words", "invalid_words", "pattern", "thinking")
 _OF_A_PRICE = ("input_price", "output_price")
 _ONLY_FOR: dict[str, tuple[str, ...]] = {}
 _ONLY_FOR |= dict.fromkeys(_OF_AN_API + _OF_A_REQUEST + _OF_A_PRICE, HOSTED)
@@ -57,6 +57,7 @@ class JudgeConfig(Section):
     valid_words: list[str] = Field(default_factory=list)
     invalid_words: list[str] = Field(default_factory=list)
     pattern: str | None = Field(None, min_length=1)
+    thinking: Marker | None = None
 
     base_url: Address | None = None
     api_key_env: VariableName | None = None

@@ -32,5 +32,12 @@ def _holds_no_secret(url: str) -> str:
     return url.rstrip("/")
 
 
+def _is_a_marker(pair: list[str]) -> list[str]:
+    if len(pair) != 2 or not pair[1].strip() or pair[0] == pair[1]:
+        raise ValueError('must say what opens a thought and what closes it, as ["<r>", "</r>"]')
+    return pair
+
+
+Marker = Annotated[list[str], AfterValidator(_is_a_marker)]
 VariableName = Annotated[str, AfterValidator(_is_a_variable)]
 Address = Annotated[str, AfterValidator(_holds_no_secret)]

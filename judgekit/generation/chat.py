@@ -8,7 +8,7 @@ from judgekit.errors import InputError
 from judgekit.generation.records import Prompt, WrongProtocolError
 from judgekit.generation.text import Text
 from judgekit.generation.wording import WORDS
-from judgekit.records import THINK_CLOSE, THINK_OPEN
+from judgekit.thinking import THINK_CLOSE, THINK_OPEN
 
 # Llama 3.2's template would put in today's date. This one is what 3.1's has.
 _DATE = "26 Jul 2024"

@@ -5,7 +5,7 @@ from datetime import date
 
 from dateutil import parser
 
-from judgekit.grading.final import Final, pick
+from judgekit.grading.final import Final, Found, pick
 from judgekit.grading.numbers import tidy
 
 # This only finds a whole date in a sentence. dateutil would take any number for part of one.
@@ -26,7 +26,7 @@ def whole_date(text: str) -> date | None:
     return _date(found) if found else None
 
 
-def find(final: Final) -> str | None:
+def find(final: Final) -> Found | None:
     return pick(final, lambda line: [m[0] for m in _DATE.finditer(tidy(line)) if _date(m)])
 
 

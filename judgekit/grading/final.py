@@ -4,12 +4,16 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from judgekit.degeneracy import ends_in_a_loop
+from judgekit.thinking import Parts
+
 # Patterns see only this much of an output's end, which bounds their time on any text.
 TAIL = 20_000
 LONGEST_ANSWER = 500
+_CONCLUSION = 400  # Characters at the end of a thought.
 
-_THINK = re.compile(r"<(/?)think(?:ing)?>", re.I)
-_END_TOKEN = re.compile(r"<\|(?:im_end|endoftext|eot_id|end)\|>|</s>|<eos>|<end_of_turn>")
+# In 3**2 the stars are a power. Bold text does not begin just after a digit or a variable.
+_POWER = re.compile(r"\*\*(?:(?<=[\d)]\*\*)|(?<=\b[a-z]\*\*))(?=\(?-?\d)")
 _BRACE = re.compile(r"\\(?:boxed|fbox) ?\{|\\[{}]|[{}]")
 _TAG = re.compile(r"<answer>([^<]{1,500})</answer>", re.I)
 # Not a Markdown heading, such as "#### Step 2" or "#### 1. Add them".
@@ -22,11 +26,27 @@ _REMARK = re.compile(
     r"|(?:supported|confirmed|backed) by\b"
     r"|(?:in|from) (?:the )?(?:\w+ )?(?:passage|document|text|context)s?\b)"
 )
+_ANSWER_ELSEWHERE = (
+    r"\b(?:antwort|réponse|respuesta|resposta|risposta|antwoord|ответ|odpowiedź|cevap|jawaban"
+    r"|đáp án)(?: correct[ae]| correta| corretta| finale?)?"
+    r"|答案|答え|解答|正解|정답|उत्तर|คำตอบ|الإجابة"
+)
+_IS_ELSEWHERE = r"(?:ist|lautet|est|es|é|è|is|to|adalah|là|هي)\b|应?该?[是为為]|は|은|는|คือ|\u2014"
 _PHRASE = re.compile(
     r"\banswer[*\"']{0,2}(?: (?:is|would be|should be|must be)\b(?! not\b):?| ?:)"
-    r"|\bfinal answer\**(?=\n)|\bcorrect (?:option|choice) is\b:?",
+    r"|\bfinal answer\**(?=\n)|\bcorrect (?:option|choice) is\b:?"
+    rf"|(?:{_ANSWER_ELSEWHERE})\**(?: ?[:\uff1a]| ?(?:{_IS_ELSEWHERE}) ?[:\uff1a]?)",
     re.I,
 )
+_CUE = re.compile(
+    "answer|final(?= answer\\W*\\n)|correct(?= [oc])"
+    "|antw|réponse|respu|respos|risposta|ответ|odpow|cevap|jawaban"
+    "|đáp|答|解答|正解|정답|उत्तर|คำตอบ|الإجابة"
+)
+_PLACEHOLDER = re.compile(
+    r"(?:\\text\w*\{)?\s*(?:\.{3}|\\[lc]?dots|\?|(?:your )?answer|)\s*\}?", re.I
+)
+_HAS_A_VALUE = re.compile(r"[\d\\+^\u00bc-\u03c9\u2150-\u221e]|pi")
 _LEAD = re.compile(r"(?:\s|\*\*(?=[\s:])|:)*")
 _BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*(:?)")
 _DANGLING = re.compile(
@@ -44,39 +64,75 @@ _PLANNING = re.compile(
 class Final(NamedTuple):
     marked: str | None  # What the output names as its answer: a box, or the rest of a line.
     passage: str  # The same with any lines that follow it; the whole reply if nothing is marked.
-    delimited: bool = False  # A box or a tag holds the answer and nothing else.
+    rule: str = "whole reply"  # Or what marks it: box, tag, hashes or phrase.
     remark: str | None = None  # Unmarked, it may hold the value: "the answer is rounded to 12.5".
+    reply: str = ""
+
+    @property
+    def delimited(self) -> bool:
+        """A box or a tag holds the answer and nothing else."""
+        return self.rule in ("box", "tag", "end of thought")
 
 
-def final_part(output: str, cut_off: bool, unfinished_counts: bool = False) -> Final | None:
+class Found(NamedTuple):
+    answer: str
+    rule: str
+
+
+def final_part(parts: Parts, cut_off: bool, unfinished_counts: bool = False) -> Final | None:
     """None if the output never reaches an answer."""
-    reply = _END_TOKEN.sub("", _after_thinking(output)).strip()
+    # A model that starts to think again, or to ramble, has not taken back what it had answered.
+    for passage in reversed(parts.passages):
+        reply = _POWER.sub("^", passage) if "**" in passage else passage
+        if marked := _marked(reply[-TAIL:]) or _before_the_tail(reply):
+            return marked._replace(reply=reply)
+    if not any(parts.passages):
+        return None
+    reply = _POWER.sub("^", parts.passages[-1])
     tail = reply[-TAIL:]
-    if marked := _marked(tail):
-        return marked
-    if not reply or (not unfinished_counts and (cut_off or _breaks_off(tail))):
+    is_whole = unfinished_counts or not (cut_off or breaks_off(tail) or ends_in_a_loop(tail))
+    # A compressed model often closes its thought with a final answer, and then falls apart.
+    if not (is_whole and 0 < len(reply) <= LONGEST_ANSWER):
+        concluded = _marked(ending := parts.last_thought.rstrip()[-_CONCLUSION:])
+        if concluded and concluded.rule == "box":
+            return concluded._replace(rule="end of thought", reply=ending)
+    if not (reply and is_whole):
         return None
     remark = _marked(tail, remarks_count=True)
-    return Final(None, reply, remark=remark.marked if remark else None)
+    return Final(None, reply, remark=remark.marked if remark else None, reply=reply)
 
 
-def pick(final: Final, read: Callable[[str], list[str]]) -> str | None:
+def names_an_answer(parts: Parts) -> bool:
+    """Whether an output with no sign of a thought ends in a marked answer."""
+    return parts.state == "none" and _marked(parts.passages[0][-_CONCLUSION:]) is not None
+
+
+def _before_the_tail(reply: str) -> Final | None:
+    if len(reply) <= TAIL:
+        return None
+    last = max(reply.rfind(word) for word in ("\\boxed", "nswer", "####"))
+    return _marked(reply[max(last - TAIL // 2, 0) : last + TAIL // 10]) if last >= 0 else None
+
+
+def pick(final: Final, read: Callable[[str], list[str]]) -> Found | None:
     """Of the values that `read` finds: the first marked one, a bold one, or else the last."""
     if final.marked is not None:
         # In "the answer is 9 * 2 = 18", the working comes first.
-        result = _first_clause(final.marked).rpartition("=")[2].rpartition("\u2248")[2]
-        return next(iter(read(result) or read(final.marked)), None)
-    if final.remark and (value := pick(Final(final.remark, final.remark), read)):
-        return value
+        result = first_clause(final.marked).rpartition("=")[2].rpartition("\u2248")[2]
+        values = read(result) or read(final.marked)
+        return Found(values[0], final.rule) if values else None
+    if final.remark and (found := pick(Final(final.remark, final.remark, "phrase"), read)):
+        return found
     tail = final.passage[-TAIL:]
     # Bold text higher up, or before a colon, is a heading or a step on the way.
     for bold, colon in reversed(_BOLD.findall(tail.rpartition("\n\n")[2])):
         heading = colon or bold.endswith(":") or re.match(r"(?i)step\b|\d+\. ", bold)
         if not heading and (values := read(bold)):
-            return values[-1]
+            return Found(values[-1], "bold")
     for line in reversed(tail.splitlines()):
-        if values := read(line):
-            return values[-1]
+        if _HAS_A_VALUE.search(line) and (values := read(line)):
+            is_alone = len(values) == 1 and line == tail and len(line) < 200
+            return Found(values[-1], "only value" if is_alone else "last value")
     return None
 
 
@@ -96,20 +152,40 @@ def boxes(text: str) -> list[tuple[int, str]]:
     return found
 
 
-def _after_thinking(output: str) -> str:
-    # The opening tag is often in the prompt, so a closing tag alone is enough.
-    tags = list(_THINK.finditer(output))
-    if not tags:
-        return output
-    return output[tags[-1].end() :] if tags[-1][1] else ""
+def all_marks(text: str) -> list[tuple[int, str, str]]:
+    """The place, content and rule of every box, tag and answer phrase, in order."""
+    marks = _delimited(text)
+    for phrase in _phrases(text, 0):
+        rest = text[phrase.end() : phrase.end() + LONGEST_ANSWER]
+        lead = _LEAD.match(rest)
+        marks.append((phrase.end(), rest[lead.end() if lead else 0 :].partition("\n")[0], "phrase"))
+    return sorted(marks)
+
+
+def _delimited(text: str) -> list[tuple[int, str, str]]:
+    # A box may hold another, and models also repeat the prompt's own "\boxed{...}".
+    marks = [(end, content, "box") for end, content in boxes(text) if "\\boxed" not in content]
+    marks = [mark for mark in marks if not _PLACEHOLDER.fullmatch(mark[1])]
+    if "<" in text:
+        tags = (tag for tag in _TAG.finditer(text) if "\\boxed" not in tag[1])
+        marks += [(tag.end(), tag[1].strip(), "tag") for tag in tags]
+    if "####" in text:
+        marks += [(line.end(), line[1].strip(), "hashes") for line in _HASHES.finditer(text)]
+    return marks
+
+
+def _phrases(text: str, start: int) -> list[re.Match[str]]:
+    """The pattern is slow, so it runs only where one of its words is."""
+    lower = text.lower()
+    if len(lower) != len(text):
+        return list(_PHRASE.finditer(text, start))
+    cues = (_PHRASE.match(text, cue.start()) for cue in _CUE.finditer(lower, start))
+    return list(filter(None, cues))
 
 
 def _marked(text: str, remarks_count: bool = False) -> Final | None:
-    marks = [(end, content, True) for end, content in boxes(text)]
-    marks += [(tag.end(), tag[1].strip(), True) for tag in _TAG.finditer(text)]
-    marks += [(line.end(), line[1].strip(), False) for line in _HASHES.finditer(text)]
-    end, content, delimited = max(marks, default=(0, "", False))
-    for phrase in reversed(list(_PHRASE.finditer(text, end))):
+    end, content, rule = max(_delimited(text), default=(0, "", ""))
+    for phrase in reversed(_phrases(text, end)):
         rest = text[phrase.end() :]
         lead = _LEAD.match(rest)
         rest = rest[lead.end() if lead else 0 :]
@@ -119,21 +195,27 @@ def _marked(text: str, remarks_count: bool = False) -> Final | None:
         if not remarks_count and not phrase[0].endswith(":") and _REMARK.match(line):
             continue
         # After a box, "the answer is 4" is a correction, but "the answer is right" is a remark.
-        clause = _first_clause(line)
+        clause = first_clause(line)
         corrects = len(clause.split()) <= 2 and re.search(r"[\dA-Z]", clause)
         # A bare "Answer:" may also head a whole worked solution.
         heads = not text[: phrase.start()].strip("#* ") and "\n" in rest and len(clause.split()) > 3
-        is_whole = _TITLE.fullmatch(clause) or not _breaks_off(clause)
-        if line and (corrects or not content) and not heads and is_whole:
-            return Final(line[:LONGEST_ANSWER], rest)
-    return Final(content, content, delimited) if content else None
+        is_whole = _TITLE.fullmatch(clause) or not breaks_off(clause)
+        if (
+            line
+            and "\\boxed" not in clause
+            and (corrects or not content)
+            and not heads
+            and is_whole
+        ):
+            return Final(line[:LONGEST_ANSWER], rest, "phrase")
+    return Final(content, content, rule) if content else None
 
 
-def _first_clause(line: str) -> str:
+def first_clause(line: str) -> str:
     return re.split(r"[.;,] | (?:because|since|as|when)\b| \((?=[a-z]{2}|\d+ ?[-+*/])", line)[0]
 
 
-def _breaks_off(text: str) -> bool:
+def breaks_off(text: str) -> bool:
     end = text[-200:]
     _, box, after = text.rpartition("\\boxed")
     if box and after.count("{") > after.count("}"):

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
 from judgekit.grading import choice, dates, maths, ranges, text
-from judgekit.grading.final import Final, final_part
+from judgekit.grading.final import Final, Found, final_part
 from judgekit.grading.references import Groups, groups_of
 from judgekit.grading.symbolic import Undecided
+from judgekit.thinking import Own, parts_of
 
 GRADERS: tuple[str, ...] = ("auto", "math", "choice", "range", "date", "contains", "f1")
 
@@ -18,21 +19,21 @@ class Grade(NamedTuple):
     answer: str | None
     grader: str
     f1: float | None
+    rule: str | None = None  # What found the answer.
 
 
 class _Grader(NamedTuple):
     needs: str
     accepts: Callable[[str], object]
-    find: Callable[[Final], str | None]
     matches: Callable[[str, str], bool]
 
 
 # In the order in which `auto` tries them.
 _EXACT = {
-    "choice": _Grader("a letter from A to J", choice.letter, choice.find, choice.matches),
-    "date": _Grader("a date such as 2024-03-09", dates.whole_date, dates.find, dates.matches),
-    "range": _Grader("a range such as 12.3 to 14.5", ranges.limits, ranges.find, ranges.matches),
-    "math": _Grader("a number or an expression", maths.accepts, maths.find, maths.matches),
+    "choice": _Grader("a letter from A to J", choice.letter, choice.matches),
+    "date": _Grader("a date such as 2024-03-09", dates.whole_date, dates.matches),
+    "range": _Grader("a range such as 12.3 to 14.5", ranges.limits, ranges.matches),
+    "math": _Grader("a number or an expression", maths.accepts, maths.matches),
 }
 
 
@@ -43,23 +44,26 @@ def grade(
     grader: str = "auto",
     cut_off: bool = False,
     unfinished_counts: bool = False,
+    question: str = "",
+    thinking: Own = (),
 ) -> Grade:
     """Grade one output. `cut_off` says that it stopped at a token limit.
 
-    A reply that breaks off before a marked answer has none, unless `unfinished_counts`.
+    A reply that breaks off before a marked answer has none, unless `unfinished_counts`. The
+    `question` may list options, and `thinking` is the user's own marker.
 
     >>> grade("That makes **18** after 2 days.", "18")
-    Grade(outcome='right', answer='18', grader='math', f1=None)
+    Grade(outcome='right', answer='18', grader='math', f1=None, rule='bold')
     """
     name, groups = _prepare(reference, grader)
-    final = final_part(output, cut_off, unfinished_counts)
+    final = final_part(parts_of(output, thinking), cut_off, unfinished_counts)
     if name in _EXACT:
-        return _grade_exact(name, final, groups[0])
+        return _grade_exact(name, final and _find(name, final, groups[0][0], question), groups[0])
     answer, contained, f1 = text.compare(final, groups) if final else (None, False, 0.0)
     if answer is None:  # Leaving out its F1 would flatter the methods that give no answer.
         return Grade("no answer", None, name, 0.0)
     right = contained if name == "contains" else f1 >= text.LEAST_F1
-    return Grade("right" if right else "wrong", answer, name, f1)
+    return Grade("right" if right else "wrong", answer, name, f1, final and final.rule)
 
 
 def grader_for(reference: str, grader: str) -> str:
@@ -67,22 +71,29 @@ def grader_for(reference: str, grader: str) -> str:
     return _prepare(reference, grader)[0]
 
 
-def _grade_exact(name: str, final: Final | None, references: tuple[str, ...]) -> Grade:
-    answer = _EXACT[name].find(final) if final else None
-    if answer is None:
+def _find(name: str, final: Final, reference: str, question: str) -> Found | None:
+    if name == "choice":
+        return choice.find(final, question)
+    if name == "math":
+        return maths.find(final, reference)
+    return dates.find(final) if name == "date" else ranges.find(final)
+
+
+def _grade_exact(name: str, found: Found | None, references: tuple[str, ...]) -> Grade:
+    if found is None:
         return Grade("no answer", None, name, None)
-    cause = None
+    (answer, rule), cause = found, None
     for reference in references:
         try:
             if _EXACT[name].matches(answer, reference):
-                return Grade("right", answer, name, None)
+                return Grade("right", answer, name, None, rule)
         except Undecided as error:
             cause = error
     if cause is None:
-        return Grade("wrong", answer, name, None)
+        return Grade("wrong", answer, name, None, rule)
     # The message names no answer, so that Python shows it once and not for every row.
     warn([f"A maths answer could not be checked ({cause}). It is graded 'no answer'."])
-    return Grade("no answer", answer, name, None)
+    return Grade("no answer", answer, name, None, rule)
 
 
 @lru_cache(maxsize=16_384)  # A study repeats each reference for every method and seed.

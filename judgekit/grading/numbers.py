@@ -4,6 +4,8 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
+from judgekit.grading.notation import without_unicode_digits
+
 _SPELLINGS = [
     "% percent",
     "\u00b0 deg degree degrees",
@@ -53,15 +55,15 @@ NUMBER = re.compile(
     rf"(?P<top>{DECIMAL})(?:/(?P<bottom>{DECIMAL}))?(?: (?P<scale>{'|'.join(_SCALES)})\b)?"
     r"(?: ?(?P<unit>[%\u00b0]|[^\W\d_]{1,20}(?:/[^\W\d_]{1,20}){0,3}(?:\^[23])?))?"
 )
-_TEXT = re.compile(r"\\(?:text|textbf|mathrm|mathbf|mbox) ?\{([^{}]{0,200})\}")
+_TEXT = re.compile(
+    r"\\(?:text|textbf|textrm|textit|mathrm|mathbf|mbox|boldsymbol) ?\{([^{}]{0,200})\}"
+)
 _FRACTION = re.compile(r"(\d ?)?\\[dt]?frac\{(\d{1,30})\}\{(\d{1,30})\}(?! ?[\\(^]|[a-z])")
 _SAME = {
     "\u2212": "-",
     "\u2013": "-",
     "\u00a0": " ",
     "\u202f": " ",
-    "\u00b2": "^2",
-    "\u00b3": "^3",
     "\u00d7": "\\times ",
     "\u03c0": "\\pi ",
     "{,}": ",",
@@ -71,6 +73,8 @@ _SAME = {
     "\\%": "%",
     "^\\circ": "\u00b0",
     "^{\\circ}": "\u00b0",
+    "\\degree": "\u00b0",
+    "\\displaystyle": "",
     "**": "",
 }
 
@@ -82,6 +86,10 @@ class Quantity(NamedTuple):
 
 def tidy(text: str) -> str:
     """Spell signs, separators and units in one way."""
+    if text.isalnum() and text.isascii():
+        return text
+    if not text.isascii():
+        text = without_unicode_digits(text)
     text = re.sub(r"(?<=\d)(?:\\,|\u202f)(?=\d{3}\b)", ",", text)
     text = re.sub(r"(?<=[\da-z)])\*\*(?=\d)(?![^*]{0,40}\*\*)", "^", text)
     text = re.sub(r"(?<!\\)\\(?:[ ;:]|q?quad\b)|~(?=\\)", " ", text)

@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from judgekit.grading.final import Final, pick
+from judgekit.grading.final import Final, Found, pick
 from judgekit.grading.numbers import DECIMAL, NUMBER, quantity, shown, slashed, tidy
 
 _RANGE = re.compile(rf"([-+]?{DECIMAL})(?:(?: to | ?\.\. ?)([-+]?{DECIMAL}))")
@@ -19,7 +19,7 @@ def limits(reference: str) -> tuple[Fraction, Fraction] | None:
     return low, high
 
 
-def find(final: Final) -> str | None:
+def find(final: Final) -> Found | None:
     return pick(final, _numbers)
 
 

@@ -14,6 +14,7 @@ from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
 from judgekit.grading.final import LONGEST_ANSWER
+from judgekit.grading.notation import as_latex
 
 SECONDS = 10.0
 _LOCK = threading.Lock()
@@ -27,12 +28,13 @@ class Undecided(Exception):
 def equal(answer: str, reference: str) -> bool:
     if len(answer) > LONGEST_ANSWER:
         raise Undecided("it is too long")
+    formulas = as_latex(answer), as_latex(reference)
     with _LOCK:
         if _checker(os.getpid()).poll() is not None:
             _checker.cache_clear()
         checker, found = _checker(os.getpid()), None
         try:
-            print(json.dumps([answer, reference, SECONDS]), file=checker.stdin, flush=True)
+            print(json.dumps([*formulas, SECONDS]), file=checker.stdin, flush=True)
             found = json.loads(checker.stdout.readline() or '"math-verify stopped"')
         finally:
             if found is None:  # Also after Ctrl+C, or its late reply would answer the next call.

@@ -1,19 +1,21 @@
 """Hold a large table without the texts that an audit will not show.
 
-An audit shows only labelled outputs. Of any other text it needs the words, and whether it equals
-another, and a short stand-in tells that.
+An audit shows only labelled outputs. Of any other text it needs the words, whether it is
+degenerate, and whether it equals another, which a short stand-in tells.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from judgekit.columns import TEXT_COLUMNS
+from judgekit.degeneracy import MAX_READ, text_state
 from judgekit.readers.cells import as_text
 from judgekit.readers.opening import MB
-from judgekit.readers.parsing import has_values, word_counts
+from judgekit.readers.parsing import has_values, refuse_objects, word_counts
 from judgekit.readers.table import RawTable
 from judgekit.records import text_hash
 
@@ -28,7 +30,7 @@ def abridged(chunks: Iterable[RawTable], labelled: pd.Series) -> Iterator[RawTab
     """The chunks as they are if the table is small, or else all of them abridged."""
     remaining, held, size = iter(chunks), [], 0
     for chunk in remaining:
-        texts = {name: as_text(chunk.frame[name]) for name in _TEXTS if name in chunk.frame}
+        texts = _texts(chunk)
         chunk.frame = chunk.frame.assign(**texts)
         held.append(chunk)
         if (size := size + sum(text.nbytes for text in texts.values())) > WHOLE_UP_TO_BYTES:
@@ -36,14 +38,24 @@ def abridged(chunks: Iterable[RawTable], labelled: pd.Series) -> Iterator[RawTab
     else:
         yield from held
         return
-    while held:
-        yield _abridge(held.pop(0), labelled)
-    yield from (_abridge(chunk, labelled) for chunk in remaining)
+    rows = 0
+    for chunk in chain((held.pop(0) for _ in range(len(held))), remaining):
+        yield _abridge(chunk, labelled, rows := rows + len(chunk.frame))
 
 
-def _abridge(table: RawTable, labelled: pd.Series) -> RawTable:
-    texts = {name: as_text(table.frame[name]) for name in _TEXTS if name in table.frame}
+def _texts(table: RawTable) -> dict[str, pd.Series]:
+    names = [name for name in _TEXTS if name in table.frame]
+    for name in names:
+        refuse_objects(table, name)
+    return {name: as_text(table.frame[name]) for name in names}
+
+
+def _abridge(table: RawTable, labelled: pd.Series, rows: int) -> RawTable:
+    texts = _texts(table)
     added: dict[str, object] = {}
+    if "output" in texts:
+        states = _for_each(texts["output"], text_state) if rows <= MAX_READ else ""
+        added["text_state"] = pd.Series(states, table.frame.index, dtype="str")
     if "output" in texts and not has_values(table, "length"):
         added["words"] = word_counts(texts["output"])
     for name in texts.keys() & {"question", "context"}:

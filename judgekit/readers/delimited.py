@@ -95,11 +95,13 @@ def _find_separator(file: UserFile, schema: Schema) -> str:
     start = io.StringIO(file.start_of_text(MB // 8), newline="")
     lines = list(islice(start, HEADER_SEARCH_ROWS))
 
-    def merit(separator: str) -> tuple[int, int]:
+    def merit(separator: str) -> tuple[int, int, int]:
         rows: list[list[str]] = [[]]
         with suppress(csv.Error):
             rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
         header = rows[find_header(rows, schema)]
-        return schema.fit(header), len(header)
+        if not schema.fit(header):  # Then the widest row may be a table within somebody's text.
+            return 0, len(rows[1]) if len(rows) > 1 else 0, len(header)
+        return schema.fit(header), 0, len(header)
 
     return max(SEPARATORS, key=merit)

@@ -13,6 +13,7 @@ from judgekit.columns import EVIDENCE_TABLES
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.readers import parsing, values
 from judgekit.readers.abridging import abridged
+from judgekit.readers.degenerate import given_kinds
 from judgekit.readers.evidence import parse_evidence
 from judgekit.readers.keys import in_key_order, output_rows
 from judgekit.readers.measures import parse_measures
@@ -120,6 +121,8 @@ def _outputs(
     if unit == "words" and not outputs["length"].any():
         raise InputError(f"{table.source}: every output is empty, and there is no length.")
     outputs = outputs.assign(**parse_measures(table))
+    if (kinds := given_kinds(table)) is not None:
+        outputs["degenerate"] = kinds
     scopes = list(outputs.columns.intersection(["model", "task"]))
     pairs = outputs.groupby(scopes).ngroups if scopes else 1
     if pairs > MAX_MODEL_TASK_PAIRS:

@@ -19,6 +19,7 @@ def parse_measures(table: RawTable) -> pd.DataFrame:
         "answer_f1": values.parse_shares,
         "cache_bytes": values.parse_counts,
         "grader": values.parse_keys,
+        "answer_rule": values.parse_keys,
         "decoding": _parse_decoding,
     }
     parsed = pd.DataFrame(index=pd.RangeIndex(len(table.frame)))

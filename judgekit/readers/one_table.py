@@ -27,6 +27,7 @@ class Raters(NamedTuple):
 @dataclass(frozen=True)
 class _OneTable(Schema):
     has_key: ClassVar[bool] = False
+    needs_a_text: ClassVar[bool] = False
 
     def advice(self, column: str) -> str:
         return ""

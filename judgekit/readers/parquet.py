@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from judgekit.errors import InputError
+from judgekit.readers.nested import root
 from judgekit.readers.opening import MAX_ROW_BYTES, MAX_WHOLE_BYTES, MB, UserFile, too_large
 from judgekit.readers.schema import Schema
 from judgekit.readers.table import CHUNK_CHARACTERS, CHUNK_ROWS, RawTable, from_frame
@@ -42,7 +43,10 @@ def read_parquet(file: UserFile, schema: Schema) -> Iterator[RawTable]:
 def _batches(stream: IO[bytes], file: UserFile, schema: Schema) -> Iterator[pa.RecordBatch]:
     whole = pq.ParquetFile(stream, pre_buffer=False, buffer_size=MB)
     names = whole.schema_arrow.names
-    columns = list(dict.fromkeys(names[at] for at in schema.locate(names, str(file)).values()))
+    paths = [path for path in schema.renames.values() if path not in names and root(path) in names]
+    offered = [*names, *paths]
+    located = (offered[at] for at in schema.locate(offered, str(file)).values())
+    columns = list(dict.fromkeys(root(name) if name in paths else name for name in located))
     if (rows := whole.metadata.num_rows) > MAX_ROWS:
         raise InputError(f"{file} has {rows:,} rows, and the limit is {MAX_ROWS:,}.")
     if not rows:

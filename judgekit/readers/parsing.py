@@ -11,12 +11,13 @@ from judgekit.columns import TEXT_COLUMNS
 from judgekit.errors import InputError, listed, quoted
 from judgekit.readers import values
 from judgekit.readers.cells import as_key, as_text
+from judgekit.readers.nested import holds_an_object, path_to_text
 from judgekit.readers.schema import plain_name
 from judgekit.readers.table import RawTable
 from judgekit.records import ALL, COMPRESSED, MAX_METHODS
 
 # What stands in for the texts of a large table.
-ABRIDGED_COLUMNS = ("question_hash", "context_hash", "question_key")
+ABRIDGED_COLUMNS = ("text_state", "question_hash", "context_hash", "question_key")
 
 # Users may add words for a right answer, but what they redefine for chains does not carry over.
 _ANSWER_WORDS = {**values.LABEL_WORDS, "right": 1.0, "wrong": 0.0}
@@ -36,6 +37,7 @@ def parse_outputs(
             parsed[column] = values.parse_keys(table, column)
     for column in TEXT_COLUMNS:
         if column in table.frame:
+            refuse_objects(table, column)
             parsed[column] = as_text(table.frame[column]).array
     if has_values(table, "shown_hash"):
         parsed["shown_hash"] = as_text(table.frame["shown_hash"]).array
@@ -48,6 +50,23 @@ def parse_outputs(
     parsed["length"], unit = _lengths(table)
 
     return pd.DataFrame(parsed, copy=False), unit
+
+
+def refuse_objects(table: RawTable, column: str) -> None:
+    """Passages and references may be lists of texts, and a reference an object of SQuAD's."""
+    cells = table.frame[column]
+    if cells.dtype != object or pd.api.types.infer_dtype(cells) == "string":
+        return
+    is_object = [holds_an_object(cell, or_a_list=column == "output") for cell in cells]
+    for at in np.flatnonzero(is_object):
+        cell = cells.iloc[at]
+        if column == "reference_answer" and {"answer_start", "aliases"} & set(map(str, cell)):
+            continue
+        path = table.headers[column] + path_to_text(cell)
+        path = path.replace(".0.", ".*.", 1) if column == "context" else path
+        remedy = f"Name the text in it, as in --column {column}={path}"
+        cause = f"is an object or a list, and no text. {remedy}"
+        table.refuse(np.arange(len(cells)) == at, column, f"{cause} (in Python, columns=).")
 
 
 def has_values(table: RawTable, column: str) -> bool:

@@ -1,7 +1,8 @@
 """How a file's headers map to a table's columns."""
 
 import re
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -10,6 +11,18 @@ from judgekit.errors import InputError, did_you_mean, listed, quoted
 
 WIDE = "labels at "
 _LONGEST_NAME = 1000  # Rows of text are tried as headers too.
+_OTHER_NAMES = {
+    "id": "uid uuid uniqueid sampleid exampleid customid outputid item idx index",
+    "method": "system press compression condition variant generator",
+    "question": "problem query userinput prompt input instruction",
+    "output": "response completion modeloutput generation generatedtext prediction pred reply text",
+    "reference_answer": "gtanswer groundtruthanswer groundtruth goldanswer gold reference target "
+    "answer answers",
+    "context": "contexts retrievedcontexts passages documents",
+    "judge": "judgename judgemodel evaluator scorer",
+    "annotator": "rater worker workerid user labeler labeller reviewer",
+    "label": "verdict grade rating judgement judgment valid correct correctnesspred",
+}
 _NOT_RATERS = {"", "unnamed:0", "note", "notes", "comment", "comments", "remark", "remarks"}
 
 
@@ -22,6 +35,7 @@ class Schema:
     renames: Mapping[str, str] = field(default_factory=dict)
     rater: str | None = None
     has_key: ClassVar[bool] = True
+    needs_a_text: ClassVar[bool] = True
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -31,6 +45,10 @@ class Schema:
     def key(self) -> str:
         """The column that no row may leave blank."""
         return self.needed[0]
+
+    @property
+    def perfect_fit(self) -> int:
+        return len(self.needed)
 
     def matches(self, header: Sequence[object]) -> dict[str, list[int]]:
         """The positions in `header` that could hold each of our columns."""
@@ -64,7 +82,15 @@ class Schema:
                 raise InputError(
                     f"{where}: no column {quoted(wanted)}. Found {listed(names) or 'none'}."
                     f"{did_you_mean(wanted, names)}{self.advice(column)}"
+                    f"{self.likely_flags(names, found)}"
                 )
+        if self.needs_a_text and self.table == "outputs" and not {"output", "length"} & set(found):
+            wanted = quoted(self.renames.get("output", "output"))
+            raise InputError(
+                f"{where}: needs a column {wanted}, or a 'length' with values. Found "
+                f"{listed(names, 30) or 'none'}. To use one of another name, pass --column "
+                f"output=NAME (in Python, columns=).{self.likely_flags(names, found)}"
+            )
         for column, positions in found.items():
             if len(positions) > 1:
                 raise InputError(
@@ -78,6 +104,17 @@ class Schema:
             f" To use a column of another name, pass --column {self.table}.{column}=NAME "
             "(in Python, columns=)."
         )
+
+    def likely_flags(self, names: Sequence[str], found: Collection[str]) -> str:
+        """For the columns that other tools are known to call something else."""
+        free = {plain_name(name): name for name in names}
+        flags = []
+        for column in self.columns:
+            others = [free[x] for x in _OTHER_NAMES.get(column, "").split() if x in free]
+            if others and column not in found:
+                flags.append(f"--column {column}={shlex.quote(others[0])}")
+                del free[plain_name(others[0])]
+        return f" This would probably do: {' '.join(flags)}" if flags else ""
 
     def _raters(self, header: Sequence[object], found: Mapping[str, list[int]]) -> dict[str, int]:
         """The columns of labels, if the table is in wide form."""

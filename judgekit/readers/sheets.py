@@ -102,7 +102,7 @@ def _choose_sheet(tops: dict[str, list[list[Any]]], file: UserFile, schema: Sche
     if not tops:
         raise InputError(f"{file} has no sheets.")
     fits = {name: max(map(schema.fit, rows), default=-1) for name, rows in tops.items()}
-    complete = [name for name, fit in fits.items() if fit == len(schema.needed)]
+    complete = [name for name, fit in fits.items() if fit >= schema.perfect_fit]
     named = [name for name in complete if plain_name(name) == schema.table]
     if len(complete) > 1 and not named:
         raise InputError(

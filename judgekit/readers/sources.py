@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from judgekit.errors import InputError, listed, quoted, warn
@@ -84,7 +85,9 @@ def stream_table(source: TableLike, schema: Schema) -> Iterator[RawTable]:
 
 
 def _tidied(table: RawTable, schema: Schema) -> RawTable:
-    if not schema.has_key:
+    if not schema.has_key and "id" not in table.frame:
+        return table.part(np.any([as_key(table.frame[x]) != "" for x in table.frame], axis=0))
+    if not schema.has_key and schema.key != "id":
         return table
     table.frame = table.frame.assign(**{schema.key: as_key(table.frame[schema.key])})
     no_id = (table.frame[schema.key] == "").to_numpy()

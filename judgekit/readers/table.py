@@ -10,6 +10,7 @@ import pandas as pd
 
 from judgekit.errors import InputError, quoted
 from judgekit.readers.cells import as_text
+from judgekit.readers.nested import with_paths
 from judgekit.readers.schema import Schema, plain_name
 
 HEADER_SEARCH_ROWS = 50
@@ -58,6 +59,7 @@ class RawTable:
 
 
 def from_frame(frame: pd.DataFrame, source: str, schema: Schema, row_word: str) -> RawTable:
+    frame = with_paths(frame, schema.renames.values())
     positions = schema.locate(list(frame.columns), source)
     chosen = frame.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
     headers = {column: str(frame.columns[at]).strip() for column, at in positions.items()}
@@ -69,7 +71,7 @@ def find_header(rows: Sequence[Sequence[object]], schema: Schema) -> int:
 
     def merit(at: int) -> tuple[int, int]:
         fit = schema.fit(rows[at])
-        return fit, 0 if fit == len(schema.needed) else sum(map(_filled, rows[at]))
+        return fit, 0 if fit >= schema.perfect_fit else sum(map(_filled, rows[at]))
 
     return max(range(len(rows)), key=merit)
 
@@ -96,7 +98,8 @@ def from_grid(
         cells = {name: as_text(pd.Series(own, dtype=object)) for name, own in by_column.items()}
         frame = pd.DataFrame(cells).set_axis(pd.Index([number for number, _ in chunk], dtype=int))
         # Files that were joined end to end repeat their header.
-        repeated = frame[frame[schema.key].str.strip("\ufeff ") == headers[schema.key]]
+        key = schema.key if schema.key in frame else next(iter(positions))
+        repeated = frame[frame[key].str.strip("\ufeff ") == headers[key]]
         for column in positions:
             repeated = repeated[repeated[column].map(plain_name) == plain_name(headers[column])]
         yield RawTable(source, frame.drop(index=repeated.index), dict(headers))

@@ -80,6 +80,7 @@ def _fragile(tables: Tables) -> list[Answer]:
     causes = {
         "annotator alone": f"under one {tables.words.labeller} alone",
         "without rechecks": "without the rechecks",
+        "without degenerate outputs": "without the degenerate outputs",
         "missing verdicts": "in the worst case for missing verdicts",
         "skipped labels": "in the worst case for skipped labels",
     }

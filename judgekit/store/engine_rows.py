@@ -55,6 +55,7 @@ class OutputRow(_Answer):
     answer_outcome: str | None
     grader: str | None
     answer_f1: float | None
+    answer_rule: str | None = None
     question: str
     reference_answer: str | None
     context: str | None

@@ -1,5 +1,6 @@
 """Bring staged rows into the study. These run inside the caller's write transaction."""
 
+import json
 from typing import Any, NamedTuple
 
 from judgekit.columns import MEASURE_COLUMNS, PLACE_COLUMNS, TEXT_COLUMNS
@@ -7,6 +8,7 @@ from judgekit.errors import InputError
 from judgekit.records import MAX_JUDGES, MAX_METHODS, MAX_MODEL_TASK_PAIRS
 from judgekit.store import shared_texts
 from judgekit.store.database import Database
+from judgekit.store.grades import keep_overrides
 from judgekit.store.outputs import kinds
 from judgekit.store.querying import records, value
 from judgekit.store.staging import Stage
@@ -22,8 +24,9 @@ class Merged(NamedTuple):
 
 def output_stage(db: Database) -> Stage:
     measured = ("length_unit", "length", "answer_correct", *MEASURE_COLUMNS)
-    derived = ("text_hash", "answer_outcome", "grader", "final_answer")
-    return Stage(db, "new_outputs", ("id",), PLACE_COLUMNS + TEXT_COLUMNS + measured, derived)
+    derived = ("text_hash", "answer_outcome", "grader", "final_answer", "answer_rule", "degenerate")
+    compared = PLACE_COLUMNS + TEXT_COLUMNS + measured
+    return Stage(db, "new_outputs", ("id",), compared, derived, ("thought", "is_marked"))
 
 
 def verdict_stage(db: Database) -> Stage:
@@ -34,6 +37,7 @@ def verdict_stage(db: Database) -> Stage:
 
 def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
     db, pairs = stage.db, f"FROM {stage.name} s JOIN whole_outputs old USING (id) WHERE true"
+    keep_overrides(stage)
     filled = _fill_measures(stage)
     if not replace:
         remedy = (
@@ -49,7 +53,8 @@ def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
     outdated = sum(count_rows(db, f"FROM {view} WHERE output IN ({rewritten})") for view in views)
     shared_texts.store_all(db, stage.name)
     # The SQL for each column of `outputs`, from a staged row.
-    values = {name: name for name in stage.columns if name not in ("question", "context")}
+    apart = ("question", "context", *stage.passing)
+    values = {name: name for name in stage.columns if name not in apart}
     values |= {key: f"text_key({text})" for key, text in shared_texts.SHARED.items()}
     values["output"] = "after_thought(output)"
     names, staged = ", ".join(values), f"SELECT ?, {', '.join(values.values())} FROM {stage.name}"
@@ -120,6 +125,10 @@ def merge_verdicts(stage: Stage, number: int, replace: bool) -> Merged:
 
 def imports(db: Database) -> list[dict[str, Any]]:
     return records(db, "SELECT * FROM imports")
+
+
+def set_thinking(db: Database, number: int, marker: list[str]) -> None:
+    db.execute("UPDATE imports SET thinking = ? WHERE number = ?", (json.dumps(marker), number))
 
 
 def was_imported(db: Database, sha256: str | None) -> bool:

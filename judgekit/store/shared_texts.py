@@ -9,7 +9,9 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
-from judgekit.records import THINK_CLOSE, text_hash
+from judgekit.degeneracy import UNFINISHED, degeneracy
+from judgekit.records import text_hash
+from judgekit.thinking import end_of_thought, parts_of
 
 # Each key column of `outputs`, and the SQL for its text in a row that still has the whole texts.
 SHARED = {"question_key": "question", "context_key": "context", "thought_key": "thought_of(output)"}
@@ -25,8 +27,7 @@ def thought_of(output: str | None) -> str | None:
     >>> thought_of("<think>2+2</think> 4"), after_thought("<think>2+2</think> 4"), thought_of("4")
     ('<think>2+2</think>', ' 4', None)
     """
-    thought, closed, _ = (output or "").partition(THINK_CLOSE)
-    return thought + closed if closed else None
+    return (output[: end_of_thought(output)] or None) if output else None
 
 
 def after_thought(output: str | None) -> str | None:
@@ -41,11 +42,20 @@ def shown_hash(output: str | None, *others: object) -> str | None:
     return blake2b(repr((own, others)).encode(), digest_size=8).hexdigest()
 
 
+def degeneracy_of(output: str | None, stop_reason: str | None) -> str | None:
+    """Of an output whose file is not known. A generated one's trace is stored apart."""
+    if output is None:
+        return None
+    found = degeneracy(output, parts_of(output))
+    return found or (UNFINISHED if stop_reason == "trace_length" else None)
+
+
 def add_functions(db: sqlite3.Connection) -> None:
     """No view needs them, so any SQLite program can still read a study."""
     # Neighbouring rows mostly share their texts.
     db.create_function("text_key", 1, lru_cache(maxsize=4)(text_key), deterministic=True)
     db.create_function("shown_hash", -1, shown_hash, deterministic=True)
+    db.create_function("degeneracy_of", 2, degeneracy_of, deterministic=True)
     db.create_function("thought_of", 1, thought_of, deterministic=True)
     db.create_function("after_thought", 1, after_thought, deterministic=True)
 
@@ -53,6 +63,7 @@ def add_functions(db: sqlite3.Connection) -> None:
 def stored_apart(db: sqlite3.Connection, row: Mapping[str, Any]) -> dict[str, Any]:
     """Store one output's shared texts, and return its row of `outputs`."""
     own = dict(row, output=after_thought(row["output"]))
+    own["degenerate"] = degeneracy_of(row["output"], row["stop_reason"])
     texts = own.pop("question"), own.pop("context"), thought_of(row["output"])
     for column, text in zip(SHARED, texts, strict=True):
         own[column] = text_key(text)

@@ -28,6 +28,7 @@ def described(db: Database, output: int) -> dict[str, Any]:
     (found,) = records(
         db,
         f"""SELECT id, method, model, task, question_id, seed, length, length_unit, answer_correct,
+            answer_outcome, final_answer, answer_rule, degenerate,
             iif(key IN ({TUNE}), 'tune', NULL) AS split FROM outputs WHERE key = ?""",
         output,
     )

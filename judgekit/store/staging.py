@@ -17,11 +17,12 @@ class Stage:
     keys: tuple[str, ...]
     compared: tuple[str, ...]  # Two rows with one key are the same if these are.
     derived: tuple[str, ...] = ()
+    passing: tuple[str, ...] = ()  # Columns that are needed on the way, and are not stored.
     source: str = ""
     row_word: str = "row"
 
     def __post_init__(self) -> None:
-        self.columns = (*self.keys, *self.compared, *self.derived)
+        self.columns = (*self.keys, *self.compared, *self.derived, *self.passing)
         # The type lets the planner use the indexes on both sides of a join.
         typed = [f"{key} TEXT" for key in self.keys] + list(self.columns[len(self.keys) :])
         self.db.execute(f"CREATE TEMP TABLE {self.name} (place, {', '.join(typed)})")

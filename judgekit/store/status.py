@@ -3,6 +3,7 @@
 from typing import Any
 
 from judgekit.store.database import Database
+from judgekit.store.grades import IS_GUESS
 from judgekit.store.outputs import AUDITED
 from judgekit.store.querying import records, value
 from judgekit.store.sampling import ASKED
@@ -19,6 +20,12 @@ _QUERIES = {
         coalesce(sum({AUDITED} AND key NOT IN (SELECT output FROM frame)
             AND NOT key {_LABELLED}), 0) AS in_no_draw
         FROM outputs GROUP BY method""",
+    "doubtful_outputs": f"""SELECT method, sum(degenerate IS 'loop') AS loop,
+        sum(degenerate IS 'empty') AS empty,
+        sum(degenerate IS 'unfinished_thought') AS unfinished_thought,
+        count(*) FILTER (WHERE {IS_GUESS}) AS guessed_grades FROM outputs
+        WHERE EXISTS (SELECT 1 FROM outputs WHERE degenerate IS NOT NULL OR {IS_GUESS})
+        GROUP BY method""",
     "judges": """SELECT judge, count(label) AS verdicts,
         (SELECT count(*) FROM outputs) - count(label) AS missing
         FROM current_verdicts GROUP BY judge""",

@@ -73,11 +73,13 @@ def _prompt(study: Context, db: Database, name: str, keys: list[int]) -> Showing
 
 def _lines(output: dict[str, Any], earlier: dict[str, Any]) -> Iterator[str]:
     """Without the texts that the output before it had too."""
-    names = ("method", "model", "task", "question_id", "seed", "split")
+    names = ("method", "model", "task", "question_id", "seed", "split", "degenerate")
     facts = [f"{name} {output[name]}" for name in names if output[name] is not None]
     facts.append(f"{output['length']:,.0f} {output['length_unit']}")
     if output["answer_correct"] is not None:
         facts.append(f"{'right' if output['answer_correct'] else 'wrong'} answer")
+    if output["answer_rule"]:
+        facts.append(f"read as {quoted(output['final_answer'], 40)} ({output['answer_rule']})")
     yield f"\n=== {output['id']}: {', '.join(facts)}"
     for name, title in TITLES.items():
         if output[name] and output[name] != earlier.get(name):

@@ -8,7 +8,7 @@ import pandas as pd
 from judgekit.errors import InputError
 from judgekit.readers import read_inputs
 from judgekit.readers.options import names_of
-from judgekit.records import THINK_CLOSE, Inputs
+from judgekit.records import Inputs
 from judgekit.store import tables
 from judgekit.store.database import Database, transaction
 from judgekit.store.outputs import count_judged_without_their_trace
@@ -40,7 +40,7 @@ def snapshot(study: Context, db: Database, *, for_report: bool = False) -> Input
     if not whole and (count := count_judged_without_their_trace(db)):
         warnings += (
             f"{count:,} imported outputs hold a trace. The study's judges or annotators saw only "
-            f"what follows {THINK_CLOSE}, but a length counted from the text counts both, and "
+            f"what follows it, but a length counted from the text counts both, and "
             "the claims about length would then be about the wrong one. Unless your `length` "
             "column is the continuation's, import the continuations alone.",
         )

@@ -21,7 +21,7 @@ from judgekit.report.result import AuditResult
 from judgekit.store import batches, judging
 from judgekit.store.database import transaction
 from judgekit.store.labels import label_history
-from judgekit.study import drawing, exporting, running, showing
+from judgekit.study import drawing, exporting, grades, running, showing
 from judgekit.study.context import Context
 from judgekit.study.generate import status as generate_status
 from judgekit.study.generate import verbs as generate
@@ -30,7 +30,8 @@ from judgekit.study.generate.verbs import Generated
 from judgekit.study.imports import status as imports_status
 from judgekit.study.imports import tables
 from judgekit.study.imports.evidence import import_evidence
-from judgekit.study.imports.tables import Imported, Options
+from judgekit.study.imports.options import Options
+from judgekit.study.imports.tables import Imported, ImportedOutputs
 from judgekit.study.judge import comparing, sets
 from judgekit.study.judge import status as judge_status
 from judgekit.study.judge import verbs as judge
@@ -144,7 +145,9 @@ class Study:
         labels: Labels = None,
         replace: bool = False,
         encoding: str | None = None,
-    ) -> Imported:
+        thought_opened: bool | None = None,
+        cuts: Mapping[str, float] | None = None,
+    ) -> ImportedOutputs:
         """Add a table of outputs, or an evaluation log, wholly or not at all.
 
         Args:
@@ -155,16 +158,41 @@ class Study:
             grader, tokenizer: In place of those under `[import]` in study.toml.
             columns, labels, encoding: As in `judgekit.audit`.
             replace: Overwrite what the study has under these ids.
+            thought_opened: Whether the prompts opened a thought. By default the outputs tell.
+            cuts: By judge, the least of a log's scores that is valid.
 
         Returns:
             The rows `added`, `changed` and `unchanged`, the verdicts and labels that are now
-            `outdated`, and the `verdicts_from_log`.
+            `outdated`, and the `verdicts_from_log`. `understood` says what was read.
         """
         study, constants = Context(self.folder), _given(method=method, task=task, model=model)
-        options = Options(columns or {}, labels or {}, replace, constants)
+        options = Options(columns or {}, labels or {}, replace, constants, (), cuts, thought_opened)
         options = options._replace(format=format, filter=filter, grader=grader, tokenizer=tokenizer)
         with study.open() as db:
             return tables.import_outputs(study, db, with_encoding(source, encoding), options)
+
+    def grades(self, *, guessed: bool = False, disagreeing: bool = False) -> pd.DataFrame:
+        """How final answers were graded.
+
+        Args:
+            guessed: Only the grades that rest on a guess.
+            disagreeing: Instead, the outputs whose own `answer_correct` differs from our grade.
+
+        Returns:
+            Each one's `outcome`, `rule`, `final_answer`, `reference_answer` and `ending`.
+        """
+        return grades.grades(Context(self.folder), guessed, disagreeing)
+
+    def override_grades(self, outcomes: Mapping[str, bool | str]) -> int:
+        """Set grades that no later import or release changes, unless the text is replaced.
+
+        Args:
+            outcomes: By id, True or `right`, False or `wrong`, or `no answer`.
+
+        Returns:
+            How many were set.
+        """
+        return grades.override(Context(self.folder), outcomes)
 
     def import_verdicts(
         self,

@@ -159,7 +159,7 @@ def test_outcomes(output, reference, outcome):
 
 def test_a_cut_off_output_needs_a_marked_answer():
     assert grade("So far there are 12", "12").outcome == "right"
-    assert grade("So far there are 12", "12", cut_off=True) == ("no answer", None, "math", None)
+    assert grade("So far there are 12", "12", cut_off=True)[:3] == ("no answer", None, "math")
     assert grade(r"\boxed{12}. To check, 3", "12", cut_off=True).outcome == "right"
 
 
@@ -178,8 +178,8 @@ def test_auto_follows_the_form_of_the_reference(grader, references):
 
 
 def test_both_text_graders_give_f1():
-    assert grade("red fox", "the red hen", grader="f1") == ("right", "red fox", "f1", 0.5)
-    assert grade("red fox", "the red hen") == ("wrong", "red fox", "contains", 0.5)
+    assert grade("red fox", "the red hen", grader="f1")[:4] == ("right", "red fox", "f1", 0.5)
+    assert grade("red fox", "the red hen")[:4] == ("wrong", "red fox", "contains", 0.5)
     assert grade("one red fox", "red hen", grader="f1").outcome == "wrong"
     assert [grade(text, "red hen").f1 for text in ("", "...", "<think>red")] == [0, 0, 0]
 

@@ -182,6 +182,7 @@ def test_a_format_4_study_opens_whole(tmp_path):
     assert result.about["n_tune"] == 2 and set(result.cuts.cut[result.cuts.is_chosen]) == {4}
     assert study.replies().probe.value_counts().to_dict() == {"": 8, "#2": 8}
     assert repr(study.show("1", prompt="own")) == "Simulated answer 1."
+    assert study.grades().rule.tolist() == ["only value"] * 7 + ["override"]
 
 
 def test_a_read_only_study_of_an_older_format_is_read_and_left_as_it_is(tmp_path, monkeypatch):

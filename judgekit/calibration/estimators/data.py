@@ -11,6 +11,7 @@ import pandas as pd
 from judgekit.calibration.design.annotator_error import annotator_error
 from judgekit.calibration.design.bins import LengthBins, length_bins
 from judgekit.calibration.design.buckets import Buckets
+from judgekit.calibration.design.degenerate import degenerate_kinds
 from judgekit.calibration.design.pairing import baseline_partners, partners_within, seeds_of
 from judgekit.calibration.design.population import Answers, Population, all_outputs
 from judgekit.calibration.design.reference import (
@@ -102,6 +103,18 @@ class AuditData:
     @cached_property
     def matched_at_equal_length(self) -> Balance:
         return AtEqualLength(self.population, self.partners)
+
+    @cached_property
+    def degenerate(self) -> pd.Series | None:
+        """For each of `inputs.outputs`, its kind or NaN. None if that cannot be known."""
+        return degenerate_kinds(self.inputs.outputs)
+
+    def without(self, is_left_out: np.ndarray) -> "AuditData":
+        """As if these of `inputs.outputs` had not been graded."""
+        outputs = self.inputs.outputs
+        grades = np.where(is_left_out, np.nan, outputs.get("answer_correct", 1.0))
+        kept = replace(self.inputs, outputs=outputs.assign(answer_correct=grades))
+        return AuditData(kept, self.settings)
 
     @cached_property
     def buckets(self) -> Buckets:

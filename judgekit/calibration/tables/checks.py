@@ -7,6 +7,7 @@ import numpy as np
 from judgekit.calibration.design.verdicts import ACCEPTED, MISSING, REJECTED
 from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.stats.arrays import ratio
+from judgekit.calibration.tables.outputs import guess_warnings_of
 from judgekit.calibration.tables.retrieval import retrieval_warnings
 from judgekit.errors import listed, quoted
 from judgekit.records import END_TO_END
@@ -22,6 +23,7 @@ MIN_EFFECTIVE_SHARE = 1 / 3
 def warnings_for(data: AuditData) -> Iterator[str]:
     yield from _inverted_judges(data)
     yield from _tuning_warnings(data)
+    yield from guess_warnings_of(data.inputs.outputs)
     yield from retrieval_warnings(data.inputs, data.settings.baseline)
     known = data.population.methods
     for name in ("retrieval", "perturbed"):

@@ -51,6 +51,7 @@ def compared(data: AuditData, first: str, second: str) -> Compared:
             error=np.where(invalid == 1, "miss", "false alarm")[changed],
         )
     )
-    counts = (labels.count(np.flatnonzero(x)) for x in (is_quoted, is_unjudged))
+    n_quoted, n_texts = labels.count(np.flatnonzero(is_quoted)), int(labels.is_leader.sum())
+    counts = n_quoted, n_texts - n_quoted - labels.count(at)
     changes = changes.sort_values(["change", "error", "id"], ignore_index=True)
     return Compared(pd.DataFrame(figures), changes, labels.count(at), is_of_tune, *counts)

@@ -13,6 +13,7 @@ from judgekit.calibration.tables import (
     lengths,
     measures,
     missing,
+    outputs,
     perturbation,
     rankings,
     raters,
@@ -53,6 +54,8 @@ _IN_ORDER = (
     gaps.matched_gaps,
     scores.auc,
     scores.cuts,
+    outputs.degenerate_outputs,
+    outputs.answer_rules,
 )
 TABLES = {table.name: table for table in _IN_ORDER}
 # The tables that have rows where there is no baseline. The others compare with it.
@@ -73,5 +76,7 @@ OF_ONE_SYSTEM = {
         disagreements.disagreements,
         scores.auc,
         scores.cuts,
+        outputs.degenerate_outputs,
+        outputs.answer_rules,
     )
 }

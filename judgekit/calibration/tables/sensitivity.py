@@ -27,8 +27,9 @@ _WORST_CASES = {"widest gap": (REJECTED, ACCEPTED), "narrowest gap": (ACCEPTED, 
 
 @whole_table("check setting quantity method estimator judge estimate low high verdict")
 def sensitivity(data: AuditData) -> Iterator[Row]:
-    """The headline under each annotator alone, no rechecks, other bins, and the worst cases.
+    """The headline under each annotator alone, other bins, and the worst cases.
 
+    Also without rechecks, and without degenerate outputs.
     `quantity` is `gap`, `length_controlled_gap` or a claim. Pooled rows only.
     """
     evidence, population = data.evidence, data.population
@@ -45,6 +46,11 @@ def sensitivity(data: AuditData) -> Iterator[Row]:
     for check, setting, varied in _variations(data):
         gaps = gaps_of(data, cells, group.methods, varied)
         yield from rows(check, setting, gaps, claim_rows(varied, data.settings, cells, group, gaps))
+    if data.degenerate is not None and (is_degenerate := data.degenerate.notna().to_numpy()).any():
+        sound = data.without(is_degenerate) if is_degenerate[population.source].any() else data
+        gaps = gaps_of(sound, cells, group.methods)
+        claims = claim_rows(sound.evidence, data.settings, cells, group, gaps)
+        yield from rows("without degenerate outputs", "", gaps, claims)
     for count in OTHER_BINS:
         # Here the bins control for length, and form the strata that stand in for a design.
         bins = length_bins(population, count)

@@ -10,7 +10,7 @@ import json_repair
 
 from judgekit.judges.records import Reply
 from judgekit.rubrics import NO_FAILURE
-from judgekit.thinking import after_thinking
+from judgekit.thinking import Own, after_thinking
 
 MAX_OBJECTS = 50
 
@@ -41,14 +41,14 @@ class _Object(NamedTuple):
     fields: dict[str, Any]
 
 
-def read_json(text: str, failures: Collection[str]) -> Reply:
+def read_json(text: str, failures: Collection[str], own: Own = ()) -> Reply:
     """
     >>> read_json("Reply: {'explanation': 'It is \\\\(4\\\\).', 'valid': 'False'}", ()).valid
     False
     >>> read_json('{"explanation": "Fine.", "valid": tr', ()).outcome
     'unparsed'
     """
-    answer, unparsed = after_thinking(text), Reply("unparsed", text)
+    answer, unparsed = after_thinking(text, own), Reply("unparsed", text)
     objects = [one for one in islice(_objects(answer), MAX_OBJECTS) if "valid" in one.fields]
     # An object in the middle of a sentence is being quoted, perhaps from the judged text.
     if not objects or _SENTENCE_GOES_ON.match(answer, objects[-1].end):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 
 from judgekit.judges.records import Reply
-from judgekit.thinking import after_thinking
+from judgekit.thinking import Own, after_thinking
 
 # What a pattern's match means, if the judge has no words of its own.
 USUAL_WORDS = dict.fromkeys(("true", "yes", "valid", "correct", "supported", "pass", "1"), True)
@@ -29,7 +29,7 @@ _HEADING = (
 _END_OF_WORD = "(?:$|[.,;!:](?: |$)| ?[(\u2014\u2013]| -)"
 
 
-def read_words(text: str, words: Mapping[str, bool]) -> Reply:
+def read_words(text: str, words: Mapping[str, bool], own: Own = ()) -> Reply:
     """A word counts where a verdict stands: alone or stressed at an end, or after a heading.
 
     >>> words = {"correct": True, "incorrect": False}
@@ -38,18 +38,18 @@ def read_words(text: str, words: Mapping[str, bool]) -> Reply:
     >>> read_words("The final answer is correct, but I am not sure.", words).outcome
     'unparsed'
     """
-    answer, meaning = after_thinking(text), {_plain(word): one for word, one in words.items()}
+    answer, meaning = after_thinking(text, own), {_plain(word): one for word, one in words.items()}
     word = f"({'|'.join(map(re.escape, sorted(meaning, key=len, reverse=True)))})"
     return _reply(text, answer, {meaning[one] for one in _stated(answer, word)})
 
 
-def read_pattern(text: str, pattern: str, words: Mapping[str, bool]) -> Reply:
+def read_pattern(text: str, pattern: str, words: Mapping[str, bool], own: Own = ()) -> Reply:
     """Every match must agree. It is the group `valid` or `invalid`, or else one of the words.
 
     >>> read_pattern("Rating: [[1]]", r"\\[\\[(\\d)\\]\\]", {}).valid
     True
     """
-    answer, said = after_thinking(text), set[bool | None]()
+    answer, said = after_thinking(text, own), set[bool | None]()
     meaning = {_plain(word): one for word, one in (words or USUAL_WORDS).items()}
     for match in re.finditer(pattern, answer, re.M):
         named = {name for name, part in match.groupdict().items() if part is not None}

@@ -4,14 +4,22 @@ import os
 from collections.abc import Iterator
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
-from judgekit.readers.logs import inspect_ai, kvpress, lm_eval
+from judgekit.readers.logs import batches, inspect_ai, kvpress, lm_eval, longbench, promptfoo, ragas
 from judgekit.readers.logs.common import LogRecord
 from judgekit.readers.opening import UserFile
 
 __all__ = ["LOG_FORMATS", "LogRecord", "detect_log", "read_log"]
 
 # Each module has `detect`, `read`, and the `ROW_WORD` by which messages name one of its records.
-LOG_FORMATS = {"lm-eval": lm_eval, "inspect": inspect_ai, "kvpress": kvpress}
+LOG_FORMATS = {
+    "lm-eval": lm_eval,
+    "inspect": inspect_ai,
+    "kvpress": kvpress,
+    "longbench": longbench,
+    "batch": batches,
+    "promptfoo": promptfoo,
+    "ragas": ragas,
+}
 
 
 def detect_log(source: os.PathLike[str]) -> str | None:

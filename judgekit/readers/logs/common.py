@@ -3,11 +3,18 @@
 import ast
 import json
 import re
+import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from judgekit.errors import InputError, quoted
+from judgekit.errors import InputError, quoted, warn
+from judgekit.readers.json_stream import JsonStream
+from judgekit.readers.opening import MAX_ROW_BYTES, MB, UserFile
+from judgekit.thinking import THINK_CLOSE, THINK_OPEN
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _STRING_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})[\s,]*)*+\]")
@@ -84,3 +91,68 @@ def printed_list(text: str) -> list[str] | None:
             return [ast.literal_eval(item) for item in re.findall(_STRING, text)]
     except (SyntaxError, ValueError):
         return None
+
+
+def listed_texts(cell: str) -> list[str]:
+    """The texts of a list in a cell, as JSON or as Python prints it. Anything else is one text."""
+    try:
+        found = json.loads(cell)
+    except (RecursionError, ValueError):
+        found = printed_list(cell)
+    if isinstance(found, dict):
+        found = found.get("text", list(found.values()))
+    return list(map(text_of, found)) if isinstance(found, list) else [cell] if cell else []
+
+
+def with_options(question: str, options: Iterable[object]) -> str:
+    lettered = zip(ascii_uppercase, options, strict=False)
+    listed = "\n".join(f"{letter}) {text_of(option)}" for letter, option in lettered)
+    return "\n\n".join(filter(None, [question, listed]))
+
+
+def with_thought(thought: str, reply: str) -> str:
+    return f"{THINK_OPEN}\n{thought}\n{THINK_CLOSE}\n\n{reply}" if thought else reply
+
+
+def first_record(file: UserFile) -> dict[str, Any]:
+    """Of JSON Lines or a JSON list, to tell a format by. Empty if it cannot be read."""
+    start = file.start_of_text(MB).lstrip("[ \t\r\n")
+    try:
+        return as_dict(json.JSONDecoder(strict=False).raw_decode(start)[0])
+    except (RecursionError, ValueError):
+        return {}
+
+
+def json_records(file: UserFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Those of JSON Lines or of a JSON list, each with its line."""
+    with file.text() as text:
+        stream = JsonStream(text, str(file))
+        lines = (stream.value(MAX_ROW_BYTES) for _ in iter(stream.next_character, ""))
+        for value in stream.items(MAX_ROW_BYTES) if stream.next_character() == "[" else lines:
+            if not isinstance(value.content, dict):
+                found = quoted(value.content)
+                raise InputError(
+                    f"{file}, line {value.line}: expected an object, but found {found}."
+                )
+            yield value.line, value.content
+
+
+def question_id(*parts: object) -> str:
+    """The same for the same words, whatever a spreadsheet did to spaces and line ends."""
+    text = "\0".join(" ".join(text_of(part).split()) for part in parts)
+    return sha256(unicodedata.normalize("NFC", text).encode()).hexdigest()[:16]
+
+
+def numbered(name: str, repeats: Counter[str]) -> str:
+    repeats[name] += 1
+    return name if repeats[name] == 1 else f"{name}-{repeats[name]}"
+
+
+def warn_of_failed(file: UserFile, places: list[int], row_word: str) -> None:
+    if places:
+        warn(
+            [
+                f"{file}: {len(places):,} requests failed, the first at {row_word} {places[0]}. "
+                "They are no answers, and are left out. Run them again, and import those too."
+            ]
+        )

@@ -1,8 +1,8 @@
-"""Inspect's .eval logs: a zip with a JSON file for each sample and epoch."""
+"""Inspect's logs: one JSON file, or as .eval a zip with one for each sample and epoch."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from string import ascii_uppercase
 from typing import IO, Any
 from zipfile import ZipFile
 
@@ -18,12 +18,13 @@ Sample = dict[str, Any]
 # A run that never finished has only its start.
 _HEADERS = ("header.json", "_journal/start.json", "start.json")
 _CUT_OFF = ("max_tokens", "model_length", "length")
+_JSON_LOG = re.compile(r'\s*\{\s*(?:"(?:version|status)"\s*:\s*[^,]+,\s*){1,2}"eval"\s*:\s*\{')
 _ATTACHMENT = "attachment://"
 
 
 def detect(file: UserFile) -> bool:
     if not (start := file.start(64)).startswith(ZIP_MARK):
-        return False
+        return file.is_text and bool(_JSON_LOG.match(file.start_of_text(400)))
     # The first member's name still tells when a log was cut short and has no directory.
     if start[30:].startswith(tuple(name.encode() for name in _HEADERS)):
         return True
@@ -33,27 +34,37 @@ def detect(file: UserFile) -> bool:
 
 
 def read(file: UserFile) -> Iterator[LogRecord]:
+    if not file.start(4).startswith(ZIP_MARK):
+        log = common.json_object(file.whole_text(), str(file))
+        samples = [
+            (f"{file}, sample {n}", as_dict(x))
+            for n, x in enumerate(as_list(log.get("samples")), 1)
+        ]
+        yield from _records(_facts(file, log), lambda: samples)
+        return
     with file.seekable() as stream:
         archive = _archive(file, stream)
-        run = _run(file, archive)
-        scorers = _survey(file, archive)
-        for number, sample in _samples(file, archive):
-            scores = as_dict(sample.get("scores"))
-            verdicts = [
-                inspect_scores.verdict(name, as_dict(scores.get(name)), _error(sample), off_scale)
-                for name, off_scale in scorers.items()
-            ]
-            yield LogRecord(number, run | _output(sample), verdicts)
+        yield from _records(_run(file, archive), lambda: _members(file, archive))
+
+
+def _records(
+    run: dict[str, object], samples: Callable[[], Iterable[tuple[str, Sample]]]
+) -> Iterator[LogRecord]:
+    scorers = _survey(_checked(samples()))
+    for number, sample in enumerate(_checked(samples()), 1):
+        scores = as_dict(sample.get("scores"))
+        verdicts = [
+            inspect_scores.verdict(name, as_dict(scores.get(name)), _error(sample), off_scale)
+            for name, off_scale in scorers.items()
+        ]
+        yield LogRecord(number, run | _output(sample), verdicts)
 
 
 def _archive(file: UserFile, stream: IO[bytes]) -> ZipFile:
     try:
         return ZipFile(stream)
     except Exception as error:  # A damaged archive surfaces as almost any exception.
-        raise InputError(
-            f"{file} is not a whole .eval log ({error}). If it is a JSON log, "
-            "convert it with inspect log convert --to eval."
-        ) from None
+        raise InputError(f"{file} is not a whole .eval log ({error}).") from None
 
 
 def _member(archive: ZipFile, name: str, where: str) -> dict[str, Any]:
@@ -66,17 +77,25 @@ def _run(file: UserFile, archive: ZipFile) -> dict[str, object]:
     where = f"{file}, {name}"
     header = _member(archive, name, where)
     # The earliest logs keep their status elsewhere.
-    if (status := header.get("status", "started")) != "success" and name != "start.json":
+    return _facts(file, header | {"status": "success"} if name == "start.json" else header)
+
+
+def _facts(file: UserFile, header: dict[str, Any]) -> dict[str, object]:
+    if (status := header.get("status", "started")) != "success":
         warn([f"{file}: the run's status is {quoted(status)}, so samples may be missing."])
     return {key: text_of(as_dict(header.get("eval")).get(key)) for key in ("task", "model")}
 
 
-def _samples(file: UserFile, archive: ZipFile) -> Iterator[tuple[int, Sample]]:
+def _members(file: UserFile, archive: ZipFile) -> Iterator[tuple[str, Sample]]:
     # A sample that was run again is stored twice, and its name leads to the later copy.
     names = dict.fromkeys(name for name in archive.namelist() if name.startswith("samples/"))
     for number, name in enumerate((name for name in names if not name.endswith("/")), 1):
         where = f"{file}, sample {number} ({quoted(name)})"
-        sample = _member(archive, name, where)
+        yield where, _member(archive, name, where)
+
+
+def _checked(samples: Iterable[tuple[str, Sample]]) -> Iterator[Sample]:
+    for where, sample in samples:
         if not text_of(sample.get("id")):
             raise InputError(f"{where}: this sample has no 'id'.")
         # A model that wrote nothing, or ran into a limit, did answer. A failed call did not.
@@ -88,13 +107,13 @@ def _samples(file: UserFile, archive: ZipFile) -> Iterator[tuple[int, Sample]]:
                 "and would count as a wrong answer. Run it again with inspect eval-retry, "
                 "or remove it from the log."
             )
-        yield number, sample
+        yield sample
 
 
-def _survey(file: UserFile, archive: ZipFile) -> dict[str, bool]:
+def _survey(samples: Iterable[Sample]) -> dict[str, bool]:
     """Every scorer, and whether any of its values lies outside 0 to 1."""
     scorers: dict[str, bool] = {}
-    for _, sample in _samples(file, archive):
+    for sample in samples:
         for name, score in as_dict(sample.get("scores")).items():
             scorers[name] = scorers.get(name) or inspect_scores.is_off_scale(score)
     return scorers
@@ -132,7 +151,7 @@ def _text(sample: Sample) -> str:
         for part in map(as_dict, as_list(message.get("content")))
     ]
     reasoning = "\n".join(_content(thought, sample) for thought in thoughts if thought)
-    return f"<think>\n{reasoning}\n</think>\n\n{reply}" if reasoning else reply
+    return common.with_thought(reasoning, reply)
 
 
 def _question(sample: Sample) -> str:
@@ -143,9 +162,7 @@ def _question(sample: Sample) -> str:
         + _content(message.get("content"), sample)
         for message in messages
     ]
-    choices = zip(ascii_uppercase, as_list(sample.get("choices")), strict=False)
-    options = "\n".join(f"{letter}) {text_of(choice)}" for letter, choice in choices)
-    return "\n\n".join(filter(None, [*turns, options]))
+    return common.with_options("\n\n".join(filter(None, turns)), as_list(sample.get("choices")))
 
 
 def _content(content: object, sample: Sample) -> str:

@@ -4,11 +4,9 @@ import csv
 import io
 import json
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from hashlib import sha256
 from itertools import islice
 
 from judgekit.errors import InputError, listed, quoted
@@ -57,7 +55,7 @@ def read(file: UserFile) -> Iterator[LogRecord]:
         reference = common.reference(answer if answers is None else answers)
         if answers and len(answers) > 1 and _NEEDS_ALL_ANSWERS.match(row.get("task", "").strip()):
             reference = json.dumps([[each] for each in answers], ensure_ascii=False)
-        name = _digest([*(row.get(column, "") for column in _IDENTIFYING), reference])
+        name = common.question_id(*(row.get(column, "") for column in _IDENTIFYING), reference)
         # Rows that look alike had different contexts, so they are different questions.
         key = row.get("task", "").strip(), name
         repeats[key] += 1
@@ -68,12 +66,6 @@ def read(file: UserFile) -> Iterator[LogRecord]:
         }
         output |= {column: row[column].strip() for column in _KEPT if column in row}
         yield LogRecord(number, output, [])
-
-
-def _digest(parts: list[str]) -> str:
-    """The same for the same words, whatever a spreadsheet did to spaces and line ends."""
-    text = "\0".join(" ".join(part.split()) for part in parts)
-    return sha256(unicodedata.normalize("NFC", text).encode()).hexdigest()[:16]
 
 
 def _find_header(file: UserFile) -> tuple[int, str, list[str]] | None:

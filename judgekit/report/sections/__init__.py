@@ -7,10 +7,12 @@ from judgekit.report.tables import Tables
 
 # The modules' names, in order. A study makes its own sections, since only it has their data.
 _BEFORE_A_STUDYS = """
-    answer truth claims rates agreement scores bias length sensitivity fairness quality retrieval
-    matched perturbation budgets rankings brevity end_to_end parts
+    answer truth claims rates agreement scores bias length sensitivity outputs fairness quality
+    retrieval matched perturbation budgets rankings brevity end_to_end parts
 """
-_WITHOUT_GAPS = "answer claims rates agreement scores bias sensitivity quality retrieval parts"
+_WITHOUT_GAPS = """
+    answer claims rates agreement scores bias sensitivity outputs quality retrieval parts
+"""
 _AFTER_A_STUDYS = "disagreements method"
 
 

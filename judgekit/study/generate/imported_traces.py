@@ -16,6 +16,7 @@ from judgekit.store.database import Database, transaction
 from judgekit.store.imported_traces import ImportedTrace, imported_traces, put_trace
 from judgekit.study.generate.setup import Setup
 from judgekit.study.generate.tasks import Unit
+from judgekit.thinking import Own, parts_of
 
 _NEEDED = {"trace": ("trace", "reasoning", "thinking")}
 _OPTIONAL = {
@@ -33,7 +34,6 @@ _SHUFFLED = (
     'give the task format = "table" instead, with each question as their model saw it and the '
     "right letter as its answer"
 )
-_OPEN, _CLOSE = re.compile(r"(?:<think(?:ing)?>\s*)+"), re.compile(r"</think(?:ing)?>")
 _SHEET_ERROR = re.compile(r"#(?:NAME\?|VALUE!|REF!|N/A|DIV/0!)")
 _EXCEL_CELL = 32_767
 _FLAGS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
@@ -55,6 +55,7 @@ def import_traces(
     task: str | None,
     columns: Mapping[str, str],
     replace: bool,
+    own: Own,
 ) -> ImportedTraces:
     if setup.config.protocol == "rag":
         raise InputError("The rag protocol has no traces.")
@@ -64,7 +65,7 @@ def import_traces(
         stored = imported_traces(db)
         for row in read_rows(source, "traces", _NEEDED, _OPTIONAL, columns, _REMEDY):
             try:
-                unit, (text, is_cut_off) = finder.unit(row, task), _reasoning(row)
+                unit, (text, is_cut_off) = finder.unit(row, task), _reasoning(row, own)
                 has_seed = bool(row.text("seed")) or unit.task.name in finder.shuffled
                 key = (unit.task.name, unit.question.id, str(unit.seed) if has_seed else "")
                 content = (unit.question_hash, digest(text), is_cut_off)
@@ -99,7 +100,7 @@ def _outcome(old: ImportedTrace | None, content: tuple[str, str, bool], replace:
     return "changed"
 
 
-def _reasoning(row: Row) -> tuple[str, bool]:
+def _reasoning(row: Row, own: Own) -> tuple[str, bool]:
     """Of a whole reply, only what is inside its think tags. A tag left open marks a cut."""
     flag = row.text("cut_off").lower()
     if flag not in _FLAGS:
@@ -107,13 +108,13 @@ def _reasoning(row: Row) -> tuple[str, bool]:
     whole = row.text("trace")
     if isinstance(row.cells["trace"], list | dict | np.ndarray) or _SHEET_ERROR.fullmatch(whole):
         raise ValueError(f"its trace is {quoted(whole)}, and not text")
-    inside, *after = _CLOSE.split(whole, maxsplit=1)
-    *before, text = _OPEN.split(inside, maxsplit=1)
+    parts = parts_of(whole, own)
+    text = parts.passages[0] if parts.state == "none" else parts.thought
     if not text.strip():
         raise ValueError("its trace is empty between the think tags")
-    if len(whole) == _EXCEL_CELL and not after:
+    if len(whole) == _EXCEL_CELL and parts.state in ("none", "open"):
         warn([f"{row.place}: the trace is just as long as Excel's limit, so it may have been cut."])
-    return text.strip(), _FLAGS[flag] or bool(before and not after)
+    return text.strip(), _FLAGS[flag] or parts.state == "open"
 
 
 class _Finder:

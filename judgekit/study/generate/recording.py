@@ -9,7 +9,7 @@ from judgekit.grading.comparing import gives, same_answer
 from judgekit.hashing import digest
 from judgekit.store.database import Database
 from judgekit.store.engine_rows import Batch, OutputRow, PerturbedRow, Record, Resolved, TraceRow
-from judgekit.store.outputs import stored_grade
+from judgekit.store.grades import stored_grade
 from judgekit.study.generate.scheduling import Order
 from judgekit.study.generate.setup import Item, Setup
 from judgekit.study.generate.stored_work import stored_trace
@@ -90,6 +90,7 @@ def _graded(item: Item, completion: Completion) -> Grade | None:
         cut_off=completion.stop_reason == "length",
         # A chain ends in its answer, but a reply from passages may give it anywhere.
         unfinished_counts=item.condition.stage == "rag",
+        question=unit.question.text,
     )
 
 
@@ -123,6 +124,7 @@ def _output_row(
         grader=found.grader if found else None,
         answer_f1=found.f1 if found else None,
         final_answer=found.answer if found else None,
+        answer_rule=found.rule if found else None,
         question=unit.question.text,
         reference_answer=unit.question.reference or None,
         context=unit.context or None,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from judgekit.grading.comparing import wrong_answer
 from judgekit.store import generating as stored
 from judgekit.store.database import Database
-from judgekit.store.outputs import stored_grade
+from judgekit.store.grades import stored_grade
 from judgekit.study.generate.conditions import Weights
 from judgekit.study.generate.perturbing import perturbed
 from judgekit.study.generate.setup import Item, Setup

@@ -74,7 +74,8 @@ def add_traces(
     study: Context, source: TableLike, task: str | None, columns: Mapping[str, str], replace: bool
 ) -> ImportedTraces:
     with study.alone("generate"), study.open() as db:
-        return import_traces(_setup(study, db), db, source, task, columns, replace)
+        own = study.config.importing.thinking or []
+        return import_traces(_setup(study, db), db, source, task, columns, replace, own)
 
 
 def _setup(study: Context, db: Database, shard_files: Sequence[Path] = ()) -> Setup:

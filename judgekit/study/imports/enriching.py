@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from judgekit.columns import TEXT_COLUMNS
+from judgekit.degeneracy import degeneracy
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.grading import GRADERS, Grade, grade
+from judgekit.grading.final import names_an_answer
 from judgekit.hashing import digest
 from judgekit.readers.measures import parse_measures
 from judgekit.readers.table import RawTable
+from judgekit.thinking import Own, parts_of
 
 CountTokens = Callable[[list[str]], list[int]]
 
@@ -49,6 +52,7 @@ def enriched(
     grader: str,
     count_tokens: CountTokens | None,
     is_rag: bool,
+    own: Own,
 ) -> pd.DataFrame:
     rows = rows.assign(**{name: "" for name in TEXT_COLUMNS if name not in rows})
     has_text = (rows["output"] != "") | (rows["length"] == 0)  # An empty output is a text too.
@@ -61,15 +65,23 @@ def enriched(
     hashes = list(map(digest, seen))
     correct = rows.get("answer_correct", np.nan)
     rows = rows.assign(length_unit=unit, text_hash=hashes, answer_correct=correct)
-    if (
-        grader != "none"
-    ):  # Under rag a cut-off reply is graded on what it has, as generated ones are.
-        graded = partial(grade, grader=grader, unfinished_counts=is_rag)
+    rows = rows.join(_thoughts(rows["output"][has_text], own))
+    if grader != "none":
+        # Under rag a cut-off reply is graded on what it has, as generated ones are.
+        graded = partial(grade, grader=grader, unfinished_counts=is_rag, thinking=own)
         rows = _graded(rows, has_text, table, graded)
     for name, given in parse_measures(table).astype(object).items():
         ours = rows[name].astype(object) if name in rows else given
         rows[name] = ours.where(ours.notna(), given)
     return rows
+
+
+def _thoughts(outputs: pd.Series, own: Own) -> pd.DataFrame:
+    found = []
+    for text in outputs.tolist():
+        parts = parts_of(text, own)
+        found.append((degeneracy(text, parts), parts.state, names_an_answer(parts)))
+    return pd.DataFrame(found, outputs.index, ["degenerate", "thought", "is_marked"], dtype=object)
 
 
 def _graded(
@@ -79,15 +91,16 @@ def _graded(
     ungraded = rows[has_text & has_reference & rows["answer_correct"].isna()]
     cut_off = table.frame.reindex(columns=["cut_off"])["cut_off"].eq(True).to_numpy()
     grades = []
-    for at, output, reference in ungraded[["output", "reference_answer"]].itertuples(name=None):
+    texts = ungraded[["output", "reference_answer", "question"]]
+    for at, output, reference, question in texts.itertuples(name=None):
         try:
-            grades.append(grade(output, reference, cut_off=bool(cut_off[at])))
+            grades.append(grade(output, reference, cut_off=bool(cut_off[at]), question=question))
         except InputError as error:
             raise InputError(
                 f"{table.source}, {table.place(at)}: {error} To leave answers ungraded, pass "
                 "--grader none (in Python, grader='none')."
             ) from None
-    columns = ["answer_outcome", "final_answer", "grader", "answer_f1"]
+    columns = ["answer_outcome", "final_answer", "grader", "answer_f1", "answer_rule"]
     found = pd.DataFrame(list(map(tuple, grades)), ungraded.index, columns)
     correct = rows["answer_correct"].fillna((found["answer_outcome"] == "right").astype(float))
     return rows.assign(answer_correct=correct).join(found)

@@ -5,35 +5,77 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from judgekit.columns import PLACE_COLUMNS
-from judgekit.errors import InputError
+from judgekit.errors import InputError, listed, warn
 from judgekit.readers.cells import as_key
 from judgekit.readers.logs import LOG_FORMATS, read_log
 from judgekit.readers.opening import UserFile
 from judgekit.readers.table import RawTable, chunked
+from judgekit.store.database import Database
+from judgekit.store.outputs import methods_by_id
 
 
 def log_tables(
-    file: UserFile, log_format: str, constants: Mapping[str, str], choose: str | None
+    db: Database,
+    file: UserFile,
+    log_format: str,
+    constants: Mapping[str, str],
+    choose: str | None,
+    cuts: Mapping[str, float],
 ) -> Iterator[tuple[RawTable, RawTable]]:
-    if "method" not in constants:
-        raise InputError(
-            f"{file} is a log of {log_format}, which does not say what method made it. "
-            "Pass --method NAME, such as full_kv or snapkv@256 (in Python, method=)."
-        )
-
     def raw(frame: pd.DataFrame) -> RawTable:
         headers = {name: name for name in frame}
         return RawTable(str(file), frame, headers, LOG_FORMATS[log_format].ROW_WORD)
 
-    records = read_log(file, log_format, choose=choose)
+    records, systems, uncut = read_log(file, log_format, choose=choose), set[object](), set[str]()
     for chunk in chunked(records, lambda record: sum(len(str(x)) for x in record.output.values())):
-        numbers = [record.number for record in chunk]
-        rows = [record.output | dict(constants) for record in chunk]
-        outputs = pd.DataFrame(rows, numbers, dtype=object)
-        parts = [as_key(outputs[name]) for name in PLACE_COLUMNS if name in outputs]
-        outputs["id"] = ["/".join(filter(None, names)) for names in zip(*parts, strict=True)]
+        rows = [{"method": record.output.get("system")} | record.output for record in chunk]
+        systems.update(row.get("system") for row in rows)
+        _check_methods(file, log_format, constants, rows, len(systems))
+        outputs = pd.DataFrame(rows, [record.number for record in chunk], dtype=object)
+        outputs = outputs.assign(**constants)
+        outputs["id"] = _ids(db, outputs)
         named = zip(outputs["id"], chunk, strict=True)
         rows = [{"id": name, **verdict} for name, record in named for verdict in record.verdicts]
+        for row in rows:
+            if (judge := str(row["judge"])) in cuts and pd.notna(row["score"]):
+                row |= {"label": None, "cut": cuts[judge]}
+            elif log_format == "ragas" and row["label"] is None:
+                uncut.add(judge)
         numbers = [record.number for record in chunk for _ in record.verdicts]
-        verdicts = pd.DataFrame(rows, numbers, dtype=object)
-        yield raw(outputs), raw(verdicts)
+        yield raw(outputs), raw(pd.DataFrame(rows, numbers, dtype=object))
+    if uncut := uncut - cuts.keys():
+        warn(
+            [
+                f"{file}: the scores of {listed(sorted(uncut))} give no verdict without a cut. "
+                f"Import it again with the least that is valid, as in --cut {min(uncut)}=1."
+            ]
+        )
+
+
+def _check_methods(
+    file: UserFile,
+    log_format: str,
+    constants: Mapping[str, str],
+    rows: list[dict[str, object]],
+    systems: int,
+) -> None:
+    """A log that holds several systems names them. Any other needs --method."""
+    if "method" not in constants and not all(row["method"] for row in rows):
+        raise InputError(
+            f"{file} is a log of {log_format}, which does not say what method made it. "
+            "Pass --method NAME, such as full_kv or snapkv@256 (in Python, method=)."
+        )
+    if "method" in constants and systems > 1:
+        raise InputError(
+            f"{file} holds several providers or prompts. Leave out --method, and each is a method."
+        )
+
+
+def _ids(db: Database, outputs: pd.DataFrame) -> list[str]:
+    """A log's own ids are kept, unless another method of the study already has them."""
+    if "id" not in outputs:
+        parts = [as_key(outputs[name]) for name in PLACE_COLUMNS if name in outputs]
+        return ["/".join(filter(None, names)) for names in zip(*parts, strict=True)]
+    own, methods = as_key(outputs["id"]).tolist(), as_key(outputs["method"]).tolist()
+    taken, pairs = methods_by_id(db, own), zip(own, methods, strict=True)
+    return [id if taken.get(id, method) == method else f"{method}/{id}" for id, method in pairs]

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import pandas as pd
+
+from judgekit.calibration.tables.outputs import guess_warnings
 from judgekit.errors import did_you_mean, quoted
 from judgekit.report.blocks import Section
 from judgekit.report.wording import plural
@@ -27,6 +30,9 @@ def status_part(study: Context, db: Database) -> StatusPart:
     for noun, n in outdated.items():
         if n:
             notes.append(f"Set aside, because the text was replaced: {plural(n, noun)}.")
+    guessed = {row["method"]: row["guessed_grades"] for row in tables["doubtful_outputs"]}
+    sizes = {row["method"]: row["outputs"] for row in tables["methods"]}
+    notes += guess_warnings(pd.Series(guessed), pd.Series(sizes)) if guessed else []
     is_due = baseline not in methods or len(methods) < 2
     return StatusPart(tables, notes, "judgekit import outputs FILE" if is_due else None)
 

@@ -1,17 +1,14 @@
 """Stream a file into a study: read and stage it in chunks, then merge it in one transaction."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
-from types import MappingProxyType
 from typing import NamedTuple
 
 import pandas as pd
 
-from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
+from judgekit.degeneracy import opened_in_the_prompt
+from judgekit.errors import InputError, did_you_mean, quoted, warn
 from judgekit.readers import TableLike, parsing
-from judgekit.readers.logs import LOG_FORMATS, detect_log
-from judgekit.readers.opening import UserFile
 from judgekit.readers.question_ids import doubts_about_ids
 from judgekit.readers.schema import schemas_with
 from judgekit.readers.shards import is_shard_file
@@ -19,29 +16,18 @@ from judgekit.readers.sources import stream_table
 from judgekit.readers.table import RawTable
 from judgekit.readers.values import label_words, unused_labels
 from judgekit.readers.verdicts import parse_verdicts
-from judgekit.store import importing
+from judgekit.store import grades, importing
 from judgekit.store.database import Database, record_import, transaction, undo
 from judgekit.store.staging import Stage
 from judgekit.study.context import Context
+from judgekit.study.imports.chunks import output_chunks
 from judgekit.study.imports.enriching import check_grader, enriched, token_counter
-from judgekit.study.imports.log_tables import log_tables
+from judgekit.study.imports.options import Options
+from judgekit.study.imports.understood import understood
 from judgekit.study.regrading import regrade
 from judgekit.writing import sha256
 
 Merge = Callable[[Stage, int, bool], importing.Merged]
-
-
-class Options(NamedTuple):
-    columns: Mapping[str, str]
-    labels: Mapping[str, object]
-    replace: bool
-    constants: Mapping[str, str] = MappingProxyType({})
-    invert: Collection[str] = ()
-    cuts: Mapping[str, float] | None = None
-    format: str | None = None
-    filter: str | None = None
-    grader: str | None = None  # By default the study's, as is the tokenizer.
-    tokenizer: str | None = None
 
 
 class Imported(NamedTuple):
@@ -54,7 +40,15 @@ class Imported(NamedTuple):
     verdicts_from_log: int
 
 
-def import_outputs(study: Context, db: Database, source: TableLike, options: Options) -> Imported:
+class ImportedOutputs(Imported):
+    """The same tuple, and in `understood` a few sentences on what the file held."""
+
+    understood: list[str]
+
+
+def import_outputs(
+    study: Context, db: Database, source: TableLike, options: Options
+) -> ImportedOutputs:
     grader = options.grader or study.config.importing.grader
     tokenizer = _tokenizer(study) if options.tokenizer is None else options.tokenizer
     with transaction(db, write=True):
@@ -65,11 +59,12 @@ def import_outputs(study: Context, db: Database, source: TableLike, options: Opt
     words = label_words(options.labels)
     count_tokens = token_counter(tokenizer) if tokenizer else None
     outputs, verdicts = importing.output_stage(db), importing.verdict_stage(db)
+    own = study.config.importing.thinking or []
     seen, doubts, was_graded, had_text = set[str](), list[str](), False, False
-    for table, scored in _output_chunks(source, options):
+    for table, scored in output_chunks(db, source, options):
         if len(table.frame):
             rows, unit = parsing.parse_outputs(table, words)
-            rows = enriched(rows, unit, table, grader, count_tokens, study.config.is_rag)
+            rows = enriched(rows, unit, table, grader, count_tokens, study.config.is_rag, own)
             stage_rows(outputs, table, rows)
             seen |= table.label_words
             doubts = doubts or doubts_about_ids(table)
@@ -82,9 +77,25 @@ def import_outputs(study: Context, db: Database, source: TableLike, options: Opt
         warn(["--grader has no effect: no output has a reference_answer and lacks answer_correct."])
     if options.tokenizer and not had_text:
         warn(["--tokenizer has no effect: no output has a text to count."])
-    stages: list[tuple[Stage, Merge]] = [(outputs, importing.merge_outputs)]
-    stages.append((verdicts, importing.merge_verdicts))
-    return commit(db, "outputs", source, options._replace(tokenizer=tokenizer), stages)
+    if options.cuts and verdicts.is_empty:
+        warn(["--cut has no effect: no score came with these outputs."])
+    states = grades.staged_thoughts(outputs)
+    opened = {None: opened_in_the_prompt(states), True: set(states), False: set()}[options.opened]
+    if options.opened is None:
+        opened = {group for group in opened if group[1] not in study.settings().controls}
+    unfinished = grades.close_staged_thoughts(outputs, opened)
+
+    def merge(stage: Stage, number: int, replace: bool) -> importing.Merged:
+        if own:
+            importing.set_thinking(db, number, own)
+        return importing.merge_outputs(stage, number, replace)
+
+    stages: list[tuple[Stage, Merge]] = [(outputs, merge), (verdicts, importing.merge_verdicts)]
+    done = ImportedOutputs(
+        *commit(db, "outputs", source, options._replace(tokenizer=tokenizer), stages)
+    )
+    done.understood = understood(grades.staged_counts(outputs), unfinished if opened else None)
+    return done
 
 
 def import_verdicts(db: Database, source: TableLike, options: Options) -> Imported:
@@ -104,34 +115,6 @@ def import_verdicts(db: Database, source: TableLike, options: Options) -> Import
             f"{'invert' if name in options.invert else 'cut'}.{did_you_mean(name, judges)}"
         )
     return commit(db, "verdicts", source, options, [(stage, importing.merge_verdicts)])
-
-
-def _output_chunks(
-    source: TableLike, options: Options
-) -> Iterator[tuple[RawTable, RawTable | None]]:
-    """Outputs, each chunk with the verdicts that a log holds on it."""
-    formats = ("table", *LOG_FORMATS)
-    if options.format not in (None, *formats):
-        raise InputError(f"format must be one of {listed(formats)}, not {quoted(options.format)}.")
-    found = (options.format or detect_log(source)) if isinstance(source, UserFile) else None
-    if isinstance(source, UserFile) and found in LOG_FORMATS:
-        if options.columns:
-            warn([f"--column has no effect: {source} is read as a log of {found}."])
-        yield from log_tables(source, str(found), options.constants, options.filter)
-        return
-    if options.filter is not None:
-        warn(["--filter has no effect: it is for lm-eval logs, and this is read as a table."])
-    if options.format in LOG_FORMATS:
-        warn(["format has no effect on a DataFrame."])
-    warn(parsing.unused_mappings(options.columns, ["outputs"]))
-    schema = schemas_with(options.columns)["outputs"]
-    if "method" in options.constants:
-        schema = replace(schema, needed=("id",), optional=("method", *schema.optional))
-    for table in stream_table(source, schema):
-        parsing.check_mappings_used(options.columns, {"outputs": table})
-        table.frame = table.frame.assign(**options.constants)
-        table.headers |= {name: name for name in options.constants}
-        yield table, None
 
 
 def stage_rows(stage: Stage, table: RawTable, rows: pd.DataFrame) -> None:

@@ -20,7 +20,8 @@ from judgekit.store import labeling as stored
 from judgekit.store.database import Database
 from judgekit.store.label_imports import label_stages, merge_labels, merge_sheet
 from judgekit.store.outputs import keys_by_id
-from judgekit.study.imports.tables import Imported, Options, commit, stage_rows
+from judgekit.study.imports.options import Options
+from judgekit.study.imports.tables import Imported, commit, stage_rows
 from judgekit.study.label import returned_texts
 
 KINDS = ("human", "model")

@@ -1,0 +1,69 @@
+"""What may move a gap before any judge is asked: degenerate outputs, and guessed grades."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from judgekit.calibration.design.population import Cells
+from judgekit.calibration.estimators.data import AuditData
+from judgekit.calibration.rows import Row
+from judgekit.calibration.tables.declaring import table_by_scope
+from judgekit.degeneracy import KINDS
+from judgekit.errors import quoted
+from judgekit.records import GUESSES
+
+# Methods differ in their share of guesses by at least this much, and beyond this chance.
+NOTABLE_SHARE, BY_CHANCE = 0.05, 0.01
+
+
+@table_by_scope("method loop empty unfinished_thought audited")
+def degenerate_outputs(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """How many outputs are of each kind, and how many of those are `audited` all the same."""
+    if data.degenerate is None:
+        return
+    everyone, codes = data.everyone, data.degenerate.cat.codes.to_numpy() + 1
+    counts, audited = (
+        x.count(codes[x.source], len(KINDS) + 1) for x in (everyone, data.population)
+    )
+    for group in everyone.groups:
+        own, kept = (x[np.ix_(group.methods, cells)].sum(axis=(0, 1)) for x in (counts, audited))
+        row = {"method": group.name, "n": own.sum(), "audited": kept[1:].sum()}
+        yield row | dict(zip(KINDS, own[1:], strict=True))
+
+
+@table_by_scope("method rule is_guess count")
+def answer_rules(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """Where judgekit graded: how many of a method's final answers each rule found."""
+    if "answer_rule" not in data.inputs.outputs:
+        return
+    everyone, rules = data.everyone, data.inputs.outputs["answer_rule"].cat
+    counts = everyone.count(rules.codes.to_numpy()[everyone.source] + 1, len(rules.categories) + 1)
+    for group in everyone.single_methods:
+        own = counts[np.ix_(group.methods, cells)].sum(axis=(0, 1))
+        for rule, count in zip(rules.categories, own[1:], strict=True):
+            row = {"method": group.name, "rule": rule, "is_guess": rule in GUESSES}
+            yield row | {"count": count, "n": own.sum()}
+
+
+def guess_warnings(guessed: pd.Series, sizes: pd.Series) -> list[str]:
+    """Both are counts by method."""
+    shares, pooled = guessed / sizes, guessed.sum() / max(sizes.sum(), 1)
+    if not shares.max() - shares.min() >= NOTABLE_SHARE:
+        return []
+    statistic = (sizes * (shares - pooled) ** 2).sum() / (pooled * (1 - pooled))
+    if chdtrc(len(sizes) - 1, statistic) >= BY_CHANCE:
+        return []
+    return [
+        f"The methods differ in how often a grade rests on a guess: {shares.max():.0%} of "
+        f"{quoted(shares.idxmax())}, and {shares.min():.0%} of {quoted(shares.idxmin())}. Wrong "
+        "guesses would move the gap. List them with `judgekit grades --guessed`."
+    ]
+
+
+def guess_warnings_of(outputs: pd.DataFrame) -> list[str]:
+    if "answer_rule" not in outputs:
+        return []
+    by_method = outputs["answer_rule"].isin(GUESSES).groupby(outputs["method"], observed=True)
+    return guess_warnings(by_method.sum(), by_method.size())

@@ -1,0 +1,48 @@
+"""LongBench's predictions. Their `length` is the context's, and is not read."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from judgekit.errors import InputError
+from judgekit.readers.logs import common
+from judgekit.readers.logs.common import LogRecord, text_of
+from judgekit.readers.opening import UserFile
+
+ROW_WORD = "line"
+# Its files are named after these. Any other name may be a method's.
+_TASKS = """narrativeqa qasper multifieldqa_en multifieldqa_zh hotpotqa 2wikimqa musique dureader
+    gov_report qmsum multi_news vcsum trec triviaqa samsum lsht passage_count passage_retrieval_en
+    passage_retrieval_zh lcc repobench-p"""
+_KEPT = ("id", "method", "model", "task", "question_id", "seed", "answer_correct")
+
+
+def detect(file: UserFile) -> bool:
+    row = common.first_record(file)
+    is_version_2 = {"_id", "choice_A", "response", "answer"} <= row.keys()
+    return is_version_2 or (
+        {"pred", "answers"} <= row.keys()
+        and ("all_classes" in row or ("length" in row and "id" not in row))
+    )
+
+
+def read(file: UserFile) -> Iterator[LogRecord]:
+    name, repeats = file.path.name.split(".")[0], Counter[str]()
+    task = {"task": name} if name in _TASKS.split() else {}
+    for line, row in common.json_records(file):
+        output: dict[str, object]
+        if "choice_A" in row:
+            options = (row.get(f"choice_{letter}") for letter in "ABCD")
+            output = {"question": common.with_options(text_of(row.get("question")), options)}
+            reply = common.with_thought(
+                text_of(row.get("response_cot")), text_of(row.get("response"))
+            )
+            output |= {"output": reply, "reference_answer": text_of(row.get("answer"))}
+        elif isinstance(row.get("pred"), str):
+            output = {"output": text_of(row["pred"]), "question": text_of(row.get("input"))}
+            output["reference_answer"] = common.reference(row.get("answers"))
+        else:
+            raise InputError(f"{file}, line {line}: this line has no text under 'pred'.")
+        # Runs on several GPUs write their lines in any order.
+        known_by = row.get("_id") or common.question_id(row.get("answers"), row.get("length"))
+        output["question_id"] = common.numbered(text_of(known_by), repeats)
+        yield LogRecord(line, task | output | {key: row[key] for key in _KEPT if key in row}, [])
