@@ -12,7 +12,7 @@ _WIDE = str.maketrans({chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0
 _ALONE = re.compile(r"[$(\[\"{ ]{0,3}([A-Ja-j])[$)\]\"}.:\u3002 ]{0,4}")
 # "A" and "I" are also words, so they count only where no word follows, bar "is" and the like.
 _LETTER = (
-    r"(?<![A-Za-z\d'\u00b0./*^_\\=+-])(?<![=+*/-] )"
+    r"(?<![A-Za-z\d'\u00b0./*^_\\=+~-])(?<![\d=+*/-] )(?<!\\mathrm\{)"
     r"([B-HJ]|[AI](?! (?!is\b|because\b|since\b|or\b|and\b)[a-z\d]))"
     r"(?![A-Za-z\d'\u2019_^*/(]|[.-]\w| ?[=+<>])"
 )
@@ -55,7 +55,11 @@ def letter(text: str) -> str | None:
 
 def find(final: Final, question: str) -> Found | None:
     """The last statement that names a letter, or failing all of those a guess."""
-    if final.delimited and (alone := letter(final.marked or "")):
+    if (
+        final.marked
+        and (alone := letter(final.marked))
+        and (final.delimited or alone in final.marked)
+    ):
         return Found(alone, final.rule)
     reply, options = final.reply[-TAIL:].translate(_WIDE), options_in(question)
     for found in _candidates(final, reply, options):

@@ -86,16 +86,17 @@ def final_part(parts: Parts, cut_off: bool, unfinished_counts: bool = False) -> 
         reply = _POWER.sub("^", passage) if "**" in passage else passage
         if marked := _marked(reply[-TAIL:]) or _before_the_tail(reply):
             return marked._replace(reply=reply)
-    if not any(parts.passages):
+    if not any(parts.passages) and len(parts.passages) < 2:
         return None
     reply = _POWER.sub("^", parts.passages[-1])
     tail = reply[-TAIL:]
     is_whole = unfinished_counts or not (cut_off or breaks_off(tail) or ends_in_a_loop(tail))
     # A compressed model often closes its thought with a final answer, and then falls apart.
     if not (is_whole and 0 < len(reply) <= LONGEST_ANSWER):
-        concluded = _marked(ending := parts.last_thought.rstrip()[-_CONCLUSION:])
-        if concluded and concluded.rule == "box":
-            return concluded._replace(rule="end of thought", reply=ending)
+        for thought in (parts.last_thought, parts.thought):
+            concluded = _marked(ending := thought.rstrip()[-_CONCLUSION:])
+            if concluded and concluded.rule == "box":
+                return concluded._replace(rule="end of thought", reply=ending)
     if not (reply and is_whole):
         return None
     remark = _marked(tail, remarks_count=True)
@@ -218,6 +219,7 @@ def first_clause(line: str) -> str:
 def breaks_off(text: str) -> bool:
     end = text[-200:]
     _, box, after = text.rpartition("\\boxed")
-    if box and after.count("{") > after.count("}"):
-        return True
+    for piece in (after if box else "", text.rpartition("\n")[2].replace("\\{", "")):
+        if piece.count("{") > piece.count("}"):
+            return True
     return bool(_DANGLING.search(end[-60:]) or _PLANNING.search(end))

@@ -18,7 +18,12 @@ def options_in(question: str) -> dict[str, str]:
     {'A': 'oslo', 'B': 'bergen', 'C': '2'}
     """
     text, run, best = question[-TAIL:], list[re.Match[str]](), list[re.Match[str]]()
-    for label in _LABEL.finditer(text):
+    labels = list(_LABEL.finditer(text))
+    # Where options have a line each, "than Lake A." within one is no label.
+    on_lines = [
+        label for label in labels if "\n" in text[max(label.start() - 3, 0) : label.start()]
+    ]
+    for label in on_lines if len(on_lines) > 2 else labels:
         letter = label[1] or label[2]
         if letter == "A" and (len(run) != 1 or text[label.start() - 1] == "\n"):
             run = [label]
