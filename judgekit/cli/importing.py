@@ -195,7 +195,7 @@ def tell(noun: str, imported: "Imported", as_json: bool) -> None:
         f"{imported.unchanged:,} unchanged."
     ]
     if imported.verdicts_from_log:
-        lines.append(f"{imported.verdicts_from_log:,} verdicts came from the log's scores.")
+        lines.append(f"Verdicts from the log's scores: {imported.verdicts_from_log:,}.")
     if imported.outdated:
         lines.append(
             f"{imported.outdated:,} verdicts and labels were on replaced texts, and are set aside."

@@ -55,7 +55,7 @@ _DANGLING = re.compile(
 )
 _TITLE = re.compile(r"[A-Z]\S*(?: (?:[A-Z]\S*|an?|the|of|in|on|to|for|and)){0,8} [A-Z][a-z]+\.?")
 _PLANNING = re.compile(
-    r"\b(?:wait|hmm|let me(?! know)|let's|(?:we|i) (?:still )?(?:need|must|have to)"
+    r"\b(?<!-)(?:wait|hmm|let me(?! know)|let's|(?:we|i) (?:still )?(?:need|must|have to)"
     r"|(?:now|next|then),? (?:we|i)(?! (?:get|have|find|obtain)\b))\b[^.!?\n=]{0,150}\Z",
     re.I,
 )

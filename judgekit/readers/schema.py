@@ -12,7 +12,8 @@ from judgekit.errors import InputError, did_you_mean, listed, quoted
 WIDE = "labels at "
 _LONGEST_NAME = 1000  # Rows of text are tried as headers too.
 _OTHER_NAMES = {
-    "id": "uid uuid uniqueid sampleid exampleid customid outputid item idx index",
+    "id": "uid uuid outputid",
+    "question_id": "uniqueid sampleid exampleid customid problemid qid item idx index",
     "method": "system press compression condition variant generator",
     "question": "problem query userinput prompt input instruction",
     "output": "response completion modeloutput generation generatedtext prediction pred reply text",

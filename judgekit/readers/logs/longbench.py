@@ -13,6 +13,8 @@ ROW_WORD = "line"
 _TASKS = """narrativeqa qasper multifieldqa_en multifieldqa_zh hotpotqa 2wikimqa musique dureader
     gov_report qmsum multi_news vcsum trec triviaqa samsum lsht passage_count passage_retrieval_en
     passage_retrieval_zh lcc repobench-p"""
+# After the first line, which alone LongBench scores, models go on to invent further examples.
+_FEW_SHOT = ("trec", "triviaqa", "samsum", "lsht")
 _KEPT = ("id", "method", "model", "task", "question_id", "seed", "answer_correct")
 
 
@@ -38,7 +40,10 @@ def read(file: UserFile) -> Iterator[LogRecord]:
             )
             output |= {"output": reply, "reference_answer": text_of(row.get("answer"))}
         elif isinstance(row.get("pred"), str):
-            output = {"output": text_of(row["pred"]), "question": text_of(row.get("input"))}
+            reply = text_of(row["pred"])
+            if name in _FEW_SHOT:
+                reply = reply.lstrip("\n").partition("\n")[0]
+            output = {"output": reply, "question": text_of(row.get("input"))}
             output["reference_answer"] = common.reference(row.get("answers"))
         else:
             raise InputError(f"{file}, line {line}: this line has no text under 'pred'.")

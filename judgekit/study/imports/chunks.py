@@ -31,7 +31,7 @@ def output_chunks(
     found = (options.format or detect_log(source)) if isinstance(source, UserFile) else None
     if isinstance(source, UserFile) and found in LOG_FORMATS:
         if options.columns:
-            warn([f"--column has no effect: {source} is read as a log of {found}."])
+            warn([f"--column has no effect: {source} is read in the format {found}."])
         given = options.constants, options.filter, options.cuts or {}
         yield from log_tables(db, source, str(found), *given)
         return

@@ -62,7 +62,7 @@ def _check_methods(
     """A log that holds several systems names them. Any other needs --method."""
     if "method" not in constants and not all(row["method"] for row in rows):
         raise InputError(
-            f"{file} is a log of {log_format}, which does not say what method made it. "
+            f"{file} is a log in the format {log_format}, which does not say what method made it. "
             "Pass --method NAME, such as full_kv or snapkv@256 (in Python, method=)."
         )
     if "method" in constants and systems > 1:
