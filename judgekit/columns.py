@@ -7,8 +7,17 @@ TEXT_COLUMNS = ("question", "reference_answer", "context", "output")
 MEASURE_COLUMNS = ("answer_f1", "decoding", "cache_bytes")
 
 _WHOLE = ("label", "answer_correct", "unchanged", "adopted", "rank", "wave", "first_wave")
-_COUNTS = ("cache_bytes", "trace_length", "copies", "in_prompt")
-_REAL = ("length", "answer_f1", "tokens_kept", "score", "cut", "probability", "relevance")
+_COUNTS = ("cache_bytes", "trace_length", "copies", "in_prompt", "is_skip")
+_REAL = (
+    "length",
+    "answer_f1",
+    "tokens_kept",
+    "score",
+    "cut",
+    "probability",
+    "relevance",
+    "seconds",
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Table:
 _GRADE = ("answer_correct", "answer_outcome", "grader", "answer_f1", "final_answer")
 _DRAW = ("stratum", "first_wave")
 _GENERATION = ("decoding", "cache_bytes", "stop_reason", "tokens_kept", "trace", "trace_length")
+_OF_A_LABEL = ("failure", "note", "seconds", "is_skip")
 _PERTURBATION = ("position", "unchanged", "adopted", "injected_answer", "final_answer", "output")
 
 INPUT_TABLES = {
@@ -63,8 +73,9 @@ INPUT_TABLES = {
         rater="judge",
     ),
     "human": Table(
-        ("id", "annotator", "label", "kind", "role", "split"),
+        ("id", "annotator", "label", "kind", "role", "split", *_OF_A_LABEL),
         needed=("id", "annotator", "label"),
+        not_read=_OF_A_LABEL,
         rater="annotator",
     ),
     "design": Table(

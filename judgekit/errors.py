@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from numbers import Integral
 
 _EXTRAS = {
-    "label": ("label_studio_sdk", "latex2mathml"),
+    "label": ("label_studio_sdk",),
     "generate": ("torch", "transformers", "accelerate"),
     "ray": ("ray",),
 }

@@ -57,9 +57,12 @@ def parts_of(text: str, own: Own = ()) -> Parts:
     if not (marks := _marks(text, own)):
         return Parts("", [without_turn_tokens(text).strip()], "none")
     first_end = next((at for at, mark in enumerate(marks) if mark["closing"]), len(marks))
-    start = marks[0].end() if first_end else 0
+    start = marks[0].start() if first_end else 0
+    for mark in marks[:first_end]:  # A prompt and its model may both have opened it.
+        if not text[start : mark.start()].strip():
+            start = mark.end()
     thought = text[start : marks[first_end].start() if first_end < len(marks) else None]
-    thought = without_turn_tokens(_pattern(tuple(own), ()).sub("", thought)).strip()
+    thought = without_turn_tokens(thought).strip()
     if first_end == len(marks):
         return Parts(thought, [], "open")
     ends = [mark.start() for mark in marks[first_end + 1 :]] + [len(text)]

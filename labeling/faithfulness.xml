@@ -2,6 +2,8 @@
 {% block reading %}
     <View className="jk-beside">
       <HyperText name="given" value="$given" inline="true" selectionEnabled="false"/>
-      <HyperText name="output" value="$output" inline="true" selectionEnabled="false"/>
+      <View className="jk-staying">
+        <HyperText name="output" value="$output" inline="true" selectionEnabled="false"/>
+      </View>
     </View>
 {% endblock %}

@@ -1,5 +1,5 @@
 <View className="jk-page">
-  <Style>{% include "page.css" %}</Style>
+  <Style>{% include "embedded/text.css" %}{% include "page.css" %}</Style>
   <View className="jk-reading">
     {% block reading %}{% endblock %}
     <Collapse bordered="true">

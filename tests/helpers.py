@@ -66,7 +66,8 @@ def audit_of(study, **options):
 
 def assert_same(first, second):
     for name in TABLES:
-        pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), check_exact=True)
+        tables = getattr(first, name), getattr(second, name)
+        pd.testing.assert_frame_equal(*tables, check_exact=True, obj=name)
 
 
 def awkward_study(seed):

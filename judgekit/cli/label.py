@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Have the sample labelled blind.", no_args_is_help=True)
 
+Email = str | None
 Restart = Annotated[
     bool, Option("--restart", help="If the rubric has changed, have the sample labelled again.")
 ]
@@ -84,8 +85,13 @@ def pull(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
 @app.command()
 def adjudicate(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
     """Pull, and queue the outputs on which annotators disagree as a second blind project."""
+    from judgekit.study.context import Context
+
     opened = judgekit.Study(study)
-    _tell(opened, opened.label_adjudicate(), as_json, "Annotators disagree on nothing")
+    pushed = opened.label_adjudicate()
+    _tell(opened, pushed, as_json, "Annotators disagree on nothing")
+    if pushed.link and not as_json and not Context(opened.folder).config.labeling.url:
+        typer.echo("Only adjudicators see it. Name one: judgekit label people --adjudicator EMAIL")
 
 
 @app.command()
@@ -96,6 +102,43 @@ def recheck(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
     """
     opened = judgekit.Study(study)
     _tell(opened, opened.label_recheck(), as_json, "No single label contradicts the judges")
+
+
+@app.command()
+def people(
+    study: StudyFolder = HERE,
+    adjudicator: Annotated[Email, Option(metavar="EMAIL", help="Let them adjudicate.")] = None,
+    annotator: Annotated[Email, Option(metavar="EMAIL", help="Take that role back.")] = None,
+    reset_password: Annotated[Email, Option(metavar="EMAIL", help="Print a new one.")] = None,
+    close: Annotated[Email, Option(metavar="EMAIL", help="Close it. Its labels stay.")] = None,
+    merge: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="EMAIL INTO", help="Give one account's labels to another, and close it."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the accounts on the embedded server, or change one."""
+    from judgekit.report.render.terminal import aligned, plain
+
+    done = judgekit.Study(study).label_people(
+        adjudicator=adjudicator,
+        annotator=annotator,
+        reset_password=reset_password,
+        close=close,
+        merge=merge,
+    )
+    if as_json:
+        typer.echo(json.dumps(done._asdict()))
+        return
+    rows = [
+        [one["email"], "closed" if one["closed"] else one["role"], f"{one['labels']:,}"]
+        for one in done.accounts
+    ]
+    typer.echo(plain(aligned([["account", "role", "labels"], *rows])))
+    if done.password:
+        typer.echo(f"The new password, which is not shown again: {done.password}")
+    if close:
+        typer.echo("The invite link has changed. `judgekit label serve` prints the new one.")
 
 
 @app.command()
@@ -144,7 +187,8 @@ def sheet(
 
 
 def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool, if_none: str = "") -> None:
-    from judgekit.study.label.servers import is_reachable
+    from judgekit.study.context import Context
+    from judgekit.study.label.servers import NO_ROLES, is_reachable
 
     if as_json:
         typer.echo(json.dumps(pushed._asdict()))
@@ -158,6 +202,8 @@ def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool, if_none: str
     if pushed.overlapping:
         said += f". For several annotators: {pushed.overlapping:,}"
     typer.echo(f"{said}.")
+    if Context(study.folder).config.labeling.url:
+        typer.echo(NO_ROLES)
     if is_reachable(study.folder):
         typer.echo(f"Project: {pushed.link}")
         typer.echo("Next, as labels come in: judgekit label pull")

@@ -62,6 +62,27 @@ class Client:
             token = self.sdk.organizations.invites.get_invite_link().token
         return f"{self.public_url}/user/signup/?token={token}"
 
+    def has_roles(self) -> bool:
+        """Whether this is a server that judgekit runs, behind its gate."""
+        with self._asking("its roles"):
+            answer = self._to_gate("people", {})
+        return answer.status_code == 200 and "json" in answer.headers.get("content-type", "")
+
+    def ask_gate(self, route: str, **body: object) -> Any:
+        with self._asking("its accounts"):
+            answer = self._to_gate(route, body)
+            if answer.status_code != 200:
+                raise ServerError(answer.json()["detail"], answer.status_code)
+            return answer.json()
+
+    def _to_gate(self, route: str, body: dict[str, object]) -> Any:
+        return self._http.request(
+            "POST" if body else "GET",
+            f"{self.url}/api/judgekit/{route}/",
+            json=body or None,
+            headers={"Authorization": f"Token {self._token}"},
+        )
+
     def project_link(self, project: int) -> str:
         return f"{self.public_url}/projects/{project}/data"
 

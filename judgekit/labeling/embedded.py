@@ -26,6 +26,8 @@ CREDENTIALS = "credentials.json"
 LOG = "server.log"
 USUAL_PORT = 8080
 START_SECONDS = 600
+SETTINGS_MODULE = "judgekit.labeling.server.settings"
+HOLD_SECONDS = 150  # Browsers run the timers of a hidden tab only once a minute.
 
 _ADDRESS, _LOCK = "address.txt", "running.lock"
 
@@ -126,6 +128,8 @@ def _settings(credentials: dict[str, str], public_url: str | None) -> dict[str, 
         "LABEL_STUDIO_PASSWORD": credentials["password"],
         "LABEL_STUDIO_USER_TOKEN": credentials["token"],
         "ALLOWED_HOSTS": f"{LOOPBACK},localhost",
+        "DJANGO_SETTINGS_MODULE": SETTINGS_MODULE,
+        "TASK_LOCK_TTL": str(HOLD_SECONDS),
     }
     if public_url:
         public = urlsplit(public_url)

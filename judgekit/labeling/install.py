@@ -91,6 +91,11 @@ def _python() -> Path:
     return home() / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
+def _its_python() -> str:
+    """The server's pins fail on Python 3.14, so there uv finds an older one or fetches it."""
+    return sys.executable if sys.version_info < (3, 14) else ">=3.11,<3.14"
+
+
 def _install_afresh() -> None:
     from uv import find_uv_bin
 
@@ -108,7 +113,7 @@ def _install_afresh() -> None:
             command = [find_uv_bin(), *arguments]
             return subprocess.Popen(command, cwd=log.parent, stdout=output, stderr=output)
 
-    _follow("Making its environment", uv("venv", "--python", sys.executable, home()), log)
+    _follow("Making its environment", uv("venv", "--python", _its_python(), home()), log)
     package = f"label-studio=={VERSION}"
     _follow("Fetching its packages", uv("pip", "install", "--python", _python(), package), log)
     # Migrating takes over a minute, so every study starts from a copy of this database.

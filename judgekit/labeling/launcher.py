@@ -2,8 +2,10 @@
 
 import os
 import socket
+import sys
 import threading
-from importlib import import_module
+from importlib import import_module, util
+from pathlib import Path
 from typing import Any, NoReturn
 
 
@@ -26,9 +28,17 @@ def end_with_parent() -> None:
     os._exit(0)
 
 
+def lend_judgekit() -> None:
+    """Make this package importable, and none of those that are installed beside it."""
+    spec: Any = util.spec_from_file_location("judgekit", Path(__file__).parents[1] / "__init__.py")
+    sys.modules["judgekit"] = module = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+
+
 def main() -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     refuse_call_outs()
+    lend_judgekit()
     server: Any = import_module("label_studio.server")
     server._get_free_port = lambda port, debug: port  # It would move to another in silence.
     server.main()

@@ -7,7 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from markupsafe import Markup
 
 from judgekit.assets import asset
-from judgekit.labeling.maths import rendered, visible
+from judgekit.markup import rendered, visible
 from judgekit.records import Shown
 from judgekit.rubrics import NO_FAILURE, TITLES, Rubric
 
@@ -42,7 +42,8 @@ def task_data(token: str, rubric: Rubric, shown: Shown) -> dict[str, str]:
 
 def _sections(parts: dict[str, str]) -> str:
     sections = "".join(
-        f'<h4>{TITLES[name]}</h4><div class="jk-text jk-{name}">{rendered(text)}</div>'
+        f"<h4>{TITLES[name]}</h4>"
+        f'<div class="jk-text jk-{name}">{rendered(text, markdown=True)}</div>'
         for name, text in parts.items()
     )
     return f"<div>{sections}</div>"

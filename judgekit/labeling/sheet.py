@@ -7,8 +7,8 @@ from itertools import zip_longest
 
 import pandas as pd
 
-from judgekit.labeling.maths import visible
 from judgekit.labeling.page import sheet_guide
+from judgekit.markup import visible
 from judgekit.rubrics import TITLES, Rubric
 from judgekit.spreadsheet import guarded_csv
 

@@ -42,9 +42,11 @@ def annotations_of(task: dict[str, Any]) -> list[Annotation]:
             if isinstance(part, dict) and isinstance(value := part.get("value"), dict):
                 name = str(part.get("from_name"))
                 given = value.get("choices", value.get("text", value.get("rating", "")))
+                if "taxonomy" in value:  # Paths from its root, of which the ends were chosen.
+                    given = [path[-1] for path in value["taxonomy"] if path]
                 text = "\n".join(map(str, given)) if isinstance(given, list) else str(given)
                 values[name] = f"{values[name]}\n{text}" if name in values else text
-                if "choices" in value:
+                if "choices" in value or "taxonomy" in value:
                     choice_fields.append(name)
         found.append(
             Annotation(

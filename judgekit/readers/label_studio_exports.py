@@ -50,7 +50,8 @@ class LabelFile(Schema):
             if TEXT_PART.fullmatch(column := re.sub(r"[\s-]+", "_", str(cell).strip().lower()))
             and at not in found.values()
         }
-        return found | texts | {name: names[name] for name in DETAILS if name in names}
+        skips = {"is_skip": names["isskip"]} if "isskip" in names else {}
+        return found | texts | {name: names[name] for name in DETAILS if name in names} | skips
 
 
 def is_export(table: RawTable) -> bool:

@@ -10,7 +10,7 @@ _KEYS = ("id", "annotator", "kind", "role")
 
 def label_stages(db: Database) -> tuple[Stage, Stage]:
     """For rows that have an output's id, and for those of a blind sheet."""
-    plain = Stage(db, "new_labels", _KEYS, ("label",), (*DETAILS, "is_tune"))
+    plain = Stage(db, "new_labels", _KEYS, ("label",), (*DETAILS, "choice", "is_tune"))
     return plain, Stage(db, "new_sheet", _KEYS, ("label", "choice", *DETAILS))
 
 
@@ -24,7 +24,8 @@ def merge_labels(stage: Stage, number: int, replace: bool) -> Merged:
         SELECT o.key, s.annotator, s.kind, s.role, o.text_hash, ?, s.label"""
     written = stage.db.execute(f"{sql} {news_sql(stage, 'labels')}", [number]).rowcount
     stage.db.execute(
-        f"""UPDATE labels AS l SET failure = s.failure, note = s.note, seconds = s.seconds
+        f"""UPDATE labels AS l SET (failure, note, seconds, choice)
+            = (s.failure, s.note, s.seconds, nullif(s.choice, ''))
         FROM {stage.name} s JOIN outputs o USING (id) WHERE l.import = ?
             AND (l.output, l.annotator, l.kind, l.role) = (o.key, s.annotator, s.kind, s.role)""",
         [number],

@@ -10,13 +10,16 @@ from judgekit.store.sampling import ASKED
 
 _LABELLED = "IN (SELECT output FROM current_labels WHERE label IS NOT NULL)"
 _SEEN = "IN (SELECT output FROM current_labels)"
+_BLANK = "SELECT output FROM current_labels GROUP BY output HAVING count(label) = 0"
+_UNTOLD = f"IN ({_BLANK} AND max(choice IS 'cannot_tell'))"
+_SKIPPED = f"IN ({_BLANK} AND NOT max(choice IS 'cannot_tell'))"
 
 _QUERIES = {
     "methods": f"""SELECT method, count(*) AS outputs,
         count(answer_correct) AS graded, coalesce(sum(answer_correct), 0) AS correct,
         sum(answer_outcome IS 'no answer') AS no_answer,
         sum(key IN (SELECT output FROM {ASKED})) AS drawn, sum(key {_LABELLED}) AS labelled,
-        sum(key {_SEEN} AND NOT key {_LABELLED}) AS skipped,
+        sum(key {_UNTOLD}) AS cannot_tell, sum(key {_SKIPPED}) AS skipped,
         coalesce(sum({AUDITED} AND key NOT IN (SELECT output FROM frame)
             AND NOT key {_LABELLED}), 0) AS in_no_draw
         FROM outputs GROUP BY method""",
@@ -30,8 +33,11 @@ _QUERIES = {
         (SELECT count(*) FROM outputs) - count(label) AS missing
         FROM current_verdicts GROUP BY judge""",
     "waves": f"""SELECT wave, count(*) AS drawn, sum(output {_LABELLED}) AS labelled,
+        sum(output {_UNTOLD}) AS cannot_tell, sum(output {_SKIPPED}) AS skipped,
         sum(NOT output {_SEEN}) AS waiting FROM {ASKED} GROUP BY wave""",
-    "annotators": """SELECT annotator, kind, count(label) AS labels, sum(label IS NULL) AS skipped
+    "annotators": """SELECT annotator, kind, count(label) AS labels,
+        sum(choice IS 'cannot_tell') AS cannot_tell,
+        sum(label IS NULL AND choice IS NOT 'cannot_tell') AS skipped
         FROM current_labels GROUP BY annotator, kind""",
 }
 _OUTDATED = """SELECT count(*) FROM (

@@ -42,7 +42,10 @@ _OUTPUT_SQL = {
 }
 _COMPUTED = {
     "outputs": _OUTPUT_SQL,
-    "human": {"split": f"iif(output IN ({tuning.TUNE}), 'tune', NULL)"},
+    "human": {
+        "split": f"iif(output IN ({tuning.TUNE}), 'tune', NULL)",
+        "is_skip": "label IS NULL AND choice IS NOT 'cannot_tell'",
+    },
 }
 # What differs when judges see the trace too.
 _IF_WHOLE = {

@@ -92,7 +92,9 @@ def _chunks(db: Database, table: str, anonymise: bool, whole: bool) -> Iterable[
         return tables.for_export(db, table, whole)
     human = pd.concat(tables.chunks(db, table))
     numbers = pd.factorize(human["annotator"])[0] + 1
-    return [human.assign(annotator=pd.array([f"annotator-{n}" for n in numbers], dtype="str"))]
+    names = pd.array([f"annotator-{n}" for n in numbers], dtype="str")
+    # A note may name its writer.
+    return [human.assign(annotator=names, note=pd.array([None] * len(human), dtype="str"))]
 
 
 def _write(chunks: Iterable[pd.DataFrame], plain: Path, parquet: Path, is_json: bool) -> None:

@@ -75,7 +75,7 @@ def _rehearsal(
     rng = np.random.default_rng([settings.seed, budget, seed])
     valid = rng.random(len(rows)) >= chances[rows].to_numpy()
     human = pd.DataFrame({"row": rows, "annotator": "", "label": valid.astype(float)})
-    human = human.assign(kind="human", role="annotator")
+    human = human.assign(kind="human", role="annotator", is_tune=False)
     outputs = inputs.outputs.drop(columns=["stratum", "first_wave"], errors="ignore")
     rehearsed = replace(inputs, outputs=outputs, human=human, design=design)
     widths = Analysis(rehearsed, settings).corrected_gap_widths()

@@ -128,6 +128,8 @@ def _label(study: "Study") -> Ran:
             return ran
         (study.label_push if ran.needs == "labels" else study.label_adjudicate)()
         hint = " The link works while `judgekit label serve` runs." if server.process else ""
+        if ran.needs == "adjudication" and server.client.has_roles():
+            hint += " Name an adjudicator with `judgekit label people --adjudicator EMAIL`."
         return ran._replace(message=ran.message + hint, link=server.invite_link)
 
 

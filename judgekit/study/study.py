@@ -36,7 +36,7 @@ from judgekit.study.judge import comparing, sets
 from judgekit.study.judge import status as judge_status
 from judgekit.study.judge import verbs as judge
 from judgekit.study.judge.outcome import Judged
-from judgekit.study.label import label_files, servers, splitting
+from judgekit.study.label import label_files, people, servers, splitting
 from judgekit.study.label import status as label_status
 from judgekit.study.label import verbs as label
 from judgekit.study.label.pulling import PullResult
@@ -532,6 +532,30 @@ class Study:
             The counts of `label_push`.
         """
         return label.recheck(Context(self.folder))
+
+    def label_people(
+        self,
+        *,
+        adjudicator: str | None = None,
+        annotator: str | None = None,
+        reset_password: str | None = None,
+        close: str | None = None,
+        merge: tuple[str, str] | None = None,
+    ) -> people.People:
+        """List the accounts on the embedded server, after any of these changes.
+
+        Args:
+            adjudicator: The email of someone who is to adjudicate too.
+            annotator: Of someone who is to adjudicate no more.
+            reset_password: Of an account that gets a new password, and is open again.
+            close: Of an account to close. Its labels stay, and the invite link changes.
+            merge: Two accounts of one person. The first's labels go to the second, and it closes.
+
+        Returns:
+            The `accounts`, any new `password`, and the `invite_link`.
+        """
+        study = Context(self.folder)
+        return people.manage(study, adjudicator, annotator, reset_password, close, merge)
 
     def label_sheet(
         self,

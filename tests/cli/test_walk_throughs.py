@@ -71,4 +71,4 @@ def test_mending_a_judge(tmp_path):
         config.write(blocks("mending.md", "toml")[0].replace("http://127.0.0.1:8080", server.url))
         config.flush()
         said = " ".join(run_block(tmp_path, after).split())
-    assert "60 labels are in the tune split" in said and "first was tried on labelled" in said
+    assert "73 labels are in the tune split" in said and "first was tried on labelled" in said

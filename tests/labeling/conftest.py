@@ -1,4 +1,3 @@
-import json
 from functools import cache
 
 import pytest
@@ -6,7 +5,14 @@ from playwright.sync_api import sync_playwright
 
 import judgekit
 from tests.helpers import program
-from tests.labeling.helpers import Person, drawn_study, need_server
+from tests.labeling.helpers import (
+    HOLD_SECONDS,
+    STOCK_SETTINGS,
+    Person,
+    drawn_study,
+    serving,
+    token_of,
+)
 
 
 @pytest.fixture(scope="session")
@@ -16,10 +22,29 @@ def host(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def server(host):
-    """One real server, which most tests use as a team's own."""
-    need_server()
-    with host.label_serve(port=0) as running:
+    """Label Studio as it comes, with no roles, which tests use as a team's own."""
+    with serving(host, SETTINGS_MODULE=STOCK_SETTINGS) as running:
         yield running
+
+
+@pytest.fixture(scope="package")
+def gated(tmp_path_factory):
+    """The embedded server, with holds that end soon. Its study is the second item."""
+    host = judgekit.Study.init(tmp_path_factory.mktemp("gated"))
+    with serving(host, HOLD_SECONDS=HOLD_SECONDS) as running:
+        yield running, host
+
+
+@pytest.fixture
+def gated_study(gated, tmp_path, monkeypatch):
+    server, host = gated
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", token_of(host))
+
+    def make(settings="", **options):
+        settings = f'[labeling]\nurl = "{server.url}"\n{settings}'
+        return drawn_study(tmp_path / "study", settings=settings, **options)
+
+    return make
 
 
 @pytest.fixture(scope="package")
@@ -29,8 +54,7 @@ def person(server):
 
 @pytest.fixture
 def team_study(server, host, tmp_path, monkeypatch):
-    token = json.loads((host.folder / "label-studio/credentials.json").read_text())["token"]
-    monkeypatch.setenv("LABEL_STUDIO_API_KEY", token)
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", token_of(host))
 
     def make(settings="", url=server.url, **options):
         settings = f'[labeling]\nurl = "{url}"\n{settings}'

@@ -1,14 +1,16 @@
 """A small study whose outputs tell their own right label, and people who work in Label Studio."""
 
+import json
 import os
 import re
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.labeling import install
+from judgekit.labeling import embedded, install
 from judgekit.study.context import Context
 
 ON_SERVER = pytest.mark.xdist_group("label-studio")
@@ -17,6 +19,8 @@ WITH_TRACES = pytest.mark.filterwarnings("ignore:.* hold a trace:judgekit.InputW
 METHODS = ("full_kv", "snapkv@256")
 JUDGE, EXPLANATION = "secret-judge", "the judge's secret reason"
 PASSWORD = "a long enough password"
+STOCK_SETTINGS = "label_studio.core.settings.label_studio"
+HOLD_SECONDS = 6
 
 
 def need_server():
@@ -24,6 +28,21 @@ def need_server():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(
             "Label Studio is not installed: run `judgekit label serve --install-only`"
         )
+
+
+@contextmanager
+def serving(study, port=0, **constants):
+    need_server()
+    with ExitStack() as stack:
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in constants.items():
+                patch.setattr(embedded, name, value)
+            server = stack.enter_context(study.label_serve(port=port))
+        yield server
+
+
+def token_of(host):
+    return json.loads((host.folder / "label-studio/credentials.json").read_text())["token"]
 
 
 def is_valid(case):
@@ -111,6 +130,18 @@ class Person:
         body = {"result": result(label, **more), "lead_time": seconds}
         return self.send("POST", f"tasks/{task}/annotations/", **body)["id"]
 
+    def next(self, project):
+        """The item that the queue gives, or why there is none."""
+        return self.http.get(f"/api/projects/{project}/next/").json()
+
+    def work(self, project, label=lambda case: "valid"):
+        """Label all that the queue gives, and return the cases."""
+        cases = []
+        while "id" in (item := self.next(project)):
+            cases.append(case_in(item["data"]["raw"]))
+            self.label(item["id"], label(cases[-1]))
+        return cases
+
     def skip(self, task):
         self.send("POST", f"tasks/{task}/annotations/", result=[], was_cancelled=True)
 
@@ -121,10 +152,10 @@ class Person:
 class Annotator:
     """A person in a browser. `strays` are the requests to anywhere but the server: none is sent."""
 
-    def __init__(self, browser, server_url, invite_link, email):
+    def __init__(self, browser, server_url, invite_link, email, **options):
         self.strays = []
-        self.context = browser.new_context(viewport={"width": 1280, "height": 760})
-        self.context.set_default_timeout(120_000)
+        self.context = browser.new_context(viewport={"width": 1366, "height": 768}, **options)
+        self.context.set_default_timeout(60_000)
         self.context.route(lambda url: not url.startswith(f"{server_url}/"), self._refuse)
         self.page = self.context.new_page()
         self.page.goto(invite_link)
@@ -144,11 +175,15 @@ class Annotator:
 
     def start(self, link):
         self.page.goto(link)
-        self.page.get_by_role("button", name="Label All Tasks").click()
+        self.page.get_by_role("button", name=re.compile("Label All Tasks|Start labelling")).click()
+        self.output()
 
     def output(self):
         """The text of the item on the screen, or None at the end of the queue."""
-        shown, done = self.page.locator(".jk-output"), self.page.get_by_text("No More Tasks")
+        shown, done = (
+            self.page.locator(".jk-output"),
+            self.page.get_by_text(re.compile("No More Tasks|Nothing is left|Colleagues are")),
+        )
         shown.or_(done).first.wait_for()
         return shown.text_content() if shown.count() else None
 

@@ -7,7 +7,7 @@ import pytest
 
 import judgekit
 from tests.helpers import SHARED, needs_shared
-from tests.labeling.helpers import current, result
+from tests.labeling.helpers import current, drawn_study, outputs, result
 
 pytestmark = pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
 
@@ -91,3 +91,37 @@ def test_task_numbers_never_pass_for_ids(tmp_path, name):
 def test_faulty_exports(tmp_path, tasks, message):
     with pytest.raises(judgekit.InputError, match=message):
         study_of(tmp_path, ["a", "b"]).import_human(saved(tmp_path, tasks))
+
+
+def test_an_export_with_a_taxonomy_and_a_missing_annotator(tmp_path):
+    study = judgekit.Study.init(tmp_path / "study")
+    study.import_outputs(
+        pd.DataFrame({"id": ["a", "b"], "method": "full_kv", "output": ["1", "2"]})
+    )
+
+    def task(number, item, path, **author):
+        part = {"from_name": "verdict", "type": "taxonomy", "value": {"taxonomy": [path]}}
+        annotation = {"id": number, "result": [part], **author}
+        return {"id": number, "data": {"item": item}, "annotations": [annotation]}
+
+    tasks = [task(1, "a", ["valid"]), task(2, "b", ["read", "invalid"], completed_by=3)]
+    (tmp_path / "export.json").write_text(json.dumps(tasks))
+    with pytest.warns(judgekit.InputWarning, match="name no annotator"):
+        study.import_human(tmp_path / "export.json")
+    assert current(study) == [("a", "unknown", 1), ("b", "3", 0)]
+
+
+def test_status_and_export_tell_cannot_tell_from_a_skip(tmp_path):
+    study = drawn_study(tmp_path / "study", n=4)
+    labels = pd.DataFrame({"id": outputs(3).id, "label": ["invalid", "cannot tell", "skip"]})
+    study.import_human(labels.assign(annotator="a", note="=By Ann", seconds=40))
+    (wave,) = study.status()["waves"]
+    assert [wave[x] for x in ("labelled", "cannot_tell", "skipped", "waiting")] == [1] * 4
+    human = study.export(tmp_path / "named").with_name("human.csv")
+    rows = pd.read_csv(human)[["note", "seconds", "is_skip"]].to_numpy().tolist()
+    assert rows == [["'=By Ann", 40, 0], ["'=By Ann", 40, 0], ["'=By Ann", 40, 1]]
+    hidden = study.export(tmp_path / "anonymous", anonymise=True).with_name("human.parquet")
+    assert pd.read_parquet(hidden).note.isna().all()
+    again = drawn_study(tmp_path / "again", n=4)
+    again.import_human(human)
+    assert again.status()["annotators"] == study.status()["annotators"]

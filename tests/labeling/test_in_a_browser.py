@@ -69,6 +69,8 @@ def test_two_annotators_and_an_adjudicator(browser, tmp_path, monkeypatch, is_ki
 
         def signed_up(name, link):
             person = Annotator(browser, server.url, server.invite_link, f"{name}@example.org")
+            if name == "cat":
+                study.label_people(adjudicator="cat@example.org")
             person.start(link)
             return closing(person)
 
@@ -136,11 +138,13 @@ AWKWARD = (
     "<think> a<b and c>d, 2*3*4, __x__ &amp; &#65; `code` $5 and $6, $output {{ x }} \U0001f600\n"
     "    indented\ttabbed  twice\n\n\n"
     "<script>document.title='ran'</script><img src=\"/never\" onerror=\"document.title='ran'\">\n"
-    "# [link](/never) <!-- unclosed"
+    "[link](/never) <!-- unclosed"
 )
 
 
-def test_no_character_is_lost_or_run(browser, server, team_study, tmp_path):
+def test_no_character_is_lost_or_run_in_label_studios_own_editor(
+    browser, server, team_study, tmp_path
+):
     texts = {
         0: f"Case 0. {AWKWARD}",
         1: r"Case 1. \(\sqrt{x} < 1 \text{<img src=/never><b>bold</b>}\) and" + "\0",

@@ -39,6 +39,19 @@ def test_a_new_wave_adds_only_its_own_tasks(server, team_study, person):
     assert {task.overlap for task in tasks} == {1, 3}
 
 
+def test_a_server_that_imports_after_it_has_answered(server, team_study, monkeypatch):
+    study, upload = team_study(), Client.upload
+
+    def accepted(client, project, batch):
+        threading.Timer(1, upload, (server.client, project, batch)).start()
+        return []
+
+    monkeypatch.setattr(Client, "upload", accepted)
+    pushed = study.label_push()
+    assert pushed[:3] == (8, 0, 2) and "enforces no roles" in notes(study)
+    assert sum(task.overlap for task in server.client.tasks(project_of(pushed))) == 10
+
+
 def test_an_upload_that_arrives_after_its_timeout(server, team_study, monkeypatch):
     study, upload = team_study(), Client.upload
 

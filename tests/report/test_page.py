@@ -15,7 +15,7 @@ def test_the_answer_and_its_plot_fit_the_first_screen_of_a_large_study(large, vi
     result, folder = large
     page = visit(folder / "report.html")
     for part in ("#answer dl", "#answer img"):
-        box = page.locator(part).bounding_box()
+        box = page.locator(part).first.bounding_box()
         assert box["y"] + box["height"] <= 800 and box["width"] > 500
     corrected = gap(result, "(compressed)", estimator="corrected")
     assert f"{100 * corrected.estimate:.1f} points above that of full_kv" in page.inner_text(

@@ -20,8 +20,8 @@ NOTABLE_SHARE, BY_CHANCE = 0.05, 0.01
 
 @table_by_scope("method loop empty unfinished_thought audited")
 def degenerate_outputs(data: AuditData, cells: Cells) -> Iterator[Row]:
-    """How many outputs are of each kind, and how many of those are `audited` all the same."""
-    if data.degenerate is None:
+    """Where some are: how many outputs are of each kind, and how many of those are `audited`."""
+    if data.degenerate is None or data.degenerate.isna().all():
         return
     everyone, codes = data.everyone, data.degenerate.cat.codes.to_numpy() + 1
     counts, audited = (

@@ -1,6 +1,5 @@
 """Import labels from a plain table, a filled-in sheet, or an export of Label Studio."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -49,7 +48,9 @@ def import_labels(db: Database, source: TableLike, options: Options) -> Imported
         if not is_blind.all() or table.frame.empty:
             own = _part(table, ~is_blind)
             returned_texts.check_own_table(db, own)
-            stage_rows(plain, own, parsing.parse_human(own, words).assign(**_details(own)))
+            rows = parsing.parse_human(own, words).assign(**_details(own))
+            choices = np.where(_cannot_tell(own) & rows["label"].isna(), "cannot_tell", "")
+            stage_rows(plain, own, rows.assign(choice=choices))
             table.warnings = []
         if is_blind.any():
             returned_texts.check_sheet(db, _part(table, is_blind))
@@ -79,6 +80,7 @@ def _tables(
         if is_export(table):
             table.frame = pd.concat([table.frame, *(chunk.frame for chunk in chunks)])
             table = as_human_table(table, schema.renames, count_known)
+            _name_the_unknown(table, options.constants.get("annotator"))
             table.refuse(
                 table.frame["id"].isin(items.index[items["is_pushed"] == 1]),
                 "id",
@@ -87,6 +89,18 @@ def _tables(
             )
         parsing.check_mappings_used(options.columns, {"human": table})
         yield table
+
+
+def _name_the_unknown(export: RawTable, given: str | None) -> None:
+    is_unknown = _cells(export, "annotator") == ""
+    if is_unknown.any() and not given:
+        export.frame = export.frame.assign(
+            annotator=export.frame["annotator"].mask(is_unknown, "unknown")
+        )
+        export.warnings.append(
+            f"{export.source}: labels that name no annotator ({is_unknown.sum():,}) count as those "
+            "of one person, 'unknown'. --annotator NAME gives another name."
+        )
 
 
 def _warn_if_annotator_is_unused(given: str | None, in_the_file: set[str]) -> None:
@@ -139,6 +153,12 @@ def _failures(table: RawTable) -> pd.Series:
     return names.mask(names.isin(BLANKS), "").str.replace(r"[\s-]+", "_", regex=True)
 
 
+def _cannot_tell(table: RawTable) -> np.ndarray:
+    """By its word, or as an export tells it from a skip."""
+    is_no_skip = _cells(table, "is_skip").isin(["0", "0.0"])
+    return (_cells(table, "label").str.lower().str.endswith("tell") | is_no_skip).to_numpy(bool)
+
+
 def _details(table: RawTable) -> dict[str, object]:
     if table.frame.columns.intersection(DETAILS).empty:
         return dict.fromkeys(DETAILS, "")
@@ -166,8 +186,7 @@ def _sheet_rows(
     for round, known in failures.items():
         is_unknown = has_failure & (asked["round"] == round) & ~rows["failure"].isin(known)
         table.refuse(is_unknown, "failure", f"is not one of {listed(known)}.")
-    is_unsure = [bool(re.search(r"tell$", word, re.I)) for word in _cells(table, "label")]
-    choices = [rows["label"] == 1, rows["label"] == 0, np.array(is_unsure, dtype=bool)]
+    choices = [rows["label"] == 1, rows["label"] == 0, _cannot_tell(table)]
     choice = np.select(choices, ["valid", "invalid", "cannot_tell"], "skip")
     # A row of the annotators' sheet may also be marked with another role.
     role = asked["role"].mask(rows["role"] != "annotator", rows["role"].astype(str))

@@ -5,14 +5,13 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from judgekit.labeling.client import Client
+from judgekit.labeling.projects import CHOICES
 from judgekit.readers.label_studio import Annotation, annotations_of, last_words
 from judgekit.store import labeling as stored
 from judgekit.store.database import Database, stamp, transaction
 from judgekit.store.labeling import Project
 from judgekit.store.labels import Pulled, add_pulled, answered_elsewhere, pulled_labels, withdraw
 from judgekit.study.label.pushing import is_on_server
-
-CHOICES = ("valid", "invalid", "cannot_tell")
 
 
 class PullResult(NamedTuple):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from judgekit.errors import warn
 from judgekit.labeling import page
 from judgekit.labeling.client import Client, RemoteProject, RemoteTask, ServerError
+from judgekit.labeling.projects import TITLES
 from judgekit.progress import progress_bars
 from judgekit.rubrics import Rubric
 from judgekit.store import labeling as stored
@@ -22,10 +23,10 @@ BATCH_TASKS, BATCH_CHARACTERS = 500, 4_000_000
 # How long an upload may yet arrive, after a broken connection and after one that went silent.
 BROKEN_SECONDS, SILENT_SECONDS = 5, 300
 
-_PROJECTS = {
-    "annotator": ("Labelling", "Open this project, and press Label All Tasks."),
-    "adjudicator": ("Adjudication", "For the adjudicator only. Press Label All Tasks."),
-    "recheck": ("Second reading", "For people who have not read these. Press Label All Tasks."),
+_DESCRIPTIONS = {
+    "annotator": "Open this project, and press Label All Tasks.",
+    "adjudicator": "For the adjudicator only. Press Label All Tasks.",
+    "recheck": "For people who have not read these. Press Label All Tasks.",
 }
 
 
@@ -59,7 +60,8 @@ def push(
                     client.set_overlap(task, overlaps[data["item"]])
             advance(len(batch), "")
 
-    kept, surplus = _sorted_out(db, client.tasks(remote), overlaps)
+    tasks = client.tasks(remote)
+    kept, surplus = _sorted_out(db, tasks, overlaps)
     for extra in surplus:
         client.delete_task(extra.id)
     for one in kept.values():
@@ -67,7 +69,7 @@ def push(
             client.set_overlap(one.id, overlaps[one.token])
     with transaction(db, write=True):
         stored.update_project(db, project, pending_token=None, pending_until=None)
-        stored.set_uploads(db, project, kept)
+        stored.set_uploads(db, project, [*kept, *(one.token for one in tasks if one.is_touched)])
     added = len(kept.keys() - before)
     overlapping = sum(overlaps[token] > 1 for token in kept)
     return Pushed(added, len(kept) - added, overlapping, len(surplus), client.project_link(remote))
@@ -94,7 +96,7 @@ def _project(db: Database, client: Client, rubric: Rubric, round: Round, role: s
     for project in reversed(ours):
         if project.remote_id is not None and is_on_server(db, client, project):
             return project
-    name, description = _PROJECTS[role]
+    name, description = TITLES[role], _DESCRIPTIONS[role]
     project = next((one for one in ours if one.remote_id is None), None) or stored.add_project(
         db, round.number, role, f"{name}, round {round.number} ({secrets.token_hex(4)})"
     )
@@ -113,7 +115,7 @@ def _settled_tasks(client: Client, project: Project) -> list[RemoteTask]:
         if left <= 0 or any(task.token == project.pending_token for task in tasks):
             return tasks
         if not is_told:
-            print(f"Waiting up to {left:.0f} s for an earlier upload to arrive.", file=sys.stderr)
+            print(f"Waiting up to {left:.0f} s for an upload to arrive.", file=sys.stderr)
         is_told = True
         time.sleep(1)
 
@@ -140,16 +142,25 @@ def _batches(
 def _upload(
     db: Database, client: Client, project: Project, batch: list[dict[str, str]]
 ) -> list[int]:
-    def expect(seconds: float) -> None:
-        until = time.time() + seconds
-        stored.update_project(db, project, pending_token=batch[-1]["item"], pending_until=until)
+    def expect(seconds: float) -> Project:
+        last, until = batch[-1]["item"], time.time() + seconds
+        return stored.update_project(db, project, pending_token=last, pending_until=until)
 
-    expect(SILENT_SECONDS)
+    expecting = expect(SILENT_SECONDS)
     try:
-        return client.upload(project.remote_id or 0, batch)
+        if task_ids := client.upload(project.remote_id or 0, batch):
+            return task_ids
     except ServerError as error:
         expect(SILENT_SECONDS if error.may_be_working else BROKEN_SECONDS)
         raise
+    # Label Studio Enterprise answers first, and imports afterwards.
+    arrived = {task.token: task.id for task in _settled_tasks(client, expecting)}
+    if any(data["item"] not in arrived for data in batch):
+        raise ServerError(
+            f"Label Studio at {client.url} took an upload, but has not imported it within "
+            f"{SILENT_SECONDS} s. Look at its imports, and then push again."
+        )
+    return [arrived[data["item"]] for data in batch]
 
 
 def _sorted_out(

@@ -12,6 +12,13 @@ from judgekit.labeling import embedded
 from judgekit.labeling.client import Client
 from judgekit.study.context import Context
 
+ANY_PORT = 0  # For a server that lasts only as long as one command.
+NO_ROLES = (
+    "On your own Label Studio judgekit enforces no roles: annotators may be able to read and edit "
+    "each other's labels, enter adjudication, and judge their own items again, and an item that is "
+    "left open stays locked for as long as that server says."
+)
+
 
 @dataclass(frozen=True)
 class Server:

@@ -18,6 +18,7 @@ from judgekit.store.database import Database
 from judgekit.store.labels import current, round_counts
 from judgekit.study.context import Context
 from judgekit.study.label.queue import is_present
+from judgekit.study.label.servers import NO_ROLES
 from judgekit.study.status import StatusPart
 
 _QUEUES = {"annotator": "labelling", "recheck": "recheck", "adjudicator": "adjudication"}
@@ -27,13 +28,41 @@ def status_part(study: Context, db: Database) -> StatusPart:
     labels = _labels(study, db)
     work = _work(labels)
     notes = _warnings(study, db, labels, work)
-    if disputed := len(stored.disputed(db)):
-        notes.append(
-            f"Annotators disagree on {plural(disputed, 'output')}. `judgekit label adjudicate` or "
-            "`judgekit label sheet --adjudicate` has them decided."
-        )
+    notes += _disputes(study, db) + _server_notes(study, db)
     tables = {"label_queues": _progress(db, labels), "annotator_work": work}
     return StatusPart(tables, notes, _due(db, labels))
+
+
+def _disputes(study: Context, db: Database) -> list[str]:
+    disputed, undecided = set(stored.disputed(db)), stored.undecided(db)
+    waiting = undecided & _on_server(db, "adjudicator")
+    who = "" if study.config.labeling.url else " (`judgekit label people` lists and names them)"
+    states = {
+        "`judgekit label adjudicate` or `judgekit label sheet --adjudicate` has them decided": (
+            undecided - waiting
+        ),
+        f"They wait for an adjudicator{who}": waiting,
+        "An adjudicator has seen them, and did not decide": disputed - undecided,
+    }
+    return [
+        f"Annotators disagree on {plural(len(outputs), 'output')}. {state}."
+        for state, outputs in states.items()
+        if outputs
+    ]
+
+
+def _server_notes(study: Context, db: Database) -> list[str]:
+    if not (projects := stored.projects(db)):
+        return []
+    last = max(project.pulled or "" for project in projects)
+    pulled = f"Labels were last pulled at {last}." if last else "No labels have been pulled yet."
+    return [pulled, NO_ROLES] if study.config.labeling.url else [pulled]
+
+
+def _on_server(db: Database, role: str) -> set[int]:
+    uploaded, last = stored.uploaded(db), stored.rounds(db)[-1:]
+    items = (item for round in last for item in stored.items(db, round.number, role))
+    return {item.output for item in items if item.number in uploaded}
 
 
 def report_sections(study: Context, db: Database) -> list[Section]:
@@ -130,16 +159,14 @@ def _due(db: Database, labels: pd.DataFrame) -> str | None:
     """
     if not stored.projects(db):
         return None
-    round, uploaded = stored.rounds(db)[-1].number, stored.uploaded(db)
-
-    def on_server(role: str) -> set[int]:
-        return {item.output for item in stored.items(db, round, role) if item.number in uploaded}
-
+    round = stored.rounds(db)[-1].number
     seen = labels[(labels["kind"] == "human") & (labels["round"].fillna(round) == round)]
     if waiting := set(stored.drawn(db)) - set(seen["output"]):
-        return "judgekit label push" if waiting - on_server("annotator") else "judgekit label pull"
-    if on_server("recheck") - set(seen.loc[seen["role"] == "recheck", "output"]):
+        return f"judgekit label {'push' if waiting - _on_server(db, 'annotator') else 'pull'}"
+    if _on_server(db, "recheck") - set(seen.loc[seen["role"] == "recheck", "output"]):
         return "judgekit label pull"
     if waiting := stored.undecided(db):
-        return f"judgekit label {'adjudicate' if waiting - on_server('adjudicator') else 'pull'}"
+        return (
+            f"judgekit label {'adjudicate' if waiting - _on_server(db, 'adjudicator') else 'pull'}"
+        )
     return None

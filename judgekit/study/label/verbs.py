@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from judgekit.errors import InputError, require_extra
+from judgekit.labeling.client import Client
 from judgekit.store import labeling as stored
 from judgekit.store.database import Database
+from judgekit.store.labeling import Item, Round
 from judgekit.store.tables import has_rows
 from judgekit.study.context import Context
 from judgekit.study.label import label_files, pulling, pushing, queue, servers, sheets
@@ -12,7 +14,6 @@ from judgekit.study.label.pulling import PullResult
 from judgekit.study.label.pushing import Pushed
 from judgekit.study.label.sheets import Sheet
 
-_ANY_PORT = 0  # For a server that lasts only as long as one command.
 _NOTHING_DUE = {
     "annotator": "The sample is fully labelled",
     "adjudicator": "No disagreement is open",
@@ -24,15 +25,15 @@ def push(study: Context, restart: bool) -> Pushed:
     require_extra("label", "Label Studio")
     with study.alone("label"), study.open(patient=True) as db:
         round, items = queue.queued(study, db, "annotator", restart=restart)
-        with servers.reached(study, _ANY_PORT) as server:
-            return pushing.push(db, server.client, study.rubric(), round, "annotator", items)
+        with servers.reached(study, servers.ANY_PORT) as server:
+            return _push(study, db, server.client, round, "annotator", items)
 
 
 def pull(study: Context) -> PullResult:
     with study.alone("label"), study.open(patient=True) as db:
         if not stored.projects(db):
             raise InputError("Nothing has been pushed. Run `judgekit label push` first.")
-        with servers.reached(study, _ANY_PORT) as server:
+        with servers.reached(study, servers.ANY_PORT) as server:
             return pulling.pull(db, server.client)
 
 
@@ -41,25 +42,36 @@ def adjudicate(study: Context) -> Pushed:
     with study.alone("label"), study.open(patient=True) as db:
         if not (stored.projects(db) or stored.disputed(db)):
             return nothing
-        with servers.reached(study, _ANY_PORT) as server:
+        with servers.reached(study, servers.ANY_PORT) as server:
             pulling.pull(db, server.client)
             is_begun = any(project.role == "adjudicator" for project in stored.projects(db))
             if not (is_begun or stored.disputed(db)):
                 return nothing
             round, items = queue.queued(study, db, "adjudicator")
-            return pushing.push(db, server.client, study.rubric(), round, "adjudicator", items)
+            return _push(study, db, server.client, round, "adjudicator", items)
 
 
 def recheck(study: Context) -> Pushed:
     with study.alone("label"), study.open(patient=True) as db:
         _check_recheckable(db)
         require_extra("label", "Label Studio")
-        with servers.reached(study, _ANY_PORT) as server:
+        with servers.reached(study, servers.ANY_PORT) as server:
             pulling.pull(db, server.client)
             round, items = queue.queued(study, db, "recheck")
             if not items:
                 return Pushed(0, 0, 0, 0, None)
-            return pushing.push(db, server.client, study.rubric(), round, "recheck", items)
+            return _push(study, db, server.client, round, "recheck", items)
+
+
+def _push(
+    study: Context, db: Database, client: Client, round: Round, role: str, items: list[Item]
+) -> Pushed:
+    pushed = pushing.push(db, client, study.rubric(), round, role, items)
+    if client.has_roles():
+        allowed = study.config.labeling.self_review
+        for project in stored.projects(db):
+            client.ask_gate("self-review", title=project.title, allowed=allowed)
+    return pushed
 
 
 def _check_recheckable(db: Database) -> None:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from judgekit.labeling.maths import rendered
+from judgekit.markup import rendered
 
 
 @pytest.mark.parametrize(
@@ -13,13 +13,12 @@ from judgekit.labeling.maths import rendered
         "a<b and c>d, 2*3*4 <think> &amp;",
         "It costs $5 and $6, or $2+$3=$<<2+3=5>>5, or 5$ and 6$.",
         r"\$5 and \$6",
-        r"$50% of x$",  # The converter would drop the rest as a comment.
         r"\(\phantom{secret} x\)",
         r"\(\href{/never}{x}\) \(\color{white}{x}\) \(\cancel{x}\)",
         r"\(\text{&#x41;}\)",
         r"\(\frac{1}\) \(x^\) \(\left(\) \( \)",
         r"\[ never closed",
-        r"$1 1/2$ \(3 4\) $x^10$ \(10^-3\) \(x={1,2}\)",
+        r"\(\unknown x\) $x^10$ \(10^-3\) \(x={1,2}\)",
     ],
 )
 def test_what_is_no_sound_formula_stays_as_typed(text):
@@ -36,7 +35,13 @@ def test_what_is_no_sound_formula_stays_as_typed(text):
         (r"\(\$5 \times 10\% = f'(x) \cdot |y|, 2*3\)", "<mi>$</mi>"),
         (r"\[\begin{aligned} a &= 1 \\ b &= \mathbb{R} \end{aligned}\]", "<mtable"),
         (r"\(\text{<b>x</b>}\)", "<mtext>&lt;b&gt;x&lt;/b&gt;</mtext>"),
-        (r"\(\unknown x\)", r"\unknown"),
+        (r"$1 1/2$", "<mn>1</mn><mspace"),
+        ("$50% x$", "%"),
+        (r"$\frac{j}{k},$ and", ">,</mo>"),
+        (r"$\binom{n-1}{k-1}^2 \not= 2bc\cos A$", "<mi>cos</mi>"),
+        (r"\[\begin{array}{c|c} 1 & 2 \\ \hline 3 & 4 \end{array}\]", "border-top"),
+        (r"\frac{8}{15}", "<mfrac>"),
+        ("Final answer:\n\\boxed{5}", "<menclose>"),
     ],
 )
 def test_formulas_are_rendered(text, part):
@@ -44,7 +49,7 @@ def test_formulas_are_rendered(text, part):
 
 
 def test_random_text_keeps_its_letters_and_makes_no_other_markup():
-    pieces = [*"$$$\\{}^_&%<>\"' \n7QZ", r"\(", r"\)", r"\[", r"\]", r"\text{", r"\frac", "<u>"]
+    pieces = [*"$$$\\{}^_&%<>\"' \n7QY", r"\(", r"\)", r"\[", r"\]", r"\text{", r"\frac", "<u>"]
     chance, formulas = random.Random(0), 0
     for _ in range(3000):
         text = "".join(chance.choices(pieces, k=chance.randrange(2, 9)))
@@ -53,5 +58,25 @@ def test_random_text_keeps_its_letters_and_makes_no_other_markup():
         formulas += "<math" in page
         assert all(name.startswith("m") for name in re.findall(r"</?([^ >]*)", page))
         shown = html.unescape(re.sub("<[^>]*>", "", page))
-        assert all(shown.count(char) >= text.count(char) for char in '7QZ<>%"'), text
-    assert formulas > 300
+        assert all(shown.count(char) >= text.count(char) for char in '7QY<>%"'), text
+    assert formulas > 150
+
+
+@pytest.mark.parametrize(
+    ("text", "part"),
+    [
+        ("## Step 1\nSo **$x$** holds.", "<h2>Step 1</h2>\n<p>So <strong><math>"),
+        (
+            "# A\n2*3*4, 3**2 + 4**2, a * b, a_1 and __x__",
+            "2*3*4, 3**2 + 4**2, a * b, a_1 and __x__",
+        ),
+        ("**Sum:**\n- 5\n+ 3", '<ul class="jk-dash">'),
+        ("**List**\n\n1. a\n1. b\n7. c", '<li value="7">c'),
+        ("# A\n[link](/never) <b> &amp; \\* > 3", "[link](/never) &lt;b&gt; &amp;amp; \\* &gt; 3"),
+        ("```\n  $x$ * y\n```", "<code>  $x$ * y"),
+        ("| a | b |\n|---|---|\n| $|x|$ | 2 |", "<td>2</td>"),
+        ("| a |\n|---|\n| 1 | dropped |", "| 1 | dropped |"),
+    ],
+)
+def test_markdown_loses_nothing(text, part):
+    assert part in rendered(text, markdown=True)

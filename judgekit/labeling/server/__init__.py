@@ -1,0 +1,1 @@
+"""What runs inside the embedded Label Studio, which has Django and none of our dependencies."""

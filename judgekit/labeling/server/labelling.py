@@ -1,0 +1,147 @@
+"""All that an annotator can ask. Where Label Studio has a route for it, that one is used."""
+
+from typing import Any
+
+from django.conf import settings
+from django.core.signing import Signer
+
+from judgekit.labeling.projects import CHOICES
+from judgekit.labeling.server import queue, roles
+from judgekit.labeling.server.layout import asked
+from judgekit.labeling.server.queue import Annotation, Task
+from judgekit.labeling.server.roles import Refused
+from judgekit.labeling.server.routes import Answer, Body
+
+_IS_FULL = "This item already has all the labels that it needs."
+
+
+def my_queues(user: Any, body: Body) -> Answer:
+    found = [
+        {"id": one.id, "name": roles.kind_of(one)[0]} | queue.queue_of(user, one).progress
+        for one in roles.open_projects(user)
+    ]
+    return 200, {"email": user.email, "queues": [x for x in found if x["done"] or x["left"]]}
+
+
+def my_project(user: Any, body: Body, project_id: int) -> Answer:
+    project = roles.entered(user, project_id)
+    own = Annotation.objects.filter(task__project=project, completed_by=user).order_by("id")
+    return 200, asked(project) | {
+        "title": project.title,
+        "history": list(own.values_list("id", flat=True)),
+        "hold_seconds": settings.TASK_LOCK_TTL,
+        "progress": queue.queue_of(user, project).progress,
+    }
+
+
+def next_item(user: Any, body: Body, project_id: int) -> Answer:
+    project = roles.entered(user, project_id)
+    mine = queue.queue_of(user, project)
+    if (task := queue.next_task(user, project, mine)) is None:
+        detail = "Colleagues are reading the rest." if mine.left else "Nothing is left for you."
+        return 404, {"detail": detail, "progress": mine.progress}
+    shown = {"id": task, "data": Task.objects.get(id=task).data, "annotations": []}
+    return 200, shown | {"ticket": _ticket(user, shown["data"]), "progress": mine.progress}
+
+
+def keep_item(user: Any, body: Body, task_id: int) -> Answer:
+    _, project = _task(user, task_id)
+    mine = queue.queue_of(user, project)
+    if task_id in mine.free:
+        queue.hold(user, project, task_id)
+    return 200, {"progress": mine.progress}
+
+
+def submit(user: Any, body: Body, task_id: int) -> Answer:
+    """A label that is sent twice, as after a lost answer, is stored once."""
+    task, project = _task(user, task_id)
+    # Whoever was given the item may finish it, though their hold ran out during an outage.
+    was_given = body.get("ticket") == _ticket(user, task.data)
+    if "ticket" in body and not was_given:  # The server has reused a deleted task's id.
+        raise Refused("This item was taken out of the queue.", 409)
+    values = _checked(project, body)
+    if earlier := task.annotations.filter(completed_by=user).order_by("id").last():
+        return 201, _shown(earlier if values["was_cancelled"] else _changed(earlier, values))
+    if not was_given and task_id not in queue.queue_of(user, project).free:
+        raise Refused("This item is not in your queue.", 409)
+    if task_id in queue.judged_elsewhere(user, project):
+        raise Refused("You have labelled this item in another queue.", 409)
+    made = Annotation.objects.create(task=task, project=project, completed_by=user, **values)
+    queue.release(user, project, task_id)
+    return 201, _shown(made)
+
+
+def my_label(user: Any, body: Body, annotation_id: int) -> Answer:
+    found = _own(user, annotation_id)
+    return 200, _shown(found) | {"data": found.task.data}
+
+
+def change(user: Any, body: Body, annotation_id: int) -> Answer:
+    found = _own(user, annotation_id)
+    values = _checked(found.task.project, {"lead_time": found.lead_time} | body)
+    return 200, _shown(_changed(found, values))
+
+
+def _changed(annotation: Any, values: dict[str, Any]) -> Any:
+    is_unskipped = annotation.was_cancelled and not values["was_cancelled"]
+    if is_unskipped and not queue.has_room(annotation.task):
+        raise Refused(_IS_FULL, 409)
+    for name, value in values.items():
+        setattr(annotation, name, value)
+    annotation.save()
+    return annotation
+
+
+def _checked(project: Any, body: Body) -> dict[str, Any]:
+    seconds = body.get("lead_time")
+    seconds = seconds if isinstance(seconds, int | float) and 0 <= seconds < 1e9 else None
+    is_skip = bool(body.get("was_cancelled"))
+    try:
+        given = {part["from_name"]: part["value"] for part in body.get("result") or ()}
+        label, failure = (given.get(x, {}).get("choices", [""])[0] for x in ("label", "failure"))
+        note = "\n".join(given.get("note", {}).get("text", ()))
+    except (AttributeError, IndexError, KeyError, TypeError):
+        raise Refused("This is no label as the page sends it.", 400) from None
+    if not is_skip and label not in CHOICES:
+        raise Refused("Choose valid, invalid or cannot tell.", 400)
+    if failure and failure not in [one["value"] for one in asked(project)["failures"]]:
+        raise Refused("That is not one of the kinds of failure.", 400)
+    result = [] if is_skip else [_part("label", "choices", label)]
+    if result and failure and label == "invalid":
+        result.append(_part("failure", "choices", failure))
+    if note.strip():
+        result.append(_part("note", "text", note.encode(errors="replace").decode()))
+    return {"result": result, "was_cancelled": is_skip, "lead_time": seconds}
+
+
+def _part(name: str, key: str, value: str) -> dict[str, Any]:
+    kind = "textarea" if key == "text" else key
+    return {
+        "id": name,
+        "from_name": name,
+        "to_name": "output",
+        "type": kind,
+        "value": {key: [value]},
+    }
+
+
+def _task(user: Any, task_id: int) -> tuple[Any, Any]:
+    task = Task.objects.filter(id=task_id).first()
+    return task, roles.entered(user, task.project_id if task else None)
+
+
+def _own(user: Any, annotation_id: int) -> Any:
+    found = Annotation.objects.filter(id=annotation_id, completed_by=user).first()
+    if found is None:
+        raise Refused("This is not one of your labels.")
+    roles.entered(user, found.task.project_id)
+    return found
+
+
+def _shown(annotation: Any) -> dict[str, Any]:
+    names = ("id", "result", "was_cancelled", "lead_time")
+    return {name: getattr(annotation, name) for name in names} | {"task": annotation.task_id}
+
+
+def _ticket(user: Any, data: dict[str, str]) -> str:
+    return Signer(salt="judgekit").signature(f"{user.id} {data.get('item')}")
