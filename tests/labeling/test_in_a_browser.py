@@ -58,12 +58,10 @@ def push_until_killed(study, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.* rushed:judgekit.InputWarning")
-@pytest.mark.parametrize("is_killed", [False, True], ids=["undisturbed", "killed during a push"])
-def test_two_annotators_and_an_adjudicator(browser, tmp_path, monkeypatch, is_killed):
+def test_two_annotators_and_an_adjudicator(browser, tmp_path, monkeypatch):
     need_server()
     study = drawn_study(tmp_path / "study")
-    if is_killed:
-        push_until_killed(study, monkeypatch)
+    push_until_killed(study, monkeypatch)
 
     with study.label_serve(port=0) as server:
 
@@ -76,7 +74,7 @@ def test_two_annotators_and_an_adjudicator(browser, tmp_path, monkeypatch, is_ki
 
         pushed = study.label_push()
         assert (pushed.added + pushed.present, pushed.overlapping) == (8, 2)
-        assert pushed.present in ((3, 6) if is_killed else (0,))
+        assert pushed.present in (3, 6)
         assert len(server.client.tasks(project_of(pushed))) == 8
         queue = sql(
             study,

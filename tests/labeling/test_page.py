@@ -72,11 +72,11 @@ def test_reading_and_the_keyboard(browser, gated, gated_study):
         person.press("n", "Control+Enter")
         expect(page.locator("#end")).to_contain_text("Colleagues are reading")
         expect(page.locator("#progress")).to_have_text("1 done, 1 left for you")
+        study.label_pull()
         study.sample(2)
         study.label_push()
         expect(page.locator("#progress")).to_have_text("1 done, 3 left for you")
         assert person.strays == [] and page.title() == "Labelling"
-    study.label_pull()
     assert current(study, "failure, note") == [("invalid_formula", "1 <odd> step")]
 
 

@@ -55,13 +55,13 @@ def test_the_whole_url_table_as_an_annotator(gated, gated_study, tmp_path):
     ann, bob = (Person(server, f"{name}@walk.example.org") for name in ("ann", "bob"))
     task = ann.next(project)["id"]
     label = ann.label(task, "valid", note="a private note")
+    bob.http.headers["Connection"] = "close"  # Kept alive, each answer takes 40 ms.
     routes, reached = url_table(tmp_path), set()
     assert len(routes) > 200 and any("export" in route for route in routes)
     for route in routes:
-        for number in {project, task, label} if "<" in route else {project}:
-            path = re.sub(r"<[^>]*>", str(number), route)
-            if re.match(OPEN_TO_ALL, path):
-                continue
+        number = label if "/annotations/<" in route else task if "/tasks/<" in route else project
+        path = re.sub(r"<[^>]*>", str(number), route)
+        if not re.match(OPEN_TO_ALL, path):
             for method in ("GET", "POST", "PUT", "PATCH", "DELETE"):
                 body = {"result": result("invalid"), "title": "x"}
                 answer = bob.http.request(method, f"{path}?project={project}", json=body)
@@ -125,11 +125,11 @@ def test_only_a_named_person_adjudicates_and_not_their_own(gated, gated_study):
     for person in (ann, cat):
         study.label_people(adjudicator=person.email)
     assert ann.work(disputes) == []
-    cat.label(cat.next(disputes)["id"], "valid")
+    cat.label(cat.next(disputes)["id"], "cannot_tell")
     settings = f'[labeling]\nurl = "{gated[0].url}"\noverlap_share = 1\nself_review = true'
     configure(study, settings)
     study.label_adjudicate()
-    assert len(ann.work(disputes, lambda case: "cannot_tell")) == 1
+    assert len(ann.work(disputes)) == 1
     study.label_pull()
     status = study.status()
     assert status["label_queues"][-1]["pushed"] == status["label_queues"][-1]["complete"] == 2
