@@ -15,6 +15,7 @@ from judgekit.readers.sources import TableLike, open_table
 from judgekit.readers.table import RawTable
 
 ONLY_METHOD = "outputs"
+_TOTAL = r"(?:grand )?(?:total|average):?"
 
 
 class Raters(NamedTuple):
@@ -44,6 +45,7 @@ def taken_apart(source: TableLike, outputs: Schema, raters: Raters) -> dict[str,
     schema = _OneTable("outputs", (*judges, *humans), (*outputs.columns, "split"), renames)
     table = open_table(source, schema)
     table = table.part(np.any([as_key(table.frame[name]) != "" for name in table.frame], axis=0))
+    table = _without_remarks(table, [*judges, *humans])
     _name_outputs(table)
 
     own = table.frame.drop(columns=[*judges, *humans, "split"], errors="ignore")
@@ -51,6 +53,25 @@ def taken_apart(source: TableLike, outputs: Schema, raters: Raters) -> dict[str,
     if humans:
         found["human"] = _long(table, humans, "annotator")
     return found
+
+
+def _without_remarks(table: RawTable, raters: list[str]) -> RawTable:
+    """With no ids to go by, a note or a row of totals would count as an output."""
+    last = table.frame.tail(1).apply(as_key)
+    for column in last if len(last) else ():
+        if column != "output" and last[column].str.fullmatch(_TOTAL, case=False).all():
+            is_last = np.arange(len(table.frame)) == len(table.frame) - 1
+            table.refuse(is_last, column, "looks like a row of totals. Remove that row.")
+    if "output" not in table.frame:
+        return table
+    is_output = np.any([as_key(table.frame[x]) != "" for x in (*raters, "output")], axis=0)
+    if "id" not in table.frame and not is_output.all():
+        table.warnings.append(
+            f"{table.source}: rows with no output, verdict or label are left out "
+            f"({np.sum(~is_output):,}), the first at {table.place(int(is_output.argmin()))}."
+        )
+        return table.part(is_output)
+    return table
 
 
 def _name_outputs(table: RawTable) -> None:

@@ -144,3 +144,12 @@ def test_d2t_as_one_table():
     result = judgekit.audit(wide, judge_columns=["o3-mini", "gpt4o"], human_columns=["group0"])
     kappas = result.agreement.query("statistic == 'kappa'")
     assert one(kappas, method="(all)", judge="o3-mini").estimate == pytest.approx(0.422, abs=1e-3)
+
+
+def test_a_note_or_a_total_is_no_output():
+    table = pd.DataFrame({"question": ["a", "b", "Note"], "output": ["x", "y", ""]})
+    with pytest.warns(judgekit.InputWarning, match="left out"):
+        result = judgekit.audit(table.assign(gpt=["1", "0", ""]), judge_columns=["gpt"])
+    assert result.about["n_outputs"] == 2
+    with pytest.raises(judgekit.InputError, match="row of totals"):
+        judgekit.audit(table.replace("Note", "Total").assign(gpt=1), judge_columns=["gpt"])

@@ -18,7 +18,7 @@ Sample = dict[str, Any]
 # A run that never finished has only its start.
 _HEADERS = ("header.json", "_journal/start.json", "start.json")
 _CUT_OFF = ("max_tokens", "model_length", "length")
-_JSON_LOG = re.compile(r'\s*\{\s*(?:"(?:version|status)"\s*:\s*[^,]+,\s*){1,2}"eval"\s*:\s*\{')
+_JSON_LOG = re.compile(r'\s*\{\s*(?:"(?:version|status)"\s*:\s*[^,]+,\s*){0,2}"eval"\s*:\s*\{')
 _ATTACHMENT = "attachment://"
 
 

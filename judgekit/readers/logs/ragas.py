@@ -14,6 +14,7 @@ from judgekit.readers.logs.common import LogRecord
 from judgekit.readers.opening import UserFile
 from judgekit.readers.schema import Schema, plain_name
 from judgekit.readers.sources import open_table, stream_table
+from judgekit.readers.values import BLANKS
 
 ROW_WORD = "row"
 # Our names, with ragas's since 0.2 and before it.
@@ -71,10 +72,12 @@ def read(file: UserFile) -> Iterator[LogRecord]:
     table, repeats = open_table(file, _SCHEMA), Counter[str]()
     texts, scores = table.frame.apply(as_text), {}
     for column in texts.columns[texts.columns.str.startswith(_METRIC)]:
-        cells = texts[column].str.replace(",", ".").mask(texts[column].str.lower() == "nan", "")
+        cells = texts[column].str.replace(",", ".").mask(texts[column].str.lower().isin(BLANKS), "")
         numbers = pd.to_numeric(cells, errors="coerce")
         if numbers.count() == (cells != "").sum() > 0 and numbers.dropna().between(0, 1).all():
             scores[table.headers[column]] = numbers
+        elif plain_name(table.headers[column]) in _USUAL_METRICS:
+            table.refuse((cells != "") & ~numbers.between(0, 1), column, "is no score from 0 to 1.")
     is_binary = {name: own.dropna().isin([0, 1]).all() for name, own in scores.items()}
     for at, (number, row) in enumerate(texts.iterrows()):
         output: dict[str, object] = {name: row[name] for name in _TEXTS if name in row}
