@@ -46,6 +46,8 @@ def audit(
     cutoffs: Collection[int] = DEFAULT_CUTOFFS,
     encoding: Encodings = None,
     target: str = "new_questions",
+    group_name: str | None = None,
+    baseline_name: str | None = None,
 ) -> AuditResult:
     """Audit judges against labels. Nothing is written until the result's `save` is called.
 
@@ -80,6 +82,9 @@ def audit(
             found from their content.
         target: What rates and gaps speak of: `new_questions` like these, or `these_outputs` alone,
             where only the labels are a sample.
+        group_name: The report's word for the pooled methods, such as `distilled`. By default it
+            is `compressed` if their names show that, and otherwise `other`.
+        baseline_name: What its sentences call the baseline.
 
     Returns:
         The result, whose tables are computed when they are first read.
@@ -117,6 +122,8 @@ def audit(
         cutoffs,
         criterion,
         target,
+        group_name,
+        baseline_name,
     )
     evidence = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
     tables = {

@@ -75,7 +75,7 @@ INPUT_TABLES = {
     "human": Table(
         ("id", "annotator", "label", "kind", "role", "split", *_OF_A_LABEL),
         needed=("id", "annotator", "label"),
-        not_read=_OF_A_LABEL,
+        not_read=("seconds", "is_skip"),
         rater="annotator",
     ),
     "design": Table(

@@ -67,6 +67,8 @@ class Settings:
     cutoffs: tuple[int, ...]
     criterion: Literal["chain", "faithfulness"]
     target: Literal["new_questions", "these_outputs"]
+    group_name: str | None = None  # What the report calls the pooled methods,
+    baseline_name: str | None = None  # and the baseline.
 
     @property
     def label_words(self) -> tuple[str, str]:

@@ -64,8 +64,8 @@ def audit_of(study, **options):
     return judgekit.audit(*study[:3], **{"design": study.design, "baseline": "full_kv"} | options)
 
 
-def assert_same(first, second):
-    for name in TABLES:
+def assert_same(first, second, but=()):
+    for name in TABLES.keys() - set(but):
         tables = getattr(first, name), getattr(second, name)
         pd.testing.assert_frame_equal(*tables, check_exact=True, obj=name)
 

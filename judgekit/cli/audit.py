@@ -84,6 +84,10 @@ def audit(
             show_default="all but controls and +e2e",
         ),
     ] = None,
+    group_name: Annotated[
+        str | None, Option(help="The report's word for the pooled methods, such as distilled.")
+    ] = None,
+    baseline_name: Annotated[str | None, Option(help="What the report calls the baseline.")] = None,
     criterion: Annotated[
         str | None,
         Option(help="What the labels are about: chain or faithfulness.", show_default="chain"),
@@ -141,6 +145,8 @@ def audit(
         "compressed": compressed or None,
         "cutoffs": cutoff or None,
         "criterion": criterion,
+        "group_name": group_name,
+        "baseline_name": baseline_name,
         "encoding": _encodings(encoding),
     }
     evidence = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}

@@ -7,6 +7,8 @@ TEMPLATE = """\
 # target = "new_questions"  # or "these_outputs", where only the labels are a sample
 # controls = ["no_think"]   # compared with the baseline, but not pooled as compressed
 # compressed = ["snapkv@256"]  # pool only these; unset, all but the controls and +e2e methods
+# group_name = "distilled"  # the report's word for the pooled methods
+# baseline_name = "Full-KV" # and for the baseline
 # cutoffs = [1, 3, 5, 10]   # the k of recall@k and nDCG@k
 # length_bins = 3           # for display
 # threshold = 0.2           # the share by which a gap must change to be over- or understated
@@ -22,6 +24,8 @@ class AuditConfig(Section):
     target: str | None = None
     controls: list[str] | None = None
     compressed: list[str] | None = None
+    group_name: str | None = None
+    baseline_name: str | None = None
     cutoffs: list[int] | None = None
     length_bins: int | None = None
     threshold: float | None = None

@@ -13,6 +13,7 @@ from judgekit.columns import EVIDENCE_TABLES
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.readers import parsing, values
 from judgekit.readers.abridging import abridged
+from judgekit.readers.cells import as_text
 from judgekit.readers.degenerate import given_kinds
 from judgekit.readers.evidence import parse_evidence
 from judgekit.readers.keys import in_key_order, output_rows
@@ -153,6 +154,8 @@ def _verdicts(
 
 def _human(table: RawTable, rows: np.ndarray, words: Mapping[str, float]) -> pd.DataFrame:
     parsed = parsing.parse_human(table, words).assign(row=rows)
+    for name in table.frame.columns.intersection(["failure", "note"]):
+        parsed[name] = as_text(table.frame[name]).array
     key = parsed.groupby(["row", "annotator", "kind", "role"]).ngroup().to_numpy()
     return in_key_order(table, parsed, key, ("id", "annotator"))
 

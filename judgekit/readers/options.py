@@ -29,6 +29,8 @@ def checked_settings(
     cutoffs: Collection[int] = DEFAULT_CUTOFFS,
     criterion: Any = "chain",
     target: Any = "new_questions",
+    group_name: str | None = None,
+    baseline_name: str | None = None,
 ) -> Settings:
     check_range("seed", seed, Integral, 0, 2**63 - 1)
     check_range("length_bins", length_bins, Integral, 2, 20)
@@ -64,6 +66,8 @@ def checked_settings(
         cutoffs=tuple(sorted(set(map(int, cutoffs)))),
         criterion=criterion,
         target=target,
+        group_name=group_name,
+        baseline_name=baseline_name,
     )
 
 

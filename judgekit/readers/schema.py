@@ -24,6 +24,7 @@ _OTHER_NAMES = {
     "annotator": "rater worker workerid user labeler labeller reviewer",
     "label": "verdict grade rating judgement judgment valid correct correctnesspred",
 }
+_BESIDE_RATERS = {"id", "kind", "role", "split", "failure", "note"}
 _NOT_RATERS = {"", "unnamed:0", "note", "notes", "comment", "comments", "remark", "remarks"}
 
 
@@ -119,7 +120,7 @@ class Schema:
 
     def _raters(self, header: Sequence[object], found: Mapping[str, list[int]]) -> dict[str, int]:
         """The columns of labels, if the table is in wide form."""
-        if not self.rater or "id" not in found or found.keys() - {"id", "kind", "role", "split"}:
+        if not self.rater or "id" not in found or found.keys() - _BESIDE_RATERS:
             return {}
         taken = {at for positions in found.values() for at in positions}
         # A column named "grader" may well be a judge.

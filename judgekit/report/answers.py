@@ -10,6 +10,7 @@ from judgekit.calibration.rows import MODEL_MARK, Note, joined
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Answer
 from judgekit.report.caveats import caveats
+from judgekit.report.scorecard import nearest_judge
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import (
     TARGET_WORDS,
@@ -19,7 +20,6 @@ from judgekit.report.wording import (
     coefficient,
     plural,
     points,
-    span,
 )
 
 
@@ -36,7 +36,7 @@ def scope_sentence(tables: Tables) -> str:
         return f"{outputs}{right}, {sizes}, {labels}. Rates are for {target}."
     return (
         f"{plural(about['n_outputs'], 'output')}{right}, {methods}, {judges}, {labels}. "
-        f"Baseline: {about['settings']['baseline']}. "
+        f"Baseline: {tables.baseline_name}. "
         f"Rates and gaps are for {target}."
     )
 
@@ -45,14 +45,20 @@ def answers(tables: Tables) -> list[Answer]:
     return findings(tables) + caveats(tables)
 
 
+def in_brief(tables: Tables) -> list[Answer]:
+    """The first finding, and which judge to trust."""
+    nearest = nearest_judge(tables)
+    return findings(tables)[:1] + ([Answer("Which judge?", nearest)] if nearest else [])
+
+
 def findings(tables: Tables) -> list[Answer]:
     about, words = tables.about, tables.words
     if not about["has_gaps"]:
         return _of_one_system(tables)
     if not about["compressed"]:
-        text = "No method is pooled as compressed, so there are only the gaps of single methods."
+        text = "No method is pooled, so there are only the gaps of single methods."
         return [Answer("What is the gap?", text)]
-    gaps = tables.rows("gaps", method=COMPRESSED, length_controlled=False)
+    gaps = tables.spoken_of("gaps", method=COMPRESSED, length_controlled=False)
     if not about["n_labelled"]:
         missing = (
             "Undecided: there are no labels yet. Agreement, bias, corrected rates and all five "
@@ -61,7 +67,8 @@ def findings(tables: Tables) -> list[Answer]:
         by_judges = f"{_judges_gap(gaps)} Nothing has checked or corrected that."
         return [Answer("What is the gap?", by_judges), Answer("Is a judge biased?", missing)]
 
-    claims = tables.rows("claims", method=COMPRESSED)
+    claims = tables.spoken_of("claims", method=COMPRESSED)
+    whose = "the other methods'" if words.group == "other" else words.group
     threshold = 100 * about["settings"]["threshold"]
     return [
         Answer("What is the gap?", f"{_corrected_gap(tables, gaps)} {_judges_gap(gaps)}"),
@@ -69,7 +76,7 @@ def findings(tables: Tables) -> list[Answer]:
         Answer(f"Does a judge distort it by more than {threshold:g}%?", _distortion(claims)),
         Answer("Which way does a judge err?", _direction(tables)),
         Answer(
-            "Is a judge stricter on compressed outputs?",
+            f"Is a judge stricter on {whose} outputs?",
             _stricter(where(claims, claim="stricter_on_compressed"), "at equal length", tables),
         ),
         Answer(
@@ -94,7 +101,7 @@ def _of_one_system(tables: Tables) -> list[Answer]:
             f"Corrected with {row.n_human:,} {words.labels}, it is {points(row.estimate)}% "
             f"(95% interval {_interval(row, signed=False)}).{_caveat(row)}"
         )
-    claims = tables.rows("claims", method=tables.headline, claim="stricter_on_short")
+    claims = tables.spoken_of("claims", method=tables.headline, claim="stricter_on_short")
     on_short = _stricter(claims, "than on long ones", tables)
     if tables.about["length_unit"] == "none":
         on_short = "Undecided: that needs the outputs' texts or their lengths."
@@ -131,12 +138,14 @@ def _corrected_gap(tables: Tables, gaps: pd.DataFrame) -> str:
         others = f" It is defined for {and_list(list(singles.method))}." if len(singles) else ""
         return f"The pooled corrected gap is undefined: {_note(row)}.{others}"
     compressed = about["compressed"]
-    subject = compressed[0] if len(compressed) == 1 else f"the {len(compressed)} compressed methods"
+    subject = (
+        compressed[0] if len(compressed) == 1 else f"the {len(compressed)} {words.group} methods"
+    )
     size = f"{points(abs(row.estimate))} points {'below' if row.estimate < 0 else 'above'}"
     doubt = " It cannot be told from 0." if row.low <= 0 <= row.high else ""
     return (
         f"Corrected with {row.n_human:,} {words.labels}, the {words.rate} of {subject} is {size} "
-        f"that of {about['settings']['baseline']} (95% interval {_interval(row)})."
+        f"that of {tables.baseline_name} (95% interval {_interval(row)})."
         f"{doubt}{_caveat(row)}"
     )
 
@@ -227,7 +236,7 @@ def _change_on_correction(row: Any) -> str:
 
 
 def _direction(tables: Tables) -> str:
-    bias = tables.rows("bias", method=ALL, length_bin=ALL)
+    bias = tables.spoken_of("bias", method=ALL, length_bin=ALL)
     sentences = []
     for direction in ("stricter", "more lenient"):
         if len(rows := where(bias, direction=direction)):
@@ -235,9 +244,6 @@ def _direction(tables: Tables) -> str:
             sentences.append(f"Overall {direction} than the labels, in points: {sizes}.")
     if len(rows := where(bias, direction="undetermined")):
         sentences.append(f"Undetermined for {_judges(rows, len(bias))}.")
-    kappas = tables.rows("agreement", method=ALL, length_bin=ALL, statistic="kappa").estimate
-    if kappas.notna().any():
-        sentences.append(f"Kappa is {span(kappas, coefficient)}.")
     return " ".join(sentences)
 
 

@@ -43,6 +43,17 @@ class Folded(NamedTuple):
     blocks: Sequence["Block"]
 
 
+class Choice(NamedTuple):
+    facets: dict[str, list[str]]  # Such as its model and task.
+    blocks: Sequence["Block"]
+
+
+class Choosing(NamedTuple):
+    """With scripts, the reader sees the one that they choose. Without, all."""
+
+    choices: Sequence[Choice]
+
+
 class Template(NamedTuple):
     """A file of `render/templates`, for what is more markup than data."""
 
@@ -51,7 +62,7 @@ class Template(NamedTuple):
 
 
 # A string is a paragraph. Only a `Markup` string may hold HTML.
-Block = str | Heading | Legend | DisplayTable | Panels | Plot | Folded | Template
+Block = str | Heading | Legend | DisplayTable | Panels | Plot | Folded | Choosing | Template
 
 
 @dataclass
@@ -64,6 +75,7 @@ class Section:
     # Of a section that only a study has. They become `AuditResult.study_tables`, and CSV files.
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     warnings: Sequence[str] = ()
+    facts: dict[str, Any] = field(default_factory=dict)  # For the first screen.
 
 
 def folded(title: str, table: DisplayTable) -> list[Block]:

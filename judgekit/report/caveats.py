@@ -3,34 +3,34 @@
 from judgekit.records import COMPRESSED
 from judgekit.report.blocks import Answer
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import CLAIM_TITLES, TARGET_WORDS, and_list, other_target
+from judgekit.report.wording import TARGET_WORDS, and_list, other_target
 
 
-def caveats(tables: Tables) -> list[Answer]:
+def caveats(tables: Tables, with_advice: bool = True) -> list[Answer]:
     if not tables.about["n_labelled"]:
         return []
     return [
-        *_assumed(tables),
-        *_provisional(tables),
-        *_other_target(tables),
+        *_provisional(tables, with_advice),
+        *_other_target(tables, with_advice),
         *_fragile(tables),
-        *_near_label_error(tables),
+        *_near_label_error(tables, with_advice),
     ]
 
 
-def _other_target(tables: Tables) -> list[Answer]:
+def _other_target(tables: Tables, with_advice: bool) -> list[Answer]:
     found = where(tables.analysis.decided_by_other_target, method=COMPRESSED)
     if found.empty:
         return []
     other, verdicts = other_target(tables.about["settings"]["target"]), []
     for (claim, verdict), rows in found.groupby(["claim", "verdict"], sort=False):
         judges = f" for {tables.judges_named(rows.judge)}" if rows.judge.any() else ""
-        verdicts.append(f"“{CLAIM_TITLES[claim]}” is {verdict}{judges}")
-    text = f"There the labels decide more: {'; '.join(verdicts)}. See --target {other}."
+        verdicts.append(f"“{tables.words.claim_titles[claim]}” is {verdict}{judges}")
+    text = f"There the labels decide more: {'; '.join(verdicts)}."
+    text += f" See --target {other}." if with_advice else ""
     return [Answer(f"And for {TARGET_WORDS[other]}?", text)]
 
 
-def _near_label_error(tables: Tables) -> list[Answer]:
+def _near_label_error(tables: Tables, with_advice: bool) -> list[Answer]:
     rows = tables.rows("rates", estimator="corrected", is_near_label_error=True)
     methods = [name for name in rows.method if name in tables.about["methods"]]
     if len(tables.about["methods"]) == 1 and len(rows):
@@ -41,32 +41,22 @@ def _near_label_error(tables: Tables) -> list[Answer]:
     basis = "assumed" if errors["assumed"] else "measured"
     text = (
         f"That of {and_list(methods)} is no larger than {labeller} error could plausibly make it "
-        f"({errors['rate']:.0%} of labels, {basis}). Recheck them: judgekit label recheck."
+        f"({errors['rate']:.0%} of labels, {basis})."
     )
+    text += " Recheck them: judgekit label recheck." if with_advice else ""
     return [Answer("Is a low rate real?", text)]
 
 
-def _provisional(tables: Tables) -> list[Answer]:
+def _provisional(tables: Tables, with_advice: bool) -> list[Answer]:
     early = tables.rows("claims", method=tables.headline, provisional=True).claim.unique()
-    if not (titles := [f"“{CLAIM_TITLES[name]}”" for name in early]):
+    if not (titles := [f"“{tables.words.claim_titles[name]}”" for name in early]):
         return []
     text = (
         f"Not yet for {and_list(titles)}: drawn outputs still await labels, and a verdict this "
-        "narrow could come from looking early. Finish the queue before you cite it."
+        "narrow could come from looking early. It is provisional."
     )
+    text += " Finish the queue before you cite it." if with_advice else ""
     return [Answer("Is this final?", text)]
-
-
-def _assumed(tables: Tables) -> list[Answer]:
-    about = tables.about
-    if about["has_design"] or about["n_known"] == about["n_audited"]:
-        return []
-    text = (
-        "That the labelled outputs were picked at random, at least within method, length and "
-        "verdict, because no design was given. If someone picked them by eye, every corrected "
-        "figure can be wrong, and a fair judge can look stricter."
-    )
-    return [Answer("What was assumed?", text)]
 
 
 def _fragile(tables: Tables) -> list[Answer]:
@@ -87,6 +77,6 @@ def _fragile(tables: Tables) -> list[Answer]:
     sentences = []
     for check, cause in causes.items():
         changed = where(both, check=check).quantity.unique()
-        if titles := [f"“{CLAIM_TITLES[name]}”" for name in changed]:
+        if titles := [f"“{tables.words.claim_titles[name]}”" for name in changed]:
             sentences.append(f"{and_list(titles)} would change {cause}.")
     return [Answer("What could change this?", " ".join(sentences))] if sentences else []

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from judgekit.calibration.rows import MODEL_MARK, in_general, joined
-from judgekit.report.wording import UNDEFINED, and_list, points
+from judgekit.report.wording import UNDEFINED, and_list, points, says_nothing
 
 MAX_REASONS = 4
 Format = Callable[[float], str]
@@ -60,6 +60,8 @@ def estimate_cell(row: Any, form: Format = points, prefix: str = "", style: str 
     if math.isnan(estimate):
         return undefined_cell(row)
     interval = f"[{form(low)}, {form(high)}]".replace("+", "")
+    if getattr(form, "func", form) is points and says_nothing(low, high):
+        interval = "too wide to tell"
     return Cell(form(estimate), interval, row.note, style)
 
 

@@ -27,8 +27,9 @@ class Tables:
         self.analysis, self.sections, self.truth = analysis, sections, truth
         self.study_tables = {name: t for part in sections for name, t in part.tables.items()}
         self.warnings = analysis.warnings + [text for part in sections for text in part.warnings]
+        self.facts = {name: fact for part in sections for name, fact in part.facts.items()}
 
-    @property
+    @cached_property
     def words(self) -> Words:
         return Words.of(self.about, self.analysis.settings, simulated=self.truth is not None)
 
@@ -40,6 +41,30 @@ class Tables:
     @property
     def baseline(self) -> str:
         return self.analysis.settings.baseline
+
+    @property
+    def baseline_name(self) -> str:
+        return self.analysis.settings.baseline_name or self.baseline
+
+    @property
+    def failed_judges(self) -> list[str]:
+        audited = self.about["n_audited"]
+        return [name for name, n in self.about["n_missing"].items() if n == audited > 0]
+
+    @property
+    def annotators_alpha(self) -> Any:
+        """Its row, or None if nothing was labelled twice."""
+        rows = self.rows("human_agreement", method=ALL, length_bin=ALL).head(1)
+        return next(rows.dropna(subset="estimate").itertuples(), None)
+
+    def spoken_of(
+        self, name: str, model: str = ALL, task: str = ALL, **equal: object
+    ) -> pd.DataFrame:
+        """`rows`, without the judges that failed, unless all did."""
+        rows = self.rows(name, model, task, **equal)
+        if len(self.failed_judges) == len(self.about["judges"]):
+            return rows
+        return rows[~rows.judge.isin(self.failed_judges)]
 
     @property
     def sides(self) -> list[str]:

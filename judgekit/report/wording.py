@@ -1,6 +1,7 @@
 """Words and number formats that every form of the report shares."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,13 @@ WHY_MATCHED = (
     "The sides differ in accuracy, so the plain gap compares different questions, and a side that "
     "gets only the easy ones right can look better than it is."
 )
+
+_COMPRESSION = re.compile(
+    r"kv|cache|compress|press\b|quant|\dbit|\bint[248]|evict|streaming|h2o|tova|kivi|knorm|@\d",
+    re.I,
+)
+# An interval as wide as this, of a share or of a difference of two, rules nothing out.
+_ANY_SHARE, _ANY_DIFFERENCE = 0.98, 1.9
 
 TARGET_WORDS = {"new_questions": "new questions like these", "these_outputs": "these outputs alone"}
 CLAIM_TITLES = {
@@ -37,6 +45,7 @@ class Words:
     valid: str
     invalid: str
     rwac: str
+    group: str  # As in "the compressed methods".
 
     @classmethod
     def of(cls, about: dict[str, Any], settings: Settings, simulated: bool) -> "Words":
@@ -51,7 +60,17 @@ class Words:
         valid, invalid = settings.label_words
         ungraded = f"{invalid} rate", "outputs"
         what = ("RWAC/correct", "right answers") if about["graded"] else ungraded
-        return cls(*who, *what, judged, valid, invalid, rwac)
+        is_compressed = any(map(_COMPRESSION.search, [settings.baseline, *about["compressed"]]))
+        group = settings.group_name or ("compressed" if is_compressed else "other")
+        return cls(*who, *what, judged, valid, invalid, rwac, group)
+
+    @property
+    def on_the_group(self) -> str:
+        return "on other methods" if self.group == "other" else f"on {self.group}"
+
+    @property
+    def claim_titles(self) -> dict[str, str]:
+        return CLAIM_TITLES | {"stricter_on_compressed": f"Stricter {self.on_the_group}"}
 
     @property
     def definition(self) -> str:
@@ -70,6 +89,17 @@ def points(share: float, signed: bool = False) -> str:
     ('12.3', '+20.0', '0.0')
     """
     return _number(100 * share, 1, signed)
+
+
+def says_nothing(low: float, high: float) -> bool:
+    """Of an interval that is shown in percent.
+
+    >>> says_nothing(0, 1), says_nothing(-76, 0.8), says_nothing(-0.5, 0.6), says_nothing(-9, -1)
+    (True, True, False, False)
+    """
+    if low >= 0:
+        return low < 1 - _ANY_SHARE and _ANY_SHARE < high <= 1
+    return high > 0.2 and high - low > _ANY_DIFFERENCE and (low < -5 or high > 0.9)
 
 
 def coefficient(value: float) -> str:

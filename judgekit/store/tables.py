@@ -88,11 +88,13 @@ def has_rows(db: Database, table: str) -> bool:
 
 
 def for_audit(db: Database, whole: bool = False, evidence: bool = True) -> dict[str, pd.DataFrame]:
-    """The tables, with text only where an audit uses it: on the outputs that have labels."""
+    """The tables, in a large study with text only on the outputs that have labels."""
     labelled = "IN (SELECT output FROM labels)"
     instead = {name: f"iif(key {labelled}, outputs.{name}, NULL)" for name in TEXT_COLUMNS}
     if not db.execute("SELECT 1 FROM outputs WHERE question_id IS NOT NULL").fetchone():
         del instead["question"]  # It then tells which outputs belong together.
+    if evidence and _has_little_text(db):  # Then unlabelled outputs can be set side by side too.
+        instead = {name: instead[name] for name in ("context", "reference_answer")}
     instead |= {"explanation": f"iif(output {labelled}, explanation, NULL)", "final_answer": "NULL"}
     instead |= {"trace": "NULL", "trace_length": "NULL"}
     instead |= _IF_WHOLE if whole else {}
@@ -103,6 +105,14 @@ def for_audit(db: Database, whole: bool = False, evidence: bool = True) -> dict[
     if evidence:
         parts |= {name: chunks(db, name, textless) for name in EVIDENCE_TABLES}
     return {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
+
+
+def _has_little_text(db: Database) -> bool:
+    sql = "SELECT count(*), total(length(output) + coalesce(length(question), 0)) FROM"
+    rows, size = db.execute(
+        f"{sql} (SELECT output, question FROM whole_outputs LIMIT 50001)"
+    ).fetchone()
+    return rows <= 50_000 and size < 30_000_000
 
 
 def text_hashes(db: Database) -> pd.DataFrame:

@@ -17,7 +17,11 @@ from tests.helpers import SHARED, needs_shared
 UNLIKELY = 0.001
 
 
-@pytest.mark.parametrize("name", coverage.SCENARIOS)
+# Each of these has a harder neighbour that is tested here. The analyses run them all.
+EASIER = ("oversampled", "misses half", "harsh on short", "one judge, three waves")
+
+
+@pytest.mark.parametrize("name", [name for name in coverage.SCENARIOS if name not in EASIER])
 def test_intervals_cover(name):
     studies = 15 if coverage.SCENARIOS[name].tasks > 1 else 60
     found = pd.concat(coverage.judgekit_intervals(name, seed) for seed in range(studies))
@@ -81,7 +85,7 @@ def test_200_labels_bring_d2ts_gaps_nearer_than_most_judges():
     assert table.holds["corrected"] > 0.85
 
 
-@pytest.mark.parametrize("name", sampling.RUNS)
+@pytest.mark.parametrize("name", [name for name in sampling.RUNS if name not in EASIER])
 def test_the_samplers_gaps_cover_and_are_narrow(name):
     found = sampling.summary(pd.concat(sampling.one_run(name, seed) for seed in range(8)))
     assert found["coverage"] >= binom.ppf(UNLIKELY, 88, coverage.TARGET) / 88

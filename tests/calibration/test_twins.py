@@ -73,7 +73,7 @@ def test_one_label_for_each_text_is_a_census(tables):
     for method, own in right.groupby("method"):
         row = one(result.rates, method=method, estimator="corrected")
         assert [row.low, row.high] == pytest.approx([1 - own.is_valid.mean()] * 2)
-    assert "What was assumed" not in repr(result)
+    assert "picked them by eye" not in repr(result)
 
 
 def test_a_method_is_not_corrected_by_the_texts_that_it_shares_alone(tables):

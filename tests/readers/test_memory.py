@@ -127,7 +127,9 @@ def test_an_audit_without_the_unlabelled_texts_is_the_same(tmp_path, monkeypatch
     monkeypatch.setattr("judgekit.readers.table.CHUNK_ROWS", 50)
     monkeypatch.setattr(abridging, "WHOLE_UP_TO_BYTES", 60_000)
     result = judgekit.audit(*paths, human, baseline="full_kv")
-    assert_same(result, judgekit.audit(outputs, verdicts, human, baseline="full_kv"))
+    whole = judgekit.audit(outputs, verdicts, human, baseline="full_kv")
+    assert_same(result, whole, but=["matched_examples"])
+    assert result.matched_examples.id.equals(whole.matched_examples.id)
     assert len(result.disagreements) and len(result.mismatches)
 
     pd.concat([outputs, outputs[1:2].assign(output=outputs.output[1] + "x")]).to_csv(paths[0])

@@ -62,7 +62,7 @@ def hostile(tmp_path_factory):
     study = simulate(scenario)
     study = study._replace(
         outputs=study.outputs.assign(
-            output=f"\n{HOSTILE}</pre>", task=study.outputs.task + HOSTILE
+            output=f"\n{HOSTILE}</pre></noscript>", task=study.outputs.task + HOSTILE
         ),
         human=study.human.assign(kind="model", annotator=study.human.annotator + HOSTILE),
     )

@@ -18,7 +18,7 @@ def test_a_harsh_judge():
     assert "the invalid rate of small is 25.0 points above that of full" in text
     assert "The judge j puts it at +50.0 points" in text
     assert "overstated by j (correction shrinks it 50%)" in text
-    assert re.search(r"stricter[^.]* j \(12.5\).*Kappa\D*0.66", text)
+    assert re.search(r"kappa 0.66.*stricter[^.]* j \(12.5\)", text)
     assert "rejected more often at equal length by j (35.7 points" in text
 
 

@@ -2,7 +2,10 @@
 
 import re
 
+from playwright.sync_api import expect
+
 import judgekit
+from judgekit.markup import visible
 from judgekit.simulation import Scenario, simulate, true_values
 from tests.helpers import audit_of, gap, one
 
@@ -51,9 +54,10 @@ def test_a_large_study_stays_readable(large, visit):
 def test_users_text_stays_text(hostile, visit):
     _, folder, text = hostile
     page = visit(folder / "report.html")
-    page.locator(".example summary").first.click()
-    assert page.locator(".example pre").first.text_content() == f"\n{text}</pre>"
-    assert page.title() == "Judge audit" and page.locator("script").count() == 0
+    page.locator("#disagreements summary").last.click()
+    for example in (page.locator("#disagreements .example").nth(at) for at in (0, -1)):
+        expect(example.locator(".jk-text")).to_have_text(visible(f"{text}</pre></noscript>"))
+    assert page.title() == "Judge audit" and page.locator("script").count() == 1
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
 

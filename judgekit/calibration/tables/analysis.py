@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from judgekit.calibration.design.verdicts import MISSING
 from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.estimators.evidence import CORRECTED
 from judgekit.calibration.estimators.gaps import measure_gap
@@ -14,6 +15,7 @@ from judgekit.calibration.tables.claims import decided_by_other_target
 from judgekit.calibration.tables.comparison import Compared, compared
 from judgekit.calibration.tables.fairness import unfairness_warnings
 from judgekit.calibration.tables.rankings import ranked_groups
+from judgekit.calibration.tables.readings import Reading, is_nearer, readings
 from judgekit.calibration.tables.registry import OF_ONE_SYSTEM, TABLES
 from judgekit.records import ALL, Inputs, Settings
 
@@ -45,6 +47,7 @@ class Analysis:
     def facts(self) -> dict[str, Any]:
         """What was audited, in plain values."""
         data, population = self._data, self._data.population
+        missing = np.count_nonzero(data.verdicts.said == MISSING, axis=1)
         return {
             "n_outputs": len(data.inputs.outputs),
             "n_audited": len(population),
@@ -61,7 +64,11 @@ class Analysis:
             "compressed": [population.methods[code] for code in population.compressed.methods],
             "ranked": [group.name for group in ranked_groups(population)],
             "graders": sorted(data.inputs.outputs.get("grader", pd.Series()).dropna().unique()),
+            "models": sorted({model for model, _ in population.cells} - {ALL}),
+            "tasks": sorted({task for _, task in population.cells} - {ALL}),
             "judges": list(data.verdicts.judges),
+            "n_missing": dict(zip(data.verdicts.judges, missing.tolist(), strict=True)),
+            "trials": np.compress(data.tuning.is_trial, data.verdicts.judges).tolist(),
             "length_unit": data.inputs.length_unit,
             "length_bins": list(data.bins.names),
             "length_edges": data.bins.edges.tolist(),
@@ -71,6 +78,12 @@ class Analysis:
 
     def compared(self, first: str, second: str) -> Compared:
         return compared(self._data, first, second)
+
+    def readings(self, ids: pd.Series) -> dict[str, list[Reading]]:
+        return readings(self._data, ids)
+
+    def is_nearer(self, first: str, second: str) -> bool:
+        return is_nearer(self._data, first, second)
 
     def chances(self) -> tuple[np.ndarray, np.ndarray]:
         """The audited outputs' rows in the input, and each one's fitted chance of being invalid."""

@@ -118,7 +118,7 @@ def notes_for(data: AuditData) -> Iterator[str]:
         )
     controls = [name for name in data.settings.controls if name in population.methods]
     if controls and population.has_baseline:
-        yield f"Controls are not pooled with the compressed methods: {listed(controls)}."
+        yield f"Controls are not pooled with the other methods: {listed(controls)}."
     named = {data.settings.baseline, *controls}
     apart = [one for one in population.methods if not (one in named or data.settings.pools(one))]
     if apart and data.settings.compressed:

@@ -37,7 +37,7 @@ def flips(data: AuditData, cells: Cells) -> Iterator[Row]:
     The weighted counts and their test allow for the draw. There is no corrected estimator.
     """
     evidence, population = data.evidence, data.population
-    partner, paired, change = _chain_changes(data)
+    partner, paired, change = chain_changes(data)
     for group in population.rivals:
         members = population.domain(cells, group.methods).rows
         for at, estimator in enumerate(evidence.estimators[:CORRECTED]):
@@ -53,7 +53,7 @@ def flips(data: AuditData, cells: Cells) -> Iterator[Row]:
 
 
 @shared
-def _chain_changes(data: AuditData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def chain_changes(data: AuditData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each output's partner; by each judge and the labels, if both are rated, and the change."""
     partner = data.partners
     by_labels, labels = np.full(len(data.population), MISSING, dtype=np.int8), data.labels

@@ -7,6 +7,7 @@ from judgekit.calibration.tables import (
     curves,
     disagreements,
     end_to_end,
+    examples,
     fairness,
     flips,
     gaps,
@@ -56,6 +57,7 @@ _IN_ORDER = (
     scores.cuts,
     outputs.degenerate_outputs,
     outputs.answer_rules,
+    examples.matched_examples,
 )
 TABLES = {table.name: table for table in _IN_ORDER}
 # The tables that have rows where there is no baseline. The others compare with it.

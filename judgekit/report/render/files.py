@@ -10,7 +10,9 @@ import pandas as pd
 from judgekit.calibration.tables.registry import TABLES
 from judgekit.report.answers import answers
 from judgekit.report.blocks import Plot
+from judgekit.report.concerns import concerns
 from judgekit.report.display import DisplayTable
+from judgekit.report.render.appendix import paper_files
 from judgekit.report.render.figures import rendered
 from judgekit.report.render.latex import latex_table
 from judgekit.report.render.page import report_page
@@ -19,6 +21,8 @@ from judgekit.report.sections import sections_of
 from judgekit.report.tables import Tables
 from judgekit.spreadsheet import guarded_csv
 from judgekit.writing import write_files
+
+_WITH_TEXTS = ("disagreements", "matched_examples")  # They have their CSV files.
 
 
 def write_all(tables: Tables, folder: Path, force: bool) -> Path:
@@ -37,6 +41,7 @@ def write_all(tables: Tables, folder: Path, force: bool) -> Path:
                 svgs[block.name] = drawn.get("svg", b"")
             elif isinstance(block, DisplayTable) and block.latex_name and block.rows:
                 files[f"latex/{block.latex_name}.tex"] = latex_table(block, remark).encode()
+    files |= paper_files(tables, remark)
     results = {name: tables.public(name) for name in TABLES}
     for name, table in (results | tables.study_tables).items():
         files[f"{name}.csv"] = guarded_csv(table).encode()
@@ -52,9 +57,9 @@ def audit_json(tables: Tables) -> str:
         "simulated": tables.truth is not None,
         "about": tables.about,
         "answers": [answer._asdict() for answer in answers(tables)],
-        # The disagreements hold whole texts, and have their CSV.
+        "concerns": [concern._asdict() for concern in concerns(tables)],
         "tables": {
-            name: _records(tables.public(name)) for name in TABLES if name != "disagreements"
+            name: _records(tables.public(name)) for name in TABLES if name not in _WITH_TEXTS
         },
         "study_tables": {name: _records(table) for name, table in tables.study_tables.items()},
     }

@@ -3,14 +3,20 @@
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from functools import cache
+from hashlib import sha256
 from importlib.metadata import version
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from judgekit.report.answers import answers, scope_sentence
+from judgekit.assets import asset
+from judgekit.report.answers import answers, in_brief, scope_sentence
 from judgekit.report.blocks import Section
+from judgekit.report.concerns import concerns
+from judgekit.report.scorecard import scorecard
 from judgekit.report.sections.rates import gaps_table, rates_table
+from judgekit.report.studied import studied
 from judgekit.report.tables import Tables
 from judgekit.report.wording import and_list, capitalised, count
 
@@ -37,14 +43,31 @@ def _filled(name: str, **values: object) -> str:
 def report_page(tables: Tables, sections: Sequence[Section], svgs: Mapping[str, bytes]) -> str:
     # As images, figures cannot run scripts or clash with the page's ids.
     images = {name: b64encode(svg).decode() for name, svg in svgs.items()}
-    about, scope, simulated = tables.about, scope_sentence(tables), tables.truth is not None
-    shown = {"sections": sections, "images": images, "version": version("judgekit-rwac")}
-    return _filled("report.html", about=about, scope=scope, simulated=simulated, **shown)
+    script = files("judgekit.report.render").joinpath("templates/report.js").read_text("utf-8")
+    return _filled(
+        "report.html",
+        about=tables.about,
+        scope=scope_sentence(tables),
+        concerns=concerns(tables),
+        simulated=tables.truth is not None,
+        sections=sections,
+        images=images,
+        text_style=Markup(asset("labeling/embedded/text.css").read_text("utf-8")),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        version=version("judgekit-rwac"),
+    )
 
 
 def notebook_summary(tables: Tables) -> str:
     gaps = gaps_table(tables, controlled=False) if tables.about["has_gaps"] else rates_table(tables)
-    scope = scope_sentence(tables)
     return _filled(
-        "notebook.html", scope=scope, answers=answers(tables), about=tables.about, gaps=gaps
+        "notebook.html",
+        about=tables.about,
+        scope=scope_sentence(tables),
+        concerns=concerns(tables),
+        brief=in_brief(tables),
+        judges=scorecard(tables),
+        rest=answers(tables)[1:] + studied(tables),
+        gaps=gaps,
     )

@@ -4,24 +4,29 @@ import textwrap
 from collections.abc import Sequence
 
 from judgekit.calibration.estimators.evidence import CORRECTED, JUDGES
-from judgekit.records import ALL
-from judgekit.report.answers import answers, scope_sentence
+from judgekit.report.answers import answers, in_brief, scope_sentence
+from judgekit.report.blocks import Answer
+from judgekit.report.concerns import concerns
 from judgekit.report.display import estimate_cell, grouped, signed_points
+from judgekit.report.scorecard import scorecard
+from judgekit.report.studied import studied
 from judgekit.report.tables import Tables
-from judgekit.report.wording import UNDEFINED, coefficient, points, printable, span
+from judgekit.report.wording import UNDEFINED, printable, span
 
 WIDTH = 88
 _ASCII = str.maketrans({"\N{MINUS SIGN}": "-", UNDEFINED: "-", "“": '"', "”": '"'})
 
 
 def terminal_summary(tables: Tables) -> str:
-    blocks = [wrapped(scope_sentence(tables))]
-    answered = [f"{question}\n{wrapped(text, '  ')}" for question, text in answers(tables)]
-    blocks.append("\n".join(answered))
-    if tables.about["has_gaps"]:
-        blocks.append(_gap_table(tables))
-    elif tables.about["n_labelled"]:
-        blocks.append(_judge_table(tables))
+    blocks = [
+        wrapped(scope_sentence(tables)),
+        "\n".join(wrapped(f"Caution: {text} ({remedy})") for text, remedy in concerns(tables)),
+        _answered(in_brief(tables)),
+        _judge_table(tables),
+        _answered(answers(tables)[1:]),
+        _gap_table(tables) if tables.about["has_gaps"] else "",
+        "\n".join(wrapped(f"{name}: {text}") for name, text in studied(tables)),
+    ]
     blocks.append("\n".join(wrapped(f"Note: {note}") for note in tables.about["notes"]))
     return plain("\n\n".join(filter(None, blocks)))
 
@@ -46,13 +51,18 @@ def _gap_table(tables: Tables) -> str:
     return aligned(rows)
 
 
+def _answered(found: list[Answer]) -> str:
+    return "\n".join(f"{question}\n{wrapped(text, '  ')}" for question, text in found)
+
+
 def _judge_table(tables: Tables) -> str:
-    rows = [("Judge", "kappa", "95% interval", "false alarms %", "misses %")]
-    for (judge,), found in grouped(tables.rows("agreement", method=ALL, length_bin=ALL), "judge"):
-        kappa, *_, false_alarms, misses = found
-        cell = estimate_cell(kappa, coefficient)
-        errors = points(false_alarms.estimate), points(misses.estimate)
-        rows.append((judge, cell.text, cell.detail, *errors))
+    """The claims, which would not fit, follow as sentences."""
+    table = scorecard(tables)
+    rows = [[*table.header[:2], "95% interval", *table.header[2:5], *table.header[6:]]]
+    for judge, kappa, *others in table.cells:
+        figures = [cell.text for cell in (*others[:3], *others[4:])]
+        name = f"{judge.text} (failed)" if judge.text in tables.failed_judges else judge.text
+        rows.append([name, kappa.text, kappa.detail, *figures])
     return aligned(rows)
 
 

@@ -13,7 +13,7 @@ _BEFORE_A_STUDYS = """
 _WITHOUT_GAPS = """
     answer claims rates agreement scores bias sensitivity outputs quality retrieval parts
 """
-_AFTER_A_STUDYS = "disagreements method"
+_AFTER_A_STUDYS = "pairs disagreements method"
 
 
 def sections_of(tables: Tables) -> list[Section]:

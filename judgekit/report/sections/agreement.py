@@ -47,7 +47,7 @@ def section(tables: Tables) -> Section:
         ]
     blocks += folded("Judges against each other", _judge_pairs_table(tables))
     saved: list[DisplayTable | Plot] = [summary, Plot("kappa", partial(draw_kappa, tables))]
-    return Section("agreement", "Agreement", blocks, only_saved=saved)
+    return Section("agreement", "Agreement", blocks, link="Kappa", only_saved=saved)
 
 
 def _is_informative(row: Any) -> bool:
@@ -68,6 +68,8 @@ def kappa_panels(tables: Tables, model: str = ALL, task: str = ALL) -> Panels:
 def bucket_panels(tables: Tables, buckets: pd.DataFrame, cell: Callable[[Any], Cell]) -> Panels:
     header, panels = ["Method", "all", *tables.about["length_bins"]], []
     for judge in tables.about["judges"]:
+        if judge in tables.failed_judges:
+            continue
         by_method = grouped(where(buckets, judge=judge), "method")
         rows = [[method, *map(cell, found)] for (method,), found in by_method]
         panels.append(DisplayTable(judge, header, rows))

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from judgekit.records import ALL, COMPRESSED
-from judgekit.report.answers import findings
-from judgekit.report.blocks import Plot, Section, Template
-from judgekit.report.caveats import caveats
+from judgekit.report.answers import answers, in_brief
+from judgekit.report.blocks import Block, Heading, Plot, Section, Template
 from judgekit.report.plotting import GREY, INK, error_bars, look_of, method_rows, short_name
+from judgekit.report.scorecard import scorecard
+from judgekit.report.studied import studied
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import capitalised
 
@@ -25,8 +26,13 @@ def section(tables: Tables) -> Section:
     description = f"Each judge's {name} and the corrected {name}, for each method"
     draw = draw_gap if tables.about["has_gaps"] else draw_rate
     plot = Plot(f"{name}s", partial(draw, tables), description, caption)
-    found, doubts = (Template("answers.html", {"answers": x(tables)}) for x in (findings, caveats))
-    return Section("answer", "", [found, plot, doubts])
+    brief, rest, what = (
+        Template("answers.html", {"answers": some})
+        for some in (in_brief(tables), answers(tables)[1:], studied(tables))
+    )
+    judges = scorecard(tables).saved_as("judges")
+    blocks: list[Block] = [brief, plot, judges, rest, Heading("What was studied"), what]
+    return Section("answer", "", blocks)
 
 
 def draw_rate(tables: Tables, figure: "Figure") -> None:
@@ -54,7 +60,8 @@ def draw_gap(tables: Tables, figure: "Figure") -> None:
     methods, y = list(corrected.method), np.arange(len(corrected))
     figure.set_size_inches(6.2, max(1.9 + 0.27 * len(methods), 3.4))
     axes = figure.subplots()
-    method_rows(axes, methods)
+    pool = COMPRESSED if words.group == "compressed" else "(pooled)"
+    method_rows(axes, [pool if name == COMPRESSED else name for name in methods])
     axes.axvline(0, color=GREY, linewidth=0.8)
 
     handles: list[Any] = []
@@ -79,7 +86,7 @@ def draw_gap(tables: Tables, figure: "Figure") -> None:
         height = y - 0.04 - 0.36 * (at + 0.5) / len(judges)
         handles.append(axes.errorbar(100 * rows.estimate, height, xerr=errors, **look))
         names.append(short_name(judge))
-    baseline = short_name(tables.baseline)
+    baseline = short_name(tables.baseline_name)
     axes.set_xlabel(f"Gap in {words.rate} to {baseline} (percentage points)")
     columns = 4 if max(map(len, names)) < 14 else 3 if max(map(len, names)) < 27 else 2
     figure.legend(handles, names, loc="outside lower center", ncols=columns, columnspacing=1.2)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from judgekit.records import ALL
-from judgekit.report.blocks import Block, Folded, Legend, Plot, Section
+from judgekit.report.blocks import Block, Legend, Panels, Plot, Section
 from judgekit.report.display import Cell, estimate_cell, signed_points
 from judgekit.report.plotting import BLUE, GREY, ORANGE, error_bars, judge_panels, short_name
 from judgekit.report.sections.agreement import bucket_panels
@@ -16,6 +16,7 @@ from judgekit.report.wording import and_list, count
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+BIAS_CELLS = "Points of bias, the 95% interval, and false alarms : misses of the bucket's labels."
 _STYLES = {"stricter": "stricter", "more lenient": "lenient", "undetermined": "undetermined"}
 
 
@@ -32,13 +33,18 @@ def section(tables: Tables) -> Section | None:
         "shows some: the same error rates push a low rate up and a high rate down. Only the claims "
         "above test for unequal treatment."
     )
-    details: list[Block] = [
-        "Points of bias, the 95% interval, and false alarms : misses of the bucket's labels.",
-        Legend({"stricter": "heat1", "more lenient": "heat3", "undetermined": ""}),
-        bucket_panels(tables, tables.rows("bias"), _bias_cell),
+    blocks: list[Block] = [
+        text,
+        plot,
+        BIAS_CELLS,
+        Legend({"▲ stricter": "heat1", "▼ more lenient": "heat3", "undetermined": ""}),
+        bias_panels(tables),
     ]
-    blocks: list[Block] = [text, plot, Folded("Bias in each bucket, with the counts", details)]
     return Section("bias", "Bias by length", blocks, link="Bias")
+
+
+def bias_panels(tables: Tables, model: str = ALL, task: str = ALL) -> Panels:
+    return bucket_panels(tables, tables.rows("bias", model, task), _bias_cell)
 
 
 def _bias_cell(row: Any) -> Cell:

@@ -5,7 +5,7 @@ from typing import Any
 from markupsafe import Markup
 
 from judgekit.records import ALL, COMPRESSED
-from judgekit.report.blocks import Section, folded
+from judgekit.report.blocks import Block, Section, folded
 from judgekit.report.display import (
     Cell,
     DisplayTable,
@@ -20,7 +20,7 @@ from judgekit.report.wording import (
     TARGET_WORDS,
     UNDEFINED,
     and_list,
-    more_labels,
+    count,
     other_target,
 )
 
@@ -31,15 +31,15 @@ def section(tables: Tables) -> Section | None:
         "one that is labelled {0.invalid}. “Undecided” means that the data allow both answers."
     ).format(tables.words)
     if not tables.about["has_gaps"]:
-        shown = claims_table(tables).saved_as("claims"), _sample_size_table(tables)
+        shown = claims_table(tables).saved_as("claims"), *_sample_size(tables)
         return (
             None
             if tables.about["length_unit"] == "none"
             else Section("claims", "Claims", [text, *shown])
         )
     if tables.about["compressed"]:
-        text += f" “(compressed)” pools {and_list(tables.about['compressed'])}."
-    shown = claims_table(tables).saved_as("claims"), _sample_size_table(tables)
+        text += f" In the tables, “(compressed)” pools {and_list(tables.about['compressed'])}."
+    shown = claims_table(tables).saved_as("claims"), *_sample_size(tables)
     by_method = folded("Claims for each method", _by_method(tables))
     return Section("claims", "Claims", [text, *shown, _other_target_table(tables), *by_method])
 
@@ -49,7 +49,12 @@ def _other_target_table(tables: Tables) -> DisplayTable:
     if len(tables.about["compressed"]) == 1:
         found = found[found.method != COMPRESSED]
     rows = [
-        [row.method, CLAIM_TITLES[row.claim], row.judge, Cell(row.verdict, style=row.verdict)]
+        [
+            row.method,
+            tables.words.claim_titles[row.claim],
+            row.judge,
+            Cell(row.verdict, style=row.verdict),
+        ]
         for row in found.itertuples()
     ]
     own = tables.about["settings"]["target"]
@@ -70,7 +75,7 @@ def _claim_cell(row: Any) -> Cell:
 
 
 def claims_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTable:
-    claims = tables.rows("claims", model, task, method=tables.headline)
+    claims = tables.spoken_of("claims", model, task, method=tables.headline)
     if not tables.about["has_gaps"]:
         claims = claims[claims.claim == "stricter_on_short"]
     rows = []
@@ -78,41 +83,52 @@ def claims_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTa
         stricter = [row for row in found if row.claim.startswith("stricter")]
         misses = [estimate_cell(row, signed_points, "miss_")._replace(note="") for row in stricter]
         rows.append([judge, *map(_claim_cell, found), *misses])
-    titles = [title for claim, title in CLAIM_TITLES.items() if claim != "gap_at_equal_length"]
-    header = ["Judge", *titles, "Misses on compressed", "Misses on short"]
+    titles = [
+        title
+        for claim, title in tables.words.claim_titles.items()
+        if claim != "gap_at_equal_length"
+    ]
+    header = ["Judge", *titles, f"Misses {tables.words.on_the_group}", "Misses on short"]
     caption = (
-        "Claims about each judge, for the compressed methods together. The first two show the "
-        "percent by which correction shrinks the judge's gap. The next two show the excess of "
-        "false alarms in percentage points, and the last two the same contrasts for misses."
+        f"Claims about each judge, for the {tables.words.group} methods together. The first two "
+        "show the percent by which correction shrinks the judge's gap. The next two show the "
+        "excess of false alarms in percentage points, and the last two the same for misses."
     )
     if not tables.about["has_gaps"]:
         header = ["Judge", CLAIM_TITLES["stricter_on_short"], "Misses on short"]
         caption = "The excess of false alarms on short outputs in points, and the same for misses."
-    titled = claims.assign(title="“" + claims.claim.map(CLAIM_TITLES) + "”")
+    titled = claims.assign(title="“" + claims.claim.map(tables.words.claim_titles) + "”")
     is_shown = claims.estimate.notna() | (claims.verdict != "undecided")
     remarks = footnotes(titled[(titled.judge != "") & is_shown], "judge", "title")
     return DisplayTable(caption, header, rows, footnotes=remarks)
 
 
-def _sample_size_table(tables: Tables) -> DisplayTable:
+def _sample_size(tables: Tables) -> list[Block]:
     claims = tables.rows("claims", method=tables.headline, verdict="undecided")
     claims = claims.dropna(subset="estimate")
-    needs = claims[["claim", "judge", "labels_needed"]].to_numpy()
-    rows = [[CLAIM_TITLES[claim], judge, more_labels(n)] for claim, judge, n in needs]
+    needs = claims[["claim", "judge", "labels_needed"]].dropna().to_numpy()
+    rows = [[tables.words.claim_titles[claim], judge, count(n)] for claim, judge, n in needs]
     caption = (
-        "About how many more labels would settle each undecided claim, if its estimate stays where "
-        "it is and they are spread as so far. “Out of reach” means that labelling every output "
-        "would not be enough."
+        "About how many more labels would settle an undecided claim, if its estimate stays where "
+        "it is and they are spread as so far."
     )
-    return DisplayTable(caption, ["Claim", "Judge", "More labels"], rows, key_columns=2)
+    blocks: list[Block] = [DisplayTable(caption, ["Claim", "Judge", "More labels"], rows, 2)]
+    if beyond := len(claims) - len(rows):
+        blocks.append(
+            f"Of the {len(claims)} undecided claims that have an estimate, {beyond} would stay "
+            "undecided even if every output were labelled."
+        )
+    return blocks
 
 
 def _by_method(tables: Tables) -> DisplayTable:
-    claims = tables.rows("claims").query("method != @COMPRESSED")
+    claims = tables.spoken_of("claims").query("method != @COMPRESSED")
     of_no_judge = dict(grouped(claims[claims.judge == ""], "method"))
     rows = [
         [method, judge, *map(_claim_cell, found + of_no_judge[method,])]
         for (method, judge), found in grouped(claims[claims.judge != ""], "method", "judge")
     ]
     caption = "Claims for single methods. The intervals are adjusted for the number of methods."
-    return DisplayTable(caption, ["Method", "Judge", *CLAIM_TITLES.values()], rows, key_columns=2)
+    return DisplayTable(
+        caption, ["Method", "Judge", *tables.words.claim_titles.values()], rows, key_columns=2
+    )

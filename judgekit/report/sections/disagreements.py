@@ -1,70 +1,89 @@
-"""Some outputs on which a judge and the labels differ, with their texts."""
+"""Every output on which a judge and the labels differ, with all that was said of it."""
 
+import math
 from typing import Any, NamedTuple
 
-from judgekit.report.blocks import Block, Heading, Section, Template
+from judgekit.calibration.tables.readings import Reading
+from judgekit.records import ALL
+from judgekit.report.blocks import Block, Section, Template
+from judgekit.report.display import grouped
 from judgekit.report.tables import Tables
+from judgekit.report.texts import MAX_CHARACTERS, MAX_RENDERED, Text, Texts
+from judgekit.report.wording import and_list, count, plural
 
-MAX_EXAMPLES = 40  # Of each kind of error.
-MAX_CHARACTERS = 12_000  # Of each text, so that the page can still be sent by mail.
 _TEXTS = {
     "question": "Question",
     "reference_answer": "Reference answer",
     "context": "Context",
     "output": "Output",
 }
+PRINTED = 8
 
 
 class Example(NamedTuple):
-    output: Any
-    judges: list[str]
-    texts: list[tuple[str, str]]
+    anchor: str
+    title: str
+    summary: str
+    facets: dict[str, list[str]]
+    texts: list[Text]
+    readings: list[list[str]]
 
 
 def section(tables: Tables) -> Section:
-    words = tables.words
-    titles = {
-        "false alarm": f"False alarms: labelled {words.valid}, rejected by a judge",
-        "miss": f"Misses: labelled {words.invalid}, accepted by a judge",
-    }
-    blocks: list[Block] = []
-    for error, title in titles.items():
-        shown, total = _examples(tables, error)
-        blocks.append(Heading(title))
-        if not total:
-            blocks.append("None." if tables.about["n_labelled"] else "None to show without labels.")
-        elif total > len(shown):
-            blocks.append(
-                f"{len(shown)} of {total:,} outputs, taken from each method in turn, with those "
-                "that most judges got wrong first. All are in disagreements.csv."
-            )
-        blocks.append(Template("examples.html", {"examples": shown, "about": tables.about}))
+    found = _in_turns(tables)
+    if not found:
+        none = "None." if tables.about["n_labelled"] else "None to show without labels."
+        return Section("disagreements", "Disagreements", [none])
+    said, texts = tables.analysis.readings(tables["disagreements"].id), Texts()
+    examples: list[Example] = []
+    for rows in found:
+        if not texts.is_full:
+            examples.append(_example(tables, f"d{len(examples)}", rows, said[rows[0].id], texts))
+    text = (
+        f"On {plural(len(found), 'output')} a judge differs from the labels. Methods take turns, "
+        "and each begins with those that most judges got wrong."
+    )
+    if left_out := len(found) - len(examples):
+        text += (
+            f" The page holds {MAX_CHARACTERS:,} characters of text, so the last {left_out:,} are "
+            "only in disagreements.csv."
+        )
+    if texts.as_typed:
+        text += f" After {MAX_RENDERED:,} characters, maths and Markdown show as they were typed."
+    values = {"examples": examples, "printed": PRINTED, "file": "disagreements.csv"}
+    blocks: list[Block] = [text, Template("examples.html", values)]
     return Section("disagreements", "Disagreements", blocks)
 
 
-def _examples(tables: Tables, error: str) -> tuple[list[Example], int]:
-    """Some outputs with this error, and how many there are.
-
-    Methods take turns, and each leads with the outputs on which most judges erred.
-    """
-    rows = tables["disagreements"].query("error == @error")
+def _in_turns(tables: Tables) -> list[list[Any]]:
+    """Each output's rows."""
+    rows = tables["disagreements"]
     outputs = rows.assign(judges=rows.groupby("id").judge.transform("size")).drop_duplicates("id")
     outputs = outputs.sort_values(["note", "judges"], ascending=[True, False], kind="stable")
     outputs = outputs.assign(turn=outputs.groupby("method").cumcount())
-    chosen = []
-    in_turns = outputs.sort_values(["turn", "method"], kind="stable")
-    for output in in_turns[:MAX_EXAMPLES].itertuples():
-        own = rows[rows.id == output.id]
-        texts = [(title, getattr(output, column)) for column, title in _TEXTS.items()]
-        texts += [(f"Explanation by {row.judge}", row.explanation) for row in own.itertuples()]
-        shown = [(title, _shortened(text)) for title, text in texts if text]
-        chosen.append(Example(output, list(own.judge), shown))
-    return chosen, len(outputs)
+    by_id = dict(grouped(rows, "id"))
+    return [by_id[id,] for id in outputs.sort_values(["turn", "method"], kind="stable").id]
 
 
-def _shortened(text: str) -> str:
-    if len(text) <= MAX_CHARACTERS:
-        return text
-    half, cut = MAX_CHARACTERS // 2, len(text) - MAX_CHARACTERS
-    gap = f"[{cut:,} characters left out; see disagreements.csv]"
-    return f"{text[:half]}\n\n{gap}\n\n{text[-half:]}"
+def _example(
+    tables: Tables, anchor: str, rows: list[Any], said: list[Reading], texts: Texts
+) -> Example:
+    output, unit = rows[0], tables.about["length_unit"]
+    errors = list(dict.fromkeys(row.error for row in rows))
+    by = [f"{one} by {and_list([x.judge for x in rows if x.error == one])}" for one in errors]
+    length = "" if unit == "none" else f"{count(output.length)} {unit}"
+    summary = " · ".join(filter(None, [output.method, length, *by, output.note]))
+    facets = {"judge": [row.judge for row in rows], "error": errors, "method": [output.method]}
+    facets |= {"task": [] if output.task == ALL else [output.task], "length": [output.length_bin]}
+    given = ((title, getattr(output, column)) for column, title in _TEXTS.items())
+    shown = [texts.shown(title, text, anchor) for title, text in given if text]
+    return Example(anchor, output.id, summary, facets, shown, [_row(tables, x) for x in said])
+
+
+def _row(tables: Tables, said: Reading) -> list[str]:
+    words = tables.words
+    label = "none" if math.isnan(said.label) else words.valid if said.label else words.invalid
+    if said.failure:
+        label += f": {said.failure.replace('_', ' ')}"
+    role = words.labeller if said.role == "annotator" else said.role
+    return [f"{said.reader} ({role})", label, said.reason]

@@ -39,4 +39,9 @@ def section(
         "failures": counts,
         "failed_replies": failed[["id", "method", "judge", "probe", "outcome", "raw"]],
     }
-    return Section("judges", "Judges", blocks, tables=tables, warnings=warnings)
+    facts = {
+        "costs": {row["name"]: row["cost"] for row in sets},
+        "judge_models": {row["name"]: row["settings"]["model"] for row in sets},
+        "rubrics": {row["name"]: row["settings"]["rubric"] for row in sets},
+    }
+    return Section("judges", "Judges", blocks, tables=tables, warnings=warnings, facts=facts)

@@ -23,7 +23,7 @@ def section(tables: Tables) -> Section:
         "Dotted lines divide the bins."
     )
     blocks: list[Block] = [
-        "Compression can shorten an output and break it at once, so a smaller gap at equal length "
+        "A method can shorten an output and break it at once, so a smaller gap at equal length "
         "is no proof that a judge is biased. Overlap is the share of the two length distributions "
         "that is common to both.",
         Plot(

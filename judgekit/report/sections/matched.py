@@ -13,14 +13,14 @@ from judgekit.report.wording import capitalised, count, p_value
 def section(tables: Tables) -> Section | None:
     if not (tables.rows("flips").n.any() or tables.rows("answer_flips").n.any()):
         return None
-    words, baseline = tables.words, tables.baseline
+    words, baseline = tables.words, tables.baseline_name
     both = ", where both answers are right" if tables.about["graded"] else ""
     texts = [
         f"Each output is set beside that of {baseline} on the same question and seed{both}. "
         f"Worse means that only the method's {words.judged} is {words.invalid}, and better that "
         "only the baseline's is. The test is McNemar's exact test, or a sign test over questions "
         "where these repeat, and is not adjusted for the number of methods.",
-        "A judge's counts are not corrected: one that is stricter on compressed text finds more "
+        f"A judge's counts are not corrected: one that is stricter {words.on_the_group} finds more "
         "“worse” pairs with no real change. For the size of the change, read the corrected gap.",
     ]
     chains = _flips_table(tables).saved_as("flips")

@@ -69,7 +69,7 @@ def gaps_table(
         keys = [method, overlap] if controlled else [method]
         rows.append(keys + estimate_cells(found, signed_points))
     caption = (
-        f"Gap in {tables.words.rate} to {tables.baseline}"
+        f"Gap in {tables.words.rate} to {tables.baseline_name}"
         f"{' on the questions that both got right' if matched else ''}"
         f"{' at equal length' if controlled else ''}, in percentage points, with 95% intervals."
     )

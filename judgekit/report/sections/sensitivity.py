@@ -16,12 +16,12 @@ def section(tables: Tables) -> Section | None:
         missing = _missing_table(tables)
     if not tables.about["has_gaps"]:
         return None if isinstance(missing, str) else Section("sensitivity", "Missing", [missing])
-    return Section("sensitivity", "Sensitivity", [_sensitivity_table(tables), missing])
+    return Section("sensitivity", "Sensitivity", [sensitivity_table(tables), missing])
 
 
-def _sensitivity_table(tables: Tables) -> DisplayTable:
+def sensitivity_table(tables: Tables) -> DisplayTable:
     labeller, rows = tables.words.labeller, []
-    for (check, setting), found in grouped(tables["sensitivity"], "check", "setting"):
+    for (check, setting), found in grouped(tables.spoken_of("sensitivity"), "check", "setting"):
         part = pd.DataFrame(found)
         judges = where(part, quantity="gap", estimator="judge").estimate
         corrected = estimate_cells(where(part, estimator="corrected").itertuples(), signed_points)
@@ -29,8 +29,10 @@ def _sensitivity_table(tables: Tables) -> DisplayTable:
         name = capitalised(f"{labeller} alone" if check == "annotator alone" else check)
         rows.append([name, setting, span(judges, signed_points), *corrected, *claims])
     header = ["Check", "Setting", "Judges' gap", "Corrected gap", "At equal length"]
-    caption = "The compressed methods' gap and the claims under other choices. Claims count judges."
-    return DisplayTable(caption, [*header, *CLAIM_TITLES.values()], rows, key_columns=2)
+    caption = "The pooled gap and the claims under other choices. Claims count judges."
+    return DisplayTable(
+        caption, [*header, *tables.words.claim_titles.values()], rows, key_columns=2
+    )
 
 
 def _tally(verdicts: pd.Series) -> Cell:
