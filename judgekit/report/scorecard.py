@@ -23,7 +23,7 @@ def nearest_judge(tables: Tables) -> str:
     if not level:
         return f"{best.judge} is nearest the labels ({kappa})."
     if len(level) == len(others):
-        return f"By kappa, the labels cannot tell {best.judge}, the highest, from the other judges."
+        return f"The judges cannot be told apart. The highest is {best.judge} ({kappa})."
     return (
         f"{best.judge} is nearest the labels ({kappa}), but cannot be told from {and_list(level)}."
     )

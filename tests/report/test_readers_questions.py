@@ -53,7 +53,7 @@ def test_a_failed_judge_comes_first_and_the_nearest_is_named(chat):
 def test_like_judges_are_not_ranked(chat):
     good = chat.verdicts.query("judge == 'good'")
     twins = chat._replace(verdicts=pd.concat([good, good.assign(judge="twin")]))
-    assert "cannot tell" in repr(audit_of(twins, baseline="llama"))
+    assert "cannot be told apart" in repr(audit_of(twins, baseline="llama"))
 
 
 def test_the_studys_own_words(chat, report, visit):

@@ -27,10 +27,11 @@ def section(tables: Tables) -> Section | None:
     texts, words = Texts(), tables.words
     examples = [_example(tables, f"p{at}", one, texts) for at, one in enumerate(whole.itertuples())]
     text = (
-        f"Both answers are right, and only one {words.judged} is {words.valid}. Worse means that "
-        "it is the baseline's. Pairs that the labels vouch for come first, and a judge alone may "
-        f"be wrong. matched_examples.csv has {plural(len(pairs), 'pair')}, this page {len(whole)}."
+        f"Both answers are right, and one {words.judged} is {words.invalid}: the method's (worse) "
+        "or the baseline's (better). Pairs with labels come first, since a judge may be wrong."
     )
+    if len(whole) < len(pairs):
+        text += f" matched_examples.csv has {plural(len(pairs) - len(whole), 'more pair')}."
     values = {"examples": examples, "printed": PRINTED, "file": "matched_examples.csv"}
     blocks: list[Block] = [text, Template("examples.html", values)]
     return Section("pairs", "Side by side", blocks)
