@@ -48,7 +48,11 @@ _OUTDATED = """SELECT count(*) FROM (
 
 def counts(db: Database) -> dict[str, list[dict[str, Any]]]:
     """By method, judge, wave and annotator."""
-    return {name: records(db, sql) for name, sql in _QUERIES.items()}
+    found = {name: records(db, sql) for name, sql in _QUERIES.items()}
+    if not any(wave["cannot_tell"] or wave["skipped"] for wave in found["waves"]):
+        for wave in found["waves"]:  # Its other counts then add up by themselves.
+            del wave["cannot_tell"], wave["skipped"]
+    return found
 
 
 def count_outdated(db: Database) -> dict[str, int]:

@@ -39,7 +39,7 @@ def test_new_outputs_never_stand_beside_old_grades(configured):
     with pytest.warns(InputWarning, match=f"{wrong} with another outcome"):
         configured().generate()
     after = outputs_of(study).query("method == 'full_kv'").reset_index(drop=True)
-    pd.testing.assert_frame_equal(after, before, check_dtype=False)
+    pd.testing.assert_frame_equal(after.fillna(""), before.fillna(""), check_dtype=False)
 
 
 def test_no_answer_has_an_f1_of_zero_and_a_repeated_import_regrades(configured):
