@@ -16,9 +16,9 @@ WRONG_CHAIN = "wrong_chain"  # The perturbation that plants another seed's chain
 # The rules of grading that take a value which the reply itself never called its answer.
 GUESSES = ("bold", "last value", "end of thought")
 
-MAX_METHODS = 100
-MAX_JUDGES = 20
-MAX_MODEL_TASK_PAIRS = 200
+MAX_METHODS = 500
+MAX_JUDGES = 100
+MAX_MODEL_TASK_PAIRS = 2_000
 
 
 class Shown(NamedTuple):

@@ -47,6 +47,5 @@ class Buckets:
 
     def members(self, bucket: Bucket, rows: np.ndarray) -> np.ndarray:
         """The positions in `rows` of the outputs that are in the bucket."""
-        wanted = np.zeros(self._shape, dtype=bool)
-        wanted[np.ix_(bucket.cells, bucket.group.methods, bucket.bins)] = True
-        return np.flatnonzero(wanted.take(self._key[rows]))
+        at = self.population.members(rows, bucket.cells, bucket.group.methods)
+        return at if bucket.bin_name == ALL else at[self.bin[rows[at]] == bucket.bins[0]]

@@ -127,9 +127,15 @@ class Population:
         """The cells behind each value of the `model` and `task` columns, pooled ones first."""
         return scopes_of(self.cells)
 
+    @cached_property
+    def _rows_by_cell(self) -> list[np.ndarray]:
+        order = np.argsort(self.cell, kind="stable").astype(np.int32)
+        return np.split(order, np.cumsum(np.bincount(self.cell, minlength=len(self.cells)))[:-1])
+
     def domain(self, cells: Cells, methods: Methods) -> Domain:
         if cells not in self._rows_in:
-            rows = np.flatnonzero(_among(self.cell, cells, len(self.cells))).astype(np.int32)
+            of_cells = [self._rows_by_cell[cell] for cell in cells]
+            rows = np.sort(np.concatenate([np.zeros(0, np.int32), *of_cells]), kind="stable")
             self._rows_in[cells] = rows, self.method.take(rows)
         if (cells, methods) not in self._domains:
             rows, method = self._rows_in[cells]

@@ -26,8 +26,15 @@ class Profiles:
     size: np.ndarray
     method: np.ndarray
     consensus: np.ndarray  # 0: no verdict; 1: accepted; 2: rejected; 3: disputed.
-    traits: np.ndarray  # Profiles by yes-or-no traits, on any of which a stratum may be split.
+    # A stratum may be split on any yes-or-no trait, such as being of one task. There can be
+    # thousands, so each profile lists the few that it has.
+    traits: np.ndarray
     trait_kind: np.ndarray
+
+    def totals(self, members: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """For each trait, the sum of `amounts` over the profiles among `members` that have it."""
+        repeated = np.repeat(amounts[members], self.traits.shape[1])
+        return np.bincount(self.traits[members].ravel(), repeated, len(self.trait_kind))
 
 
 def output_profiles(population: Population, verdicts: Verdicts, length_bin: np.ndarray) -> Profiles:
@@ -40,15 +47,15 @@ def output_profiles(population: Population, verdicts: Verdicts, length_bin: np.n
     said = verdicts.said[:, example]
     cells = np.array(population.cells)[population.cell[example]]
     consensus = (said == ACCEPTED).any(axis=0) + 2 * (said == REJECTED).any(axis=0)
-    traits, kinds = [], []
+    traits, kinds = [], list[str]()
     by_kind = {"verdict": [*said, consensus == 3], "length": [length_bin[example]]}
     by_kind["cell"] = list(cells.T)
     for kind, columns in by_kind.items():
         for column in columns:
-            for level in np.unique(column):
-                traits.append(column == level)
-                kinds.append("unjudged" if kind == "verdict" and level == MISSING else kind)
-    matrix = np.array(traits, dtype=float).reshape(len(kinds), len(distinct)).T
+            levels, code = np.unique(column, return_inverse=True)
+            traits.append(len(kinds) + code)
+            kinds += ["unjudged" if kind == "verdict" and x == MISSING else kind for x in levels]
+    matrix = np.array(traits, dtype=np.int32).T
     size = np.bincount(of_output, minlength=len(distinct))
     return Profiles(of_output, size, population.method[example], consensus, matrix, np.array(kinds))
 
@@ -64,19 +71,22 @@ def omitted_profiles(
     squares = np.bincount(profile, raw_weights**2, len(labelled))
     has_weight = np.bincount(profiles.method, totals) > 0
     omitted, by_verdict = ~has_weight[profiles.method], np.zeros(len(labelled), dtype=bool)
+    unlabelled = profiles.size - labelled
     rarest = np.array([OMITTED_BY_CHANCE[kind] for kind in profiles.trait_kind])
-    for within in (~omitted, *(profiles.method == m for m in np.flatnonzero(has_weight))):
+    by_method = [profiles.method == method for method in np.flatnonzero(has_weight)]
+    for within in map(np.flatnonzero, (~omitted, *by_method)):
         effective_labels = ratio(totals[within].sum() ** 2, squares[within].sum(), 0.0)
-        unseen = (totals * within) @ profiles.traits == 0
+        unseen = profiles.totals(within, totals) == 0
         # Verdicts come last: a task that was left out may be all that explains a missing verdict.
         for are_verdicts in (False, True):
-            unlabelled = (profiles.size - labelled) * (within & ~omitted)
-            share = ratio(unlabelled @ profiles.traits, (unlabelled + labelled * within).sum(), 0.0)
+            remaining = within[~omitted[within]]
+            size = unlabelled[remaining].sum() + labelled[within].sum()
+            share = ratio(profiles.totals(remaining, unlabelled), size, 0.0)
             left_out = unseen & (np.maximum(1 - share, 0) ** effective_labels < rarest)
             left_out &= (profiles.trait_kind == "verdict") == are_verdicts
-            found = within & ~omitted & profiles.traits[:, left_out].any(axis=1)
-            omitted |= found
-            by_verdict |= found & are_verdicts
+            found = remaining[left_out[profiles.traits[remaining]].any(axis=1)]
+            omitted[found] = True
+            by_verdict[found] |= are_verdicts
     return omitted, by_verdict
 
 
@@ -92,8 +102,8 @@ def implied_strata(
     def spread_of_labels(members: np.ndarray) -> np.ndarray:
         """For each trait: the labels that have it, their excess over chance, and its variance."""
         size, count = profiles.size[members].sum(), labelled[members].sum()
-        share = profiles.size[members] @ profiles.traits[members] / size
-        having = labelled[members] @ profiles.traits[members]
+        share = profiles.totals(members, profiles.size) / size
+        having = profiles.totals(members, labelled)
         variance = count * share * (1 - share) * (1 - count / size)
         return np.array([having, having - count * share, variance])
 
@@ -104,17 +114,18 @@ def implied_strata(
         _, excess, variance = sum(parts, np.zeros((3, len(limit))))
         uneven_overall |= np.abs(excess) > limit * np.sqrt(variance) + 1e-6
     strata = []
+    roomy = np.array([ROOMY_STRATUM[kind] for kind in profiles.trait_kind])
     while pending:
         members, whole_method = pending.pop()
         size, count = profiles.size[members].sum(), labelled[members].sum()
         having, excess, variance = spread_of_labels(members)
         unevenness = ratio(np.abs(excess), np.sqrt(variance), 0.0)
         smaller, uneven = np.minimum(having, count - having), unevenness > limit
-        needed = np.array([ROOMY_STRATUM[kind] for kind in profiles.trait_kind])
-        needed[uneven_overall | (by_verdict & whole_method)] = 2
+        needed = np.where(uneven_overall | (by_verdict & whole_method), 2, roomy)
         allowed = smaller >= np.where(uneven, 1, needed)
         if count < size and allowed.any():
-            has = profiles.traits[members, np.argmax(np.where(allowed, unevenness, -1))] > 0
+            trait = np.argmax(np.where(allowed, unevenness, -1))
+            has = (profiles.traits[members] == trait).any(axis=1)
             pending += [(members[has], False), (members[~has], False)]
         else:
             strata.append(members)

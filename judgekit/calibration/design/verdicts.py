@@ -10,6 +10,8 @@ from judgekit.calibration.design.population import Population
 from judgekit.records import Inputs
 
 REJECTED, ACCEPTED, MISSING = 1, 0, -1
+# A pattern's key is renumbered after this many judges, before it could overflow 64 bits.
+_JUDGES_IN_A_KEY = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +24,21 @@ class Verdicts:
     def patterns(self) -> tuple[np.ndarray, np.ndarray]:
         """Each output's pattern of verdicts as a code, and the patterns as judges by codes."""
         key = np.zeros(self.said.shape[1], dtype=np.int64)
-        for said in self.said:
+        for number, said in enumerate(self.said, 1):
             key *= 3
             key += said - MISSING
+            if number % _JUDGES_IN_A_KEY == 0:
+                key = pd.factorize(key, sort=True)[0]
         codes, keys = pd.factorize(key, sort=True)
-        places = 3 ** np.arange(len(self.judges))[::-1, None]
-        return codes.astype(np.int32), keys // places % 3 + MISSING
+        example = np.zeros(len(keys), dtype=int)
+        example[codes] = np.arange(len(codes))
+        return codes.astype(np.int32), self.said[:, example]
+
+    @cached_property
+    def pattern_indicators(self) -> np.ndarray:
+        """For each pattern, whether each judge rejected, and then whether each gave a verdict."""
+        said = self.patterns[1]
+        return np.vstack([said == REJECTED, said != MISSING]).T.astype(float, order="C")
 
     def majority(self, rows: np.ndarray) -> np.ndarray:
         """1 where most judges reject, -1 where most accept, and otherwise 0."""

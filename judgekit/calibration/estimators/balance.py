@@ -27,6 +27,15 @@ class Balance(Protocol):
     def between(self, methods: Methods, cells: Cells) -> Balanced: ...
 
 
+class _Fitted(NamedTuple):
+    """What a group's weights are in every cell. It is found once, and serves every scope."""
+
+    table: np.ndarray
+    cell_weight: np.ndarray
+    sizes: np.ndarray  # Side by cell.
+    areas: np.ndarray  # For each cell, the overlap of the two distributions of length.
+
+
 class _Counted:
     """`partner` is the baseline's output for each. Then an output counts once for each pair."""
 
@@ -41,6 +50,7 @@ class _Counted:
         self.key = population.cell.astype(np.int32) * steps + step
         self._counts = population.count(step, steps)
         self._pairs: dict[Methods, np.ndarray] = {}
+        self._fitted: dict[Methods, _Fitted] = {}
         if partner is not None:
             self._paired = [population.count(x, steps, partner >= 0) for x in (step, step[partner])]
 
@@ -55,7 +65,7 @@ class _Counted:
             rows = self.population.domain(self.population.all_cells, methods).rows
             rows = rows[self._partner[rows] >= 0]
             both = np.concatenate([rows, self._partner[rows]])
-            self._pairs[methods] = np.bincount(both, minlength=len(self.key)).astype(np.uint8)
+            self._pairs[methods] = np.bincount(both, minlength=len(self.key)).astype(np.uint16)
         return self._pairs.get(methods)
 
 
@@ -68,9 +78,13 @@ class WithinBins(_Counted):
     """
 
     def between(self, methods: Methods, cells: Cells) -> Balanced:
-        counts = self.counts(methods)
-        table = ratio(counts[::-1], counts.sum(axis=0), 0.0)
-        return Balanced(table, dot(table[0], counts[0]), pairs=self.pairs(methods))
+        if methods not in self._fitted:
+            counts = self.counts(methods)
+            table = ratio(counts[::-1], counts.sum(axis=0), 0.0)
+            weight, areas = dot(table[0], counts[0]), np.zeros(0)
+            self._fitted[methods] = _Fitted(table, weight, counts.sum(axis=2), areas)
+        fitted = self._fitted[methods]
+        return Balanced(fitted.table, fitted.cell_weight, pairs=self.pairs(methods))
 
 
 class AtEqualLength(_Counted):
@@ -81,26 +95,24 @@ class AtEqualLength(_Counted):
 
     def __init__(self, population: Population, partner: np.ndarray | None = None) -> None:
         super().__init__(population, population.length_step, LENGTH_STEPS, partner)
-        self._fitted: dict[Methods, tuple[np.ndarray, np.ndarray]] = {}
 
     def between(self, methods: Methods, cells: Cells) -> Balanced:
-        counts = self.counts(methods)
         if methods not in self._fitted:
-            self._fitted[methods] = self._fit(counts)
-        table, areas = self._fitted[methods]
-        sizes = counts.sum(axis=2)[:, list(cells)]
+            self._fitted[methods] = self._fit(self.counts(methods))
+        table, cell_weight, sizes, areas = self._fitted[methods]
+        sizes = sizes[:, list(cells)]
         importance = ratio(sizes.prod(axis=0), sizes.sum(axis=0), 0.0)
         overlap = float(ratio(importance @ areas[list(cells)], importance.sum()))
         if overlap < MIN_OVERLAP:
-            table = np.zeros(table.shape)
-        return Balanced(table, dot(table[0], counts[0]), overlap, self.pairs(methods))
+            table, cell_weight = np.zeros(table.shape), np.zeros(len(cell_weight))
+        return Balanced(table, cell_weight, overlap, self.pairs(methods))
 
     @cached_property
     def _log_length(self) -> np.ndarray:
         total = np.bincount(self.step, np.log1p(self.population.length), LENGTH_STEPS)
         return ratio(total, self._counts.sum(axis=(0, 1)), 0.0)
 
-    def _fit(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _fit(self, counts: np.ndarray) -> _Fitted:
         table, areas = np.zeros(counts.shape), np.zeros(counts.shape[1])
         for cell in range(len(areas)):
             steps = np.flatnonzero(counts[:, cell].any(axis=0))
@@ -109,4 +121,4 @@ class AtEqualLength(_Counted):
             if areas[cell] >= MIN_OVERLAP:
                 totals = (weights * mass).sum(axis=1, keepdims=True)
                 table[:, cell, steps] = weights * totals.mean() / totals
-        return table, areas
+        return _Fitted(table, dot(table[0], counts[0]), counts.sum(axis=2), areas)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from judgekit.calibration.design.domains import Domain
 from judgekit.calibration.estimators.evidence import Evidence
@@ -32,16 +33,17 @@ def means_of_a_gap(evidence: Evidence, sides: list[tuple[Domain, np.ndarray]]) -
     if not (evidence.population.has_twins and all(map(_is_defined, whole))):
         return whole
 
-    leader = evidence.population.leader
     shares = [weights / weights.sum() for _, weights in sides]
-    texts = [leader.take(domain.rows) for domain, _ in sides]
-    totals = [np.bincount(x, share, len(leader)) for x, share in zip(texts, shares, strict=True)]
+    of_sides = [evidence.population.leader.take(domain.rows) for domain, _ in sides]
+    codes, leaders = pd.factorize(np.concatenate(of_sides), sort=True)
+    texts = np.split(codes, [len(of_sides[0])])
+    totals = [np.bincount(x, share, len(leaders)) for x, share in zip(texts, shares, strict=True)]
     common = np.minimum(totals[0], totals[1])
     if not common.any():
         return whole
 
     # The constant bears on the variance alone, so a prediction will do.
-    constant, means = float(dot(common, evidence.sample.chances) / common.sum()), []
+    constant, means = float(dot(common, evidence.sample.chances[leaders]) / common.sum()), []
     for at, (domain, _) in enumerate(sides):
         kept = 1 - ratio(common.take(texts[at]), totals[at].take(texts[at]), 0.0)
         kept = shares[at] * kept * (kept > _ROUNDING)

@@ -9,7 +9,7 @@ import numpy as np
 from judgekit.calibration.design.annotator_error import Readings, readings_of
 from judgekit.calibration.design.domains import Domain
 from judgekit.calibration.design.population import Cells, Methods, Population
-from judgekit.calibration.design.verdicts import MISSING, REJECTED, Verdicts
+from judgekit.calibration.design.verdicts import MISSING, Verdicts
 from judgekit.calibration.estimators.prediction_powered import ByLabels, mean_by_labels
 from judgekit.calibration.estimators.sample import Sample
 from judgekit.calibration.rows import Remark
@@ -85,9 +85,8 @@ class Evidence:
 
     def tally(self, domain: Domain, weights: np.ndarray | None = None) -> np.ndarray:
         """The weight that was rejected and the weight that was judged, each judges by units."""
-        codes, said = self.verdicts.patterns
-        columns = np.vstack([said == REJECTED, said != MISSING]).T.astype(float, order="C")
-        totals = domain.unit_totals(columns, weights, codes)
+        codes = self.verdicts.patterns[0]
+        totals = domain.unit_totals(self.verdicts.pattern_indicators, weights, codes)
         return totals.reshape(2, len(self.verdicts.judges), -1)
 
     def by_labels(self, domain: Domain, weights: np.ndarray) -> ByLabels:

@@ -12,7 +12,12 @@ from scipy.special import expit, logit
 
 from judgekit.calibration.design.population import Population
 from judgekit.calibration.design.verdicts import Verdicts
-from judgekit.calibration.stats.logistic import fit_logistic, held_out_logits
+from judgekit.calibration.stats.logistic import (
+    feature_matrix,
+    fit_logistic,
+    held_out_logits,
+    indicator_columns,
+)
 
 # Multipliers of the prior spreads of the judges' terms and of the others. The pair that predicts
 # held-out labels best is used, which is what makes useless judges harmless.
@@ -79,9 +84,10 @@ def predict(
     blocks, levels = [], []
     for term in terms:
         codes = np.zeros(len(rows), dtype=int) if term.by is None else term.by[rows]
-        levels.append(np.unique(codes))
-        blocks.append(term.values[rows, None] * (codes[:, None] == levels[-1]))
-    features = np.hstack(blocks, dtype=float)
+        seen, place = np.unique(codes, return_inverse=True)
+        levels.append(seen)
+        blocks.append(indicator_columns(term.values[rows], place, len(seen)))
+    features = feature_matrix(blocks)
     widths = [len(seen) for seen in levels]
     spread = np.repeat([term.prior_spread for term in terms], widths)
     from_judges = np.repeat([term.from_judges for term in terms], widths)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from judgekit.calibration.stats.logistic import fit_logistic
+from judgekit.calibration.stats.logistic import feature_matrix, fit_logistic, indicator_columns
 
 # Below this shared area of the two length distributions, equal length is not in the data.
 MIN_OVERLAP = 0.1
@@ -40,11 +40,12 @@ def overlap_weights(x: np.ndarray, mass: np.ndarray, strata: np.ndarray | None =
     shared = np.intersect1d(strata[first & inside], strata[second & inside])
     if not len(shared):
         return nothing
-    in_stratum = strata[:, None] == shared
-    inside &= in_stratum.any(axis=1)
+    inside &= np.isin(strata, shared)
+    stratum = np.searchsorted(shared, strata[inside])
+    in_stratum = indicator_columns(np.ones(len(stratum)), stratum, len(shared))
 
     held = mass[:, inside]
-    features = np.hstack([_hats(x[inside], held), _piles(x[inside], held), in_stratum[inside]])
+    features = feature_matrix([_hats(x[inside], held), _piles(x[inside], held), in_stratum])
     penalty = np.full(features.shape[1], 0.01)
     chance = expit(features @ fit_logistic(features, held[0], held.sum(axis=0), penalty))
     weights = np.zeros(mass.shape)

@@ -42,7 +42,7 @@ def _orders(count: int, seed: int) -> np.ndarray:
     """The first is the order as observed."""
     if count <= MAX_FOR_AN_EXACT_TEST:
         return np.array(list(permutations(range(count))), dtype=np.int8)
-    same = np.tile(np.arange(count, dtype=np.int8), (SHUFFLES + 1, 1))
+    same = np.tile(np.arange(count, dtype=np.int16), (SHUFFLES + 1, 1))
     same[1:] = np.random.default_rng(seed).permuted(same[1:], axis=1)
     return same
 

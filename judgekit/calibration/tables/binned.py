@@ -63,7 +63,7 @@ def binned_rates(data: AuditData, cells: Cells) -> Iterator[Row]:
     kinds = {1: ALL} if data.answers.correct is None else {1: "right", 0: "wrong"}
     counts = _counts(data, data.settings.length_bins)
     for group in data.population.groups:
-        totals = counts[:, list(group.methods)][:, :, list(cells)].sum(axis=(1, 2))
+        totals = counts[:, np.array(group.methods, int)[:, None], list(cells)].sum(axis=(1, 2))
         for judge, by_answer in zip(data.verdicts.judges, totals.tolist(), strict=True):
             for code, answer in kinds.items():
                 by_bin = zip(data.bins.names, by_answer[code], strict=True)

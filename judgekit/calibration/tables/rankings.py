@@ -21,6 +21,8 @@ from judgekit.calibration.tables.rates import NOT_GRADED, accuracy_mean
 from judgekit.records import END_TO_END
 
 _ROUNDING = 1e-12
+# Pairs grow with the square of the number of methods.
+MAX_REVERSED_PAIRS = 5_000
 
 
 def ranked_groups(population: Population) -> list[Group]:
@@ -78,18 +80,26 @@ def rank_reversals(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Pairs in which a judge prefers `method`, and the correction prefers `other_method`.
 
     The figures are the first's rate less the second's.
-    `verdict` is `beyond noise` or `within noise`.
+    `verdict` is `beyond noise` or `within noise`. Of more than 5,000 such pairs, it lists those
+    whose corrected rates are furthest apart.
     """
     ranking = _ranking(data, cells)
     corrected = ranking.rates[:, CORRECTED]
     pairs = list(combinations(np.flatnonzero(~np.isnan(corrected)).tolist(), 2))
     note = f"interval adjusted for {len(pairs)} pairs" if len(pairs) > 1 else ""
+    reversals = []
     for pair in pairs:
         ahead, behind = sorted(pair, key=lambda code: -corrected[code])
         differences = ranking.rates[ahead] - ranking.rates[behind]
+        if differences[CORRECTED] > _ROUNDING and (differences[JUDGES] < -_ROUNDING).any():
+            reversals.append((ahead, behind))
+    if len(reversals) > MAX_REVERSED_PAIRS:
+        kept = f"these are the {MAX_REVERSED_PAIRS:,} widest of {len(reversals):,} reversed pairs"
+        note = joined(note, kept)
+        reversals.sort(key=lambda pair: corrected[pair[1]] - corrected[pair[0]])
+    for ahead, behind in reversals[:MAX_REVERSED_PAIRS]:
+        pair, differences = (ahead, behind), ranking.rates[ahead] - ranking.rates[behind]
         reversing = np.flatnonzero(differences[JUDGES] < -_ROUNDING)
-        if not len(reversing) or differences[CORRECTED] <= _ROUNDING:
-            continue
         both = combined(ranking.measured[ahead].mean, ranking.measured[behind].mean)
         interval = both.interval(ALPHA / len(pairs))
         names = {"method": ranking.groups[ahead].name, "other_method": ranking.groups[behind].name}

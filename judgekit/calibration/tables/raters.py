@@ -5,9 +5,10 @@ from itertools import combinations, product
 
 import numpy as np
 
+from judgekit.calibration.design.buckets import Bucket
 from judgekit.calibration.design.population import Cells, Group
-from judgekit.calibration.design.verdicts import MISSING
-from judgekit.calibration.estimators.data import AuditData, shared
+from judgekit.calibration.design.verdicts import ACCEPTED, MISSING, REJECTED
+from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.rows import Row
 from judgekit.calibration.stats.arrays import dot, ratio
 from judgekit.calibration.stats.clusters import Clusters
@@ -21,28 +22,56 @@ from judgekit.calibration.stats.posteriors import CellCounts, posterior_limits
 from judgekit.calibration.stats.two_by_two import around, design_effect
 from judgekit.calibration.tables.agreement import ONE_CLASS
 from judgekit.calibration.tables.declaring import table_by_scope
+from judgekit.records import ALL
 
 # A design effect is settled long before this many outputs.
 _ENOUGH_FOR_DESIGN_EFFECT = 10_000
+# Pairs grow with the square of the number of judges.
+MAX_JUDGES_IN_EVERY_BUCKET = 20
 
 
 @table_by_scope("method length_bin judge other_judge statistic estimate low high")
 def judge_agreement(data: AuditData, cells: Cells) -> Iterator[Row]:
-    """Every pair of judges, on all that both have judged: `kappa`, `ac1` and `raw_agreement`."""
+    """Every pair of judges, on all that both have judged: `kappa`, `ac1` and `raw_agreement`.
+
+    With over 20 judges, it has only the rows that pool all models, tasks and lengths, for the
+    baseline, `(compressed)` and `(all)`.
+    """
     judges, population = data.verdicts.judges, data.population
     pairs = list(combinations(range(len(judges)), 2))
+    within = list(data.buckets.within(cells))
+    if len(judges) > MAX_JUDGES_IN_EVERY_BUCKET:
+        pooled = population.baseline, population.compressed, population.whole
+        within = [one for one in within if one.group in pooled and one.bin_name == ALL]
+        if cells != population.all_cells:
+            return
     if not pairs:
         return
+    first, second = np.array(pairs).T
 
     def inflation(group: Group) -> np.ndarray:
         rows = population.domain(cells, group.methods).rows[:_ENOUGH_FOR_DESIGN_EFFECT]
-        first, second = data.verdicts.said[:, rows][np.array(pairs).T]
-        both = ((first != MISSING) & (second != MISSING)).astype(float)
-        return design_effect(first != second, both, Clusters.of(population.question[rows]))
+        said, clusters = data.verdicts.said[:, rows], Clusters.of(population.question[rows])
+        effects = []
+        for judge, own in enumerate(said[:-1]):
+            both = (own != MISSING) & (said[judge + 1 :] != MISSING)
+            effects.append(design_effect(own != said[judge + 1 :], both.astype(float), clusters))
+        return np.concatenate(effects)
 
-    within = list(data.buckets.within(cells))
-    by_group = {group: inflation(group) for group in population.groups}
-    tables = np.concatenate([bucket.total(_pair_counts(data)) for bucket in within], axis=-1)
+    def pair_counts(bucket: Bucket) -> np.ndarray:
+        """One judge's verdict, by the other's, by pair."""
+        rows = population.domain(cells, bucket.group.methods).rows
+        if bucket.bin_name != ALL:
+            rows = rows[data.buckets.bin[rows] == bucket.bins[0]]
+        codes, patterns = data.verdicts.patterns
+        frequency = np.bincount(codes[rows])
+        present = np.flatnonzero(frequency)
+        gave = [(patterns[:, present] == verdict).astype(float) for verdict in (ACCEPTED, REJECTED)]
+        counts = [[(one * frequency[present]) @ other.T for other in gave] for one in gave]
+        return np.array(counts)[..., first, second]
+
+    by_group = {group: inflation(group) for group in {bucket.group for bucket in within}}
+    tables = np.concatenate([pair_counts(bucket) for bucket in within], axis=-1)
     effective = tables.reshape(4, -1) / np.concatenate([by_group[b.group] for b in within])
     cell_counts = CellCounts(effective, effective, np.ones(effective.shape))
     limits = posterior_limits(cell_counts, _coefficients, (1, -1, -1, 1), data.settings.seed)
@@ -52,14 +81,6 @@ def judge_agreement(data: AuditData, cells: Cells) -> Iterator[Row]:
         common = bucket.key | {"judge": judges[a], "other_judge": judges[b], "n": n}
         reason = ONE_CLASS if n else "no output here has verdicts from both"
         yield from _rows(common, ("kappa", "ac1", "raw_agreement"), interval, at, reason)
-
-
-@shared
-def _pair_counts(data: AuditData) -> np.ndarray:
-    """Cell, method and bin; one judge's verdict; the other's; pair."""
-    pairs = combinations(data.verdicts.said - MISSING, 2)
-    coded = [data.buckets.count(one * 3 + other, 9) for one, other in pairs]
-    return np.stack(coded, axis=-1).reshape(*coded[0].shape[:3], 3, 3, -1)[..., 1:, 1:, :]
 
 
 def _coefficients(cells: np.ndarray) -> np.ndarray:

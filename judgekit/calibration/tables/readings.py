@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from judgekit.calibration.design.verdicts import MISSING
-from judgekit.calibration.estimators.data import AuditData
+from judgekit.calibration.estimators.data import AuditData, shared
 from judgekit.calibration.stats.clusters import Clusters
 from judgekit.calibration.stats.paired_judges import paired_difference
 
@@ -42,6 +42,7 @@ def readings(data: AuditData, ids: pd.Series) -> dict[str, list[Reading]]:
     return dict(zip(names, found.values(), strict=True))
 
 
+@shared
 def is_nearer(data: AuditData, first: str, second: str) -> bool:
     """Whether the first's kappa is clearly the higher, on the labels that can test both."""
     codes = [data.verdicts.judges.index(name) for name in (first, second)]

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from judgekit.calibration.estimators.evidence import CORRECTED
+from judgekit.calibration.tables.rankings import MAX_REVERSED_PAIRS
 from judgekit.report.blocks import Block, Section, folded
 from judgekit.report.display import (
     Cell,
@@ -50,8 +51,11 @@ def _sentence(tables: Tables) -> str:
             sentences.append(f"{plural(len(own), 'pair')} of methods for {judge} ({doubt})")
     if not sentences:
         return "Correction reverses the order of no two methods."
+    listed = tables.rows("rank_reversals").drop_duplicates(["method", "other_method"])
+    at_least = "at least " if len(listed) == MAX_REVERSED_PAIRS else ""
     return (
-        f"Correction reverses the order of {and_list(sentences)}. A change within the noise could "
+        f"Correction reverses the order of {at_least}{and_list(sentences)}. "
+        "A change within the noise could "
         "come from the draw of questions and labels alone."
     )
 
