@@ -39,6 +39,7 @@ class Inputs:
     `row`: the output's position in `outputs`. Where `outputs` holds only some of its texts, it has
     `question_hash` and `context_hash`, and perhaps `question_key`, which is equal where the whole
     questions are. If some outputs of a question show the same text, they share a `text_code`.
+    `outputs` is in order of id, and its `position` is each row's place in the user's file.
     `human` has `is_tune` in place of `split`. A score is on its own scale where there is a `cut`.
     """
 
@@ -70,6 +71,8 @@ class Settings:
     target: Literal["new_questions", "these_outputs"]
     group_name: str | None = None  # What the report calls the pooled methods,
     baseline_name: str | None = None  # and the baseline.
+    # How labels without a design were chosen. If it is unknown, they are tested for being random.
+    labels_chosen: Literal["random", "by_verdict", "by_label"] | None = None
 
     @property
     def label_words(self) -> tuple[str, str]:

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import judgekit
-from judgekit.cli.options import HERE, AsJson, Force, StudyFolder, Target
+from judgekit.cli.options import HERE, AsJson, Force, Names, StudyFolder, Target
 
 
 def init(
@@ -90,11 +90,14 @@ def sample(
 def export(
     out: Annotated[Path, Option(help="Folder for the tables and their manifest.")],
     study: StudyFolder = HERE,
+    names: Names = False,
     anonymise: Annotated[
-        bool, Option("--anonymise", "--anonymize", help="Replace annotators' names by numbers.")
+        bool, Option("--anonymise", "--anonymize", help="Also leave out the annotators' notes.")
     ] = False,
     force: Force = False,
 ) -> None:
     """Write the four tables, from which `audit` alone gives the same numbers."""
-    manifest = judgekit.Study(study).export(out, anonymise=anonymise, force=force)
+    manifest = judgekit.Study(study).export(out, names=names, anonymise=anonymise, force=force)
     typer.echo(f"Manifest: {manifest}")
+    if not names:
+        typer.echo("Annotators appear under pseudonyms. `judgekit status` shows who is who.")

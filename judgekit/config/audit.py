@@ -14,6 +14,7 @@ TEMPLATE = """\
 # threshold = 0.2           # the share by which a gap must change to be over- or understated
 # margin = 0.05             # a difference of rates below this counts as none
 # annotator_error = 0.05    # the share of wrong labels, unless double labels tell
+# labels_chosen = "random"  # or "by_verdict" or "by_label", for labels that were not drawn here
 # seed = 0                  # for draws, and for the intervals of agreement
 """
 
@@ -31,4 +32,5 @@ class AuditConfig(Section):
     threshold: float | None = None
     margin: float | None = None
     annotator_error: float | None = None
+    labels_chosen: str | None = None
     seed: int | None = None

@@ -14,6 +14,7 @@ DEFAULT_CONTROLS = ("no_think",)
 DEFAULT_CUTOFFS = (1, 3, 5, 10)
 MAX_CUTOFFS = 20
 CRITERIA = ("chain", "faithfulness")
+LABELS_CHOSEN = ("random", "by_verdict", "by_label")
 TARGETS = ("new_questions", "these_outputs")
 
 
@@ -31,6 +32,7 @@ def checked_settings(
     target: Any = "new_questions",
     group_name: str | None = None,
     baseline_name: str | None = None,
+    labels_chosen: Any = None,
 ) -> Settings:
     check_range("seed", seed, Integral, 0, 2**63 - 1)
     check_range("length_bins", length_bins, Integral, 2, 20)
@@ -45,6 +47,10 @@ def checked_settings(
         raise InputError(f"criterion must be one of {listed(CRITERIA)}, not {quoted(criterion)}.")
     if target not in TARGETS:
         raise InputError(f"target must be one of {listed(TARGETS)}, not {quoted(target)}.")
+    if labels_chosen not in (None, *LABELS_CHOSEN):
+        raise InputError(
+            f"labels_chosen must be one of {listed(LABELS_CHOSEN)}, not {quoted(labels_chosen)}."
+        )
     if baseline is None and compressed is not None:
         raise InputError("compressed needs a baseline to be compared with.")
     baseline = "" if baseline is None else names_of([baseline])[0]
@@ -68,6 +74,7 @@ def checked_settings(
         target=target,
         group_name=group_name,
         baseline_name=baseline_name,
+        labels_chosen=labels_chosen,
     )
 
 

@@ -51,7 +51,21 @@ def _of_labels(tables: Tables) -> Iterator[Concern]:
     if is_partial and labels < FEWEST_LABELS * len(about["methods"]):
         methods = plural(len(about["methods"]), "method")
         yield Concern(f"{plural(labels, 'label')} for {methods} can decide little.", draw)
-    if is_partial and not about["has_design"]:
+    if signs := about["signs_of_selection"]:
+        text = (
+            f"The labelled outputs do not look like a random sample: {'; and '.join(signs)}. They "
+            "cannot correct the judges until it is known how they were chosen."
+        )
+        yield Concern(text, "--labels-chosen random, by_verdict or by_label")
+    elif (
+        is_partial and not about["has_design"] and about["settings"]["labels_chosen"] == "by_label"
+    ):
+        text = (
+            f"The {labels:,} labelled outputs were chosen by their own label. If those of each "
+            "class are clearer cases than is usual, every corrected figure can be wrong."
+        )
+        yield Concern(text, draw)
+    elif is_partial and not about["has_design"]:
         text = (
             f"No design was given, so the {labels:,} labelled outputs are assumed to be picked at "
             "random, at least within method, length and verdict. If someone picked them by eye, "

@@ -1,6 +1,7 @@
 """What `judgekit.audit` returns."""
 
 import os
+from collections.abc import Mapping
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -16,8 +17,8 @@ from judgekit.report.tables import Tables
 class AuditResult:
     """An audit. Each result table is an attribute, computed when it is first read."""
 
-    def __init__(self, tables: Tables) -> None:
-        self._tables = tables
+    def __init__(self, tables: Tables, pseudonyms: Mapping[str, str]) -> None:
+        self._tables, self._pseudonyms = tables, pseudonyms
 
     if TYPE_CHECKING:
 
@@ -33,6 +34,11 @@ class AuditResult:
         """What was audited: counts, the kind of labels, settings, notes and warnings."""
         return deepcopy(self._tables.about)
 
+    @property
+    def pseudonyms(self) -> dict[str, str]:
+        """What the result calls each annotator, by their real name. It is never saved."""
+        return dict(self._pseudonyms)
+
     def with_truth(self, truth: pd.DataFrame) -> "AuditResult":
         """This audit as that of a simulated study, whose report shows the truth.
 
@@ -42,7 +48,8 @@ class AuditResult:
         Returns:
             A new result with the same tables.
         """
-        return AuditResult(Tables(self._tables.analysis, self._tables.sections, truth))
+        tables = Tables(self._tables.analysis, self._tables.sections, truth)
+        return AuditResult(tables, self._pseudonyms)
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write the report, audit.json, CSVs, LaTeX tables and PDF figures.

@@ -40,4 +40,8 @@ def _labels(tables: Tables) -> str:
         how = f"which cover all the {tables.words.outputs}"
     elif about["has_design"]:
         how = "drawn at random within strata, with known probabilities"
+    elif about["signs_of_selection"]:
+        how = "which do not look like a random sample"
+    elif about["settings"]["labels_chosen"] == "by_label":
+        how = f"chosen to hold set numbers of {tables.words.valid} and {tables.words.invalid} ones"
     return f"{about['n_labelled']:,} {tables.words.labels}, {how}"

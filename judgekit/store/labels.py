@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from judgekit.errors import InputError, quoted
+from judgekit.pseudonyms import Pseudonyms
 from judgekit.store.database import Database, record_import, stamp
 from judgekit.store.labeling import Project
 from judgekit.store.querying import records
+from judgekit.store.staging import Stage
 
 _LABELS = """SELECT id, l.output, annotator, kind, l.role, label, choice, failure, note, seconds,
     words, l.round FROM current_labels l LEFT JOIN label_items i ON i.number = l.item
@@ -82,6 +85,43 @@ def current(db: Database) -> pd.DataFrame:
     numbers = dict.fromkeys(("label", "seconds", "words", "round"), float)
     texts = dict.fromkeys(("id", "annotator", "kind", "role", "choice", "failure", "note"), "str")
     return pd.read_sql(_LABELS, db, dtype=numbers | texts)
+
+
+def pseudonyms(db: Database) -> Pseudonyms:
+    """Labels are never deleted, so the order of people's first labels never changes."""
+    sql = "SELECT annotator, kind FROM labels GROUP BY annotator, kind ORDER BY min(number)"
+    return Pseudonyms.in_order(db.execute(sql))
+
+
+def restore_names(stage: Stage, replace: bool) -> None:
+    """Give staged labels from the study's own export their real names, so nobody counts twice.
+
+    Another study's export has the same pseudonyms for other people. So a pseudonym is taken for
+    our annotator only if they gave every one of its labels, or if `replace` confirms it.
+    """
+    db, known = stage.db, pseudonyms(stage.db)
+    unfamiliar = f"""SELECT count(*), total(NOT EXISTS (
+            SELECT 1 FROM labels l JOIN outputs o ON o.key = l.output
+            WHERE o.id = s.id AND l.annotator = ? AND l.role = s.role AND l.label IS s.label
+        )) FROM {stage.name} s WHERE s.annotator = ?"""
+    real_names = {}
+    for name, pseudonym in known.changed.items():
+        staged, differing = db.execute(unfamiliar, (name, pseudonym)).fetchone()
+        if not staged or (differing and pseudonym in known):
+            continue
+        if differing and not replace:
+            raise InputError(
+                f"{stage.source}: {quoted(pseudonym)} is this study's pseudonym for "
+                f"{quoted(name)}, who did not give {differing:,.0f} of the {staged:,} labels under "
+                "it. If they are the same person, pass --replace (in Python, replace=True). If the "
+                "file is from another study, rename its annotators, or export it with --names."
+            )
+        real_names[pseudonym] = name
+    db.execute(
+        f"""UPDATE {stage.name} SET annotator = names.value
+        FROM json_each(?) names WHERE names.key = annotator""",
+        [json.dumps(real_names)],
+    )
 
 
 def round_counts(db: Database) -> list[dict[str, Any]]:

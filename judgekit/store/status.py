@@ -4,6 +4,7 @@ from typing import Any
 
 from judgekit.store.database import Database
 from judgekit.store.grades import IS_GUESS
+from judgekit.store.labels import pseudonyms
 from judgekit.store.outputs import AUDITED
 from judgekit.store.querying import records, value
 from judgekit.store.sampling import ASKED
@@ -49,6 +50,9 @@ _OUTDATED = """SELECT count(*) FROM (
 def counts(db: Database) -> dict[str, list[dict[str, Any]]]:
     """By method, judge, wave and annotator."""
     found = {name: records(db, sql) for name, sql in _QUERIES.items()}
+    shared_as = pseudonyms(db)
+    for row in found["annotators"]:
+        row["pseudonym"] = shared_as.get(row["annotator"], row["annotator"])
     if not any(wave["cannot_tell"] or wave["skipped"] for wave in found["waves"]):
         for wave in found["waves"]:  # Its other counts then add up by themselves.
             del wave["cannot_tell"], wave["skipped"]

@@ -11,10 +11,11 @@ from filelock import FileLock, Timeout
 
 from judgekit.config import FILE_NAME, Config, load_config
 from judgekit.errors import InputError
+from judgekit.pseudonyms import Pseudonyms
 from judgekit.readers.options import checked_settings
 from judgekit.records import Settings
 from judgekit.rubrics import Rubric, load_rubric
-from judgekit.store import database
+from judgekit.store import database, labels
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Context:
     """Made anew for each call of a method of `Study`, so that the call reads the config once."""
 
     folder: Path
+    real_names: bool = False  # Whether what is written for sharing may name the annotators.
 
     @cached_property
     def config(self) -> Config:
@@ -45,9 +47,12 @@ class Context:
         """For work that is slow and stores nothing, and so must not hold up a running job."""
         return database.copied(self.folder / database.FILE_NAME)
 
-    def audit_settings(self, target: str | None = None) -> Settings:
+    def audit_settings(self, **instead: Any) -> Settings:
         """With the rubric's criterion, which only the report's wording needs."""
-        return replace(self.settings(target=target), criterion=self.rubric().kind)
+        return replace(self.settings(**instead), criterion=self.rubric().kind)
+
+    def pseudonyms(self, db: database.Database) -> Pseudonyms:
+        return Pseudonyms() if self.real_names else labels.pseudonyms(db)
 
     def rubric(self, name: str | None = None) -> Rubric:
         return load_rubric(name or self.config.rubric_name, self.folder)

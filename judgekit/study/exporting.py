@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from judgekit.columns import EVIDENCE_TABLES, INPUT_TABLES
 from judgekit.errors import InputError
 from judgekit.hashing import digest
+from judgekit.pseudonyms import Pseudonyms
 from judgekit.spreadsheet import guarded_csv
 from judgekit.store import tables
 from judgekit.store.database import Database, format_of
@@ -37,7 +38,9 @@ def export(
     force: bool,
 ) -> Path:
     """`parts` are what the stages add to the manifest."""
-    whole = study.config.rubric.text == "whole"
+    if anonymise and study.real_names:
+        raise InputError("--names and --anonymise contradict each other. Pass one of them.")
+    whole, pseudonyms = study.config.rubric.text == "whole", study.pseudonyms(db)
     earlier = folder / "outputs.jsonl"
     if not (force or tables.has_rows(db, "outputs")) and _has_content(earlier):
         raise InputError(
@@ -53,9 +56,12 @@ def export(
             is_json = table in ("outputs", "perturbed")
             names = f"{table}.{'jsonl' if is_json else 'csv'}", f"{table}.parquet"
             plain, parquet = map(drafts.path, names)
-            _write(_chunks(db, table, anonymise, whole), plain, parquet, is_json)
+            chunks: Iterable[pd.DataFrame] = tables.for_export(db, table, whole)
+            if table == "human":
+                chunks = (_for_sharing(chunk, pseudonyms, anonymise) for chunk in chunks)
+            _write(chunks, plain, parquet, is_json)
             hashes |= zip(names, map(sha256, (plain, parquet)), strict=True)
-        manifest = _manifest(study, db, parts, anonymise) | {"sha256": dict(sorted(hashes.items()))}
+        manifest = _manifest(study, db, parts) | {"sha256": dict(sorted(hashes.items()))}
         drafts.path(MANIFEST).write_text(_as_json(manifest | {"checksum": digest(manifest)}))
     return folder / MANIFEST
 
@@ -87,14 +93,10 @@ def _in_the_manifest(folder: Path) -> Iterator[str]:
             yield path.name
 
 
-def _chunks(db: Database, table: str, anonymise: bool, whole: bool) -> Iterable[pd.DataFrame]:
-    if not (anonymise and table == "human"):
-        return tables.for_export(db, table, whole)
-    human = pd.concat(tables.chunks(db, table))
-    numbers = pd.factorize(human["annotator"])[0] + 1
-    names = pd.array([f"annotator-{n}" for n in numbers], dtype="str")
-    # A note may name its writer.
-    return [human.assign(annotator=names, note=pd.array([None] * len(human), dtype="str"))]
+def _for_sharing(labels: pd.DataFrame, pseudonyms: Pseudonyms, anonymise: bool) -> pd.DataFrame:
+    if anonymise:  # A note may give its writer away without naming them.
+        labels = labels.assign(note=pd.array([None] * len(labels), dtype="str"))
+    return pseudonyms.in_labels(labels)
 
 
 def _write(chunks: Iterable[pd.DataFrame], plain: Path, parquet: Path, is_json: bool) -> None:
@@ -111,9 +113,7 @@ def _write(chunks: Iterable[pd.DataFrame], plain: Path, parquet: Path, is_json: 
             writer.write_table(batch)
 
 
-def _manifest(
-    study: Context, db: Database, parts: list[dict[str, Any]], anonymise: bool
-) -> dict[str, Any]:
+def _manifest(study: Context, db: Database, parts: list[dict[str, Any]]) -> dict[str, Any]:
     versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
     # Controls that were never named need not be among the methods, as those named must be.
     settings = asdict(study.audit_settings()) | {"controls": study.config.audit.controls}
@@ -124,8 +124,12 @@ def _manifest(
     }
     for part in parts:
         manifest |= part
-    imported = imports(db)
+    imported, pseudonyms = imports(db), study.pseudonyms(db)
     for record in imported:
-        if anonymise and record["kind"] == "human":
-            record["file_name"] = None  # Label files are often named after their annotator.
-    return manifest | {"anonymised": anonymise, "waves": waves(db), "imports": imported}
+        if study.real_names or not record["file_name"]:
+            continue
+        if record["kind"] == "human":  # Such a file is often named after its annotator, in any way.
+            record["file_name"] = f"labels-{record['number']}"
+        else:
+            record["file_name"] = pseudonyms.in_text(record["file_name"])
+    return manifest | {"anonymised": not study.real_names, "waves": waves(db), "imports": imported}

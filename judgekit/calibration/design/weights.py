@@ -27,6 +27,17 @@ class Weights(NamedTuple):
     selective: np.ndarray
     had_no_chance: np.ndarray  # For each output.
     stratum: np.ndarray  # For each profile: within what the weights were scaled.
+    # Why outputs are uncovered, as the end of a sentence that starts "9% of these outputs".
+    cause: str = "have no labels for their method, task, verdict or stratum"
+    # If `stands_for` is itself an estimate, its values at that estimate's two limits.
+    bounds: tuple[np.ndarray, ...] = ()
+
+    def for_labelled_alone(self, rows: np.ndarray) -> "Weights":
+        """For labels on `rows` that do not look random, and so speak for no other output."""
+        uncovered = np.ones_like(self.uncovered)
+        uncovered[rows] = 0
+        cause = "have no label, and the labelled ones do not look like a random sample"
+        return self._replace(uncovered=uncovered, selective=uncovered > 0, cause=cause)
 
 
 def label_weights(

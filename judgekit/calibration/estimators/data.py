@@ -19,6 +19,7 @@ from judgekit.calibration.design.reference import (
     reference_labels,
     usable_votes,
 )
+from judgekit.calibration.design.selection import signs_of_selection
 from judgekit.calibration.design.strata import Profiles, output_profiles
 from judgekit.calibration.design.text_weights import text_weights
 from judgekit.calibration.design.tuning import tuning_of
@@ -27,6 +28,7 @@ from judgekit.calibration.design.weights import Design, Weights
 from judgekit.calibration.estimators.balance import AtEqualLength, Balance, WithinBins
 from judgekit.calibration.estimators.evidence import Evidence
 from judgekit.calibration.estimators.predictor import model_terms
+from judgekit.calibration.estimators.rogan_gladen import class_weights, rejection_scores
 from judgekit.calibration.estimators.sample import Sample
 from judgekit.records import Inputs, Settings
 
@@ -122,13 +124,39 @@ class AuditData:
 
     def sample_of(self, labels: Labels) -> Sample:
         weights, leader = self._weights(self._profiles, labels), self.population.leader
-        return Sample(labels, weights, self.annotator_error, self.tuning, leader, self._terms)
+        error, scores = self.annotator_error, self._scores_if_chosen_by_label
+        return Sample(labels, weights, error, self.tuning, leader, self._terms, scores)
+
+    @cached_property
+    def signs_of_selection(self) -> list[str]:
+        """Why the labels do not look random, if nobody has said how they were chosen."""
+        if self.design is not None or self.settings.labels_chosen:
+            return []
+        population = self.population
+        position = self.inputs.outputs["position"].to_numpy()[population.source]
+        length_bin = self.bins.of(population.length)
+        return signs_of_selection(population, self._predicting, self.labels, length_bin, position)
+
+    @cached_property
+    def _scores_if_chosen_by_label(self) -> np.ndarray | None:
+        if self.design is not None or self.settings.labels_chosen != "by_label":
+            return None
+        return rejection_scores(self._predicting)
 
     def weights_of(self, labels: Labels) -> np.ndarray:
         """If these were the only labels."""
-        return 1 + text_weights(self.population, self._profiles, labels, self.design).stands_for
+        weights = text_weights(self.population, self._profiles, labels, self.design)
+        return 1 + self._as_chosen(weights, labels).stands_for
 
     def _weights(self, profiles: Profiles, labels: Labels) -> Weights:
+        return self._as_chosen(self._weights_if_random(profiles, labels), labels)
+
+    def _as_chosen(self, weights: Weights, labels: Labels) -> Weights:
+        if (scores := self._scores_if_chosen_by_label) is not None:
+            return class_weights(self.population, scores, labels, weights)
+        return weights.for_labelled_alone(labels.rows) if self.signs_of_selection else weights
+
+    def _weights_if_random(self, profiles: Profiles, labels: Labels) -> Weights:
         """A tune label speaks for its own output, and leaves its weight to the test labels."""
         is_tune = self.tuning.is_tune[labels.rows]
         if not is_tune.any():

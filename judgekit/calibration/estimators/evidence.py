@@ -11,6 +11,7 @@ from judgekit.calibration.design.domains import Domain
 from judgekit.calibration.design.population import Cells, Methods, Population
 from judgekit.calibration.design.verdicts import MISSING, Verdicts
 from judgekit.calibration.estimators.prediction_powered import ByLabels, mean_by_labels
+from judgekit.calibration.estimators.rogan_gladen import TOO_FEW_OF_A_CLASS, rogan_gladen_mean
 from judgekit.calibration.estimators.sample import Sample
 from judgekit.calibration.rows import Remark
 from judgekit.calibration.stats.arrays import count_by
@@ -91,6 +92,9 @@ class Evidence:
 
     def by_labels(self, domain: Domain, weights: np.ndarray) -> ByLabels:
         labelled, all_cells = self.sample.labels.rows, self.population.all_cells
+        if self.sample.scores is not None and len(domain.find(labelled)[0]) < len(domain.rows):
+            scores, labels = self.sample.scores, self.sample.labels
+            return rogan_gladen_mean(self.population, scores, labels, domain, weights)
         peers = self.population.members(labelled, all_cells, domain.methods)
         return mean_by_labels(self.sample, domain, weights, peers, self.is_finite)
 
@@ -106,6 +110,8 @@ class Evidence:
         label_note = self._label_note(by_labels, domain)
         are_trials = self.sample.tuning.is_trial
         notes = [*map(partial(_judge_note, n), n_judged, are_trials), label_note, label_note]
+        if self.sample.scores is not None and np.isnan(by_labels.mean.estimate.value[HUMAN]):
+            notes[HUMAN] = "labels that were chosen by their own value give no rate alone"
         mean, sizes = stacked(by_judges, by_labels.mean), np.array([*n_judged, n, n])
         return Measured(mean, sizes, by_labels.texts, notes if n else [NO_OUTPUTS] * len(notes))
 
@@ -122,20 +128,21 @@ class Evidence:
             return NO_LABELS_YET
         if not len(by_labels.texts):
             return "no labels on these outputs"
-        undefined = np.isnan(by_labels.mean.estimate.value[0])
+        undefined = np.isnan(by_labels.mean.estimate.value[CORRECTED])
+        if undefined and self.sample.scores is not None:
+            return f"some of these outputs {TOO_FEW_OF_A_CLASS}"
         if by_labels.uncovered_share:
             outcome = "" if undefined else ", and the interval includes their worst case"
-            return uncovered_note(by_labels.uncovered_share, outcome)
+            return self.uncovered_note(by_labels.uncovered_share, outcome)
         if undefined:
             return "the labels here were not drawn to stand for other outputs"
         skipped = self.population.members(self.sample.labels.skipped, domain.cells, domain.methods)
         return "skipped outputs are taken to be like the labelled ones" if len(skipped) else ""
 
-
-def uncovered_note(share: float, outcome: str = "") -> str:
-    amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
-    rest = f"of these outputs have no labels for their method, task, verdict or stratum{outcome}"
-    return Remark(f"{amount} {rest}", general=f"too many {rest}")
+    def uncovered_note(self, share: float, outcome: str = "") -> str:
+        amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
+        rest = f"of these outputs {self.sample.weights.cause}{outcome}"
+        return Remark(f"{amount} {rest}", general=f"too many {rest}")
 
 
 def _judge_note(n: int, n_judged: int, is_trial: bool) -> str:

@@ -29,10 +29,17 @@ class Sample:
     tuning: Tuning = field(repr=False)
     leader: np.ndarray = field(repr=False)  # `Population.leader`.
     terms: Callable[[], list[Term]] = field(repr=False)
+    # Only if the labels were chosen by their own value: the judges' `rejection_scores`.
+    scores: np.ndarray | None = field(default=None, repr=False)
 
     @cached_property
     def weight(self) -> np.ndarray:
         return 1 + self.weights.stands_for
+
+    @property
+    def weightings(self) -> list[np.ndarray]:
+        """`weight`, and then any other weights for which an interval must hold too."""
+        return [self.weight, *(1 + bound for bound in self.weights.bounds)]
 
     @cached_property
     def covers_all(self) -> bool:

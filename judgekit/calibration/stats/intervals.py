@@ -3,6 +3,7 @@
 Every array has one entry for each estimator. docs/statistics.md derives the formulas.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,6 +33,12 @@ class Interval(NamedTuple):
 
     def row(self, at: int | tuple[int, ...], prefix: str = "") -> dict[str, float]:
         return {prefix + name: float(part[at]) for name, part in self._asdict().items()}
+
+
+def envelope(intervals: Sequence[Interval]) -> Interval:
+    """The first one's estimate, with limits that hold all of the intervals."""
+    _, lows, highs = zip(*intervals, strict=True)
+    return Interval(intervals[0].estimate, np.min(lows, axis=0), np.max(highs, axis=0))
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from judgekit.calibration.design.buckets import Bucket
 from judgekit.calibration.design.population import Cells
 from judgekit.calibration.design.verdicts import ACCEPTED, MISSING, REJECTED
 from judgekit.calibration.estimators.data import AuditData, shared
-from judgekit.calibration.estimators.evidence import NO_LABELS_YET, uncovered_note
+from judgekit.calibration.estimators.evidence import NO_LABELS_YET, Evidence
 from judgekit.calibration.estimators.prediction_powered import MAX_UNCOVERED
 from judgekit.calibration.rows import INTERVAL, UNDEFINED, Row, joined
 from judgekit.calibration.stats.arrays import ratio
 from judgekit.calibration.stats.clusters import Clusters
+from judgekit.calibration.stats.intervals import Interval, envelope
 from judgekit.calibration.stats.two_by_two import (
     STATISTICS,
     CrossTables,
@@ -70,14 +71,20 @@ def _output_counts(data: AuditData) -> np.ndarray:
 @shared
 def _rows(data: AuditData, cells: Cells) -> list[Row]:
     buckets = list(data.buckets.within(cells))
-    parts, outputs = zip(*[_tabulated(data, bucket) for bucket in buckets], strict=True)
-    tables = CrossTables(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
-    values = np.stack(table_intervals(tables, data.settings.seed)).T.tolist()
+    intervals: list[Interval] = []
+    # The audit's own weights come last, so that the counts below are theirs.
+    for weight in reversed(data.evidence.sample.weightings):
+        parts, outputs = zip(*[_tabulated(data, one, weight) for one in buckets], strict=True)
+        tables = CrossTables(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
+        intervals.insert(0, table_intervals(tables, data.settings.seed))
+    values = np.stack(envelope(intervals)).T.tolist()
     rows, sizes = [], np.concatenate(outputs).tolist()
     for table, (bucket, judge) in enumerate(product(buckets, data.verdicts.judges)):
         counted, (n_human, n, *left_out) = tables.counted[..., table], sizes[table]
         note, defined = (
-            _note(counted.sum(), n, *left_out) if len(data.labels.rows) else (NO_LABELS_YET, False)
+            _note(data.evidence, counted.sum(), n, *left_out)
+            if len(data.labels.rows)
+            else (NO_LABELS_YET, False)
         )
         if data.tuning.has_leaked[data.verdicts.judges.index(judge)]:
             note = joined(LEAKED, note)
@@ -93,12 +100,14 @@ def _rows(data: AuditData, cells: Cells) -> list[Row]:
     return rows
 
 
-def _tabulated(data: AuditData, bucket: Bucket) -> tuple[CrossTables, np.ndarray]:
+def _tabulated(
+    data: AuditData, bucket: Bucket, weights: np.ndarray
+) -> tuple[CrossTables, np.ndarray]:
     """Each judge's table, and for each its labels and the last four arguments of `_note`."""
     at = data.buckets.members(bucket, data.labels.rows)
     rows, counts = data.labels.rows[at], bucket.total(_output_counts(data))
     said, described = data.evidence.tested[:, at], np.maximum(counts[0] - counts[1], 0)
-    under, weight = np.array([said == ACCEPTED, said == REJECTED]), data.evidence.sample.weight[at]
+    under, weight = np.array([said == ACCEPTED, said == REJECTED]), weights[at]
     clusters = Clusters.of(data.population.question[rows])
     tables = cross_tabulate(under, data.labels.invalid[at], weight, clusters, described)
     without_labels = described * ~tables.counted.any(axis=1)
@@ -108,14 +117,19 @@ def _tabulated(data: AuditData, bucket: Bucket) -> tuple[CrossTables, np.ndarray
 
 
 def _note(
-    n_labelled: float, n: float, left_out: float, selected_out: float, unseen_share: float
+    evidence: Evidence,
+    n_labelled: float,
+    n: float,
+    left_out: float,
+    selected_out: float,
+    unseen_share: float,
 ) -> tuple[str, bool]:
     """A bucket's note, and whether its figures are defined."""
     if not n_labelled:
         return "no labels in this bucket" if n else "no judged outputs in this bucket", False
     share = min((left_out + selected_out) / n, 1)
     if selected_out > MAX_UNCOVERED * n:
-        return uncovered_note(share), False
+        return evidence.uncovered_note(share), False
     if unseen_share > 0.5:
         return "no label here is on an output with this judge's usual verdict", False
-    return uncovered_note(share, ", and are left out") if share else "", True
+    return evidence.uncovered_note(share, ", and are left out") if share else "", True

@@ -60,6 +60,7 @@ class Analysis:
             "label_kind": data.label_kind if len(data.labels.rows) else None,
             "graded": data.answers.correct is not None,
             "has_design": data.design is not None,
+            "signs_of_selection": data.signs_of_selection,
             "methods": [group.name for group in population.single_methods],
             "compressed": [population.methods[code] for code in population.compressed.methods],
             "ranked": [group.name for group in ranked_groups(population)],

@@ -21,6 +21,7 @@ MIN_EFFECTIVE_SHARE = 1 / 3
 
 
 def warnings_for(data: AuditData) -> Iterator[str]:
+    yield from _selection_warnings(data)
     yield from _inverted_judges(data)
     yield from _tuning_warnings(data)
     yield from guess_warnings_of(data.inputs.outputs)
@@ -51,6 +52,21 @@ def warnings_for(data: AuditData) -> Iterator[str]:
         )
 
 
+def _selection_warnings(data: AuditData) -> Iterator[str]:
+    if data.design is not None and data.settings.labels_chosen:
+        yield "--labels-chosen has no effect, because the design says how the labels were drawn."
+    if not data.signs_of_selection:
+        return
+    yield (
+        f"The labels do not look like a random sample: {'; and '.join(data.signs_of_selection)}. "
+        "So there is no corrected figure and no verdict, except where nearly every output has a "
+        "label. Say how the labelled outputs were chosen with --labels-chosen (in Python or under "
+        "[audit], labels_chosen): `random`; `by_verdict` if at random among those with each "
+        "verdict; or `by_label` if people collected a set number of valid and of invalid outputs. "
+        "If none of these is true, have a random sample labelled."
+    )
+
+
 def _tuning_warnings(data: AuditData) -> Iterator[str]:
     tuning, judges = data.tuning, np.array(data.verdicts.judges)
     if tuning.is_split_void:
@@ -76,7 +92,8 @@ def _inverted_judges(data: AuditData) -> Iterator[str]:
     for judge, own in zip(data.verdicts.judges, votes, strict=True):
         against = "the labels"
         signal = _association(own[labels.rows], np.sign(labels.invalid - 0.5))
-        if abs(signal) < INVERTED_BEYOND:
+        # Labels that were picked for a judge's errors would make any judge look inverted.
+        if abs(signal) < INVERTED_BEYOND or data.signs_of_selection:
             against, signal = "the other judges", _association(own, np.sign(everyone - own))
         if signal < -INVERTED_BEYOND:
             yield (
@@ -164,7 +181,13 @@ def notes_for(data: AuditData) -> Iterator[str]:
             yield f"{late:,} outputs were in no draw, so no label speaks for them."
         if waiting := data.labels_due:
             yield f"{waiting:,} drawn outputs await a label, and are taken as missing at random."
-    elif 0 < len(labels.rows) < len(population):
+    elif data.settings.labels_chosen == "by_label":
+        yield (
+            "The labels were chosen by their own value, so they measure only how the judges treat "
+            "valid and invalid outputs. Corrected figures are Rogan-Gladen estimates, which assume "
+            "that the labelled outputs of each class are typical of that class in their method."
+        )
+    elif 0 < len(labels.rows) < len(population) and not data.signs_of_selection:
         yield (
             "No design was given, so the labels are taken as a random sample within method, "
             "length bin and verdict."

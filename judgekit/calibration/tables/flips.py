@@ -78,7 +78,7 @@ def _weighted(
     """
     population, sample = evidence.population, evidence.sample
     methods, both = [*population.baseline.methods, *group.methods], np.stack([rows, partners])
-    if evidence.uncovered[methods][:, list(cells)].any():
+    if evidence.uncovered[methods][:, list(cells)].any() or sample.weights.bounds:
         return dict.fromkeys(_WEIGHTED, np.nan) | {"note": NO_WEIGHTED_TEST}
     labelled = sample.labels.rows
     weights = [sample.weight[population.members(labelled, cells, (code,))] for code in methods]

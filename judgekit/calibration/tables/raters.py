@@ -17,7 +17,7 @@ from judgekit.calibration.stats.coefficients import (
     coincidences,
     krippendorff_alpha,
 )
-from judgekit.calibration.stats.intervals import Interval
+from judgekit.calibration.stats.intervals import Interval, envelope
 from judgekit.calibration.stats.posteriors import CellCounts, posterior_limits
 from judgekit.calibration.stats.two_by_two import around, design_effect
 from judgekit.calibration.tables.agreement import ONE_CLASS
@@ -105,18 +105,20 @@ def human_agreement(data: AuditData, cells: Cells) -> Iterator[Row]:
     within = list(buckets.within(cells))
     members = [buckets.members(bucket, rows) for bucket in within]
 
-    tallies = []
-    for at in members:
-        weight, n_votes = evidence.sample.weight[doubled][at], votes[:, at].sum(axis=0)
-        mass, weighted = weight * n_votes, parts[:, at] * weight
-        clusters = Clusters.of(evidence.population.question[rows[at]])
-        inflation = design_effect(parts[1, at] / n_votes, mass, clusters)
-        step = np.full(3, ratio(dot(mass, mass), mass.sum(), 1.0) * inflation)
-        tallies.append([weighted.sum(axis=1), dot(weighted, mass) * inflation, step])
+    def interval_under(weights: np.ndarray) -> Interval:
+        tallies = []
+        for at in members:
+            weight, n_votes = weights[doubled][at], votes[:, at].sum(axis=0)
+            mass, weighted = weight * n_votes, parts[:, at] * weight
+            clusters = Clusters.of(evidence.population.question[rows[at]])
+            inflation = design_effect(parts[1, at] / n_votes, mass, clusters)
+            step = np.full(3, ratio(dot(mass, mass), mass.sum(), 1.0) * inflation)
+            tallies.append([weighted.sum(axis=1), dot(weighted, mass) * inflation, step])
+        counts = CellCounts(*np.moveaxis(np.array(tallies), 0, -1))
+        estimate = _alpha(counts.total, np.array([votes[:, at].sum() for at in members]))
+        return around(estimate, *posterior_limits(counts, _alpha, (1, -1, 1), seed))
 
-    counts = CellCounts(*np.moveaxis(np.array(tallies), 0, -1))
-    estimate = _alpha(counts.total, np.array([votes[:, at].sum() for at in members]))
-    interval = around(estimate, *posterior_limits(counts, _alpha, (1, -1, 1), seed))
+    interval = envelope([interval_under(weights) for weights in evidence.sample.weightings])
     for table, bucket in enumerate(within):
         n = len(members[table])
         reason = ONE_CLASS if n else "no output here has two labels"

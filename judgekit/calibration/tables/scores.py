@@ -12,6 +12,7 @@ from judgekit.calibration.rows import INTERVAL, UNDEFINED, Row
 from judgekit.calibration.stats.arrays import dot
 from judgekit.calibration.stats.auc import auc_limits, weighted_auc
 from judgekit.calibration.stats.clusters import Clusters
+from judgekit.calibration.stats.intervals import envelope
 from judgekit.calibration.stats.two_by_two import (
     STATISTICS,
     cross_tabulate,
@@ -34,7 +35,7 @@ class _Scored(NamedTuple):
     sign: int  # -1 if a high score means invalid.
     score: np.ndarray
     invalid: np.ndarray
-    weight: np.ndarray
+    weightings: list[np.ndarray]  # As in `Sample`.
     clusters: Clusters
 
     def verdicts(self, scores: np.ndarray, cuts: np.ndarray) -> np.ndarray:
@@ -65,7 +66,7 @@ def _scored_judges(data: AuditData) -> Iterator[_Scored]:
             "n_human": labels.count(at),
             "note": LEAKED if data.tuning.has_leaked[code] else "",
         }
-        rows, weight = labels.rows[at], data.evidence.sample.weight[at]
+        rows, weight = labels.rows[at], [one[at] for one in data.evidence.sample.weightings]
         clusters = Clusters.of(data.population.question[rows])
         by_label = scores[rows], labels.invalid[at], weight, clusters
         yield _Scored(keys, scores[has_score], cut, sign, *by_label)
@@ -78,7 +79,7 @@ def auc(data: AuditData) -> Iterator[Row]:
     Pooled rows only.
     """
     for one in _scored_judges(data):
-        classes = np.array([1 - one.invalid, one.invalid]) * one.weight
+        classes = np.array([1 - one.invalid, one.invalid]) * one.weightings[0]
         if not classes.any(axis=1).all():
             yield one.keys | UNDEFINED | {"note": ONE_CLASS}
             continue
@@ -86,7 +87,7 @@ def auc(data: AuditData) -> Iterator[Row]:
         ranks = np.unique(one.score, return_inverse=True)[1]
         inflation = design_effect(ranks / max(ranks.max(), 1), classes, one.clusters)
         low, high = auc_limits(
-            estimate, *classes.sum(1) ** 2 / dot(classes, one.weight) / inflation
+            estimate, *classes.sum(1) ** 2 / dot(classes, one.weightings[0]) / inflation
         )
         yield one.keys | {"estimate": estimate, "low": low, "high": high}
 
@@ -103,10 +104,11 @@ def cuts(data: AuditData) -> Iterator[Row]:
         if not len(levels):
             continue
         among_all, under = one.verdicts(one.everywhere, levels), one.verdicts(one.score, levels)
-        tables = cross_tabulate(
-            under, one.invalid, one.weight, one.clusters, among_all.sum(axis=-1)
-        )
-        values = np.stack(table_intervals(tables, data.settings.seed)).T
+        tables = [
+            cross_tabulate(under, one.invalid, weight, one.clusters, among_all.sum(axis=-1))
+            for weight in one.weightings
+        ]
+        values = np.stack(envelope([table_intervals(x, data.settings.seed) for x in tables])).T
         for level, intervals in zip(levels, values, strict=True):
             for statistic, interval in zip(STATISTICS, intervals, strict=True):
                 row = one.keys | {"cut": level, "is_chosen": level == one.cut}

@@ -11,7 +11,7 @@ from judgekit.calibration.estimators.contrasts import (
     error_contrast,
     short_against_long,
 )
-from judgekit.calibration.estimators.evidence import NO_LABELS_YET, Evidence, uncovered_note
+from judgekit.calibration.estimators.evidence import NO_LABELS_YET, Evidence
 from judgekit.calibration.rows import Row, joined
 from judgekit.records import Settings
 
@@ -51,7 +51,7 @@ def _rows(
     left_out = ""
     if uncovered.any():
         outcome = "" if usable.all() else ", so their methods are left out"
-        left_out = uncovered_note(min(uncovered.sum() / sizes.sum(), 1), outcome)
+        left_out = evidence.uncovered_note(min(uncovered.sum() / sizes.sum(), 1), outcome)
 
     on_short = claim == "stricter_on_short"
     if on_short:

@@ -11,6 +11,16 @@ from judgekit.report.studied import studied
 from judgekit.report.tables import Tables
 from judgekit.report.wording import and_list, plural, printable
 
+_PREDICTION_POWERED = (
+    "Corrected figures are prediction-powered estimates (Angelopoulos et al., 2023): a logistic "
+    "model predicts each label from the verdicts, and its weighted error on each method's own "
+    "labels is added back."
+)
+_ROGAN_GLADEN = (
+    "Corrected figures are Rogan-Gladen estimates (Rogan and Gladen, 1978): each method's rate by "
+    "the judges is adjusted for their error rates on that method's labelled outputs."
+)
+
 
 def methods_paragraph(tables: Tables) -> list[str]:
     about, words = tables.about, tables.words
@@ -22,12 +32,11 @@ def methods_paragraph(tables: Tables) -> list[str]:
     if about["graded"]:
         sentences.append(words.definition)
     if about["n_labelled"]:
+        is_by_label = about["settings"]["labels_chosen"] == "by_label" and not about["has_design"]
+        sentences.append(_ROGAN_GLADEN if is_by_label else _PREDICTION_POWERED)
         sentences.append(
-            "Corrected figures are prediction-powered estimates (Angelopoulos et al., 2023): a "
-            "logistic model predicts each label from the verdicts, and its weighted error on each "
-            "method's own labels is added back. Intervals are 95%, and treat the outputs of one "
-            "question as dependent. A claim is undecided unless its whole interval lies on one "
-            "side of its threshold."
+            "Intervals are 95%, and treat the outputs of one question as dependent. A claim is "
+            "undecided unless its whole interval lies on one side of its threshold."
         )
         sentences += _tally(tables)
     else:

@@ -21,6 +21,10 @@ _OPENING = r"""% Needs \usepackage{booktabs,graphicx}
 \makeatother
 \section{Audit of the judges}\label{sec:judge-audit}
 \begingroup\sloppy\raggedbottom"""
+_CHOSEN_BY_LABEL = r"""\paragraph{Labels chosen by their own value.}
+In this audit, each method's corrected rate is instead $(p-b)/(a-b)$. Here $p$ is the judges' mean
+rejection rate on all its outputs, and $a$ and $b$ are that rate on the outputs that the labels
+reject and accept (Rogan and Gladen 1978, \emph{American Journal of Epidemiology} 107, 71--76)."""
 
 
 def paper_files(tables: Tables, remark: str) -> dict[str, bytes]:
@@ -31,6 +35,8 @@ def paper_files(tables: Tables, remark: str) -> dict[str, bytes]:
     parts = [_OPENING, r"\subsection{Design}", _paragraphs(prose["methods"])]
     parts += [r"\subsection{Findings}", _paragraphs(prose["reply"])]
     parts.append(files("judgekit.report.render").joinpath("templates/method.tex").read_text())
+    if tables.about["settings"]["labels_chosen"] == "by_label" and not tables.about["has_design"]:
+        parts.append(_CHOSEN_BY_LABEL)
     for heading, own in appendix_tables(tables).items():
         parts.append(rf"\subsection{{{heading}}}")
         parts += [piece for table in own for piece in _pieces(table, remark)]

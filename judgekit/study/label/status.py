@@ -66,7 +66,7 @@ def _on_server(db: Database, role: str) -> set[int]:
 
 
 def report_sections(study: Context, db: Database) -> list[Section]:
-    labels = _labels(study, db)
+    labels = study.pseudonyms(db).in_labels(_labels(study, db))
     progress, work = _progress(db, labels), _work(labels)
     if not (progress or work):
         return []
@@ -76,7 +76,7 @@ def report_sections(study: Context, db: Database) -> list[Section]:
 
 
 def manifest_part(study: Context, db: Database) -> dict[str, Any]:
-    """It names no annotator and no server, so it is the same in an anonymised export."""
+    """It names no annotator and no server."""
     rounds = round_counts(db)
     return {"labeling": {"rounds": rounds}} if rounds else {}
 
