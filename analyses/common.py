@@ -56,7 +56,7 @@ def print_shares(outcomes, targets):
     for name, found in outcomes.items():
         for figure, (least, most) in targets[name].items():
             missed = not least <= found[figure].mean() <= most
-            share = with_error(found[figure].mean(), len(found))
+            share = with_error(found[figure].mean(), found[figure].count())
             rows.append((name, figure, share + (" MISSED" if missed else "")))
             failures += missed
     print_markdown(pd.DataFrame(rows, columns=["World", "Figure", "Studies (standard error)"]))
