@@ -8,6 +8,7 @@ from judgekit.calibration import Analysis
 from judgekit.columns import INPUT_TABLES
 from judgekit.errors import InputError, listed, warn
 from judgekit.readers import TableLike, read_inputs
+from judgekit.readers.inputs import methods_left_out
 from judgekit.readers.one_table import Raters
 from judgekit.readers.options import DEFAULT_CUTOFFS, checked_settings, names_of
 from judgekit.readers.sources import Encodings, with_encodings
@@ -56,8 +57,8 @@ def audit(
         verdicts: `id`, `judge`, `label`, where 1 means valid.
         human: `id`, `annotator`, `label`. Without it, only the judges' figures are defined.
         baseline: The method with which the others are compared. Without one there are no gaps.
-        judge_columns, human_columns: In place of `verdicts` and `human`, the columns of `outputs`
-            that hold them. That table then needs no other column.
+        judge_columns, human_columns: The raters' columns in a wide `verdicts` or `human`. Without
+            those tables they are columns of `outputs`, which then needs no other column.
         cuts: For judges that give scores, the least that is valid: `{"gpt": 4}`, or one for all.
         design: `id`, `stratum`, `probability` of the outputs that were drawn for labelling.
         seed: For the intervals of agreement, bias and the rank correlation.
@@ -108,8 +109,11 @@ def audit(
             "verdicts must be a DataFrame or a path, not None. If the outputs' table holds them, "
             "name their columns with --judge-column (in Python, judge_columns=)."
         )
-    if (verdicts is not None and any(raters)) or (human is not None and raters.humans):
-        raise InputError("Give verdicts and labels as tables or as columns, but not as both.")
+    if verdicts is not None and human is None and raters.humans:
+        raise InputError(
+            "--human-column (in Python, human_columns=) names columns of the table of labels. "
+            "Pass that table with --human (human=), even if it is the same file."
+        )
     settings = checked_settings(
         baseline,
         seed,
@@ -140,10 +144,10 @@ def audit(
         labels=labels or {},
         invert=names_of(invert),
         cuts=cuts,
-        raters=raters if raters.judges else None,
+        raters=raters,
     )
     methods = inputs.outputs["method"].cat.categories
-    if not (settings.baseline or raters.judges) and len(methods) > 1:
+    if not settings.baseline and verdicts is not None and len(methods) > 1:
         raise InputError(
             f"The outputs have the methods {listed(methods)}. Name the one with which the others "
             "are compared: --baseline (in Python, baseline=)."
@@ -181,11 +185,15 @@ def sample(
     labels: Mapping[str, object] | None = None,
     compressed: Collection[str] | None = None,
     encoding: Encodings = None,
+    judge_columns: Collection[str] = (),
+    cuts: Cuts = None,
+    invert: Collection[str] = (),
 ) -> pd.DataFrame:
     """Choose `n` right answers to label, so that the gaps to the baseline come out precise.
 
     Args:
         outputs, verdicts, baseline, columns, labels, compressed, encoding: As in `audit`.
+        judge_columns, cuts, invert: Likewise.
         n: How many outputs to draw.
         seed: For the draw.
 
@@ -203,8 +211,10 @@ def sample(
         methods=_named_methods(settings, None),
         columns=columns or {},
         labels=labels or {},
-        invert=(),
+        invert=names_of(invert),
+        cuts=cuts,
+        raters=Raters(names_of(judge_columns), ()),
     )
-    warn(inputs.warnings)
+    warn([*inputs.warnings, *methods_left_out(inputs)])
     design = first_design(inputs, settings, n)
     return design.assign(wave=1)[list(INPUT_TABLES["design"].columns)]

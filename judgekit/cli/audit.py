@@ -13,7 +13,9 @@ from judgekit.cli.options import (
     Columns,
     Cut,
     Force,
+    HumanColumns,
     Invert,
+    JudgeColumns,
     Labels,
     Repeated,
     Target,
@@ -31,12 +33,8 @@ def audit(
     file: Annotated[
         File, Argument(help="One table that holds the outputs, the verdicts and the labels.")
     ] = None,
-    judge_column: Annotated[
-        Repeated, Option(metavar="COLUMN", help="A judge's column in FILE. Repeatable.")
-    ] = None,
-    human_column: Annotated[
-        Repeated, Option(metavar="COLUMN", help="An annotator's column in FILE. Repeatable.")
-    ] = None,
+    judge_column: JudgeColumns = None,
+    human_column: HumanColumns = None,
     cut: Cut = None,
     outputs: Annotated[File, Option(help="Table of id, method, and output or length.")] = None,
     verdicts: Annotated[File, Option(help="Table of id, judge, label (1 is valid).")] = None,

@@ -14,7 +14,9 @@ from judgekit.cli.options import (
     Columns,
     Cut,
     Encoding,
+    HumanColumns,
     Invert,
+    JudgeColumns,
     Labels,
     StudyFolder,
     cuts_of,
@@ -119,6 +121,7 @@ def verdicts(
     study: StudyFolder = HERE,
     column: Columns = None,
     label: Labels = None,
+    judge_column: JudgeColumns = None,
     invert: Invert = None,
     cut: Cut = None,
     replace: Replace = False,
@@ -130,6 +133,7 @@ def verdicts(
         file,
         columns=pairs("--column", column),
         labels=pairs("--label", label),
+        judge_columns=judge_column or (),
         invert=invert or (),
         cuts=_named_cuts(cut),
         replace=replace,
@@ -146,6 +150,7 @@ def human(
     kind: Annotated[
         Text, Option(help="Who gave the labels: human or model.", show_default="the file's")
     ] = None,
+    human_column: HumanColumns = None,
     column: Columns = None,
     label: Labels = None,
     replace: Annotated[
@@ -163,6 +168,7 @@ def human(
         encoding=encoding,
         annotator=annotator,
         kind=kind,
+        human_columns=human_column or (),
     )
     tell("Labels", imported, as_json)
 

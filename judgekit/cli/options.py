@@ -45,6 +45,13 @@ Labels = Annotated[
 Invert = Annotated[
     Repeated, Option(metavar="JUDGE", help="A judge whose 1 means invalid. Repeatable.")
 ]
+JudgeColumns = Annotated[
+    Repeated, Option(metavar="COLUMN", help="A column that holds one judge's verdicts. Repeatable.")
+]
+HumanColumns = Annotated[
+    Repeated,
+    Option(metavar="COLUMN", help="A column that holds one annotator's labels. Repeatable."),
+]
 Cut = Annotated[
     Repeated,
     Option(

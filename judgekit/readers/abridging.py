@@ -26,8 +26,13 @@ _KEPT_OF_A_QUESTION = 1000
 _TEXTS = (*TEXT_COLUMNS, "explanation")
 
 
-def abridged(chunks: Iterable[RawTable], labelled: pd.Series) -> Iterator[RawTable]:
-    """The chunks as they are if the table is small, or else all of them abridged."""
+def abridged(
+    chunks: Iterable[RawTable], is_labelled: Callable[[RawTable], pd.Series | np.ndarray]
+) -> Iterator[RawTable]:
+    """The chunks as they are if the table is small, or else all of them abridged.
+
+    `is_labelled` gives the rows of a chunk that keep their texts. It sees each once, in order.
+    """
     remaining, held, size = iter(chunks), [], 0
     for chunk in remaining:
         texts = _texts(chunk)
@@ -40,7 +45,7 @@ def abridged(chunks: Iterable[RawTable], labelled: pd.Series) -> Iterator[RawTab
         return
     rows = 0
     for chunk in chain((held.pop(0) for _ in range(len(held))), remaining):
-        yield _abridge(chunk, labelled, rows := rows + len(chunk.frame))
+        yield _abridge(chunk, is_labelled(chunk), rows := rows + len(chunk.frame))
 
 
 def _texts(table: RawTable) -> dict[str, pd.Series]:
@@ -50,7 +55,7 @@ def _texts(table: RawTable) -> dict[str, pd.Series]:
     return {name: as_text(table.frame[name]) for name in names}
 
 
-def _abridge(table: RawTable, labelled: pd.Series, rows: int) -> RawTable:
+def _abridge(table: RawTable, is_shown: pd.Series | np.ndarray, rows: int) -> RawTable:
     texts = _texts(table)
     added: dict[str, object] = {}
     if "output" in texts:
@@ -66,7 +71,6 @@ def _abridge(table: RawTable, labelled: pd.Series, rows: int) -> RawTable:
         parts = [_for_each(texts[name], text_hash) for name in TEXT_COLUMNS if name in texts]
         hashes = [f"{hash(row):x}" if row[-1] else "" for row in zip(*parts, strict=True)]
         added["shown_hash"] = pd.array(hashes, dtype="str")
-    is_shown = table.frame["id"].isin(labelled)
     for name, text in texts.items():
         added[name] = text.where(is_shown, _stand_ins(text, _KEPT_CHARACTERS))
     table.frame = table.frame.assign(**added)

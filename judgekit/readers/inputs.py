@@ -1,5 +1,6 @@
 """Read and check the tables of an audit."""
 
+import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Literal
@@ -18,14 +19,13 @@ from judgekit.readers.degenerate import given_kinds
 from judgekit.readers.evidence import parse_evidence
 from judgekit.readers.keys import in_key_order, output_rows
 from judgekit.readers.measures import parse_measures
-from judgekit.readers.one_table import Raters, taken_apart
-from judgekit.readers.options import names_of
+from judgekit.readers.one_table import ONLY_METHOD, Raters, taken_apart
 from judgekit.readers.question_ids import mend_ids
 from judgekit.readers.schema import Schema, schemas_with
 from judgekit.readers.sources import TableLike, joined, open_table, stream_table
 from judgekit.readers.table import RawTable
 from judgekit.readers.twins import with_text_codes
-from judgekit.readers.verdicts import Cuts, cut_warnings, parse_verdicts
+from judgekit.readers.verdicts import Cuts, as_spelled, cut_warnings, parse_verdicts
 from judgekit.records import MAX_MODEL_TASK_PAIRS, Inputs
 
 _NO_VERDICTS = pd.DataFrame(
@@ -45,21 +45,22 @@ def read_inputs(
 ) -> Inputs:
     """Read `sources`, by table name. `methods` holds, by role, names that must be present.
 
-    With `raters`, the outputs' table also holds the verdicts and the labels.
+    `raters` are columns of the verdicts' and the labels' tables. Where no such table is given,
+    they are columns of the outputs' table.
     """
     if sources["outputs"] is None:
         raise InputError("outputs must be a DataFrame or a path, not None.")
-    schemas, words = schemas_with(columns), values.label_words(labels)
+    raters = raters or Raters((), ())
+    schemas = schemas_with(columns, verdicts=raters.judges, human=raters.humans)
+    words = values.label_words(labels)
     given = {name: one for name, one in sources.items() if one is not None}
-    raw = taken_apart(given.pop("outputs"), schemas["outputs"], raters) if raters else {}
-    raw |= _opened(given, schemas)
+    is_one_table = bool(raters.judges) and "verdicts" not in given
+    raw = _opened(given, schemas, raters if is_one_table else None)
     parsing.check_mappings_used(columns, raw)
-    lacks_length = bool(raters) and _give_equal_lengths(raw["outputs"])
+    lacks_length = is_one_table and _give_equal_lengths(raw["outputs"])
     for name, table in raw.items():
         mend_ids(table, needs_question=name in EVIDENCE_TABLES)
-    outputs, length_unit = _outputs(raw["outputs"], words)
-    for role, names in methods.items():
-        _check_known(names, role, outputs["method"], raw["outputs"], "method")
+    outputs, length_unit = _outputs(raw["outputs"], words, methods)
     linked = [name for name in raw if name not in ("outputs", *EVIDENCE_TABLES)]
     rows = {name: output_rows(raw[name], outputs["id"], raw["outputs"].source) for name in linked}
     evidence = {name: parse_evidence(name, raw[name]) for name in EVIDENCE_TABLES if name in raw}
@@ -86,7 +87,9 @@ def _give_equal_lengths(table: RawTable) -> bool:
     return True
 
 
-def _opened(sources: Mapping[str, TableLike], schemas: Mapping[str, Schema]) -> dict[str, RawTable]:
+def _opened(
+    sources: Mapping[str, TableLike], schemas: Mapping[str, Schema], among_outputs: Raters | None
+) -> dict[str, RawTable]:
     """The labels are read first, because they decide which texts of a large file are kept."""
     human = open_table(sources["human"], schemas["human"]) if "human" in sources else None
     labelled = human.frame["id"] if human else pd.Series([], dtype=str)
@@ -94,11 +97,59 @@ def _opened(sources: Mapping[str, TableLike], schemas: Mapping[str, Schema]) -> 
     for name, source in sources.items():
         if human and name == "human":
             tables[name] = human
+        elif among_outputs and name == "outputs":
+            raters = among_outputs._replace(humans=()) if human else among_outputs
+            tables |= taken_apart(source, schemas[name], raters, labelled)
         elif name in ("outputs", "verdicts") and not isinstance(source, pd.DataFrame):
-            tables[name] = joined(abridged(stream_table(source, schemas[name]), labelled))
+            chunks = stream_table(source, schemas[name])
+            tables[name] = joined(abridged(chunks, lambda chunk: chunk.frame["id"].isin(labelled)))
         else:
             tables[name] = open_table(source, schemas[name])
     return tables
+
+
+def methods_left_out(inputs: Inputs) -> list[str]:
+    """A warning if a draw, which is among the right answers, cannot reach some methods."""
+    if "answer_correct" not in inputs.outputs:
+        return []
+    is_right = inputs.outputs["answer_correct"] == 1
+    has_one = is_right.groupby(inputs.outputs["method"], observed=True).any()
+    return no_right_answers(list(has_one.index[~has_one])) if has_one.any() else []
+
+
+def no_right_answers(methods: Collection[str]) -> list[str]:
+    if not methods:
+        return []
+    return [
+        f"No output of {listed(methods)} is graded right, and only right answers are drawn and "
+        "audited. To audit all outputs, leave out answer_correct, and import every file of "
+        "outputs with --grader none --replace."
+    ]
+
+
+def _check_methods(
+    methods: Mapping[str, Collection[str]], outputs: pd.DataFrame, table: RawTable
+) -> None:
+    """The systems to compare are often in a column `model`, which to us only groups methods."""
+    present = set(outputs["method"].cat.categories)
+    for role, names in methods.items():
+        for name in set(names) - present:
+            for column in outputs.columns.intersection(["model", "task"]):
+                if name in outputs[column].cat.categories:
+                    header = table.headers[column]
+                    raise InputError(
+                        f"{table.source}: the {role} {quoted(name)} is in the column "
+                        f"{quoted(header)}, and is no method. To compare the values of that "
+                        f"column, read the file with --column method={shlex.quote(header)} (in "
+                        f"Python, columns={{'method': {header!r}}})."
+                    )
+            if present == {ONLY_METHOD}:
+                raise InputError(
+                    f"{table.source} has no column 'method' in which to find the {role} "
+                    f"{quoted(name)}. Name the column that holds it with --column method=NAME "
+                    "(in Python, columns=)."
+                )
+        _check_known(names, role, outputs["method"], table, "method")
 
 
 def _check_known(
@@ -114,11 +165,12 @@ def _check_known(
 
 
 def _outputs(
-    table: RawTable, words: Mapping[str, float]
+    table: RawTable, words: Mapping[str, float], methods: Mapping[str, Collection[str]]
 ) -> tuple[pd.DataFrame, Literal["tokens", "words"]]:
     if table.frame.empty:
         raise InputError(f"{table.source} has no rows.")
     outputs, unit = parsing.parse_outputs(table, words)
+    _check_methods(methods, outputs, table)
     if unit == "words" and not outputs["length"].any():
         raise InputError(f"{table.source}: every output is empty, and there is no length.")
     outputs = outputs.assign(**parse_measures(table))
@@ -129,7 +181,7 @@ def _outputs(
     if pairs > MAX_MODEL_TASK_PAIRS:
         raise InputError(
             f"{table.source}: {pairs:,} pairs of model and task, and the limit is "
-            f"{MAX_MODEL_TASK_PAIRS}. An id of a single question belongs in question_id."
+            f"{MAX_MODEL_TASK_PAIRS:,}. An id of a single question belongs in question_id."
         )
     rank = np.asarray(pc.rank(pa.array(outputs["id"]), tiebreaker="dense")).astype(int)
     return with_text_codes(in_key_order(table, outputs, rank, ("id",))), unit
@@ -145,9 +197,10 @@ def _verdicts(
     if table.frame.empty:
         raise InputError(f"{table.source} has no rows.")
     parsed = parse_verdicts(table, words, invert, cuts).assign(row=rows)
-    _check_known(invert, "inverted judge", parsed["judge"], table, "judge")
+    judges = parsed["judge"].cat.categories
+    _check_known(as_spelled(invert, judges), "inverted judge", parsed["judge"], table, "judge")
     if isinstance(cuts, Mapping):
-        _check_known(names_of(list(cuts)), "judge with a cut", parsed["judge"], table, "judge")
+        _check_known(as_spelled(cuts, judges), "judge with a cut", parsed["judge"], table, "judge")
     key = parsed["judge"].cat.codes.to_numpy().astype(int) * (rows.max() + 1) + rows
     return in_key_order(table, parsed, key, ("id", "judge"))
 

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from judgekit.errors import InputError, quoted
+from judgekit.readers.abridging import abridged
 from judgekit.readers.cells import as_key
 from judgekit.readers.parsing import has_values
 from judgekit.readers.schema import Schema, plain_name
-from judgekit.readers.sources import TableLike, open_table
+from judgekit.readers.sources import TableLike, joined, open_table, stream_table
 from judgekit.readers.table import RawTable
+from judgekit.readers.values import BLANKS
 
 ONLY_METHOD = "outputs"
 _TOTAL = r"(?:grand )?(?:total|average):?"
@@ -34,8 +36,13 @@ class _OneTable(Schema):
         return ""
 
 
-def taken_apart(source: TableLike, outputs: Schema, raters: Raters) -> dict[str, RawTable]:
-    """The tables `outputs`, `verdicts` and perhaps `human`, which keep the file's row numbers."""
+def taken_apart(
+    source: TableLike, outputs: Schema, raters: Raters, labelled: pd.Series
+) -> dict[str, RawTable]:
+    """The tables `outputs`, `verdicts` and perhaps `human`, which keep the file's row numbers.
+
+    `labelled` holds the ids that have labels in a table of their own.
+    """
     judges = {f"judge {at}": name for at, name in enumerate(dict.fromkeys(raters.judges))}
     humans = {f"human {at}": name for at, name in enumerate(dict.fromkeys(raters.humans))}
     for name in humans.values():
@@ -43,8 +50,11 @@ def taken_apart(source: TableLike, outputs: Schema, raters: Raters) -> dict[str,
             raise InputError(f"The column {quoted(name)} cannot be both a judge and the labels.")
     renames = {**outputs.renames, **judges, **humans}
     schema = _OneTable("outputs", (*judges, *humans), (*outputs.columns, "split"), renames)
-    table = open_table(source, schema)
-    table = table.part(np.any([as_key(table.frame[name]) != "" for name in table.frame], axis=0))
+    if isinstance(source, pd.DataFrame):
+        table = open_table(source, schema)
+    else:
+        finder = _LabelFinder([*judges], [*humans], labelled)
+        table = joined(abridged(stream_table(source, schema), finder.is_labelled))
     table = _without_remarks(table, [*judges, *humans])
     _name_outputs(table)
 
@@ -53,6 +63,35 @@ def taken_apart(source: TableLike, outputs: Schema, raters: Raters) -> dict[str,
     if humans:
         found["human"] = _long(table, humans, "annotator")
     return found
+
+
+class _LabelFinder:
+    """Finds the labelled rows of each chunk, before `_name_outputs` has seen all the ids."""
+
+    def __init__(self, judges: list[str], humans: list[str], labelled: pd.Series) -> None:
+        self.raters, self.humans = judges + humans, humans
+        self.ids, self.rows_so_far = labelled, 0
+        self.numbers = pd.to_numeric(labelled, errors="coerce").dropna()
+
+    def is_labelled(self, chunk: RawTable) -> np.ndarray:
+        frame = chunk.frame
+        if self.humans:
+            return np.any([_holds_a_label(frame[name]) for name in self.humans], axis=0)
+        if has_values(chunk, "id"):
+            ids = as_key(frame["id"])
+            whole = as_key(frame["method"]) + "/" + ids.array if "method" in frame else ids
+            return ids.isin(self.ids).to_numpy() | whole.isin(self.ids).to_numpy()
+        is_output = np.ones(len(frame), dtype=bool)
+        if "output" in frame and "id" not in frame:
+            is_output = chunk.has_any([*self.raters, "output"])
+        numbers = self.rows_so_far + np.cumsum(is_output)
+        self.rows_so_far += int(is_output.sum())
+        return np.isin(numbers, self.numbers)
+
+
+def _holds_a_label(cells: pd.Series) -> pd.Series:
+    """R writes NA in every row that nobody labelled. `none` and `-` may be the user's labels."""
+    return ~as_key(cells).str.lower().isin(set(BLANKS) - {"none", "-"})
 
 
 def _without_remarks(table: RawTable, raters: list[str]) -> RawTable:
@@ -64,7 +103,7 @@ def _without_remarks(table: RawTable, raters: list[str]) -> RawTable:
             table.refuse(is_last, column, "looks like a row of totals. Remove that row.")
     if "output" not in table.frame:
         return table
-    is_output = np.any([as_key(table.frame[x]) != "" for x in (*raters, "output")], axis=0)
+    is_output = table.has_any([*raters, "output"])
     if "id" not in table.frame and not is_output.all():
         table.warnings.append(
             f"{table.source}: rows with no output, verdict or label are left out "

@@ -2,10 +2,12 @@
 
 import codecs
 import io
+import json
 import os
 import re
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -25,13 +27,10 @@ PACKED = (".gz", ".zst", ".bz2", ".xz")
 ZIP_MARK, PARQUET_MARK = b"PK\x03\x04", b"PAR1"
 
 _NAME_IT = "name its encoding with --encoding (in Python or under [[tasks]], encoding=)"
-_UNICODE = ["ascii", "utf-8", "utf-8-sig"]
-_UNICODE += ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
-# In a table that is mostly ASCII, single-byte encodings cannot be told apart: given all of them,
-# chardet takes a third of short Windows-1252 files for another.
-_LEGACY = ["cp1252", "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"]
-_LEAST_CONFIDENCE = 0.1  # A stray byte or two can pass for East Asian text, but at less than this.
-_BLOCK, _SAMPLE = 4096, 200_000
+_SAMPLE_BYTES = 200_000
+_CONTEXT_BYTES = 256  # A few plain lines help chardet with a lone accent.
+_ASCII = bytes(range(1, 128))
+_JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
 # Stands for bytes that do not decode. No text that decodes holds half of a surrogate pair.
 _BAD, _MARK_BAD = "\udc80", "judgekit-mark"
 codecs.register_error(_MARK_BAD, lambda error: (_BAD, error.end))
@@ -95,7 +94,7 @@ class UserFile(os.PathLike[str]):
                 yield io.TextIOWrapper(stream, self.encoding, newline=newline)
         except UnicodeError:
             raise InputError(
-                f"{self}, line {self._first_bad_line(self.encoding)}: these bytes are not text in "
+                f"{self}, line {self._first_bad_line()}: these bytes are not text in "
                 f"{self.encoding.removesuffix('-sig')}. Mend that line, or {_NAME_IT}."
             ) from None
 
@@ -125,69 +124,62 @@ class UserFile(os.PathLike[str]):
                 yield line
 
     @cached_property
+    def is_json(self) -> bool:
+        """By its ending, or because it opens as an object or a list of objects does."""
+        start = self.start(4096)
+        opening = "".join(start.decode(json.detect_encoding(start), "replace").split())
+        return opening.startswith(('{"', "[{")) or self.suffix in _JSON_ENDINGS
+
+    @cached_property
     def encoding(self) -> str:
-        sample = self._sample()
-        detected = chardet.detect(sample, include_encodings=_UNICODE + _LEGACY, compat_names=False)
+        """The user's choice. Otherwise JSON is Unicode, and chardet decides for other text."""
+        if self.is_json and not self.given_encoding:
+            return json.detect_encoding(self.start(4))
+        sample = self._lines_beyond_ascii()
+        detected = chardet.detect(sample, prefer_superset=True, compat_names=False)
         # chardet names no encoding for text with many control characters.
-        encoding = self.given_encoding or detected["encoding"] or "utf-8"
-        if encoding not in _UNICODE and not sample.isascii():
-            self._check_legacy(encoding, detected["confidence"], sample)
-        return encoding
+        found = detected["encoding"] or "utf-8"
+        if not sample.isascii():
+            self._say_how_it_is_read(found, sample)
+        return self.given_encoding or found
 
-    def _sample(self) -> bytes:
-        """From where the file stops being ASCII, which may be far into it."""
+    def _lines_beyond_ascii(self) -> bytes:
+        """The first lines that show the encoding. Many plain ones would drown them out."""
+        sample = bytearray()
         with self._binary() as stream:
-            for block in iter(partial(stream.read, _BLOCK), b""):
-                if not block.isascii():
-                    return block + stream.read(_SAMPLE)
-        return self.start(_SAMPLE)
+            while len(sample) <= _SAMPLE_BYTES and (block := stream.read(_SAMPLE_BYTES)):
+                block += stream.readline(MAX_ROW_BYTES)
+                for line in () if _is_plain(block) else block.splitlines(keepends=True):
+                    if len(sample) < _CONTEXT_BYTES or not _is_plain(line):
+                        # A very long line may be plain for more than chardet reads of it.
+                        plain_start = len(line) - len(line.lstrip(_ASCII))
+                        sample += line[max(0, plain_start - 4096) :]
+        return bytes(sample)
 
-    def _check_legacy(self, encoding: str, confidence: float, sample: bytes) -> None:
-        """Any bytes pass for a legacy encoding, and so would UTF-8 with one stray byte in it."""
-        if self.given_encoding:
-            if self._has_utf8():
-                self._warn(f"{self} holds UTF-8 text, which --encoding {encoding} garbles.")
-        elif self._has_utf8():
-            raise InputError(
-                f"{self}, line {self._first_bad_line('utf-8')}: these bytes are not text in UTF-8, "
-                f"but other parts of the file are. Mend that line, or {_NAME_IT}."
-            )
-        elif encoding != "cp1252" and confidence < _LEAST_CONFIDENCE:
-            raise InputError(
-                f"{self}, line {self._first_bad_line('utf-8')}: these bytes are not text in UTF-8, "
-                f"and too few to tell whether they are {encoding}. Mend that line, or {_NAME_IT}."
-            )
-        else:
-            example = re.search(r".{0,15}[^\0-\x7f].{0,25}", sample.decode(encoding, "replace"))
+    def _say_how_it_is_read(self, found: str, sample: bytes) -> None:
+        if given := self.given_encoding:
+            if found.startswith("utf-8") and not given.startswith("utf"):
+                self._warn(f"{self} holds UTF-8 text, which --encoding {given} garbles.")
+        elif not found.startswith("utf"):
+            # A passage could show an annotator's name, and warnings appear in the report.
+            counts = Counter(re.findall(r"[^\0-\x7f]", sample.decode(found, "replace")))
+            commonest = " ".join(sorted(character for character, _ in counts.most_common(10)))
+            name = re.sub(r"^cp(125\d)$", r"Windows-\1", found)
             self._warn(
-                f"{self} is not UTF-8, and was read as {encoding.replace('cp1252', 'Windows-1252')}"
-                f". If {quoted(example[0] if example else '')} looks garbled, {_NAME_IT}."
+                f"{self} is not Unicode, and was read as {name}. If it should not hold the "
+                f"characters {quoted(commonest)}, {_NAME_IT}."
             )
 
-    def _has_utf8(self) -> bool:
-        """In legacy text, chance makes a few characters of UTF-8, but hardly a whole line."""
-        good = bad = 0
-        for line in self._marked_lines("utf-8"):
-            if not line.isascii():
-                if _BAD not in line:
-                    return True
-                bad += line.count(_BAD)
-                good += len(line) - len(line.encode("ascii", "ignore")) - line.count(_BAD)
-        return good >= max(bad, 1)
-
-    def _first_bad_line(self, encoding: str) -> int:
+    def _first_bad_line(self) -> int:
         number = 1
-        with suppress(UnicodeError):  # UTF-16 without its mark fails at once.
-            for line in self._marked_lines(encoding):
+        # UTF-16 without its mark fails at once.
+        with suppress(UnicodeError), self._binary() as stream:
+            file = io.TextIOWrapper(stream, self.encoding, _MARK_BAD)
+            for line in iter(partial(file.readline, MB), ""):
                 if _BAD in line:
                     break
                 number += line.endswith("\n")
         return number
-
-    def _marked_lines(self, encoding: str) -> Iterator[str]:
-        with self._binary() as stream:
-            file = io.TextIOWrapper(stream, encoding, _MARK_BAD)
-            yield from iter(partial(file.readline, MB), "")
 
     @contextmanager
     def _binary(self) -> Iterator[IO[bytes]]:
@@ -247,6 +239,11 @@ def with_encoding(source: Source, encoding: str | None) -> Source | UserFile:
 def too_large(place: str, limit: int, remedy: str = "") -> InputError:
     size = f"{limit // (1024 * MB)} GB" if limit >= 1024 * MB else f"{limit / MB:g} MB"
     return InputError(f"{place}: this is larger than the limit of {size}. {remedy}".strip())
+
+
+def _is_plain(data: bytes) -> bool:
+    """Whether it reads alike in UTF-8 and every legacy encoding. UTF-16 is full of zero bytes."""
+    return data.isascii() and data.count(0) < len(data) / 8
 
 
 def _codec(name: str) -> str:

@@ -12,6 +12,7 @@ from judgekit.errors import InputError, listed, quoted
 from judgekit.readers import values
 from judgekit.readers.cells import as_key, as_text
 from judgekit.readers.nested import holds_an_object, path_to_text
+from judgekit.readers.ratings import check_guessed_raters, parse_ratings
 from judgekit.readers.schema import plain_name
 from judgekit.readers.table import RawTable
 from judgekit.records import ALL, COMPRESSED, MAX_METHODS
@@ -103,10 +104,13 @@ def _words_in(text: str) -> int:
 
 
 def parse_human(table: RawTable, words: Mapping[str, float]) -> pd.DataFrame:
+    annotators = values.parse_names(table, "annotator")
+    labels = parse_ratings(table, annotators, words)
+    check_guessed_raters(table, annotators, labels)
     return pd.DataFrame(
         {
-            "annotator": values.parse_names(table, "annotator"),
-            "label": values.parse_labels(table, "label", words),
+            "annotator": annotators,
+            "label": labels,
             "kind": values.parse_choice(table, "kind", ("human", "model")),
             "role": values.parse_choice(table, "role", ("annotator", "adjudicator", "recheck")),
             "is_tune": _is_tune(table),

@@ -14,7 +14,7 @@ _LONGEST_NAME = 1000  # Rows of text are tried as headers too.
 _OTHER_NAMES = {
     "id": "uid uuid outputid",
     "question_id": "uniqueid sampleid exampleid customid problemid qid item idx index",
-    "method": "system press compression condition variant generator",
+    "method": "system press compression condition variant generator model modelname llm",
     "question": "problem query userinput prompt input instruction",
     "output": "response completion modeloutput generation generatedtext prediction pred reply text",
     "reference_answer": "gtanswer groundtruthanswer groundtruth goldanswer gold reference target "
@@ -36,6 +36,7 @@ class Schema:
     # From our name for a column to the user's.
     renames: Mapping[str, str] = field(default_factory=dict)
     rater: str | None = None
+    rater_columns: Collection[str] = ()  # Those that the user named, in a table of wide form.
     has_key: ClassVar[bool] = True
     needs_a_text: ClassVar[bool] = True
 
@@ -50,14 +51,17 @@ class Schema:
 
     @property
     def perfect_fit(self) -> int:
-        return len(self.needed)
+        return 1 + len(self.rater_columns) if self.rater_columns else len(self.needed)
 
     def matches(self, header: Sequence[object]) -> dict[str, list[int]]:
         """The positions in `header` that could hold each of our columns."""
         spelled = [plain_name(cell) for cell in header]
         taken = {plain_name(theirs) for theirs in self.renames.values()}
+        taken.update(map(plain_name, self.rater_columns))
         found = {}
         for column in self.columns:
+            if self.rater_columns and column not in _BESIDE_RATERS:
+                continue
             wanted = plain_name(self.renames.get(column, column))
             if column in self.renames and wanted not in spelled:
                 wanted = plain_name(column)
@@ -69,13 +73,17 @@ class Schema:
 
     def fit(self, header: Sequence[object]) -> int:
         """How many needed columns a row names, which tells a header from a title."""
-        return len(self.matches(header).keys() & set(self.needed))
+        named = set(map(plain_name, self.rater_columns))
+        raters = named.intersection(map(plain_name, header)) if named else ()
+        return len(self.matches(header).keys() & set(self.needed)) + len(raters)
 
     def locate(self, header: Sequence[object], where: str) -> dict[str, int]:
         """The one position of each column that is present."""
         found = self.matches(header)
         names = [str(cell) for cell in header if cell not in (None, "")]
         raters = self._raters(header, found)
+        if self.rater_columns and "id" in found:
+            raters = self._named_raters(header, where)
         # Scores may take the place of a judge's labels.
         present = {*found, "label"} if self.table == "verdicts" and "score" in found else found
         for column in () if raters else self.needed:
@@ -118,6 +126,19 @@ class Schema:
                 del free[plain_name(others[0])]
         return f" This would probably do: {' '.join(flags)}" if flags else ""
 
+    def _named_raters(self, header: Sequence[object], where: str) -> dict[str, int]:
+        spelled = [plain_name(cell) for cell in header]
+        for name in self.rater_columns:
+            if (count := spelled.count(plain_name(name))) != 1:
+                names = [str(cell) for cell in header if cell not in (None, "")]
+                hint = "" if count else did_you_mean(name, names)
+                raise InputError(
+                    f"{where}: {count or 'no'} columns are named {quoted(name)}, and one should "
+                    f"hold that {self.rater}'s labels. Found {listed(names)}.{hint}"
+                )
+        positions = [spelled.index(plain_name(name)) for name in self.rater_columns]
+        return {f"{WIDE}{at}": at for at in positions}
+
     def _raters(self, header: Sequence[object], found: Mapping[str, list[int]]) -> dict[str, int]:
         """The columns of labels, if the table is in wide form."""
         if not self.rater or "id" not in found or found.keys() - _BESIDE_RATERS:
@@ -141,8 +162,11 @@ def plain_name(header: object) -> str:
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", str(header)[:_LONGEST_NAME]).casefold()
 
 
-def schemas_with(columns: Mapping[str, str]) -> dict[str, Schema]:
-    """Apply `{"id": "uid"}` to every table, and `{"human.label": "grade"}` to one."""
+def schemas_with(columns: Mapping[str, str], **rater_columns: Collection[str]) -> dict[str, Schema]:
+    """Apply `{"id": "uid"}` to every table, and `{"human.label": "grade"}` to one.
+
+    The keywords name the raters of a wide table, as in `human=["anna", "ben"]`.
+    """
     known = [key for schema in SCHEMAS for key in _keys_of(schema)]
     for key in columns:
         if key not in known:
@@ -153,7 +177,8 @@ def schemas_with(columns: Mapping[str, str]) -> dict[str, Schema]:
     found = {}
     for schema in SCHEMAS:
         renames = {ours: columns[key] for key, ours in _keys_of(schema).items() if key in columns}
-        found[schema.table] = replace(schema, renames=renames)
+        raters = tuple(dict.fromkeys(rater_columns.get(schema.table, ())))
+        found[schema.table] = replace(schema, renames=renames, rater_columns=raters)
     return found
 
 

@@ -1,10 +1,10 @@
 """Open a DataFrame, or a file of any supported format."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from judgekit.errors import InputError, listed, quoted, warn
@@ -68,13 +68,16 @@ def stream_table(source: TableLike, schema: Schema) -> Iterator[RawTable]:
     """The table's known columns in long form, without empty rows, in one or more chunks."""
     if isinstance(source, pd.DataFrame):
         name = f"The {schema.table} table"
-        yield _tidied(from_frame(_with_named_index(source), name, schema, "row"), schema)
+        table = from_frame(_with_named_index(source), name, schema, "row")
+        _say_who_the_raters_are(table, schema)
+        yield _tidied(table, schema)
     elif isinstance(source, str | os.PathLike):
         file = UserFile.of(source)
         try:
             for number, chunk in enumerate(_read_file(file, schema)):
                 if number == 0:
                     chunk.warnings += file.warnings
+                    _say_who_the_raters_are(chunk, schema)
                 yield _tidied(chunk, schema)
         except MemoryError:
             raise InputError(f"Reading {file} passed this machine's limit of memory.") from None
@@ -84,11 +87,16 @@ def stream_table(source: TableLike, schema: Schema) -> Iterator[RawTable]:
         )
 
 
+def _say_who_the_raters_are(table: RawTable, schema: Schema) -> None:
+    """In the terminal alone: a warning would also put the annotators' names into the report."""
+    names = [header for column, header in table.headers.items() if column.startswith(WIDE)]
+    if names and not schema.rater_columns:
+        print(f"{table.source}: taking {listed(names, 100)} for {schema.rater}s.", file=sys.stderr)
+
+
 def _tidied(table: RawTable, schema: Schema) -> RawTable:
-    if not schema.has_key and "id" not in table.frame:
-        return table.part(np.any([as_key(table.frame[x]) != "" for x in table.frame], axis=0))
-    if not schema.has_key and schema.key != "id":
-        return table
+    if not schema.has_key and ("id" not in table.frame or schema.key != "id"):
+        return table.part(table.has_any(table.frame))
     table.frame = table.frame.assign(**{schema.key: as_key(table.frame[schema.key])})
     no_id = (table.frame[schema.key] == "").to_numpy()
     if no_id.any():
@@ -99,15 +107,16 @@ def _tidied(table: RawTable, schema: Schema) -> RawTable:
         table.frame = table.frame[~empty]
     raters = [column for column in table.frame if column.startswith(WIDE)]
     if raters and schema.rater:
-        shared = table.frame.drop(columns=raters)
-        long = pd.concat(
-            shared.assign(
-                **{schema.rater: table.headers[column]}, label=as_key(table.frame[column])
-            )
-            for column in raters
-        )
-        # An empty cell only means that this rater was not asked.
-        table.frame, table.wide_by = long[long["label"] != ""], schema.rater
+        shared, parts = table.frame.drop(columns=raters), []
+        for column in raters:
+            labels = as_key(table.frame[column]).array
+            own = shared.assign(**{schema.rater: table.headers[column]}, label=labels)
+            parts.append(own[labels != ""])  # An empty cell means that this rater was not asked.
+        table.frame = pd.concat(parts)
+        if schema.rater_columns:
+            table.named_by = schema.rater
+        else:
+            table.wide_by = schema.rater
         table.headers |= {schema.rater: schema.rater, "label": "label"}
     return table
 
@@ -130,7 +139,6 @@ def _read_file(file: UserFile, schema: Schema) -> Iterator[RawTable]:
         return read_workbook(file, schema)
     if start == PARQUET_MARK:
         return read_parquet(file, schema)
-    opening = "".join(file.start_of_text(4096).split())
-    if opening.startswith(('{"', "[{")) or file.suffix in (".json", ".jsonl", ".ndjson"):
+    if file.is_json:
         return read_json(file, schema)
     return read_delimited(file, schema)

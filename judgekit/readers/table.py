@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from judgekit.errors import InputError, quoted
-from judgekit.readers.cells import as_text
+from judgekit.readers.cells import as_key, as_text
 from judgekit.readers.nested import with_paths
 from judgekit.readers.schema import Schema, plain_name
 
@@ -29,12 +29,17 @@ class RawTable:
     headers: dict[str, str]
     row_word: str = "row"
     warnings: list[str] = field(default_factory=list)
-    wide_by: str | None = None  # The column that holds the headers of a table in wide form.
+    wide_by: str | None = None  # The column that holds a wide table's headers, if we chose them.
     named_by: str | None = None  # The same, where the user named the columns of labels.
+    unscored: set[str] = field(default_factory=set)  # Judges whose scores were left out.
     label_words: set[str] = field(default_factory=set)  # Those that its labels were given in.
 
     def part(self, rows: np.ndarray) -> "RawTable":
         return self if rows.all() else replace(self, frame=self.frame[rows])
+
+    def has_any(self, columns: Iterable[str]) -> np.ndarray:
+        """For each row, whether any of these columns is filled in."""
+        return np.any([as_key(self.frame[name]) != "" for name in columns], axis=0)
 
     def place(self, position: int) -> str:
         return f"{self.row_word} {self.frame.index[position]}"
@@ -54,6 +59,8 @@ class RawTable:
                 f"there is no {self.wide_by} or label column, so the column {rater} was read as "
                 f"one {self.wide_by}'s labels. But {quoted(value)}"
             )
+            option = "judge" if self.wide_by == "judge" else "human"
+            cause += f" To choose the columns, name each with --{option}-column."
         more = f" ({len(positions):,} rows have this fault.)" if len(positions) > 1 else ""
         raise InputError(f"{self.source}, {self.place(positions[0])}: {subject} {cause}{more}")
 

@@ -14,6 +14,8 @@ BLANKS = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
 LABEL_WORDS = {
     **dict.fromkeys(("1", "true", "t", "yes", "y", "valid", "correct", "supported"), 1.0),
     **dict.fromkeys(("0", "false", "f", "no", "n", "invalid", "incorrect", "unsupported"), 0.0),
+    **dict.fromkeys(("pass", "passed"), 1.0),
+    **dict.fromkeys(("fail", "failed"), 0.0),
     **dict.fromkeys((*BLANKS, "blank", "skip", "skipped", "cannot tell", "can't tell"), np.nan),
 }
 # Not a raw string: Arrow, which matches it, knows no \u escapes.
@@ -21,26 +23,27 @@ _GROUPED_DIGITS = "[1-9][0-9]{0,2}(?:[, \t\xa0\u2009\u202f'\u2019][0-9]{3})+(?:[
 
 
 def label_words(extra: Mapping[str, object]) -> dict[str, float]:
-    """The built-in label words, with the user's laid over them."""
-    words = dict(LABEL_WORDS)
+    """The user's own label words, each with its value. They take precedence over ours."""
+    words = {}
     for word, meaning in extra.items():
-        if _plain_word(meaning) not in LABEL_WORDS:
+        if plain_word(meaning) not in LABEL_WORDS:
             raise InputError(
                 f"The label {quoted(word)} cannot mean {quoted(meaning)}. "
                 "It can mean valid (1), invalid (0) or blank."
             )
-        words[_plain_word(word)] = LABEL_WORDS[_plain_word(meaning)]
+        words[plain_word(word)] = LABEL_WORDS[plain_word(meaning)]
     return words
 
 
 def unused_labels(given: Mapping[str, object], seen: Collection[str]) -> list[str]:
     """A warning if no word was of use. That only some occur in one file is usual."""
-    if not given or any(_plain_word(word) in seen for word in given):
+    if not given or any(plain_word(word) in seen for word in given):
         return []
     return [f"--label has no effect: no label is given as {listed(given)}."]
 
 
-def _plain_word(word: object) -> str:
+def plain_word(word: object) -> str:
+    """A label without its letter case, and a whole number without its decimals."""
     text = re.sub(r"(?<=[a-z])[_\-\s]+(?=[a-z])", " ", str(word).strip().casefold())
     return re.sub(r"(?<=\d)([.,]0+)?(e\+?0+)?$", "", text).replace("\u2019", "'")
 
@@ -49,15 +52,15 @@ def parse_labels(
     table: RawTable, column: str, words: Mapping[str, float], cause: str | None = None
 ) -> np.ndarray:
     codes, texts = distinct_text(table.frame[column])
-    plain = [_plain_word(text) for text in texts]
+    plain, words = [plain_word(text) for text in texts], {**LABEL_WORDS, **words}
     table.label_words.update(plain)
     table.refuse(
         np.array([word not in words for word in plain], dtype=bool)[codes],
         column,
         cause
         or "is not a known label. Use 1/0, true/false, yes/no, valid/invalid, correct/incorrect, "
-        "supported/unsupported or a blank, or say what it means with --label WORD=valid, "
-        "WORD=invalid or WORD=blank (in Python, labels=).",
+        "supported/unsupported, pass/fail or a blank, or say what it means with --label "
+        "WORD=valid, WORD=invalid or WORD=blank (in Python, labels=).",
     )
     return np.array([words[word] for word in plain], dtype=float)[codes]
 
@@ -125,7 +128,8 @@ def is_score(table: RawTable, column: str, words: Mapping[str, float]) -> np.nda
     codes, texts = distinct_text(table.frame[column])
     is_number = texts.str.fullmatch("[-+\N{MINUS SIGN}]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+| ?%)?")
     found = np.array(is_number)
-    found[found] = [_plain_word(text) not in words for text in texts[found]]
+    known = {*LABEL_WORDS, *words}
+    found[found] = [plain_word(text) not in known for text in texts[found]]
     return found[codes]
 
 

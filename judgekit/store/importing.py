@@ -1,6 +1,8 @@
 """Bring staged rows into the study. These run inside the caller's write transaction."""
 
 import json
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from judgekit.columns import MEASURE_COLUMNS, PLACE_COLUMNS, TEXT_COLUMNS
@@ -35,6 +37,31 @@ def verdict_stage(db: Database) -> Stage:
     )
 
 
+def drop_staged_scores(stage: Stage, judges: Iterable[str]) -> None:
+    sql = f"UPDATE {stage.name} SET score = NULL WHERE cut IS NULL AND judge IN "
+    if names := list(judges):
+        stage.db.execute(f"{sql} (SELECT value FROM json_each(?))", [json.dumps(names)])
+
+
+def ungrade_if_mostly(stage: Stage, is_long_text: Callable[[str], bool]) -> bool:
+    """Take back our grades of the staged outputs, if most were by containment of a long text.
+
+    The few short references go too: an audit of their right answers alone would mislead.
+    """
+    stage.db.create_function("is_long_text", 1, lru_cache(maxsize=4096)(is_long_text))
+    ours = "WHERE answer_outcome IS NOT NULL"
+    sql = (
+        f"SELECT avg(iif(grader = 'contains', is_long_text(reference_answer), 0)) FROM {stage.name}"
+    )
+    if (value(stage.db, f"{sql} {ours}") or 0) <= 0.5:
+        return False
+    stage.db.execute(
+        f"""UPDATE {stage.name} SET answer_correct = NULL, answer_outcome = NULL, grader = NULL,
+            final_answer = NULL, answer_rule = NULL, answer_f1 = NULL {ours}"""
+    )
+    return True
+
+
 def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
     db, pairs = stage.db, f"FROM {stage.name} s JOIN whole_outputs old USING (id) WHERE true"
     keep_overrides(stage)
@@ -44,12 +71,14 @@ def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
             "To overwrite it pass --replace (in Python, replace=True). Verdicts and labels on a "
             "text that changes are then set aside."
         )
-        stage.refuse_difference(pairs, _STORED, remedy)
+        stage.refuse_difference(f"{pairs} AND NOT {stage.corrects}", _STORED, remedy)
     was_in_a_draw = "old.key IN (SELECT output FROM frame)"
     moved = stage.first("0", f"{pairs} AND s.method <> old.method AND {was_in_a_draw}")
     stage.refuse(moved, "was in a draw under another method. Give it a new id.")
     rewritten = f"SELECT old.key {pairs} AND s.text_hash <> old.text_hash"
     views = ("current_verdicts", "current_labels")
+    if stage.corrects != "false":
+        _carry_over_ratings(stage)
     outdated = sum(count_rows(db, f"FROM {view} WHERE output IN ({rewritten})") for view in views)
     shared_texts.store_all(db, stage.name)
     # The SQL for each column of `outputs`, from a staged row.
@@ -71,6 +100,17 @@ def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
         shared_texts.forget_unused(db)
     _check_outputs_fit_together(db, stage.source)
     return Merged(added, changed + filled, outdated)
+
+
+def _carry_over_ratings(stage: Stage) -> None:
+    """Raters elsewhere read the true text. Only the study's own saw the garbled one."""
+    for table, is_imported in (("verdicts", "t.import IS NOT NULL"), ("labels", "t.item IS NULL")):
+        stage.db.execute(
+            f"""UPDATE OR IGNORE {table} AS t SET text_hash = s.text_hash
+            FROM {stage.name} s JOIN whole_outputs old USING (id)
+            WHERE (t.output, t.text_hash) = (old.key, old.text_hash)
+                AND {is_imported} AND {stage.corrects}"""
+        )
 
 
 def _fill_measures(stage: Stage) -> int:
@@ -166,7 +206,7 @@ def check_targets(stage: Stage, table: str, replace: bool) -> None:
 def _check_limit(source: str, found: int, limit: int, noun: str) -> None:
     if found > limit:
         raise InputError(
-            f"{source}: the study would have {found:,} {noun}, and the limit is {limit}."
+            f"{source}: the study would have {found:,} {noun}, and the limit is {limit:,}."
         )
 
 

@@ -40,6 +40,11 @@ def methods_of(db: Database, keys: list[int]) -> list[str]:
     return column(db, sql, json.dumps(keys))
 
 
+def methods_without_a_right_answer(db: Database) -> list[str]:
+    """None in a study that is not graded, since all its outputs are audited."""
+    return column(db, f"SELECT method FROM outputs GROUP BY method HAVING total({AUDITED}) = 0")
+
+
 def hash_of_text(db: Database, id: str) -> str | None:
     return value(db, "SELECT text_hash FROM outputs WHERE id = ?", id)
 

@@ -20,6 +20,8 @@ class Stage:
     passing: tuple[str, ...] = ()  # Columns that are needed on the way, and are not stored.
     source: str = ""
     row_word: str = "row"
+    # SQL: the stored row `old` is the staged row `s`, as it was read in another encoding.
+    corrects: str = "false"
 
     def __post_init__(self) -> None:
         self.columns = (*self.keys, *self.compared, *self.derived, *self.passing)

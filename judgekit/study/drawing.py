@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from judgekit.errors import warn
+from judgekit.readers.inputs import methods_left_out
 from judgekit.records import Inputs, Settings
 from judgekit.sampling import candidates_of, next_wave
 from judgekit.store import sampling, tables
@@ -10,6 +12,7 @@ from judgekit.store.database import Database
 
 def draw_wave(db: Database, inputs: Inputs, settings: Settings, n: int) -> pd.DataFrame:
     """Runs inside a write transaction."""
+    warn(methods_left_out(inputs))
     row_of = pd.Index(inputs.outputs["id"]).get_indexer
     frame = sampling.frame(db)
     frame = frame.set_axis(row_of(frame["id"])).sort_index()

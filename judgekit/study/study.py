@@ -205,6 +205,7 @@ class Study:
         cuts: Mapping[str, float] | None = None,
         replace: bool = False,
         encoding: str | None = None,
+        judge_columns: Collection[str] = (),
     ) -> Imported:
         """Add verdicts, in long form or with a column for each judge.
 
@@ -212,11 +213,13 @@ class Study:
             source, columns, labels, replace, encoding: As in `import_outputs`.
             invert: Judges whose 1 means invalid.
             cuts: By judge that gives scores, the least that is valid.
+            judge_columns: The judges' columns in a wide table. Its other columns are ignored.
 
         Returns:
             The same counts.
         """
         options = Options(columns or {}, labels or {}, replace, invert=names_of(invert), cuts=cuts)
+        options = options._replace(rater_columns=names_of(judge_columns))
         with Context(self.folder).open() as db:
             return tables.import_verdicts(db, with_encoding(source, encoding), options)
 
@@ -230,6 +233,7 @@ class Study:
         annotator: str | None = None,
         kind: str | None = None,
         encoding: str | None = None,
+        human_columns: Collection[str] = (),
     ) -> Imported:
         """Add labels from a table (long or wide), a sheet, or an export of Label Studio.
 
@@ -237,12 +241,14 @@ class Study:
             source, columns, labels, encoding: As in `import_outputs`.
             replace: Accept labels that were also given to an earlier text.
             annotator, kind: For the rows that have none. The kind is `human` or `model`.
+            human_columns: The annotators' columns in a wide table. Its other columns are ignored.
 
         Returns:
             The same counts.
         """
         constants = _given(annotator=annotator, kind=kind)
         options = Options(columns or {}, labels or {}, replace, constants)
+        options = options._replace(rater_columns=names_of(human_columns))
         with Context(self.folder).open() as db:
             return label_files.import_labels(db, with_encoding(source, encoding), options)
 

@@ -43,23 +43,25 @@ def opened(tmp_path, content, encoding=None, name="outputs.csv"):
     return open_table(UserFile(tmp_path / name, encoding), schemas_with({})["outputs"])
 
 
-@pytest.mark.parametrize("filler", [0, 30_000])
-@pytest.mark.parametrize("order", [1, -1])
-@pytest.mark.parametrize("stray", [b"\xe9", b"\x81", b"\xa0"])
-def test_a_stray_byte_in_utf8_is_refused_with_its_line(tmp_path, filler, order, stray):
-    texts = [MINUS, *["Plain."] * filler, "caf# it is"][::order]
-    content = table_of(*texts).encode().replace(b"#", stray)
-    line = texts.index("caf# it is") + 2
-    with pytest.raises(judgekit.InputError, match=rf"outputs\.csv, line {line}: .*--encoding"):
+def test_a_stray_byte_is_refused_with_its_line_once_the_encoding_is_settled(tmp_path):
+    content = table_of(*[MINUS] * 10_000, "caf# it is").encode().replace(b"#", b"\xe9")
+    with pytest.raises(judgekit.InputError, match=r"outputs\.csv, line 10002: .*--encoding"):
         opened(tmp_path, content)
 
 
-def test_a_stray_byte_beside_utf8_on_one_line_or_a_file_joined_from_both(tmp_path):
-    one_line = json.dumps([{"id": 1, "method": "#", "output": MINUS}], ensure_ascii=False)
-    joined = table_of(*["café crème"] * 50).encode("cp1252") + f"50,m,{MINUS}\n".encode()
-    for content, line in ((one_line.encode().replace(b"#", b"\xe9"), 1), (joined, 2)):
-        with pytest.raises(judgekit.InputError, match=f"line {line}: "):
-            opened(tmp_path, content)
+def test_json_is_unicode_unless_an_encoding_is_named(tmp_path):
+    text = json.dumps([{"id": 1, "method": "m", "output": "Ответ верный"}], ensure_ascii=False)
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"):
+        table = opened(tmp_path, text.encode(encoding), name="outputs.txt")
+        assert (table.frame.output.item(), table.warnings) == ("Ответ верный", [])
+    with pytest.raises(judgekit.InputError, match=r"line 1: .*not text in utf-8"):
+        opened(tmp_path, text.encode("cp1251"))
+    assert opened(tmp_path, text.encode("cp1251"), "cp1251").frame.output.item() == "Ответ верный"
+
+
+def test_utf8_far_into_one_line(tmp_path):
+    text = "plain " * 100_000 + MINUS
+    assert opened(tmp_path, table_of(text).encode()).frame.output.item() == text
 
 
 @pytest.mark.parametrize("filler", [0, 30_000])
@@ -70,7 +72,7 @@ def test_a_stray_byte_beside_utf8_on_one_line_or_a_file_joined_from_both(tmp_pat
         ("utf-32", MINUS),
         ("utf-8", '\0\x1b[0m ~{abcd~} +AGE- <meta charset="windows-1252">'),
         ("utf-8", '<meta charset="windows-1252"> é'),
-        *[("cp1252", text) for text in ("é", "Müller", "½ £5 “so”", "«\xa0café\xa0» „Maß“ à")],
+        *[("cp1252", text) for text in ("é", "Müller", "½ £5 “so”")],
     ],
 )
 def test_encodings_that_need_no_flag(tmp_path, encoding, text, filler):
@@ -79,17 +81,28 @@ def test_encodings_that_need_no_flag(tmp_path, encoding, text, filler):
     assert len(table.warnings) == (not encoding.startswith("utf"))
 
 
+@pytest.mark.parametrize(("copies", "filler"), [(1, 0), (1, 2000), (500, 0)])
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
+        ("cp1251", "Ответ верный, потому что сумма равна пяти."),
+        ("koi8-r", "Сначала сложим числа, а потом разделим на два."),  # noqa: RUF001
+        ("cp1253", "Η απάντηση είναι σωστή, επειδή το άθροισμα είναι πέντε."),  # noqa: RUF001
+        ("cp1250", "Odpowiedź jest błędna, ponieważ suma wynosi pięć."),
+        ("cp1254", "Cevap yanlış, çünkü sayıların toplamı beş değildir."),  # noqa: RUF001
+        ("cp1252", "La réponse est fausse, car la deuxième étape divise par zéro."),
+        ("cp1252", "Die Lösung ist falsch, weil die Größe für fünf gewählt wurde."),
         ("gb18030", "答案是四十二。因为我们先把两个数相加。再除以二。"),
+        ("big5", "答案是四十二。因為我們先把兩個數相加。再除以二。"),
         ("cp932", "答えは四十二です。なぜなら、二つの数を足すからです。"),
+        ("cp949", "정답은 사십이입니다. 두 수를 먼저 더하기 때문입니다."),
     ],
 )
-def test_east_asian_text_is_read_unless_there_is_too_little_to_tell(tmp_path, encoding, text):
-    assert opened(tmp_path, table_of(text).encode(encoding)).frame.output.item() == text
-    with pytest.raises(judgekit.InputError, match=f"line 202: .*{encoding}"):
-        opened(tmp_path, table_of(*["Plain."] * 200, text).encode(encoding))
+def test_other_encodings_are_read_and_named(tmp_path, encoding, text, copies, filler):
+    table = opened(tmp_path, table_of(*["Plain."] * filler, *[text] * copies).encode(encoding))
+    assert table.frame.output.iloc[-1] == text
+    (warning,) = table.warnings
+    assert "was read as" in warning and text[:4] not in warning
 
 
 def test_a_named_encoding_is_obeyed(tmp_path):

@@ -12,12 +12,16 @@ from judgekit.degeneracy import degeneracy
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.grading import GRADERS, Grade, grade
 from judgekit.grading.final import names_an_answer
+from judgekit.grading.references import groups_of
+from judgekit.grading.text import tokens
 from judgekit.hashing import digest
 from judgekit.readers.measures import parse_measures
 from judgekit.readers.table import RawTable
 from judgekit.thinking import Own, parts_of
 
 CountTokens = Callable[[list[str]], list[int]]
+
+_MOST_WORDS_OF_AN_ANSWER = 12
 
 
 def check_grader(grader: str) -> None:
@@ -26,6 +30,16 @@ def check_grader(grader: str) -> None:
             f"There is no grader {quoted(grader)}.{did_you_mean(grader, choices)} "
             f"Use one of {listed(choices)}."
         )
+
+
+def is_long_text(reference: str) -> bool:
+    """Whether it is prose, which a right answer would not repeat word for word.
+
+    >>> is_long_text("Paris"), is_long_text("Yes, you can visit it. " * 3)
+    (False, True)
+    """
+    shortest = [min(len(tokens(one)) for one in group) for group in groups_of(reference)]
+    return max(shortest) > _MOST_WORDS_OF_AN_ANSWER
 
 
 def token_counter(name: str) -> CountTokens:

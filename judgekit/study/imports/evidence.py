@@ -7,10 +7,10 @@ from judgekit.readers import TableLike, parsing
 from judgekit.readers.evidence import parse_evidence
 from judgekit.readers.schema import schemas_with
 from judgekit.readers.sources import open_table
-from judgekit.store import evidence
+from judgekit.store import evidence, misreadings
 from judgekit.store.database import record_import, transaction
 from judgekit.study.context import Context
-from judgekit.study.imports.tables import Imported, fingerprint
+from judgekit.study.imports.tables import Imported, correction_for, fingerprint
 
 
 def import_evidence(
@@ -22,7 +22,11 @@ def import_evidence(
     warn([*table.warnings, *parsing.unused_mappings(columns, [name])])
     record = fingerprint(source)
     with study.open() as db, transaction(db, write=True):
+        respelled = 0
+        if correction := correction_for(db, name, source, record, overwrite):
+            respelled = misreadings.correct_evidence(db, name, rows, correction)
         added, changed, unchanged = evidence.merge(db, name, rows, table.source, overwrite)
-        if added or changed:
+        respelled = min(respelled, unchanged)
+        if added or changed or respelled:
             record_import(db, name, *record)
-    return Imported(added, changed, unchanged, 0, 0)
+    return Imported(added, changed + respelled, unchanged - respelled, 0, 0)

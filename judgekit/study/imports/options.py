@@ -17,3 +17,4 @@ class Options(NamedTuple):
     filter: str | None = None
     grader: str | None = None  # By default the study's, as is the tokenizer.
     tokenizer: str | None = None
+    rater_columns: Collection[str] = ()  # Of a wide table.

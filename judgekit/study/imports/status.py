@@ -6,9 +6,11 @@ import pandas as pd
 
 from judgekit.calibration.tables.outputs import guess_warnings
 from judgekit.errors import did_you_mean, quoted
+from judgekit.readers.inputs import no_right_answers
 from judgekit.report.blocks import Section
 from judgekit.report.wording import plural
 from judgekit.store.database import Database, transaction
+from judgekit.store.outputs import kinds, methods_without_a_right_answer
 from judgekit.store.status import count_outdated, counts
 from judgekit.store.tables import length_unit
 from judgekit.study.context import Context
@@ -25,6 +27,7 @@ def status_part(study: Context, db: Database) -> StatusPart:
             f"No output has the baseline {quoted(baseline)} as its method."
             f"{did_you_mean(baseline, methods)} Import it, or change it in study.toml."
         )
+    notes += left_out_notes(baseline, db)
     if late := count_late(tables):
         notes.append(f"{late:,} outputs came after the last draw. No label speaks for them yet.")
     for noun, n in outdated.items():
@@ -35,6 +38,18 @@ def status_part(study: Context, db: Database) -> StatusPart:
     notes += guess_warnings(pd.Series(guessed), pd.Series(sizes)) if guessed else []
     is_due = baseline not in methods or len(methods) < 2
     return StatusPart(tables, notes, "judgekit import outputs FILE" if is_due else None)
+
+
+def left_out_notes(baseline: str, db: Database) -> list[str]:
+    """What would keep systems that the user means to compare out of the audit."""
+    notes = no_right_answers(methods_without_a_right_answer(db))
+    present = kinds(db)
+    if baseline in {kind.model for kind in present} - {kind.method for kind in present}:
+        notes.append(
+            f"The baseline {quoted(baseline)} is a model, and is no method. To compare the models, "
+            "import the outputs into a new study with --column method=model."
+        )
+    return notes
 
 
 def report_sections(study: Context, db: Database) -> list[Section]:

@@ -9,20 +9,22 @@ import pandas as pd
 from judgekit.degeneracy import opened_in_the_prompt
 from judgekit.errors import InputError, did_you_mean, quoted, warn
 from judgekit.readers import TableLike, parsing
+from judgekit.readers.opening import UserFile
 from judgekit.readers.question_ids import doubts_about_ids
 from judgekit.readers.schema import schemas_with
 from judgekit.readers.shards import is_shard_file
 from judgekit.readers.sources import stream_table
 from judgekit.readers.table import RawTable
 from judgekit.readers.values import label_words, unused_labels
-from judgekit.readers.verdicts import parse_verdicts
-from judgekit.store import grades, importing
+from judgekit.readers.verdicts import as_spelled, parse_verdicts
+from judgekit.store import grades, importing, misreadings
 from judgekit.store.database import Database, record_import, transaction, undo
 from judgekit.store.staging import Stage
 from judgekit.study.context import Context
 from judgekit.study.imports.chunks import output_chunks
-from judgekit.study.imports.enriching import check_grader, enriched, token_counter
+from judgekit.study.imports.enriching import check_grader, enriched, is_long_text, token_counter
 from judgekit.study.imports.options import Options
+from judgekit.study.imports.status import left_out_notes
 from judgekit.study.imports.understood import understood
 from judgekit.study.regrading import regrade
 from judgekit.writing import sha256
@@ -79,6 +81,7 @@ def import_outputs(
         warn(["--tokenizer has no effect: no output has a text to count."])
     if options.cuts and verdicts.is_empty:
         warn(["--cut has no effect: no score came with these outputs."])
+    is_prose = grader == "auto" and importing.ungrade_if_mostly(outputs, is_long_text)
     states = grades.staged_thoughts(outputs)
     opened = {None: opened_in_the_prompt(states), True: set(states), False: set()}[options.opened]
     if options.opened is None:
@@ -94,26 +97,31 @@ def import_outputs(
     done = ImportedOutputs(
         *commit(db, "outputs", source, options._replace(tokenizer=tokenizer), stages)
     )
-    done.understood = understood(grades.staged_counts(outputs), unfinished if opened else None)
+    counts = grades.staged_counts(outputs)
+    done.understood = understood(counts, unfinished if opened else None, is_prose)
+    done.understood += left_out_notes(study.settings().baseline, db)
     return done
 
 
 def import_verdicts(db: Database, source: TableLike, options: Options) -> Imported:
     words, judges, stage = label_words(options.labels), set[str](), importing.verdict_stage(db)
-    seen = set[str]()
-    for table in stream_table(source, schemas_with(options.columns)["verdicts"]):
+    seen, unscored = set[str](), set[str]()
+    schema = schemas_with(options.columns, verdicts=options.rater_columns)["verdicts"]
+    for table in stream_table(source, schema):
         parsing.check_mappings_used(options.columns, {"verdicts": table})
         rows = parse_verdicts(table, words, options.invert, options.cuts)
         judges.update(rows["judge"].cat.categories)
         stage_rows(stage, table, rows)
         seen |= table.label_words
+        unscored |= table.unscored
+    importing.drop_staged_scores(stage, unscored)
     warn(parsing.unused_mappings(options.columns, ["verdicts"]))
     warn(unused_labels(options.labels, seen))
-    for name in {*options.invert, *(options.cuts or ())} - judges:
-        raise InputError(
-            f"{stage.source} has no judge {quoted(name)} to "
-            f"{'invert' if name in options.invert else 'cut'}.{did_you_mean(name, judges)}"
-        )
+    for verb, names in (("invert", options.invert), ("cut", options.cuts or ())):
+        for name in set(as_spelled(names, judges)) - judges:
+            raise InputError(
+                f"{stage.source} has no judge {quoted(name)} to {verb}.{did_you_mean(name, judges)}"
+            )
     return commit(db, "verdicts", source, options, [(stage, importing.merge_verdicts)])
 
 
@@ -133,15 +141,32 @@ def commit(
         raise InputError(
             f"{'The table' if isinstance(source, pd.DataFrame) else source} has no rows."
         )
-    record = (kind, *fingerprint(source), options.tokenizer and _tokenizer_name(options.tokenizer))
+    file = fingerprint(source)
     with transaction(db, write=True):
-        number = record_import(db, *record)
+        respelled = 0
+        if correction := correction_for(db, kind, source, file, options.replace):
+            respelled = sum(misreadings.correct(stage, correction) for stage, _ in stages)
+        tokenizer = options.tokenizer and _tokenizer_name(options.tokenizer)
+        number = record_import(db, kind, *file, tokenizer)
         merged = [merge(stage, number, options.replace) for stage, merge in stages]
         added, changed, outdated = map(sum, zip(*merged[:own], strict=True))
+        changed = min(max(changed, respelled), total - added)
         from_log = sum(part.added + part.changed for part in merged[own:])
-        if not added + changed + from_log:
+        if not added + changed + from_log + respelled:
             undo(db)  # A repeat leaves no trace, not even in the list of imports.
     return Imported(added, changed, total - added - changed, outdated, from_log)
+
+
+def correction_for(
+    db: Database, kind: str, source: TableLike, file: tuple[str | None, str | None], replace: bool
+) -> misreadings.Correction | None:
+    """For a text file that the study has had before, perhaps in another encoding."""
+    if not (isinstance(source, UserFile) and source.is_text):
+        return None
+    if not misreadings.had_file(db, kind, *file):
+        return None
+    is_asked_for = bool(source.given_encoding) or replace
+    return misreadings.Correction(str(source), source.encoding, is_asked_for)
 
 
 def fingerprint(source: TableLike) -> tuple[str | None, str | None]:

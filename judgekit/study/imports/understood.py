@@ -7,8 +7,11 @@ from judgekit.errors import listed
 from judgekit.report.wording import and_list, plural
 
 
-def understood(methods: list[dict[str, Any]], unfinished: int | None) -> list[str]:
-    """`unfinished` is None unless the prompts are taken to have opened a thought."""
+def understood(methods: list[dict[str, Any]], unfinished: int | None, is_prose: bool) -> list[str]:
+    """`unfinished` is None unless the prompts are taken to have opened a thought.
+
+    `is_prose` says that the reference answers were too long to grade by.
+    """
     total = Counter[str]()
     for row in methods:
         total.update({name: int(n) for name, n in row.items() if isinstance(n, int | float)})
@@ -23,7 +26,13 @@ def understood(methods: list[dict[str, Any]], unfinished: int | None) -> list[st
         if graders:
             shares += f", {total['no_answer'] / graded:.1%} without an answer"
         said.append(f"Graded by {by}: {graded:,}, with {shares}.")
-    else:
+    if is_prose:
+        said.append(
+            "Most reference answers are long texts, which a right answer need not repeat, so they "
+            "were not used for grading. If no output is graded, all are audited. To grade by them "
+            "anyway, pass --grader f1 or --grader contains."
+        )
+    elif not graded:
         said.append(
             "None is graded. That needs a reference_answer or answer_correct (see --column)."
         )

@@ -71,8 +71,8 @@ def _tables(
     def count_known(ids: set[str]) -> int:
         return len(keys_by_id(db, ids)) + len(ids.intersection(items.index))
 
-    schema = LabelFile(**vars(schemas_with(options.columns)["human"]))
-    if "annotator" in options.constants:
+    schema = LabelFile(**vars(schemas_with(options.columns, human=options.rater_columns)["human"]))
+    if "annotator" in options.constants and not options.rater_columns:
         optional = ("annotator", *schema.optional)
         schema = replace(schema, needed=("id", "label"), optional=optional, rater=None)
     chunks = stream_table(source, schema)
