@@ -28,7 +28,7 @@ ZIP_MARK, PARQUET_MARK = b"PK\x03\x04", b"PAR1"
 
 _NAME_IT = "name its encoding with --encoding (in Python or under [[tasks]], encoding=)"
 _SAMPLE_BYTES = 200_000
-_CONTEXT_BYTES = 256  # A few plain lines help chardet with a lone accent.
+_CONTEXT_BYTES = 64  # A few plain lines help chardet with a lone accent.
 _ASCII = bytes(range(1, 128))
 _JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
 # Stands for bytes that do not decode. No text that decodes holds half of a surrogate pair.

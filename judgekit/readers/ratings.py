@@ -153,7 +153,7 @@ def _ask_for_the_raters(
     flags = " ".join(f"--{option}-column {shlex.quote(name)}" for name in likely[:15])
     raise InputError(
         f"{table.source}: there is no {table.wide_by} or label column, so {listed(names)} would "
-        f"each be taken for one {table.wide_by}. But {listed(doubtful)} may be something else: such a "
-        f"column {sign}. Name every {table.wide_by}'s column, as in {flags} (in Python, "
+        f"each be taken for one {table.wide_by}. But {listed(doubtful)} may be something else: "
+        f"such a column {sign}. Name every {table.wide_by}'s column, as in {flags} (in Python, "
         f"{option}_columns=)."
     )

@@ -95,8 +95,8 @@ def _on_the_scale_of_the_cut(
 ) -> np.ndarray:
     """95% is 95 beside a cut of 50, and 0.95 beside one of 0.5. A bare number must fit its cut."""
     score = np.where(is_percent & (cut > 1), np.round(100 * score, 10), score)
-    rows = pd.DataFrame({"score": score, "is_percent": is_percent, "cut": cut})
-    for (name, least), own in rows.groupby([judge, "cut"], observed=True):
+    rows = pd.DataFrame({"judge": judge, "score": score, "is_percent": is_percent, "cut": cut})
+    for (name, least), own in rows.groupby(["judge", "cut"], observed=True):
         bare = own["score"][~own["is_percent"]]
         are_shares = bare.between(0, 1).all() and bare.between(0, 1, "neither").any()
         are_percents = not bare.between(0, 1, "neither").any() and 10 < bare.median() <= 100

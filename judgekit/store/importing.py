@@ -47,6 +47,7 @@ def ungrade_if_mostly(stage: Stage, is_long_text: Callable[[str], bool]) -> bool
     """Take back our grades of the staged outputs, if most were by containment of a long text.
 
     The few short references go too: an audit of their right answers alone would mislead.
+    The token F1 stays, as it is a fair measure of a long answer.
     """
     stage.db.create_function("is_long_text", 1, lru_cache(maxsize=4096)(is_long_text))
     ours = "WHERE answer_outcome IS NOT NULL"
@@ -57,7 +58,7 @@ def ungrade_if_mostly(stage: Stage, is_long_text: Callable[[str], bool]) -> bool
         return False
     stage.db.execute(
         f"""UPDATE {stage.name} SET answer_correct = NULL, answer_outcome = NULL, grader = NULL,
-            final_answer = NULL, answer_rule = NULL, answer_f1 = NULL {ours}"""
+            final_answer = NULL, answer_rule = NULL {ours}"""
     )
     return True
 
