@@ -41,8 +41,12 @@ def methods_of(db: Database, keys: list[int]) -> list[str]:
 
 
 def methods_without_a_right_answer(db: Database) -> list[str]:
-    """None in a study that is not graded, since all its outputs are audited."""
-    return column(db, f"SELECT method FROM outputs GROUP BY method HAVING total({AUDITED}) = 0")
+    """Of a study in which other methods have one, so that an audit would go ahead without these."""
+    return column(
+        db,
+        """SELECT method FROM outputs WHERE EXISTS (SELECT 1 FROM outputs WHERE answer_correct = 1)
+        GROUP BY method HAVING total(answer_correct) = 0""",
+    )
 
 
 def hash_of_text(db: Database, id: str) -> str | None:
