@@ -103,11 +103,11 @@ def test_a_dataframes_row_is_named_by_its_index(tmp_path):
 
 
 def test_limits(tmp_path, monkeypatch):
-    many = pd.DataFrame({"id": range(201), "method": "full_kv", "length": 1})
-    assert "the limit is 100" in refusal(tmp_path, outputs=many.assign(method=many.id))
-    assert "the limit is 200" in refusal(tmp_path, outputs=many.assign(task=many.id))
-    judges = pd.DataFrame({"id": "b", "judge": range(21), "label": 1})
-    assert "the limit is 20" in refusal(tmp_path, verdicts=judges)
+    many = pd.DataFrame({"id": range(2001), "method": "full_kv", "length": 1})
+    assert "the limit is 500" in refusal(tmp_path, outputs=many.assign(method=many.id))
+    assert "the limit is 2,000" in refusal(tmp_path, outputs=many.assign(task=many.id))
+    judges = pd.DataFrame({"id": "b", "judge": range(101), "label": 1})
+    assert "the limit is 100" in refusal(tmp_path, verdicts=judges)
     monkeypatch.setattr(sources, "MAX_FILE_BYTES", 10)
     assert "larger than the limit" in refusal(tmp_path)
 
