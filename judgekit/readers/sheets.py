@@ -1,5 +1,10 @@
-"""Excel workbooks, row by row. Cells that only have a format take no room."""
+"""Excel workbooks, row by row. Cells that only have a format take no room.
 
+openpyxl reads them, because python-calamine gives a blank for an error or a formula that was never
+computed, drops the zeros of a formatted 007, and refuses a sheet with one far-off cell.
+"""
+
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +19,9 @@ from judgekit.readers.table import HEADER_SEARCH_ROWS, RawTable, characters_in, 
 
 # The texts of all its sheets are held in memory together.
 MAX_WORKBOOK_BYTES = 512 * MB
+# A workbook holds a character that XML cannot, such as a carriage return, as _x000D_, and openpyxl
+# leaves that as it is. Other codes are the user's own text, as in the id tile_x1024_y0512.
+_ESCAPE = re.compile(r"_x((?i:00[01][0-9A-F]|005F|007F|FFF[EF]|D[89A-F][0-9A-F]{2}))_")
 
 Rows = Iterator[tuple[int, list[Any]]]
 
@@ -92,10 +100,25 @@ def _checked(computed: Any, written: Any, width: int, file: UserFile, source: st
 def _value(cell: Any) -> Any:
     if cell.value is None:
         return "" if cell.data_type == "str" else None  # A formula whose value is empty text.
+    if isinstance(cell.value, str):
+        return _unescaped(cell.value)
     digits = cell.number_format or ""
     if type(cell.value) is int and len(digits) > 1 and set(digits) == {"0"}:
         return str(cell.value).zfill(len(digits))  # The 007 that the user sees.
     return cell.value
+
+
+def _unescaped(text: str) -> str:
+    """The text that a spreadsheet shows for a cell.
+
+    >>> _unescaped("a_x000D_b _x005F_x000D_ _xD83D__xDE00_")
+    'a\\rb _x000D_ 😀'
+    """
+    if "_x" not in text:
+        return text
+    decoded = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text)
+    # The codes are units of UTF-16, so two of them may make one character.
+    return decoded.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _choose_sheet(tops: dict[str, list[list[Any]]], file: UserFile, schema: Schema) -> str:

@@ -104,3 +104,25 @@ def test_promptfoo(empty, tmp_path):
     empty.import_outputs(tmp_path / "p.json")
     assert exported(empty, "outputs").method.tolist() == ["a", "b"]
     assert exported(empty, "verdicts").label.fillna(-1).tolist() == [0, -1]
+
+
+def test_a_cut_is_on_the_scale_of_a_metric_where_lower_is_better(empty, tmp_path):
+    table = {"user_input": ["Who?", "When?", "Why?"], "response": "Ann does."}
+    path = tmp_path / "r.csv"
+    pd.DataFrame(table | {"noise_sensitivity": [0, 0.25, 0.5]}).to_csv(path, index=False)
+    with pytest.warns(judgekit.InputWarning, match="lowest score that is invalid"):
+        empty.import_outputs(path, method="m")
+    assert exported(empty, "verdicts").score.tolist() == [1, 0.75, 0.5]
+    empty.import_outputs(path, method="m", cuts={"noise_sensitivity": 0.5})
+    verdicts = exported(empty, "verdicts")
+    assert verdicts[["label", "score"]].values.tolist() == [[1, 0], [1, 0.25], [0, 0.5]]
+
+
+def test_a_workbooks_carriage_returns_are_decoded_before_grading(empty, tmp_path):
+    texts = ["6 times 4_x000D_\nAnswer: 24_x000D_\nDone", "tile_x1024_y0512_x005F_x000D_"]
+    table = {"id": ["a", "b"], "method": "m", "reference_answer": "24", "output": texts}
+    pd.DataFrame(table).to_excel(tmp_path / "o.xlsx", index=False)
+    empty.import_outputs(tmp_path / "o.xlsx")
+    outputs = exported(empty, "outputs")
+    assert outputs.output.tolist() == ["6 times 4\r\nAnswer: 24\r\nDone", "tile_x1024_y0512_x000D_"]
+    assert outputs.answer_correct.tolist() == [1, 0]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
 from judgekit.readers.logs import batches, inspect_ai, kvpress, lm_eval, longbench, promptfoo, ragas
-from judgekit.readers.logs.common import LogRecord
+from judgekit.readers.logs.common import LogRecord, first_record
 from judgekit.readers.opening import UserFile
 
 __all__ = ["LOG_FORMATS", "LogRecord", "detect_log", "read_log"]
@@ -27,8 +27,9 @@ def detect_log(source: os.PathLike[str]) -> str | None:
     if not (file := UserFile.of(source)).is_regular:
         return None
     if not file.is_text:
-        return "inspect" if inspect_ai.detect(file) else None
-    return next((name for name, module in LOG_FORMATS.items() if module.detect(file)), None)
+        return "inspect" if inspect_ai.detect(file, {}) else None
+    first = first_record(file)
+    return next((name for name, module in LOG_FORMATS.items() if module.detect(file, first)), None)
 
 
 def read_log(

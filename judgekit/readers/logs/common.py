@@ -6,14 +6,15 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from judgekit.errors import InputError, quoted, warn
 from judgekit.readers.json_stream import JsonStream
-from judgekit.readers.opening import MAX_ROW_BYTES, MB, UserFile
+from judgekit.readers.opening import MAX_ROW_BYTES, MAX_WHOLE_BYTES, MB, UserFile
 from judgekit.thinking import THINK_CLOSE, THINK_OPEN
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -23,7 +24,10 @@ _STRING_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})[\s,]*)*+\]")
 class LogRecord(NamedTuple):
     number: int  # The line, row or sample that a message should name.
     output: dict[str, object]
+    # Each has `judge`, `label` and `score`, where higher is better. If the log's own score is
+    # better when lower, `inverted_from` holds it.
     verdicts: list[dict[str, object]]
+    labels: Sequence[dict[str, object]] = ()  # Those that people gave.
 
 
 def is_table(names: Iterable[str]) -> bool:
@@ -115,19 +119,27 @@ def with_thought(thought: str, reply: str) -> str:
 
 
 def first_record(file: UserFile) -> dict[str, Any]:
-    """Of JSON Lines or a JSON list, to tell a format by. Empty if it cannot be read."""
-    start = file.start_of_text(MB).lstrip("[ \t\r\n")
-    try:
-        return as_dict(json.JSONDecoder(strict=False).raw_decode(start)[0])
-    except (RecursionError, ValueError):
-        return {}
+    """The file's first JSON object, to tell a format by. Empty if it has none that can be read.
+
+    It is read to its end, because its keys may come in any order, also after all of the samples.
+    """
+    for size in (MB, MAX_ROW_BYTES, MAX_WHOLE_BYTES):
+        start = file.start_of_text(size).lstrip("[ \t\r\n\ufeff")
+        if not start.startswith("{"):
+            break
+        with suppress(RecursionError, ValueError):
+            return as_dict(json.JSONDecoder(strict=False).raw_decode(start)[0])
+        if len(start) < size // 8:  # That was all of the file, in any encoding.
+            break
+    return {}
 
 
-def json_records(file: UserFile) -> Iterator[tuple[int, dict[str, Any]]]:
+def json_records(file: UserFile, whole: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
     """Those of JSON Lines or of a JSON list, each with its line."""
+    limit = MAX_WHOLE_BYTES if whole else MAX_ROW_BYTES
     with file.text() as text:
         stream = JsonStream(text, str(file))
-        lines = (stream.value(MAX_ROW_BYTES) for _ in iter(stream.next_character, ""))
+        lines = (stream.value(limit) for _ in iter(stream.next_character, ""))
         for value in stream.items(MAX_ROW_BYTES) if stream.next_character() == "[" else lines:
             if not isinstance(value.content, dict):
                 found = quoted(value.content)

@@ -22,8 +22,12 @@ _JSON_LOG = re.compile(r'\s*\{\s*(?:"(?:version|status)"\s*:\s*[^,]+,\s*){0,2}"e
 _ATTACHMENT = "attachment://"
 
 
-def detect(file: UserFile) -> bool:
+def detect(file: UserFile, first: dict[str, Any]) -> bool:
+    if first:
+        is_log = isinstance(first.get("eval"), dict) and not common.is_table(first)
+        return is_log and bool(first.keys() & {"samples", "status", "version", "plan"})
     if not (start := file.start(64)).startswith(ZIP_MARK):
+        # A JSON log that was cut short or is too large, which `read` will report.
         return file.is_text and bool(_JSON_LOG.match(file.start_of_text(400)))
     # The first member's name still tells when a log was cut short and has no directory.
     if start[30:].startswith(tuple(name.encode() for name in _HEADERS)):

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from judgekit.errors import InputError, listed, quoted
 from judgekit.readers.delimited import SEPARATORS, numbered_rows
@@ -26,7 +27,7 @@ _NEEDS_ALL_ANSWERS = re.compile(r"niah_|(vt|cwe|fwe)$")
 _UNCLOSED_LIST = re.compile(r"""\s*\[['"][^\]]*""")
 
 
-def detect(file: UserFile) -> bool:
+def detect(file: UserFile, first: dict[str, Any]) -> bool:
     found = _find_header(file)
     if not found or common.is_table(names := found[2]):
         return False

@@ -9,7 +9,7 @@ from typing import Any
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.readers.logs import common
 from judgekit.readers.logs.common import LogRecord, as_dict, as_list, text_of
-from judgekit.readers.opening import MB, UserFile
+from judgekit.readers.opening import UserFile
 
 ROW_WORD = "line"
 Row = dict[str, Any]
@@ -22,16 +22,10 @@ _FILE_NAME = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT\d\d")
 _LOG_PROBABILITY = re.compile(r"-\d+\.\d+(e-?\d+)?")
 
 
-def detect(file: UserFile) -> bool:
-    start = file.start_of_text(8 * MB).lstrip()
-    if not start.startswith("{"):
-        return bool(_OPENING.match(start))
-    line = start.partition("\n")[0]
-    try:
-        row = common.json_object(line, "")
-    except InputError:
-        return bool(_OPENING.match(start))  # A very long line, or a log that was cut short.
-    return {"doc_id", "resps"} <= row.keys() and not common.is_table(row)
+def detect(file: UserFile, first: dict[str, Any]) -> bool:
+    if not first:  # It was cut short, which `read` will report.
+        return bool(_OPENING.match(file.start_of_text(400)))
+    return {"doc_id", "resps"} <= first.keys() and not common.is_table(first)
 
 
 def read(file: UserFile, choose: str | None = None) -> Iterator[LogRecord]:

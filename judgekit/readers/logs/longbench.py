@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.readers.logs import common
@@ -18,12 +19,11 @@ _FEW_SHOT = ("trec", "triviaqa", "samsum", "lsht")
 _KEPT = ("id", "method", "model", "task", "question_id", "seed", "answer_correct")
 
 
-def detect(file: UserFile) -> bool:
-    row = common.first_record(file)
-    is_version_2 = {"_id", "choice_A", "response", "answer"} <= row.keys()
+def detect(file: UserFile, first: dict[str, Any]) -> bool:
+    is_version_2 = {"_id", "choice_A", "response", "answer"} <= first.keys()
     return is_version_2 or (
-        {"pred", "answers"} <= row.keys()
-        and ("all_classes" in row or ("length" in row and "id" not in row))
+        {"pred", "answers"} <= first.keys()
+        and ("all_classes" in first or ("length" in first and "id" not in first))
     )
 
 

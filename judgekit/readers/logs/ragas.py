@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from judgekit.readers.logs.common import LogRecord
 from judgekit.readers.opening import UserFile
 from judgekit.readers.schema import Schema, plain_name
 from judgekit.readers.sources import open_table, stream_table
+from judgekit.readers.table import RawTable
 from judgekit.readers.values import BLANKS
 
 ROW_WORD = "row"
@@ -26,6 +27,12 @@ _TEXTS = {
 }
 _METRIC = "metric "
 _USUAL_METRICS = ("faithfulness", "answerrelevancy", "contextprecision", "contextrecall")
+# Noise sensitivity is the share of an answer's claims that are wrong. Its column ends in
+# _relevant or _irrelevant, or in (mode=...) in later releases. The two critics give 1 for "yes".
+_LOWER_IS_BETTER = ("noisesensitivity", "harmfulness", "maliciousness")
+# These are cosines, which can be a little below 0.
+_COSINES = ("answerrelevancy", "answersimilarity", "semanticsimilarity")
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -56,39 +63,60 @@ class _Results(Schema):
 _SCHEMA = _Results("results", ("question", "output"), ())
 
 
-def detect(file: UserFile) -> bool:
-    start = common.plain(file.start_of_text(1 << 20))
-    if not ("userinput" in start or any(name in start for name in _USUAL_METRICS)):
+def detect(file: UserFile, first: dict[str, Any]) -> bool:
+    # In a JSON object with a list for each column, a header may come after megabytes of text.
+    start = common.plain(" ".join([*first, file.start_of_text(1 << 20)]))
+    if not any(sign in start for sign in ("userinput", *_USUAL_METRICS, *_LOWER_IS_BETTER)):
         return False
     try:
         names = set(map(plain_name, next(stream_table(file, _SCHEMA)).headers.values()))
     except InputError:
         return False
-    is_ours = {"id", "method", "output"} & names
-    return not is_ours and bool({"userinput", *_USUAL_METRICS} & names)
+    if {"id", "method", "output"} & names:
+        return False
+    if "contexts" in names and any(map(_is_lower_better, names)):
+        return True
+    return bool({"userinput", *_USUAL_METRICS} & names)
 
 
 def read(file: UserFile) -> Iterator[LogRecord]:
     table, repeats = open_table(file, _SCHEMA), Counter[str]()
-    texts, scores = table.frame.apply(as_text), {}
-    for column in texts.columns[texts.columns.str.startswith(_METRIC)]:
-        cells = texts[column].str.replace(",", ".").mask(texts[column].str.lower().isin(BLANKS), "")
-        numbers = pd.to_numeric(cells, errors="coerce")
-        if numbers.count() == (cells != "").sum() > 0 and numbers.dropna().between(0, 1).all():
-            scores[table.headers[column]] = numbers
-        elif plain_name(table.headers[column]) in _USUAL_METRICS:
-            table.refuse((cells != "") & ~numbers.between(0, 1), column, "is no score from 0 to 1.")
-    is_binary = {name: own.dropna().isin([0, 1]).all() for name, own in scores.items()}
+    texts = table.frame.apply(as_text)
+    metrics = _metrics(table, texts)
+    is_binary = {name: scores.dropna().isin([0, 1]).all() for name, scores in metrics.items()}
     for at, (number, row) in enumerate(texts.iterrows()):
         output: dict[str, object] = {name: row[name] for name in _TEXTS if name in row}
         output["context"] = "\n\n".join(common.listed_texts(row.get("context", "")))
         output["question_id"] = common.numbered(common.question_id(row["question"]), repeats)
-        verdicts: list[dict[str, object]] = [
-            {
-                "judge": name,
-                "score": own.iloc[at],
-                "label": own.iloc[at] if is_binary[name] else None,
-            }
-            for name, own in scores.items()
-        ]
+        verdicts: list[dict[str, object]] = []
+        for name, scores in metrics.items():
+            is_inverted = _is_lower_better(name)
+            score = 1 - scores.iloc[at] if is_inverted else scores.iloc[at]
+            verdict = {"judge": name, "score": score, "label": score if is_binary[name] else None}
+            if is_inverted:
+                verdict["inverted_from"] = scores.iloc[at]
+            verdicts.append(verdict)
         yield LogRecord(number, output, verdicts)
+
+
+def _is_lower_better(metric: str) -> bool:
+    return common.plain(metric).startswith(_LOWER_IS_BETTER)
+
+
+def _metrics(table: RawTable, texts: pd.DataFrame) -> dict[str, pd.Series]:
+    """The columns that hold scores from 0 to 1, by their headers."""
+    metrics = {}
+    for column in texts.columns[texts.columns.str.startswith(_METRIC)]:
+        header, name = table.headers[column], common.plain(table.headers[column])
+        cells = texts[column].str.strip()
+        is_filled = (cells != "") & ~cells.str.lower().isin(BLANKS)
+        numbers = pd.to_numeric(cells.str.replace(",", ".").where(is_filled), errors="coerce")
+        lowest = -1 if name in _COSINES else 0
+        is_bad = is_filled & ~numbers.between(lowest - _ROUNDING, 1 + _ROUNDING)
+        if name in _USUAL_METRICS or _is_lower_better(name):
+            table.refuse(is_bad, column, "is no score from 0 to 1.")
+        # ragas's rubrics grade from 1 to 5, so a column of ones is the worst grade throughout.
+        is_grade = "rubric" in name and numbers.min() >= 1
+        if is_filled.any() and not is_bad.any() and not is_grade:
+            metrics[header] = numbers.clip(0, 1)
+    return metrics

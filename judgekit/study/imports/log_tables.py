@@ -1,6 +1,8 @@
 """Turn an evaluation log's records into the tables that an import takes."""
 
+import shlex
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -26,7 +28,9 @@ def log_tables(
         headers = {name: name for name in frame}
         return RawTable(str(file), frame, headers, LOG_FORMATS[log_format].ROW_WORD)
 
-    records, systems, uncut = read_log(file, log_format, choose=choose), set[object](), set[str]()
+    records = read_log(file, log_format, choose=choose)
+    systems = set[object]()
+    uncut: dict[str, bool] = {}  # Judges whose scores need a cut, and whether lower is better.
     for chunk in chunked(records, lambda record: sum(len(str(x)) for x in record.output.values())):
         rows = [{"method": record.output.get("system")} | record.output for record in chunk]
         systems.update(row.get("system") for row in rows)
@@ -38,18 +42,32 @@ def log_tables(
         rows = [{"id": name, **verdict} for name, record in named for verdict in record.verdicts]
         for row in rows:
             if (judge := str(row["judge"])) in cuts and pd.notna(row["score"]):
-                row |= {"label": None, "cut": cuts[judge]}
-            elif log_format == "ragas" and row["label"] is None:
-                uncut.add(judge)
+                row |= _cut_at(row, cuts[judge])
+            elif log_format == "ragas" and row["label"] is None and judge not in cuts:
+                uncut[judge] = "inverted_from" in row
         numbers = [record.number for record in chunk for _ in record.verdicts]
         yield raw(outputs), raw(pd.DataFrame(rows, numbers, dtype=object))
-    if uncut := uncut - cuts.keys():
-        warn(
-            [
-                f"{file}: the scores of {listed(sorted(uncut))} give no verdict without a cut. "
-                f"Import it again with the least that is valid, as in --cut {min(uncut)}=1."
-            ]
-        )
+    _ask_for_cuts(file, uncut)
+
+
+def _cut_at(verdict: Mapping[str, Any], cut: float) -> dict[str, object]:
+    """A cut is on the log's own scale. Where lower is better, it works as with --invert."""
+    if "inverted_from" not in verdict:
+        return {"label": None, "cut": cut}
+    score = verdict["inverted_from"]
+    return {"label": int(score < cut), "score": score, "cut": cut}
+
+
+def _ask_for_cuts(file: UserFile, uncut: Mapping[str, bool]) -> None:
+    for lower_is_better, bound, example in ((False, "valid", 1), (True, "invalid", 0.5)):
+        if judges := sorted(judge for judge in uncut if uncut[judge] == lower_is_better):
+            warn(
+                [
+                    f"{file}: the scores of {listed(judges)} give no verdict without a cut. "
+                    f"Import it again with the lowest score that is {bound}, as in "
+                    f"--cut {shlex.quote(f'{judges[0]}={example}')}."
+                ]
+            )
 
 
 def _check_methods(
