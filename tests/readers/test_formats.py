@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.readers import read_inputs
+from judgekit.readers import jsonfiles, read_inputs
+from judgekit.readers.opening import UserFile
 
 OUTPUTS = """id,method,length,answer_correct
 007,full,1200,1
@@ -178,3 +179,40 @@ def test_equal_repeats_count_once_with_a_warning():
 def test_names_that_differ_in_case_get_a_warning():
     outputs = frame(OUTPUTS.replace("7,full,80", "7,Full,80"))
     assert "'Full', 'full' differ only in letter case" in read(outputs).warnings[0]
+
+
+def json_values(tmp_path, text):
+    (tmp_path / "t.json").write_text(text)
+    return list(jsonfiles.json_values(UserFile(tmp_path / "t.json")))
+
+
+@pytest.fixture
+def streamed(monkeypatch):
+    """Every list counts as large, and is read in blocks of 16 characters."""
+    monkeypatch.setattr(jsonfiles, "MB", 16)
+    monkeypatch.setattr(jsonfiles, "MAX_WHOLE_BYTES", 16)
+
+
+@pytest.mark.parametrize("form", ["[{0}, {0}]", "{0}\n\n{0}\n", "{0}{0}"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_all_that_python_writes_as_json_is_read(tmp_path, form, indent):
+    row = {"a": [float("nan"), -float("inf"), 0.1], "b": 2**70, "c": "\ude00 \ud83d é"}
+    values = json_values(tmp_path, form.format(json.dumps(row, indent=indent)))
+    assert [repr(value.content) for value in values] == [repr(row)] * 2
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_large_list_is_streamed(tmp_path, streamed, indent):
+    rows = [
+        {"t": 'é, "x": NaN, ' + "y" * n, "u": ": NaN", "big": 2**70, "share": 0.1, "gap": np.nan}
+        for n in range(20)
+    ]
+    values = json_values(tmp_path, json.dumps(rows, indent=indent))
+    assert [value.content for value in values] == [row | {"gap": None} for row in rows]
+    assert [value.number for value in values] == list(range(1, 21))
+
+
+@pytest.mark.parametrize("ending", ['{"a": Infinity}]', '{"a": "\\ude00"}]', '{"a": 1', "{]"])
+def test_a_fault_in_a_large_list_names_its_record(tmp_path, streamed, ending):
+    with pytest.raises(judgekit.InputError, match=r"t.json, record 3: not valid JSON.*JSON Lines"):
+        json_values(tmp_path, '[{"a": 1}, {"a": 2}, ' + ending)

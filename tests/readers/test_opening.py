@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import judgekit
-from judgekit.readers import json_stream, opening
+from judgekit.readers import jsonfiles, opening
 from judgekit.readers.opening import UserFile
 from judgekit.readers.schema import schemas_with
 from judgekit.readers.sources import open_table
@@ -202,7 +202,7 @@ def test_json_is_read_alike_wherever_its_blocks_end(tmp_path, monkeypatch):
     ]
     lines = "\n".join(map(json.dumps, records))
     for size in (1, 2, 7, 64):
-        monkeypatch.setattr(json_stream, "MB", size)
+        monkeypatch.setattr(jsonfiles, "MB", size)
         for content in (json.dumps(records), json.dumps(records, indent=1), lines):
             found = opened(tmp_path, content.encode(), name="o.json").frame
             assert found.output.tolist() == [record["output"] for record in records]

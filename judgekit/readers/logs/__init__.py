@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
 from judgekit.readers.logs import batches, inspect_ai, kvpress, lm_eval, longbench, promptfoo, ragas
-from judgekit.readers.logs.common import LogRecord, first_record
+from judgekit.readers.logs.common import LogRecord, first_record, json_row_word
 from judgekit.readers.opening import UserFile
 
-__all__ = ["LOG_FORMATS", "LogRecord", "detect_log", "read_log"]
+__all__ = ["LOG_FORMATS", "LogRecord", "detect_log", "read_log", "row_word"]
 
 # Each module has `detect`, `read`, and the `ROW_WORD` by which messages name one of its records.
 LOG_FORMATS = {
@@ -30,6 +30,12 @@ def detect_log(source: os.PathLike[str]) -> str | None:
         return "inspect" if inspect_ai.detect(file, {}) else None
     first = first_record(file)
     return next((name for name, module in LOG_FORMATS.items() if module.detect(file, first)), None)
+
+
+def row_word(file: UserFile, log_format: str) -> str:
+    """What messages call one record of this log, such as a line or a sample."""
+    word = LOG_FORMATS[log_format].ROW_WORD
+    return json_row_word(file) if word == "line" else word
 
 
 def read_log(

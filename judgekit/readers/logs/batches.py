@@ -42,7 +42,7 @@ def read(file: UserFile) -> Iterator[LogRecord]:
             if len(found) > 1:
                 output |= {"id": f"{name}/{number}", "seed": str(number)}
             yield LogRecord(line, dict(output), [])
-    common.warn_of_failed(file, failed, ROW_WORD)
+    common.warn_of_failed(file, failed, common.json_row_word(file))
 
 
 def replies(body: dict[str, Any]) -> list[Reply]:

@@ -13,8 +13,8 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from judgekit.errors import InputError, quoted, warn
-from judgekit.readers.json_stream import JsonStream
-from judgekit.readers.opening import MAX_ROW_BYTES, MAX_WHOLE_BYTES, MB, UserFile
+from judgekit.readers.jsonfiles import is_list, json_values
+from judgekit.readers.opening import MAX_ROW_BYTES, MAX_WHOLE_BYTES, MB, UserFile, too_large
 from judgekit.thinking import THINK_CLOSE, THINK_OPEN
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -135,18 +135,20 @@ def first_record(file: UserFile) -> dict[str, Any]:
 
 
 def json_records(file: UserFile, whole: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Those of JSON Lines or of a JSON list, each with its line."""
-    limit = MAX_WHOLE_BYTES if whole else MAX_ROW_BYTES
-    with file.text() as text:
-        stream = JsonStream(text, str(file))
-        lines = (stream.value(limit) for _ in iter(stream.next_character, ""))
-        for value in stream.items(MAX_ROW_BYTES) if stream.next_character() == "[" else lines:
-            if not isinstance(value.content, dict):
-                found = quoted(value.content)
-                raise InputError(
-                    f"{file}, line {value.line}: expected an object, but found {found}."
-                )
-            yield value.line, value.content
+    """The objects of JSON Lines or of a list, each with its number. `whole` allows a whole log."""
+    word = json_row_word(file)
+    for number, content, size in json_values(file):
+        if size > MAX_ROW_BYTES and not whole:
+            raise too_large(f"{file}, {word} {number}", MAX_ROW_BYTES)
+        if not isinstance(content, dict):
+            raise InputError(
+                f"{file}, {word} {number}: expected an object, but found {quoted(content)}."
+            )
+        yield number, content
+
+
+def json_row_word(file: UserFile) -> str:
+    return "record" if is_list(file) else "line"
 
 
 def question_id(*parts: object) -> str:

@@ -46,7 +46,8 @@ def read(file: UserFile) -> Iterator[LogRecord]:
             output = {"output": reply, "question": text_of(row.get("input"))}
             output["reference_answer"] = common.reference(row.get("answers"))
         else:
-            raise InputError(f"{file}, line {line}: this line has no text under 'pred'.")
+            where = f"{file}, {common.json_row_word(file)} {line}"
+            raise InputError(f"{where}: there is no text under 'pred'.")
         # Runs on several GPUs write their lines in any order.
         known_by = row.get("_id") or common.question_id(row.get("answers"), row.get("length"))
         output["question_id"] = common.numbered(text_of(known_by), repeats)

@@ -9,7 +9,7 @@ import pandas as pd
 from judgekit.columns import PLACE_COLUMNS
 from judgekit.errors import InputError, listed, warn
 from judgekit.readers.cells import as_key
-from judgekit.readers.logs import LOG_FORMATS, read_log
+from judgekit.readers.logs import read_log, row_word
 from judgekit.readers.opening import UserFile
 from judgekit.readers.table import RawTable, chunked
 from judgekit.store.database import Database
@@ -26,7 +26,7 @@ def log_tables(
 ) -> Iterator[tuple[RawTable, RawTable]]:
     def raw(frame: pd.DataFrame) -> RawTable:
         headers = {name: name for name in frame}
-        return RawTable(str(file), frame, headers, LOG_FORMATS[log_format].ROW_WORD)
+        return RawTable(str(file), frame, headers, row_word(file, log_format))
 
     records = read_log(file, log_format, choose=choose)
     systems = set[object]()
