@@ -266,3 +266,13 @@ def test_cosines_are_scores_and_the_worst_grade_is_no_pass(tmp_path):
     )
     scores = {one["judge"]: one["score"] for one in records(path)[0].verdicts}
     assert scores == {"answer_relevancy": 0, "semantic_similarity": 1}
+
+
+@pytest.mark.parametrize("row", ["Mean,,,0.5", ",,,0.5", ",,,-"])
+def test_a_row_of_means_is_no_output(tmp_path, row):
+    path = ragas(tmp_path, faithfulness=[0, 1])
+    path.write_text(f"{path.read_text()}Why?,,[],0\n")
+    assert len(records(path)) == 3
+    path.write_text(f"{path.read_text()}{row}\n")
+    with pytest.raises(InputError, match=r"row 5: .*a total or a note"):
+        records(path)

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 import unicodedata
 import warnings
@@ -66,6 +67,15 @@ def text_of(value: object) -> str:
         return ""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text.encode("utf-8", "replace").decode()
+
+
+def number_of(value: Any) -> float | None:
+    """A JSON number, or text that holds one. Anything else gives None, as does NaN."""
+    try:
+        number = float(value)
+    except (OverflowError, TypeError, ValueError):
+        return None
+    return None if isinstance(value, bool) or math.isnan(number) else number
 
 
 def reference(answers: object) -> str:

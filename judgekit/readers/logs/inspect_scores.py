@@ -1,9 +1,8 @@
 """Inspect's scores as verdicts."""
 
-import math
 from typing import Any
 
-from judgekit.readers.logs.common import as_dict, text_of
+from judgekit.readers.logs.common import as_dict, number_of, text_of
 
 _LABELS = {
     **dict.fromkeys(("c", "correct", "yes", "true", "pass"), 1),
@@ -16,7 +15,7 @@ _UNPARSED = "Grade not found in model output"
 
 def is_off_scale(score: object) -> bool:
     """Whether a score shows that its scorer rates or counts, so that its 1 is no "valid"."""
-    number = _number(as_dict(score).get("value"))
+    number = number_of(as_dict(score).get("value"))
     return number is not None and not 0 <= number <= 1
 
 
@@ -31,16 +30,8 @@ def verdict(judge: str, score: dict[str, Any], error: str, off_scale: bool) -> d
     if error:
         explanation = f"The sample failed: {error}"
     elif not (unscored or off_scale):
-        number = _number(value)
+        number = number_of(value)
         label = _LABELS.get(text_of(value).strip().lower())
         if number is not None and number in (0, 1):
             label = int(number)
     return {"judge": text_of(judge), "label": label, "score": number, "explanation": explanation}
-
-
-def _number(value: Any) -> float | None:
-    try:
-        number = float(value)
-    except (OverflowError, TypeError, ValueError):
-        return None
-    return None if isinstance(value, bool) or math.isnan(number) else number

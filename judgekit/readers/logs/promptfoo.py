@@ -245,11 +245,11 @@ def _verdict(judge: str, parts: list[dict[str, Any]], output: str) -> dict[str, 
     label = score = None
     if not any(_grader_failed(part, output) for part in parts):
         label = int(all(part["pass"] for part in parts))
-        score = parts[0].get("score") if len(parts) == 1 else None
+        score = common.number_of(parts[0].get("score")) if len(parts) == 1 else None
     return {
         "judge": judge,
         "label": label,
-        "score": score if isinstance(score, int | float) and 0 <= score <= 1 else None,
+        "score": score if score is not None and 0 <= score <= 1 else None,
         "explanation": "\n".join(text_of(part.get("reason")) for part in parts),
     }
 

@@ -82,6 +82,7 @@ def detect(file: UserFile, first: dict[str, Any]) -> bool:
 def read(file: UserFile) -> Iterator[LogRecord]:
     table, repeats = open_table(file, _SCHEMA), Counter[str]()
     texts = table.frame.apply(as_text)
+    _refuse_summary_rows(table, texts)
     metrics = _metrics(table, texts)
     is_binary = {name: scores.dropna().isin([0, 1]).all() for name, scores in metrics.items()}
     for at, (number, row) in enumerate(texts.iterrows()):
@@ -97,6 +98,16 @@ def read(file: UserFile) -> Iterator[LogRecord]:
                 verdict["inverted_from"] = scores.iloc[at]
             verdicts.append(verdict)
         yield LogRecord(number, output, verdicts)
+
+
+def _refuse_summary_rows(table: RawTable, texts: pd.DataFrame) -> None:
+    """A row of means or of units, added in a spreadsheet, would count as an empty answer."""
+    others = [name for name in _TEXTS if name != "question" and name in texts]
+    is_summary = (texts[others] == "").all(axis=1)
+    if "context" not in texts:  # Otherwise a real row has at least an empty list of contexts.
+        is_summary &= texts["question"].str.fullmatch(r"(?i)\s*(total|sum|mean|average|avg)?\W*")
+    cause = "has no response or context. If this row is a total or a note, remove it."
+    table.refuse(is_summary, "question", cause)
 
 
 def _is_lower_better(metric: str) -> bool:
