@@ -1,4 +1,8 @@
-"""Parquet, in batches whose size follows from what the values expand to."""
+"""Parquet, read with Arrow's `iter_batches`.
+
+A small file can expand to more than a machine's memory. A first pass therefore measures the texts
+without expanding them, to enforce the limits and to choose how many rows make a batch.
+"""
 
 from collections.abc import Iterator
 from typing import IO, NamedTuple

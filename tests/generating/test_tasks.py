@@ -6,7 +6,7 @@ import pytest
 
 from judgekit import InputError, InputWarning
 from judgekit.grading import grade
-from judgekit.readers.tasks import format_named, hotpotqa, read_questions
+from judgekit.readers.tasks import format_named, formats, read_questions
 from judgekit.study.generate.prompts import load_prompt
 from tests.generating.studies import outputs_of
 from tests.helpers import SHARED, needs_shared
@@ -118,7 +118,7 @@ def test_hotpotqas_distractor_is_as_often_in_each_place(read):
 def test_a_study_keeps_the_passages_that_it_began_with(configured, monkeypatch, shard):
     settings = {"protocol": "rag", "task": {"format": "hotpotqa"}, "questions": hotpot_rows(4)}
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(hotpotqa, "digest", str)
+        earlier_release.setattr(formats, "digest", str)
         configured(methods=["full_kv"], **settings).generate(shard=shard)
     study = configured(methods=["full_kv", "kv_quant@4bit"], **settings)
     added = study.generate(shard=shard)

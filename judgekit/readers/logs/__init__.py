@@ -1,4 +1,12 @@
-"""Read the logs of evaluation tools, one output at a time."""
+"""Read the logs of evaluation tools, one output at a time.
+
+To add a tool, write a module beside this one and name it in `LOG_FORMATS`. It needs:
+
+- `detect(file, first)`: whether the file is that tool's log. `first` is the file's first JSON
+  object, and is empty if there is none.
+- `read(file)`: a `LogRecord` for each output.
+- `ROW_WORD`: what messages call one record, such as "line" or "sample".
+"""
 
 import os
 from collections.abc import Iterator
@@ -10,7 +18,6 @@ from judgekit.readers.opening import UserFile
 
 __all__ = ["LOG_FORMATS", "LogRecord", "detect_log", "read_log", "row_word"]
 
-# Each module has `detect`, `read`, and the `ROW_WORD` by which messages name one of its records.
 LOG_FORMATS = {
     "lm-eval": lm_eval,
     "inspect": inspect_ai,

@@ -1,4 +1,4 @@
-"""What the log readers share."""
+"""The record that every log reader gives, and helpers for reading JSON of unknown shape."""
 
 import ast
 import json
@@ -37,6 +37,7 @@ def is_table(names: Iterable[str]) -> bool:
 
 
 def plain(name: str) -> str:
+    """A header without its letter case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
 
 
@@ -79,7 +80,7 @@ def number_of(value: Any) -> float | None:
 
 
 def reference(answers: object) -> str:
-    """One answer as itself, and several as a JSON list.
+    """The reference answer to store: one answer as itself, and several as a JSON list.
 
     >>> reference(["a", "a"]), reference(["a", 2])
     ('a', '["a", "2"]')
@@ -119,12 +120,14 @@ def listed_texts(cell: str) -> list[str]:
 
 
 def with_options(question: str, options: Iterable[object]) -> str:
+    """The question followed by its options, lettered from A."""
     lettered = zip(ascii_uppercase, options, strict=False)
     listed = "\n".join(f"{letter}) {text_of(option)}" for letter, option in lettered)
     return "\n\n".join(filter(None, [question, listed]))
 
 
 def with_thought(thought: str, reply: str) -> str:
+    """The reply, after any reasoning in <think> tags."""
     return f"{THINK_OPEN}\n{thought}\n{THINK_CLOSE}\n\n{reply}" if thought else reply
 
 
@@ -162,12 +165,13 @@ def json_row_word(file: UserFile) -> str:
 
 
 def question_id(*parts: object) -> str:
-    """The same for the same words, whatever a spreadsheet did to spaces and line ends."""
+    """A hash of the parts' words, which ignores what spreadsheets do to spaces and line ends."""
     text = "\0".join(" ".join(text_of(part).split()) for part in parts)
     return sha256(unicodedata.normalize("NFC", text).encode()).hexdigest()[:16]
 
 
 def numbered(name: str, repeats: Counter[str]) -> str:
+    """The name itself the first time, and then with -2, -3 and so on."""
     repeats[name] += 1
     return name if repeats[name] == 1 else f"{name}-{repeats[name]}"
 

@@ -1,25 +1,37 @@
 """Inspect's logs: one JSON file, or as .eval a zip with one for each sample and epoch."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from copy import copy
 from typing import IO, Any
-from zipfile import ZipFile
+from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from xopen import xopen
 
 from judgekit.errors import InputError, quoted, warn
-from judgekit.readers.logs import common, inspect_scores
-from judgekit.readers.logs.archive import read_member
-from judgekit.readers.logs.common import LogRecord, as_dict, as_list, text_of
-from judgekit.readers.opening import ZIP_MARK, UserFile
+from judgekit.readers.logs import common
+from judgekit.readers.logs.common import LogRecord, as_dict, as_list, number_of, text_of
+from judgekit.readers.opening import MAX_WHOLE_BYTES, ZIP_MARK, UserFile, too_large
 
 ROW_WORD = "sample"
 Sample = dict[str, Any]
 
-# A run that never finished has only its start.
+# A run that never finished has no header.json, only the record of its start.
 _HEADERS = ("header.json", "_journal/start.json", "start.json")
 _CUT_OFF = ("max_tokens", "model_length", "length")
 _JSON_LOG = re.compile(r'\s*\{\s*(?:"(?:version|status)"\s*:\s*[^,]+,\s*){0,2}"eval"\s*:\s*\{')
 _ATTACHMENT = "attachment://"
+_ZSTD = 93  # Its number among the zip format's methods of compression.
+
+_LABELS = {
+    **dict.fromkeys(("c", "correct", "yes", "true", "pass"), 1),
+    **dict.fromkeys(("i", "incorrect", "no", "false", "fail"), 0),
+}
+_NOT_JUDGED = ("grader_failed", "scoring_failed", "excluded")
+# Older model graders give "I" when they cannot parse the judge's reply.
+_UNPARSED = "Grade not found in model output"
 
 
 def detect(file: UserFile, first: dict[str, Any]) -> bool:
@@ -44,21 +56,22 @@ def read(file: UserFile) -> Iterator[LogRecord]:
             (f"{file}, sample {n}", as_dict(x))
             for n, x in enumerate(as_list(log.get("samples")), 1)
         ]
-        yield from _records(_facts(file, log), lambda: samples)
+        yield from _records(_task_and_model(file, log), lambda: samples)
         return
     with file.seekable() as stream:
         archive = _archive(file, stream)
-        yield from _records(_run(file, archive), lambda: _members(file, archive))
+        yield from _records(_read_header(file, archive), lambda: _members(file, archive))
 
 
 def _records(
     run: dict[str, object], samples: Callable[[], Iterable[tuple[str, Sample]]]
 ) -> Iterator[LogRecord]:
-    scorers = _survey(_checked(samples()))
+    """`samples` is called twice, because a scorer's scale is only known from all its scores."""
+    scorers = _scorers(_checked(samples()))
     for number, sample in enumerate(_checked(samples()), 1):
         scores = as_dict(sample.get("scores"))
         verdicts = [
-            inspect_scores.verdict(name, as_dict(scores.get(name)), _error(sample), off_scale)
+            _verdict(name, as_dict(scores.get(name)), _error(sample), off_scale)
             for name, off_scale in scorers.items()
         ]
         yield LogRecord(number, run | _output(sample), verdicts)
@@ -72,19 +85,43 @@ def _archive(file: UserFile, stream: IO[bytes]) -> ZipFile:
 
 
 def _member(archive: ZipFile, name: str, where: str) -> dict[str, Any]:
-    return common.json_object(read_member(archive, name, where), where)
+    return common.json_object(_member_bytes(archive, name, where), where)
 
 
-def _run(file: UserFile, archive: ZipFile) -> dict[str, object]:
+def _member_bytes(archive: ZipFile, name: str, where: str) -> bytes:
+    member = archive.getinfo(name)
+    if member.file_size > MAX_WHOLE_BYTES:
+        raise too_large(where, MAX_WHOLE_BYTES)
+    try:
+        with _opened(archive, member) as stream:
+            content = stream.read(member.file_size)
+        if zlib.crc32(content) != member.CRC:
+            raise BadZipFile("its checksum is wrong")
+    except Exception as error:  # Damage surfaces as almost any exception.
+        raise InputError(f"{where}: cannot unpack it ({error}). The log is damaged.") from None
+    return content
+
+
+def _opened(archive: ZipFile, member: ZipInfo) -> IO[bytes]:
+    if member.compress_type != _ZSTD:
+        return archive.open(member)
+    # zipfile, also as backports.zstd has it, stops after the first of a member's several frames.
+    packed = copy(member)
+    packed.compress_type, packed.file_size = ZIP_STORED, member.compress_size
+    del packed.CRC
+    return xopen(archive.open(packed), "rb", threads=0, format="zst")
+
+
+def _read_header(file: UserFile, archive: ZipFile) -> dict[str, object]:
     if not (name := next((name for name in _HEADERS if name in archive.namelist()), None)):
         raise InputError(f"{file} is not an Inspect log: it has no header.json.")
     where = f"{file}, {name}"
     header = _member(archive, name, where)
     # The earliest logs keep their status elsewhere.
-    return _facts(file, header | {"status": "success"} if name == "start.json" else header)
+    return _task_and_model(file, header | {"status": "success"} if name == "start.json" else header)
 
 
-def _facts(file: UserFile, header: dict[str, Any]) -> dict[str, object]:
+def _task_and_model(file: UserFile, header: dict[str, Any]) -> dict[str, object]:
     if (status := header.get("status", "started")) != "success":
         warn([f"{file}: the run's status is {quoted(status)}, so samples may be missing."])
     return {key: text_of(as_dict(header.get("eval")).get(key)) for key in ("task", "model")}
@@ -102,7 +139,7 @@ def _checked(samples: Iterable[tuple[str, Sample]]) -> Iterator[Sample]:
     for where, sample in samples:
         if not text_of(sample.get("id")):
             raise InputError(f"{where}: this sample has no 'id'.")
-        # A model that wrote nothing, or ran into a limit, did answer. A failed call did not.
+        # An empty reply, or one stopped by a limit, is an answer. A call that failed is not.
         answered = _choice(sample) or sample.get("limit")
         if (_error(sample) or not answered) and not _text(sample):
             cause = _error(sample) or text_of(as_dict(sample.get("output")).get("error"))
@@ -114,12 +151,12 @@ def _checked(samples: Iterable[tuple[str, Sample]]) -> Iterator[Sample]:
         yield sample
 
 
-def _survey(samples: Iterable[Sample]) -> dict[str, bool]:
+def _scorers(samples: Iterable[Sample]) -> dict[str, bool]:
     """Every scorer, and whether any of its values lies outside 0 to 1."""
     scorers: dict[str, bool] = {}
     for sample in samples:
         for name, score in as_dict(sample.get("scores")).items():
-            scorers[name] = scorers.get(name) or inspect_scores.is_off_scale(score)
+            scorers[name] = scorers.get(name) or _is_off_scale(score)
     return scorers
 
 
@@ -178,3 +215,27 @@ def _content(content: object, sample: Sample) -> str:
     if text.startswith(_ATTACHMENT):
         return text_of(as_dict(sample.get("attachments")).get(text[len(_ATTACHMENT) :], text))
     return text
+
+
+def _is_off_scale(score: object) -> bool:
+    """Whether a score is outside 0 to 1. Its scorer then grades or counts, and 1 is no pass."""
+    number = number_of(as_dict(score).get("value"))
+    return number is not None and not 0 <= number <= 1
+
+
+def _verdict(judge: str, score: dict[str, Any], error: str, off_scale: bool) -> dict[str, object]:
+    value, explanation = score.get("value"), text_of(score.get("explanation"))
+    unscored = (
+        score.get("reason") in _NOT_JUDGED
+        or as_dict(score.get("metadata")).get("unscored_reason")
+        or explanation.startswith(_UNPARSED)
+    )
+    label = number = None
+    if error:
+        explanation = f"The sample failed: {error}"
+    elif not (unscored or off_scale):
+        number = number_of(value)
+        label = _LABELS.get(text_of(value).strip().lower())
+        if number is not None and number in (0, 1):
+            label = int(number)
+    return {"judge": text_of(judge), "label": label, "score": number, "explanation": explanation}

@@ -20,7 +20,7 @@ ROW_WORD = "row"
 _OUTPUT = "predictedanswer"
 _ANSWERS = ("answer", "answers")
 _KEPT = ("task", "question", "context")
-# Not the task, which the caller adds, and not the context, which kvpress usually drops.
+# A question's id is a hash of these and its answers. kvpress usually drops the context.
 _IDENTIFYING = ("id", "uniqueid", "question")
 # RULER's tasks in which a list holds parts of the answer, and not alternatives.
 _NEEDS_ALL_ANSWERS = re.compile(r"niah_|(vt|cwe|fwe)$")

@@ -35,7 +35,7 @@ def read(file: UserFile, choose: str | None = None) -> Iterator[LogRecord]:
         if number not in wanted:
             continue
         texts = _responses(row, f"{file}, line {number}")
-        shared = {**_posed(row), "answer_correct": _correct(row)}
+        shared = {**_question(row), "answer_correct": _correct(row)}
         if named:
             shared["task"] = named[1]
         for repeat, text in enumerate(texts):
@@ -60,10 +60,14 @@ def _rows(file: UserFile) -> Iterator[tuple[int, Row]]:
 
 
 def _pick_lines(file: UserFile, choose: str | None) -> set[int]:
-    """One line for each document. This takes a pass of its own, as filters come one by one."""
+    """The numbers of the lines to read, one for each document.
+
+    The log lists all documents under one filter and then under the next, so comparing the filters
+    takes a pass over the whole file.
+    """
     filters: dict[str, dict[str, tuple[int, int | None]]] = defaultdict(dict)
     for number, row in _rows(file):
-        _responses(row, f"{file}, line {number}")  # No choice of filter would mend this.
+        _responses(row, f"{file}, line {number}")  # Report a bad line before asking for a filter.
         seen, doc = filters[text_of(row.get("filter")) or "none"], text_of(row["doc_id"])
         if doc in seen:
             raise InputError(
@@ -131,7 +135,8 @@ def _correct(row: Row) -> int | None:
     return values.pop() if len(values) == 1 else None
 
 
-def _posed(row: Row) -> dict[str, object]:
+def _question(row: Row) -> dict[str, object]:
+    """The document's id, question, context and reference answer."""
     doc = {key.lower(): value for key, value in as_dict(row.get("doc")).items()}
 
     def field(*names: str) -> str:

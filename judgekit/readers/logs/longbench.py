@@ -1,4 +1,4 @@
-"""LongBench's predictions. Their `length` is the context's, and is not read."""
+"""LongBench's predictions. Their `length` is the context's, so it is not taken for the output's."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,11 +10,11 @@ from judgekit.readers.logs.common import LogRecord, text_of
 from judgekit.readers.opening import UserFile
 
 ROW_WORD = "line"
-# Its files are named after these. Any other name may be a method's.
+# LongBench names each file after its task. A file with another name gives no task.
 _TASKS = """narrativeqa qasper multifieldqa_en multifieldqa_zh hotpotqa 2wikimqa musique dureader
     gov_report qmsum multi_news vcsum trec triviaqa samsum lsht passage_count passage_retrieval_en
     passage_retrieval_zh lcc repobench-p"""
-# After the first line, which alone LongBench scores, models go on to invent further examples.
+# In these tasks LongBench scores only the first line, as models go on to invent more examples.
 _FEW_SHOT = ("trec", "triviaqa", "samsum", "lsht")
 _KEPT = ("id", "method", "model", "task", "question_id", "seed", "answer_correct")
 

@@ -18,7 +18,7 @@ from judgekit.readers.table import RawTable
 from judgekit.readers.values import BLANKS
 
 ROW_WORD = "row"
-# Our names, with ragas's since 0.2 and before it.
+# Our name for each column of text, with ragas's name since its release 0.2 and its name before.
 _TEXTS = {
     "question": ("userinput", "question"),
     "output": ("response", "answer"),
@@ -37,6 +37,8 @@ _ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class _Results(Schema):
+    """Finds ragas's columns of text, and offers every other column as a possible metric."""
+
     has_key: ClassVar[bool] = False
 
     def fit(self, header: Sequence[object]) -> int:

@@ -18,7 +18,10 @@ _PART = re.compile(r"-\d+-of-\d+[^/]*$")
 def hub_files(
     name: str, pattern: str | None, revision: str | None, downloads: Path, may_download: bool
 ) -> list[Path] | None:
-    """The study's own copy, which no later change on the hub can move. None if it has none yet."""
+    """The study's own copy of the files, so that a change on the hub cannot alter its questions.
+
+    This is None if there is no copy yet and `may_download` is false.
+    """
     label = re.sub(r"\W+", "-", name).strip("-")
     home = downloads / f"{label}-{digest([name, pattern, revision])[:8]}"
     if not home.is_dir():

@@ -17,7 +17,10 @@ Headers = Mapping[str, tuple[str, ...]]
 
 
 class Row(NamedTuple):
-    """What is absent is empty. A format raises ValueError, and the reader adds `place`."""
+    """One row, as text and as it was stored. A column that the file lacks reads as empty.
+
+    A format raises ValueError for a bad row, and its caller names the row by `place`.
+    """
 
     place: str
     texts: Mapping[str, str]
@@ -32,7 +35,7 @@ class Row(NamedTuple):
         return self.text(column)
 
     def nested(self, column: str) -> Any:
-        """Lists and objects as they are. A spreadsheet has to hold them as JSON."""
+        """The cell's list or object, which a CSV file or workbook holds as JSON. Or its text."""
         cell = self.cells.get(column)
         if isinstance(cell, list | tuple | dict | np.ndarray):
             return _plain(cell)
@@ -58,6 +61,8 @@ def _plain(cell: Any) -> Any:
 
 @dataclass(frozen=True)
 class _Synonyms(Schema):
+    """A schema in which each column may have any of several headers."""
+
     headers: Headers = field(default_factory=dict)
     remedy: str = ""
 
@@ -90,7 +95,10 @@ def read_rows(
     renames: Mapping[str, str],
     remedy: str,
 ) -> Iterator[Row]:
-    """The first needed column is never blank. `remedy` tells how to name another column."""
+    """A table's rows. A row whose first needed column is blank is refused.
+
+    `remedy` ends the error for a missing column, and tells the user how to name another.
+    """
     headers = {**needed, **optional}
     for column in renames.keys() - headers.keys():
         raise InputError(
