@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import judgekit
+from tests.readers.test_promptfoo_and_ragas import part, promptfoo, result
 from tests.study.test_importing import exported, refused
 
 
@@ -94,12 +95,12 @@ def test_ragas(empty, tmp_path):
 
 
 def test_promptfoo(empty, tmp_path):
-    def result(provider, **part):
-        parts = [{"assertion": {"type": "llm-rubric"}, "pass": False, **part}]
+    def row_of(provider, **fields):
+        parts = [{"assertion": {"type": "llm-rubric"}, "pass": False, **fields}]
         row = {"provider": {"id": provider}, "vars": {"question": "Why?"}, "testIdx": 0}
         return row | {"response": {"output": "So."}, "gradingResult": {"componentResults": parts}}
 
-    results = [result("a", reason="Thin."), result("b", reason="API error: 500")]
+    results = [row_of("a", reason="Thin."), row_of("b", reason="API error: 500")]
     (tmp_path / "p.json").write_text(json.dumps({"evalId": "e", "results": {"results": results}}))
     empty.import_outputs(tmp_path / "p.json")
     assert exported(empty, "outputs").method.tolist() == ["a", "b"]
@@ -126,3 +127,17 @@ def test_a_workbooks_carriage_returns_are_decoded_before_grading(empty, tmp_path
     outputs = exported(empty, "outputs")
     assert outputs.output.tolist() == ["6 times 4\r\nAnswer: 24\r\nDone", "tile_x1024_y0512_x000D_"]
     assert outputs.answer_correct.tolist() == [1, 0]
+
+
+def test_ratings_in_promptfoo_are_human_labels(empty, tmp_path):
+    unrated = result(parts=[part()], vars={"question": "When?"})
+    empty.import_outputs(promptfoo(tmp_path, result(parts=[part()]), unrated))
+    rated = result(parts=[part(), part(False, "human", comment="Wrong city.")])
+    for _ in range(2):
+        done = empty.import_outputs(promptfoo(tmp_path, rated, unrated))
+        assert (done.unchanged, done.verdicts_from_log) == (2, 0)
+        assert done.understood[-1].endswith("kept as labels: 1.")
+    assert set(exported(empty, "verdicts").judge) == {"llm-rubric"}
+    assert exported(empty, "human")[["id", "label", "kind", "note"]].values.tolist() == [
+        [exported(empty, "outputs").id[0], 0, "human", "Wrong city."]
+    ]

@@ -23,8 +23,8 @@ from judgekit.study.imports.options import Options
 
 def output_chunks(
     db: Database, source: TableLike, options: Options
-) -> Iterator[tuple[RawTable, RawTable | None]]:
-    """Outputs, each chunk with the verdicts that a log holds on it."""
+) -> Iterator[tuple[RawTable, RawTable | None, RawTable | None]]:
+    """Outputs, each chunk with the verdicts and the human labels that a log holds on it."""
     formats = ("table", *LOG_FORMATS)
     if options.format not in (None, *formats):
         raise InputError(f"format must be one of {listed(formats)}, not {quoted(options.format)}.")
@@ -54,7 +54,7 @@ def output_chunks(
             table.headers.setdefault("question", "question")
         if "id" not in table.frame and len(table.frame):
             namer.name(table)
-        yield table, None
+        yield table, None, None
 
 
 def _with_options(table: RawTable) -> list[str]:

@@ -23,7 +23,9 @@ def log_tables(
     constants: Mapping[str, str],
     choose: str | None,
     cuts: Mapping[str, float],
-) -> Iterator[tuple[RawTable, RawTable]]:
+) -> Iterator[tuple[RawTable, RawTable, RawTable]]:
+    """Chunks of a log's outputs, each with the verdicts and the human labels on them."""
+
     def raw(frame: pd.DataFrame) -> RawTable:
         headers = {name: name for name in frame}
         return RawTable(str(file), frame, headers, row_word(file, log_format))
@@ -38,7 +40,7 @@ def log_tables(
         outputs = pd.DataFrame(rows, [record.number for record in chunk], dtype=object)
         outputs = outputs.assign(**constants)
         outputs["id"] = _ids(db, outputs)
-        named = zip(outputs["id"], chunk, strict=True)
+        named = list(zip(outputs["id"], chunk, strict=True))
         rows = [{"id": name, **verdict} for name, record in named for verdict in record.verdicts]
         for row in rows:
             if (judge := str(row["judge"])) in cuts and pd.notna(row["score"]):
@@ -46,7 +48,10 @@ def log_tables(
             elif log_format == "ragas" and row["label"] is None and judge not in cuts:
                 uncut[judge] = "inverted_from" in row
         numbers = [record.number for record in chunk for _ in record.verdicts]
-        yield raw(outputs), raw(pd.DataFrame(rows, numbers, dtype=object))
+        verdicts = pd.DataFrame(rows, numbers, dtype=object)
+        rows = [{"id": name, **label} for name, record in named for label in record.labels]
+        numbers = [record.number for record in chunk for _ in record.labels]
+        yield raw(outputs), raw(verdicts), raw(pd.DataFrame(rows, numbers, dtype=object))
     _ask_for_cuts(file, uncut)
 
 

@@ -19,6 +19,7 @@ from judgekit.readers.values import label_words, unused_labels
 from judgekit.readers.verdicts import as_spelled, parse_verdicts
 from judgekit.store import grades, importing, misreadings
 from judgekit.store.database import Database, record_import, transaction, undo
+from judgekit.store.label_imports import label_stages, merge_labels
 from judgekit.store.staging import Stage
 from judgekit.study.context import Context
 from judgekit.study.imports.chunks import output_chunks
@@ -63,7 +64,8 @@ def import_outputs(
     outputs, verdicts = importing.output_stage(db), importing.verdict_stage(db)
     own = study.config.importing.thinking or []
     seen, doubts, was_graded, had_text = set[str](), list[str](), False, False
-    for table, scored in output_chunks(db, source, options):
+    labels, n_labels = label_stages(db)[0], 0
+    for table, scored, rated in output_chunks(db, source, options):
         if len(table.frame):
             rows, unit = parsing.parse_outputs(table, words)
             rows = enriched(rows, unit, table, grader, count_tokens, study.config.is_rag, own)
@@ -74,6 +76,10 @@ def import_outputs(
             had_text |= (rows["output"] != "").any()
         if scored is not None and len(scored.frame):
             stage_rows(verdicts, scored, parse_verdicts(scored, words, ()))
+        if rated is not None and len(rated.frame):
+            n_labels += len(rated.frame)
+            notes = rated.frame["note"].array
+            stage_rows(labels, rated, parsing.parse_human(rated, words).assign(note=notes))
     warn([*doubts, *unused_labels(options.labels, seen)])
     if options.grader and grader != "none" and not was_graded:
         warn(["--grader has no effect: no output has a reference_answer and lacks answer_correct."])
@@ -94,12 +100,15 @@ def import_outputs(
         return importing.merge_outputs(stage, number, replace)
 
     stages: list[tuple[Stage, Merge]] = [(outputs, merge), (verdicts, importing.merge_verdicts)]
+    stages.append((labels, merge_labels))
     done = ImportedOutputs(
         *commit(db, "outputs", source, options._replace(tokenizer=tokenizer), stages)
     )
     counts = grades.staged_counts(outputs)
     done.understood = understood(counts, unfinished if opened else None, is_prose)
     done.understood += left_out_notes(study.settings().baseline, db)
+    if n_labels:
+        done.understood.append(f"The log also held people's ratings, kept as labels: {n_labels:,}.")
     return done
 
 
@@ -134,7 +143,7 @@ def stage_rows(stage: Stage, table: RawTable, rows: pd.DataFrame) -> None:
 def commit(
     db: Database, kind: str, source: TableLike, options: Options, stages: list[tuple[Stage, Merge]]
 ) -> Imported:
-    """The second stage of an import of outputs holds the verdicts of a log."""
+    """The later stages of an import of outputs hold a log's verdicts and then its labels."""
     own = 1 if kind == "outputs" else len(stages)
     total = sum([stage.seal() for stage, _ in stages][:own])
     if not total:
@@ -154,7 +163,8 @@ def commit(
         from_log = sum(part.added + part.changed for part in merged[own:])
         if not added + changed + from_log + respelled:
             undo(db)  # A repeat leaves no trace, not even in the list of imports.
-    return Imported(added, changed, total - added - changed, outdated, from_log)
+    verdicts = sum(part.added + part.changed for part in merged[own : own + 1])
+    return Imported(added, changed, total - added - changed, outdated, verdicts)
 
 
 def correction_for(
