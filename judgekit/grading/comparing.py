@@ -83,7 +83,8 @@ def _equal(answer: str, other: str, grader: str) -> bool | None:
 def _candidates(answer: str, grader: str, others: Iterable[str], seed: int) -> Iterator[str]:
     steps = count(1 + seed % 5)
     if grader == "choice":
-        letters = "ABCDEFGHIJ"[: max(4, ord(choice.letter(answer) or "A") - ord("A") + 1)]
+        last = max(choice.letters(answer) or "A")
+        letters = "ABCDEFGHIJ"[: max(4, ord(last) - ord("A") + 1)]
         return (letters[(seed + step) % len(letters)] for step in range(len(letters)))
     if grader == "date" and (day := dates.whole_date(answer)):
         return (f"{day - timedelta(days=7 * step):%m/%d/%Y}" for step in steps)

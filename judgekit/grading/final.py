@@ -1,7 +1,8 @@
 """Find the part of an output that gives its final answer."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from judgekit.degeneracy import ends_in_a_loop
@@ -11,6 +12,8 @@ from judgekit.thinking import Parts
 TAIL = 20_000
 LONGEST_ANSWER = 500
 _CONCLUSION = 400  # Characters at the end of a thought.
+_LONGEST_REPLY = 2000  # Characters from an answer to the question that the model invents next.
+_MOST_HEADINGS = 30  # A loop may repeat a question's heading thousands of times.
 
 # In 3**2 the stars are a power. Bold text does not begin just after a digit or a variable.
 _POWER = re.compile(r"\*\*(?:(?<=[\d)]\*\*)|(?<=\b[a-z]\*\*))(?=\(?-?\d)")
@@ -60,6 +63,50 @@ _PLANNING = re.compile(
     re.I,
 )
 
+# What begins the next question of a few-shot prompt, or the next turn of a chat.
+_QUESTION_WORD = (
+    "question|q|problem|exercise|example(?= \\d)|input(?=:[^\\n]*\\s+output:)|user"
+    "|human|instruction|frage|aufgabe|problème|exercice|pregunta"
+    "|problema|pergunta|questão|domanda|vraag|pytanie|soru|pertanyaan|soal|swali|câu hỏi|вопрос"
+    "|задача|问题|問題|题目|問|问|質問|질문|문제|प्रश्न|প্রশ্ন|ప్రశ్న|คำถาม|โจทย์|السؤال|سؤال"
+)
+# The start of a next question. Each pattern begins with a fixed text, which keeps the search quick.
+_NEXT_QUESTION = [
+    re.compile(pattern)
+    for pattern in (
+        # A heading, such as "Q2:", "**Frage:**" or "### Problem".
+        r"\n[ \t#*>\[<【]{0,8}+(?=[^\n]{1,24}[:\uff1a\]>】.)\n])"
+        rf"(?i:(?:next |new )?(?:{_QUESTION_WORD}))(?: ?#?\d{{1,3}}[.)]?)?\** ?"
+        r"(?:[:\uff1a\]>】]|(?=\r?\n)|(?<=\d[.)] )|(?<=\nQ)\. )",
+        # A heading on the line of the answer, after its full stop.
+        *(
+            rf"{word}(?:(?<=[.!\u3002\d]{word})|(?<=[.!\u3002\d] {word}))[:\uff1a]"
+            for word in ("Question", "Q", "Human", "User", "问题")
+        ),
+        r"<(?:\|im_start\|>|\|start_header_id\|>|start_of_turn>)user",
+        r"\[INST\]",
+        r"\nThe following are multiple[ -]choice questions",
+        # With no heading, a question is a line of its own between one answer and the next.
+        r"\n\n(?=[^\n]{25,600}+(?<=\?)\n{1,2}(?:(?:A|Answer|Solution):|(?:.+\n){0,12}#### ))",
+    )
+]
+_END_OF_QUESTION = re.compile(r"(?<=[?\uff1f])|\n\W*(?:A|Answer|Solution|Options)\W*:")
+# A line that leads up to a question, where a model that runs on has just finished an answer.
+_LEAD_IN = re.compile(
+    r"[:\uff1a]\W*$|^#+ \D*$|^\W*(?:sure|okay|certainly|of course|thought)\b"
+    r"|^\W*step \d\D*$"
+    r"|\b(?:let me(?! know)|let['\u2019]s|let us|i(?:['\u2019]ll| will)|we (?:need|are given)"
+    r"|here(?: is|['\u2019]s)|step[ -]by[ -]step|to (?:solve|answer))\b",
+    re.I,
+)
+_GIVEN = re.compile(r"(?im)^\W*(?:(?:given|known|facts|data|premises?)\W*(?::|$)|P\d?:)")
+_SECOND_THOUGHTS = re.compile(
+    r"\b(?:wait[,.!]|hmm|re-?read|misread|re-?check|double-check|my mistake|correction:"
+    r"|i made an? (?:mistake|error)|(?:previous|earlier|first) answer"
+    r"|is (?:that|this|it) (?:really )?(?:right|correct)|did i\b)",
+    re.I,
+)
+
 
 class Final(NamedTuple):
     marked: str | None  # What the output names as its answer: a box, or the rest of a line.
@@ -73,14 +120,32 @@ class Final(NamedTuple):
         """A box or a tag holds the answer and nothing else."""
         return self.rule in ("box", "tag", "end of thought")
 
+    def rewritten(self, rewrite: Callable[[str], str]) -> "Final":
+        """A copy in which `rewrite` has changed each text that an answer is taken from."""
+        return self._replace(
+            marked=self.marked and rewrite(self.marked),
+            passage=rewrite(self.passage[-TAIL:]),
+            remark=self.remark and rewrite(self.remark),
+        )
+
 
 class Found(NamedTuple):
     answer: str
     rule: str
 
 
-def final_part(parts: Parts, cut_off: bool, unfinished_counts: bool = False) -> Final | None:
+def final_part(
+    parts: Parts, cut_off: bool, unfinished_counts: bool = False, question: str = ""
+) -> Final | None:
     """None if the output never reaches an answer."""
+    for at, passage in enumerate(parts.passages):
+        end = _start_of_run_on(passage, question)
+        # After a thought that ends in a box, an unmarked value is more often rambling than an answer.
+        is_boxed = "\\boxed" in parts.thought[-_CONCLUSION:]
+        if end is not None and (not is_boxed or _marked(passage[:end][-TAIL:])):
+            parts = parts._replace(passages=[*parts.passages[:at], passage[:end].rstrip()])
+            cut_off = False  # The token limit fell in the invented part.
+            break
     # A model that starts to think again, or to ramble, has not taken back what it had answered.
     for passage in reversed(parts.passages):
         reply = _POWER.sub("^", passage) if "**" in passage else passage
@@ -106,6 +171,63 @@ def final_part(parts: Parts, cut_off: bool, unfinished_counts: bool = False) -> 
 def names_an_answer(parts: Parts) -> bool:
     """Whether an output with no sign of a thought ends in a marked answer."""
     return parts.state == "none" and _marked(parts.passages[0][-_CONCLUSION:]) is not None
+
+
+def _start_of_run_on(reply: str, question: str) -> int | None:
+    """Where a reply that has answered goes on to a question of its own invention, if it does.
+
+    Base models do this under a few-shot prompt. A reply does not run on when it restates the real
+    question, returns to it to correct itself, or splits it into smaller questions.
+    """
+    text = f"\n{reply}"  # A heading is sought after a line break.
+    start, is_on_the_question = 0, True
+    headings = [
+        heading
+        for pattern in _NEXT_QUESTION
+        for heading in islice(pattern.finditer(text), _MOST_HEADINGS)
+    ]
+    for heading in sorted(headings, key=re.Match.start):
+        end = heading.start()
+        before = text[start:end].strip()
+        after = text[heading.end() : heading.end() + _CONCLUSION]
+        asked = _END_OF_QUESTION.split(after)[0]
+        if heading[0].isspace() and not _marked(before[-100:]):
+            continue  # A question without a heading counts only straight after a marked answer.
+        if asked.strip()[:1].islower() and "?" not in asked:
+            continue  # "Problem: that counts one twice" is a remark.
+        if _restates(asked, question):
+            start, is_on_the_question = heading.end() + len(asked), True
+        elif not _has_answered(before, asked, question):
+            # If the question is not known, an opening heading with no number is taken to quote it.
+            start = heading.end() + len(asked)
+            is_on_the_question = not (question or re.search(r"\d", heading[0]))
+        elif is_on_the_question and not _SECOND_THOUGHTS.search(f"{before[-100:]} {after[:200]}"):
+            return end - 1
+    return None
+
+
+def _has_answered(before: str, asked: str, question: str) -> bool:
+    """Whether the text before a question's heading is an answer, and no introduction to one."""
+    last_sentence = re.split(r"\n|(?<=[.!?]) ", before[-_CONCLUSION:])[-1]
+    if _marked(before[-_LONGEST_REPLY:]):
+        return bool(_marked(last_sentence)) or not _LEAD_IN.search(last_sentence)
+    # Long reasoning poses questions to itself, and a list of what is given ends in one.
+    if len(before) > _LONGEST_REPLY or _LEAD_IN.search(last_sentence) or _GIVEN.search(before):
+        return False
+    if len(before.split()) <= 3:
+        return any(map(str.isalnum, before))
+    if question:
+        return not _restates(asked, f"{question} {before}", most_new=0.4)
+    return bool(re.search(r"\d|[a-z,] \(?[A-Z]", before))  # A number, a name or an option.
+
+
+def _restates(asked: str, question: str, most_new: float = 1 / 8) -> bool:
+    """Whether `asked` is the question again: no new number or name, and few new words."""
+    words = re.findall(r"\d+|[\u3040-\u9fff]|[^\W\d]{3,}", asked)
+    known, numbers = question.casefold(), set(re.findall(r"\d+", question))
+    new = [word for word in words if word.casefold() not in (numbers if word.isdigit() else known)]
+    has_new_facts = any(word.isdigit() or (word.istitle() and word != words[0]) for word in new)
+    return bool(words) and not has_new_facts and len(new) <= most_new * len(words)
 
 
 def _before_the_tail(reply: str) -> Final | None:
@@ -223,3 +345,13 @@ def breaks_off(text: str) -> bool:
         if piece.count("{") > piece.count("}"):
             return True
     return bool(_DANGLING.search(end[-60:]) or _PLANNING.search(end))
+
+
+def best_reading(readings: Iterable[Found | None], is_right: Callable[[str], bool]) -> Found | None:
+    """Of the ways to read an ambiguous answer, the one that is right, or else the first."""
+    seen = []
+    for found in filter(None, readings):
+        if is_right(found.answer):
+            return found
+        seen.append(found)
+    return seen[0] if seen else None

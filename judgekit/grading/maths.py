@@ -1,20 +1,33 @@
 """Numbers and mathematical expressions."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from judgekit.grading import symbolic
-from judgekit.grading.final import LONGEST_ANSWER, Final, Found, boxes, pick
+from judgekit.grading.final import (
+    LONGEST_ANSWER,
+    TAIL,
+    Final,
+    Found,
+    best_reading,
+    boxes,
+    first_clause,
+    pick,
+)
+from judgekit.grading.intervals import as_interval, bounded_variables, region_in
 from judgekit.grading.notation import FUNCTIONS, as_latex
 from judgekit.grading.numbers import (
     NUMBER,
     quantity,
+    readings,
     same,
     shown,
     slashed,
     split_unit,
     tidy,
     unit_of,
+    with_decimal_points,
 )
 
 # A dollar sign before a price opens no formula: "$5 and $6".
@@ -27,8 +40,24 @@ _TUPLE = r"([(\[]-?[\d./]{1,30}(?:, ?-?[\d./]{1,30}){1,10}[)\]])"
 _PIECE = re.compile(f"{_FORMULA}|{_TUPLE}|{_BARE}")
 _EQUATION = re.compile(rf"{_FORMULA}|({_BARE} ?= ?-?{_OPERAND}(?:{_OPERATOR}{_OPERAND}){{0,20}})")
 _ALGEBRA = re.compile(
-    r"\\[a-z]{2}|[\^+*\u221a]|\w - \w|\d[a-z]-|\b[a-z]-\d|\b[a-z]/\d|\d[a-fijknp-rtu-z]\b"
+    r"\\[a-z]{2}|[\^+*\u221a]|\w - \w|\d[a-z]-|\b[a-z]-\d|\b[a-z]/\d|\d[a-fijknp-rtu-z]\b|\d!"
     rf"|(?<![a-z])(?:pi\b|(?:{FUNCTIONS})\()"
+)
+# More signs of maths, which are safe in a reference with no words but not in a reply's prose.
+_FORMULA_SIGNS = re.compile(
+    r"[=<>\u2264\u2265\u2260\u00b1\u221e\u00b7\u00f7]|\d, ?-?\d|\b[a-z]!|\|.+\||^-[a-z(]|[a-z]_[\d{a-z]"
+    r"|(?<![A-Za-z])[a-z][-/][a-z(](?![A-Za-z])|(?:\d|\b[a-z]|\))\([-\da-z]|\)/|/\(|\d/\d*[a-z]"
+    rf"|^[(\[{{]-?\w+(?:, ?-?\w+)+[)\]}}]$|\b(?:{FUNCTIONS}) ?(?:\d|[a-z]\b)|\d ?[xX] ?10\b"
+    r"|^-?\d+(?:ab|bc|ac|xy|xz|yz|mn|pq)$|^[\u03b1-\u03c9]$"
+)
+# Three letters in a row that are a product of variables, and no word.
+_PRODUCT = re.compile(r"(?<![A-Za-z])(?:abcd?|xyzw?|pqr|mgh|nRT)(?![A-Za-z])")
+_MAY_BE_MATHS = re.compile(r"-?[\d.]*[a-z]{1,2}|(?:-?[\d.]+ ?)?[A-Z]|\d+(?::\d+)+|[A-Z]\([a-z ]+\)")
+# A mark that ends a sentence. In "5! ways", "5! = 120" and "$5!$" it is a factorial.
+_EXCLAMATION = re.compile(
+    r"(?<!\\) ?[!\uff01]+(?=[*\"]*(?:[ \t]*$|[ \t]+(?:[^\sa-z\d=+*/\\$<>(){}\u00d7\u00b7-]"
+    r"|\([a-z]{3}|\d+ [a-z]{2}|(?:hope|let|good|great|well|i)\b)))|\uff01",
+    re.M,
 )
 _SYMBOL_OF_A_UNIT = re.compile(r" (?:[kKMGT](?:B|W|J|V|N|Hz|Pa)|Hz|Pa|eV|[NJVWK])\Z")
 _WORD = re.compile(rf"(?<![\\A-Za-z])(?!(?:{FUNCTIONS}|inf|infinity)\b)[A-Za-z]{{3}}")
@@ -41,6 +70,7 @@ _IN_A_BASE = re.compile(r"([\dA-F]+)(?:_\{? ?(\d+)\}?)?")
 _CONJUNCTION = re.compile(r",? (?:and|or) ")
 # What may stand between two boxes that are one answer.
 _JOINT = re.compile(r"(?:[\s$,;]|\\[()\[\]]|\\q?quad|\\text|[{}]|and|or|[a-z](?:_\d)? ?=)+")
+_LINKS = ("is", "as", "be", "to", "of", "so", "get", "are")  # Words that lead up to a formula.
 _NUMBER_WORDS = {
     word: str(value)
     for value, word in enumerate(
@@ -52,24 +82,86 @@ _NUMBER_WORDS = {
 def is_maths(reference: str) -> bool:
     """Whether `auto` should read this as maths. "F-16" and "$2.5 billion" are text."""
     bare = _bare(reference)
-    if quantity(bare):
+    if quantity(bare) or quantity(with_decimal_points(bare)):
         return not bare.endswith(("illion", "thousand")) and not re.fullmatch(r"\d+0s", bare)
+    if re.fullmatch(rf"(?:{FUNCTIONS}) [a-z]", bare):
+        return True
     if _CODE.match(bare) or re.fullmatch(r"[A-Za-z][a-z]{2,}[A-Za-z .'-]*", bare):
         return bare in ("infinity", "inf")
     if re.search(r"\\[A-Za-z{]|^\$.+\$$", reference.strip()):
         return True
-    signs = _ALGEBRA.search(bare) or re.search(r"[=<>]|\d, ?-?\d", bare)
-    return bool(signs and re.search(r"[\da-z]", bare) and not _WORD.search(bare))
+    if as_interval(bare):
+        return True
+    if bare in ("n/a", "w/o", "y/n") or re.fullmatch(r"O\([a-z ]+\)", bare):
+        return False
+    bare = _PRODUCT.sub("x", bare)
+    if not re.fullmatch(r"\d+ and \d+", bare):  # That is as often two years, or two chapters.
+        bare = _CONJUNCTION.sub(", ", bare)
+    signs = _ALGEBRA.search(bare) or _FORMULA_SIGNS.search(bare)
+    has_a_value = re.search(r"[\da-z\u03b1-\u03c9\u221e]", bare)
+    return bool(signs and has_a_value and not _WORD.search(bare))
+
+
+def is_answered_in_maths(reference: str, final: Final) -> bool:
+    """Whether a reference that could be text, such as `n` or `2h`, is answered by a formula.
+
+    As text, `n` would be found in `n + 1`, and `ab` would differ from `ba`.
+    """
+    if not _MAY_BE_MATHS.fullmatch(_PRODUCT.sub("x", _bare(reference))):
+        return False
+    if not accepts(reference):
+        return False
+    answer = _bare(first_clause(final.marked)) if final.marked else _last_formula(final, reference)
+    if not answer or _has_words(answer):
+        return False
+    is_reordered = answer != reference and sorted(answer) == sorted(reference)
+    return (is_reordered and final.delimited) or bool(re.search(r"[-+*/^\\:]|\d[a-z]", answer))
+
+
+def _has_words(text: str) -> bool:
+    return bool(_WORD.search(_PRODUCT.sub("x", text)))
 
 
 def accepts(reference: str) -> bool:
     if len(reference) > LONGEST_ANSWER:
         return False
     bare = _bare(reference)
-    return bool(is_maths(reference) or quantity(bare, any_word=True) or not _WORD.search(bare))
+    return bool(is_maths(reference) or quantity(bare, any_word=True) or not _has_words(bare))
 
 
-def find(final: Final, reference: str) -> Found | None:
+def find(final: Final, references: tuple[str, ...]) -> Found | None:
+    """The value that a reply gives. If its notation is ambiguous, a reading that is right counts."""
+
+    def is_right(answer: str) -> bool:
+        try:
+            return any(matches(answer, one) for one in references)
+        except symbolic.Undecided:
+            return False
+
+    reference = references[0]
+    possible = list(_readings(final, _bare(reference)))
+    found = (_find(reading, reference) for reading in possible)
+    return best_reading(found, is_right) if len(possible) > 1 else next(found)
+
+
+def _readings(final: Final, reference: str) -> Iterator[Final]:
+    """The ways to read a reply's commas and exclamation marks, the likeliest first."""
+    finals = [final]
+    is_in_a_formula = final.delimited and final.rule != "tag"
+    if not is_in_a_formula and re.search("[!\uff01]", final.marked or final.passage[-TAIL:]):
+        finals.insert(0, final.rewritten(lambda text: _EXCLAMATION.sub(".", text)))
+    is_one_number = quantity(with_decimal_points(reference), any_word=True)
+    has_parts = "," in reference and not quantity(reference, any_word=True)
+    for each in finals:
+        if has_parts:  # Then "3,6" is first of all a list.
+            yield each
+        if is_one_number or not has_parts or reference.startswith("["):
+            yield from readings(each)
+
+
+def _find(final: Final, reference: str) -> Found | None:
+    if as_interval(reference) and (found := _find_region(final, reference)):
+        return found
     if final.rule == "box" and (joined := _several_boxes(final.reply, _bare(reference))):
         return Found(joined, "box")
     wants_an_equation = is_equation(_bare(reference))
@@ -89,7 +181,45 @@ def find(final: Final, reference: str) -> Found | None:
             return Found(shown(number) if number and is_explained else listed, final.rule)
     if wants_an_equation and (found := _last_equation(final)):
         return found
+    if formula := _last_formula(final, reference):
+        return Found(formula, final.rule if final.marked else "last value")
     return pick(final, _values)
+
+
+def _find_region(final: Final, reference: str) -> Found | None:
+    """An interval or an inequality, kept whole with any "and" or "or" between its parts."""
+    if final.marked is None:
+        lines = [line for line in final.passage[-2000:].splitlines() if re.search(r"\d", line)]
+        region = region_in(lines[-1], is_marked=False) if lines else None
+        return Found(region, "last value") if region else None
+    if final.rule == "box" and (joined := _several_boxes(final.reply, _bare(reference))):
+        return Found(joined, "box")
+    if as_interval(marked := _bare(final.marked)):
+        return Found(marked, final.rule)
+    region = None if final.delimited else region_in(marked, is_marked=True)
+    return Found(region, final.rule) if region else None
+
+
+def _last_formula(final: Final, reference: str) -> str | None:
+    """A formula in the reference's own variables that ends the answer, such as `4xy` or `a/b`.
+
+    Without the reference, such letters could not be told from words.
+    """
+    bare = _bare(reference)
+    variables = "".join(set(re.findall("[A-Za-z]", re.sub(r"\\[A-Za-z]+", "", as_latex(bare)))))
+    if not variables or "=" in bare or quantity(bare, any_word=True) or split_unit(bare)[1]:
+        return None
+    text = first_clause(final.marked) if final.marked else final.passage[-LONGEST_ANSWER:]
+    words = re.sub(r"\$|\\[()\[\]]", " ", tidy(text)).rstrip(". ").rpartition("=")[2].split()
+    formula: list[str] = []
+    for word in reversed(words):
+        runs = re.findall(r"[^\W\d_]{2,}", re.sub(r"\\[A-Za-z]+", "", as_latex(word)))
+        if word.endswith((".", ":")) or any(run.strip(variables) or run in _LINKS for run in runs):
+            break
+        formula.insert(0, word)
+    is_all_of_it = final.marked is None or len(formula) == len(words)
+    has_a_variable = re.search(f"[{variables}]", "".join(formula))
+    return " ".join(formula) if is_all_of_it and has_a_variable else None
 
 
 def is_equation(text: str) -> bool:
@@ -135,6 +265,15 @@ def _several_boxes(reply: str, reference: str) -> str | None:
 
 @lru_cache(maxsize=65_536)  # Numeric answers repeat.
 def matches(answer: str, reference: str) -> bool:
+    given_region, wanted_region = as_interval(answer), as_interval(reference)
+    if given_region and wanted_region:
+        if len(bounded_variables(answer) | bounded_variables(reference)) > 1:
+            return False
+        return given_region == wanted_region or symbolic.equal(given_region, wanted_region)
+    if quantity(_bare(answer), any_word=True):
+        if wanted_region:
+            return False
+        reference = with_decimal_points(reference)
     answer, reference = _bare(answer), _CONJUNCTION.sub(", ", _bare(reference))
     if answer.replace(" ", "") == reference.replace(" ", "") and not re.search(r"\d \d", answer):
         return True
@@ -177,7 +316,7 @@ def _names_a_value(equation: str) -> bool:
 
 
 def _bare(text: str) -> str:
-    text = tidy(text[: 2 * LONGEST_ANSWER]).removesuffix(".")
+    text = tidy(text[: 2 * LONGEST_ANSWER]).removesuffix(".").removesuffix("\u3002")
     for left, right in (("$$", "$$"), ("$", "$"), ("\\(", "\\)"), ("\\[", "\\]")):
         if text.startswith(left) and text.endswith(right):
             inner = text[len(left) : -len(right)]

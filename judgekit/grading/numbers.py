@@ -1,9 +1,12 @@
 """Plain numbers and their units, compared without a computer algebra system."""
 
 import re
+from collections.abc import Iterator
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
+from judgekit.grading.final import LONGEST_ANSWER, Final
 from judgekit.grading.notation import without_unicode_digits
 
 _SPELLINGS = [
@@ -35,6 +38,7 @@ _SPELLINGS = [
     "month months",
     "year years",
     "dollar dollars usd",
+    "\u20ac euro euros eur",
     "cent cents",
     "mol",
     "mmol",
@@ -53,7 +57,7 @@ DECIMAL = (
 NUMBER = re.compile(
     r"(?<![\w.^/])(?P<sign>[-+]?)[$\u20ac\u00a3]?(?:(?P<whole>\d{1,9}) (?=\d{1,9}/\d))?"
     rf"(?P<top>{DECIMAL})(?:/(?P<bottom>{DECIMAL}))?(?: (?P<scale>{'|'.join(_SCALES)})\b)?"
-    r"(?: ?(?P<unit>[%\u00b0]|[^\W\d_]{1,20}(?:/[^\W\d_]{1,20}){0,3}(?:\^[23])?))?"
+    r"(?: ?(?P<unit>[%\u00b0\u20ac]|[^\W\d_]{1,20}(?:/[^\W\d_]{1,20}){0,3}(?:\^[23])?))?"
 )
 _TEXT = re.compile(
     r"\\(?:text|textbf|textrm|textit|mathrm|mathbf|mbox|boldsymbol) ?\{([^{}]{0,200})\}"
@@ -78,6 +82,24 @@ _SAME = {
     "**": "",
 }
 
+_GROUP_SPACE = r"(?:[ \u00a0\u2009\u202f'\u2019]|\\[, ;]|~)"
+# Neither "Step 2 300 are left", "3 100-dollar bills" nor the mixed fraction "2 100/101".
+_SPACED_THOUSANDS = re.compile(
+    rf"(?<![A-Za-z\d.,/^_])(?<![Ss]tep )(?<!\d )[1-9]\d{{0,2}}(?:{_GROUP_SPACE}\d{{3}}){{1,10}}"
+    r"(?![\d/]| \d|-[^\W\d])"
+)
+_WITH_SEPARATORS = re.compile(r"(?<![\d.])(?<!\d,)(?<!_\{)\d{1,30}(?:(?:[.,]|\{,\})\d{1,30}){1,10}")
+_OPENS_A_PAIR = re.compile(r"(?:(?<!\\)[(\[]|\\\{) ?-?$")
+_CLOSES_A_PAIR = re.compile(r" ?(?:\\right)?(?:[)\]]|\\\})")
+_DOTTED_THOUSANDS = r"[1-9]\d{0,2}(?:\.\d{3})+"
+# Common words of languages that write a decimal comma, which English does not have.
+DECIMAL_COMMA_LANGUAGE = re.compile(
+    r"\b(?:antwort|ergebnis|ist|sind|beträgt|und|réponse|est|sont|donc|respuesta|resultado"
+    r"|resposta|risposta|es|é|è|antwoord|odpowiedź|wynik|cevap|jawaban\w*|adalah|đáp)\b"
+    r"|[\u0430-\u044f]{3}",
+    re.I,
+)
+
 
 class Quantity(NamedTuple):
     value: Fraction
@@ -97,6 +119,33 @@ def tidy(text: str) -> str:
         text = text.replace(old, new)
     text = re.sub(r"\u221a(\d+|[a-z])", r"\\sqrt{\1}", text)
     return " ".join(_TEXT.sub(r" \1", text).replace(" ^", "^").split())
+
+
+def with_decimal_points(text: str, comma_is_decimal: bool = False) -> str:
+    """Rewrite numbers that have a decimal comma, or thousands grouped by spaces or dots.
+
+    1,234 and 1.234 can be read either way. They keep their English meaning unless
+    `comma_is_decimal`. Lists and pairs are left alone.
+
+    >>> with_decimal_points("3,6 and 4 815 and 1.234,5 but 1,234 and 3, 6 and (3,6) and 1,2,3")
+    '3.6 and 4815 and 1234.5 but 1,234 and 3, 6 and (3,6) and 1,2,3'
+    """
+
+    def rewrite(found: re.Match[str]) -> str:
+        number = found[0].replace("{,}", ",")
+        before = found.string[max(found.start() - 4, 0) : found.start()]
+        if _OPENS_A_PAIR.search(before) and _CLOSES_A_PAIR.match(found.string, found.end()):
+            return found[0]
+        if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", number) and not comma_is_decimal:
+            return found[0]
+        if re.fullmatch(rf"\d+,\d+|{_DOTTED_THOUSANDS}(?:,\d+)?", number):
+            return number.replace(".", "").replace(",", ".")
+        if re.fullmatch(r"[1-9]\d?(?:,\d\d)+,\d{3}(?:\.\d+)?", number):  # India's 1,23,456.
+            return number.replace(",", "")
+        return found[0]
+
+    text = _SPACED_THOUSANDS.sub(lambda found: re.sub(r"\D", "", found[0]), text)
+    return _WITH_SEPARATORS.sub(rewrite, text)
 
 
 def slashed(text: str) -> str:
@@ -157,3 +206,12 @@ def _close(first: Fraction, second: Fraction) -> bool:
     if 1 in (first.denominator, second.denominator):
         return False
     return abs(first - second) <= min(Fraction(5, 10**7), abs(second) / 10_000)
+
+
+def readings(final: Final) -> Iterator[Final]:
+    """The ways to read a reply's numbers, of which the first is the likeliest."""
+    yield final.rewritten(with_decimal_points)
+    # Models mix both conventions when they write German, French and the like.
+    ending = final.reply[-LONGEST_ANSWER:]
+    if re.search(r"\d(?:[.,]|\{,\})\d{3}\b", ending) and DECIMAL_COMMA_LANGUAGE.search(ending):
+        yield final.rewritten(partial(with_decimal_points, comma_is_decimal=True))

@@ -50,7 +50,9 @@ def option_named(text: str, options: dict[str, str]) -> str | None:
     held = {
         key: own
         for key, own in options.items()
-        if own and re.search(rf"(?<![\w.\-/^{{]){re.escape(own)}(?![\w/^}}]|[.,]\d)", given)
+        if own
+        and own in given
+        and re.search(rf"(?<![\w.\-/^{{]){re.escape(own)}(?![\w/^}}]|[.,]\d)", given)
     }
     # "Acute renal failure" also holds the option "renal failure".
     whole = [key for key, own in held.items() if sum(own in other for other in held.values()) == 1]

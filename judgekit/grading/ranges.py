@@ -3,15 +3,24 @@
 import re
 from fractions import Fraction
 
-from judgekit.grading.final import Final, Found, pick
-from judgekit.grading.numbers import DECIMAL, NUMBER, quantity, shown, slashed, tidy
+from judgekit.grading.final import Final, Found, best_reading, pick
+from judgekit.grading.numbers import (
+    DECIMAL,
+    NUMBER,
+    quantity,
+    readings,
+    shown,
+    slashed,
+    tidy,
+    with_decimal_points,
+)
 
 _RANGE = re.compile(rf"([-+]?{DECIMAL})(?:(?: to | ?\.\. ?)([-+]?{DECIMAL}))")
 _POWER = re.compile(r" ?(?:\\times|\\cdot|[x*]) ?10\^\{?(-?\d{1,3})\}?")
 
 
 def limits(reference: str) -> tuple[Fraction, Fraction] | None:
-    found = _RANGE.fullmatch(tidy(reference))
+    found = _RANGE.fullmatch(tidy(with_decimal_points(reference)))
     if found is None:
         return None
     # 95% and 105% of a negative answer come in the other order.
@@ -19,8 +28,9 @@ def limits(reference: str) -> tuple[Fraction, Fraction] | None:
     return low, high
 
 
-def find(final: Final) -> Found | None:
-    return pick(final, _numbers)
+def find(final: Final, references: tuple[str, ...]) -> Found | None:
+    found = (pick(reading, _numbers) for reading in readings(final))
+    return best_reading(found, lambda answer: any(matches(answer, one) for one in references))
 
 
 def matches(answer: str, reference: str) -> bool:

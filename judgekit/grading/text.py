@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 
 from judgekit.grading.final import LONGEST_ANSWER, Final
+from judgekit.grading.numbers import with_decimal_points
 from judgekit.grading.references import Groups
 
 LEAST_F1 = 0.5
@@ -61,7 +62,8 @@ def compare(final: Final, groups: Groups) -> tuple[str | None, bool, float]:
 def _contains(answer: str, reference: str) -> bool:
     """A hyphen, an apostrophe or the gap between initials may part two tokens, or join them."""
     texts = _folded(answer), _folded(reference)
-    for given, wanted in (texts, [_JOINER.sub("", text) for text in texts]):
+    joined = [_JOINER.sub("", with_decimal_points(text)) for text in texts]
+    for given, wanted in (texts, joined):
         *start, last = _words(wanted)  # The last is no article: "Vitamin A".
         needed = [word for word in start if word not in _ARTICLES] + [last]
         pattern = " (?:(?:a|an|the) ){0,2}".join(map(re.escape, needed))
