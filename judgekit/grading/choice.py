@@ -47,11 +47,13 @@ _SEVERAL = re.compile(
 _LISTED = re.compile(r"\(?\b[A-J]\)?(?:(?:,? or |,? and |, ?|/)\(?[A-J]\b\)?)+")
 _ITEM = re.compile(r"[\s*\u2022#>-]*(?:\d\. )?\**(?:Option |Choice )?\(?([A-J])(?:[).:]|\*\*)")
 _NONE = re.compile(r"\bnone of (?:the|these) (?:\w+ )?(?:option|choice|answer)s", re.I)
-# A sentence about a choice that the reply does not make.
-_HYPOTHETICAL = re.compile(
+_CONDITIONAL = re.compile(
     r"\b(?:would|could|might)\b.*\b(?:if|had|were|unless|only)\b"
-    r"|\b(?:if|had|were|unless|otherwise|without)\b.*\b(?:would|could|might)\b"
-    r"|\b(?:wrong|incorrect|tempting|common|popular|naive|mistaken|trap|(?:second|next)[ -]best)"
+    r"|\b(?:if|had|were|unless|otherwise|without)\b.*\b(?:would|could|might)\b",
+    re.I,
+)
+_DISOWNED = re.compile(
+    r"\b(?:wrong|incorrect|tempting|common|popular|naive|mistaken|trap|(?:second|next)[ -]best)"
     r" (?:answer|option|choice)\b"
     r"|(?:\b(?:might|may|could|often|some|many|students|people|tempt\w+ to|not|never)|n['\u2019]t)"
     r" (?:choose|select|pick|go with|think|say|assume|believe|argue)\b"
@@ -247,10 +249,14 @@ def _is_hypothetical(reply: str, at: int) -> bool:
 
 
 def _speaks_of_a_rival(sentence: str) -> bool:
-    is_final = _CONCLUDING.match(sentence) or _CORRECTING.search(sentence)
-    # In "some would pick A, but the answer is B", the choice follows the "but".
-    turns = re.search(r"\b(?:but|however)\b.*\b(?:answer is|i choose|is correct)\b", sentence, re.I)
-    return bool(_HYPOTHETICAL.search(sentence[:600])) and not (is_final or turns)
+    if _CONCLUDING.match(sentence) or _CORRECTING.search(sentence):
+        return False
+    claim = re.split(r"\b(?:because|since|which)\b", sentence[:600])[0]
+    if not (plain_claim := re.search(r"(?i)\b(?:answer is|i choose|is correct)\b", sentence)):
+        return bool(_CONDITIONAL.search(claim) or _DISOWNED.search(claim))
+    # In "some would pick A, but the answer is B", only what follows the "but" counts.
+    turns = list(re.finditer(r"\b(?:but|however|so|thus)\b", sentence[: plain_claim.start()]))
+    return bool(_DISOWNED.search(claim, turns[-1].end() if turns else 0))
 
 
 def _candidates(final: Final, reply: str, options: dict[str, str]) -> Iterator[Found]:

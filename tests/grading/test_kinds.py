@@ -253,6 +253,9 @@ RIGHT = {
         for question in ((), (CELL,))
     ],
     "a choice after its rivals": [
+        ("A leak (A) is possible. The answer is B because the level would fall if it leaked.", "B"),
+        ("A leak (A) is possible. If it leaked the level would fall, so the answer is B.", "B"),
+        ("A leak (A) is possible. I pick B, which would hold even if it were cold.", "B"),
         ("The answer is A. Wait, that is wrong. The answer is B.", "B"),
         ("Option A makes proteins. Option C stores DNA. That leaves B.", "B"),
         ("Some might choose A, but the answer is B.", "B"),
