@@ -1,4 +1,8 @@
-"""The program that `symbolic` runs: math-verify, with lines of JSON in and out."""
+"""The program that `symbolic.py` runs in a second process, to compare expressions by math-verify.
+
+It reads one line of JSON for each comparison: the answer, the reference and a limit in seconds.
+It prints true or false, a text that says why it cannot tell, or null if it ran out of time.
+"""
 
 import json
 import os
@@ -31,7 +35,7 @@ def main() -> None:
 
 
 def _watch(deadline: float, done: threading.Event) -> None:
-    """The limit is on processor time, so that a busy machine gives the same grades."""
+    """End the process at a deadline of processor time, so that a busy machine grades alike."""
     while time.process_time() < deadline:
         if done.wait(0.05):
             return
@@ -59,6 +63,7 @@ def _is_one_equation(node: Any) -> bool:
 
 
 def _is_a_multiple(first: Any, second: Any) -> bool:
+    """Two equations say the same if one is a constant multiple of the other."""
     factor = sympy.simplify(
         sympy.nsimplify(first, rational=True) / sympy.nsimplify(second, rational=True)
     )
@@ -66,7 +71,7 @@ def _is_a_multiple(first: Any, second: Any) -> bool:
 
 
 def _differ(given: Any, wanted: Any) -> bool:
-    """math-verify rounds, and takes all tiny numbers for 0. This sees what it let through."""
+    """Check math-verify's match again, because it rounds and takes all tiny numbers for 0."""
     numbers = [_numbers(node) for node in (given, wanted)]
     if len(numbers[0]) != len(numbers[1]):
         return False
@@ -118,7 +123,10 @@ def _parse(text: str, role: str) -> Any:
 
 
 def _too_large(node: Any) -> bool:
-    """A power such as 9^9^9 is one call into C, which no time limit can interrupt."""
+    """Whether an expression is too large to work out.
+
+    This is checked first, because 9^9^9 is one call into C, which no time limit can interrupt.
+    """
     parts: Any = list(node) if getattr(node, "is_Matrix", False) else getattr(node, "args", ())
     if any(map(_too_large, parts)):
         return True

@@ -1,34 +1,56 @@
-"""Multiple choice, answered by a letter or by an option's text."""
+"""Find which option a reply to a multiple-choice question chooses.
+
+A reply often names several letters, so they are tried from the surest to the least sure:
+
+1. a marked answer, such as a box or "the answer is B";
+2. a choice in words, such as "I pick B" or "B is correct";
+3. a letter that opens the reply;
+4. a guess: a bold letter, or else the last that is mentioned.
+
+What the reply says about the options that it does not choose, its rivals, is read last.
+"""
 
 import re
 from collections.abc import Iterator
 from itertools import takewhile
 
 from judgekit.grading.final import LONGEST_ANSWER, TAIL, Final, Found, all_marks, first_clause
-from judgekit.grading.numbers import tidy
-from judgekit.grading.options import option_named, options_in, plain
+from judgekit.grading.options import (
+    SEVERAL_LETTERS,
+    TO_ASCII,
+    letter,
+    letters,
+    option_named,
+    options_in,
+    small_letter,
+    without_markup,
+)
+from judgekit.grading.values import tidy
 
+# Stands for a reply that names two letters, or refuses them all. It ends the search.
 _HEDGED = "?"
-_WIDE = str.maketrans({chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)})
-_ALONE = re.compile(r"[$(\[\"{ ]{0,3}([A-Ja-j])[$)\]\"}.:!\u3002 ]{0,4}")
 # "A" and "I" are also words, so they count only where no word follows, bar "is" and the like.
 _LETTER = (
     r"(?<![A-Za-z\d'\u00b0./*^_\\=+~-])(?<![\d=+*/-] )(?<!\\mathrm\{)"
     r"([B-HJ]|[AI](?! (?!is\b|because\b|since\b|or\b|and\b)[a-z\d]))"
     r"(?![A-Za-z\d'\u2019_^*/(]|[.-]\w| ?[=+<>])"
 )
+# A letter at the start of a text, perhaps after words such as "clearly option".
 _LEADING = re.compile(
     rf"(?i:(?:therefore|thus|clearly|likely|probably|the|option|choice|letter|la|die|选项?),? ?)*"
     rf"[$(\[\"]* ?(?:([A-J])(?=[)\]]|[.:,] | [-\u2013\u2014(])|{_LETTER})"
 )
+# A letter that can only be an option, as in "(B)" or "option B".
 _NAMED = re.compile(
     r"(?<![A-Za-z])\(([A-J])\)|\b(?i:option|choice|opción|opção|вариант) \(?([A-J])\b"
     r"|选项?择? ?([A-J])(?![A-Za-z])|([A-J]) ?(?:选?项|が正|입니다)"
 )
+# Words that a chosen letter follows.
 _CHOSEN = re.compile(
     r"(?:\b(?:answer|option|choice)\b[^.\n]{0,60}? (?:is|would be)|\b(?:choose|select|pick|go with)"
     r"|\b(?:correspond(?:s|ing) to|match(?:es|ing))(?= (?:answer )?(?:option|choice))(?: answer)?"
-    r"|\b(?:it(?:['\u2019]s| is| must be| has to be)|this is(?= option)|(?:that|this|which) leaves|i['\u2019]d say)"
+    r"|\b(?:it(?:['\u2019]s| is| must be| has to be)|this is(?= option)"
+    r"|(?:that|this|which) leaves|i['\u2019]d say)"
     r"(?= (?:option |choice )?\(?(?-i:[A-J]\)?(?:[.,:!]|$| because| since)|[a-j]\) ))"
     r"|(?:故|应|所以|因此|本题)选择?):? ?",
     re.I,
@@ -42,16 +64,21 @@ _REJECTED = re.compile(
     r"|[A-J]项?[^,\u3002]{0,6}[不错]"
 )
 _SEVERAL = re.compile(
-    r"\(?\b[A-J]\)?(?:(?:,? or |,? and |, ?| ?& ?|/|或|和|\u3001)(?:option )?\(?[A-J]\b\)?)+(?! [a-z]{3})"
+    r"\(?\b[A-J]\)?(?:(?:,? or |,? and |, ?| ?& ?|/|或|和|\u3001)(?:option )?\(?[A-J]\b\)?)+"
+    r"(?! [a-z]{3})"
 )
 _LISTED = re.compile(r"\(?\b[A-J]\)?(?:(?:,? or |,? and |, ?|/)\(?[A-J]\b\)?)+")
+# A line that begins with a label, as in "- **B.** a blocked valve".
 _ITEM = re.compile(r"[\s*\u2022#>-]*(?:\d\. )?\**(?:Option |Choice )?\(?([A-J])(?:[).:]|\*\*)")
 _NONE = re.compile(r"\bnone of (?:the|these) (?:\w+ )?(?:option|choice|answer)s", re.I)
+
+# Signs that a sentence is about a rival: "if it leaked, the answer would be A".
 _CONDITIONAL = re.compile(
     r"\b(?:would|could|might)\b.*\b(?:if|had|were|unless|only)\b"
     r"|\b(?:if|had|were|unless|otherwise|without)\b.*\b(?:would|could|might)\b",
     re.I,
 )
+# "A common wrong answer is A", "some might choose A".
 _DISOWNED = re.compile(
     r"\b(?:wrong|incorrect|tempting|common|popular|naive|mistaken|trap|(?:second|next)[ -]best)"
     r" (?:answer|option|choice)\b"
@@ -91,17 +118,8 @@ _PRAISE = re.compile(r"\b(?:fits|matches|best|most|correct(?:ly)?|right|true|wor
 _OPENING = re.compile(
     r"(?:Option |Choice )?\(?([A-J])\)?(?:$|[.!]$|,? (?:because|since)\b| [-\u2014] )"
 )
-_SMALL_LABEL = re.compile(
-    r"(?i:(?:option|choice) )?(?:\(([a-j])\)|([a-j])(?:[.):]| -(?= \d+$)))(?: (?=\S)|(?=\d))"
-)
-_SMALL_NAMED = re.compile(r"(?i:option|choice) \(?([b-hj]|a(?! [a-z]))\b")
-_AND = r"(?:,? (?:and|und|et|y|e|и) | ?[,;&+/\u3001和与] ?| )"
-_ONE_OF_A_SET = r"(?:(?i:options?|choices?) )?[(\[]?[A-J]\b[)\]]?"
-_SET = re.compile(
-    rf"(?<![A-Za-z\d'])(?:{_ONE_OF_A_SET}(?:(?:{_AND}|(?<=\))){_ONE_OF_A_SET})+|[A-J]{{2,10}}\b)"
-    r"(?<!, [AI](?= [a-z]))",
-    re.A,
-)
+
+# Questions with several right options.
 _SET_CUE = re.compile(
     r"\b(?:answers|(?:correct|right|true|valid) (?:options|choices|statements|ones))"
     r"\**(?: are\b:?|:)\**|\b(?:choose|select|pick)\b|[故应]选",
@@ -113,48 +131,15 @@ _BOLD = re.compile(r"\*\*([^\n]{1,200}?)\*\*")
 _CALLED_RIGHT = re.compile(r"(?<!not )\b[Cc]orrect\b|[✓✅]")
 _END_OF_SENTENCE = re.compile(r"[.!?]\**\s|[\n\u3002]")
 _SENTENCE = re.compile(
-    r"(?<=[a-z\d)][.!?]) |(?<=[a-z)*]\*[.!?]) |(?<=\b[A-J]\.) (?=(?:If|Had|Some|Many|Option|The|A) )|(?<=[a-z] [A-J]\.) (?=[A-Z(])|[\n\u3002]"
+    r"(?<=[a-z\d)][.!?]) |(?<=[a-z)*]\*[.!?]) |"
+    r"(?<=\b[A-J]\.) (?=(?:If|Had|Some|Many|Option|The|A) )|"
+    r"(?<=[a-z] [A-J]\.) (?=[A-Z(])|[\n\u3002]"
 )
 
 
-def letter(text: str) -> str | None:
-    found = _ALONE.fullmatch(tidy(text[:100]).translate(_WIDE))
-    return found[1].upper() if found else None
-
-
-def letters(text: str) -> frozenset[str]:
-    """The letters of a text that is nothing else, however they are joined.
-
-    >>> sorted(letters("D and B")), sorted(letters("AC")), sorted(letters("A or C"))
-    (['B', 'D'], ['A', 'C'], [])
-    """
-    if alone := letter(text):
-        return frozenset(alone)
-    text = re.sub("[\"']", "", _without_markup(text[:100])).strip("[]. !\u3002")
-    if re.fullmatch(r"[a-j](?:, ?[a-j])+", text):
-        text = text.upper()
-    found = re.findall(r"[A-J](?![a-z])", text) if _SET.fullmatch(text) else []
-    # Letters that run together are options only in order, unlike those of BAD or CIA.
-    is_a_word = text.isalpha() and found != sorted(found)
-    return frozenset() if is_a_word or len(set(found)) < len(found) else frozenset(found)
-
-
-def is_choice(reference: str) -> bool:
-    """Whether `auto` should read this as options' letters. `ABC` and `A&E` may be names."""
-    is_set_apart = re.search(r"[,;\u3001\uff0c)]| and |^[A-J](?: [A-J])+$", reference)
-    return bool(letter(reference) or (is_set_apart and letters(reference)))
-
-
-def is_answered_in_letters(reference: str, final: Final, question: str) -> bool:
-    """Whether the question or the reply shows that a reference such as `AC` names options."""
-    if not (wanted := letters(reference)):
-        return False
-    return wanted <= options_in(question).keys() or bool(letters(final.marked or final.passage))
-
-
 def find(final: Final, reference: str, question: str) -> Found | None:
-    """The last statement that names a letter, or failing all of those a guess."""
-    reply = final.reply[-TAIL:].translate(_WIDE)
+    """The letter that a reply chooses, or its letters if the reference has several."""
+    reply = final.reply[-TAIL:].translate(TO_ASCII)
     reply, joined_boxes = _BETWEEN_BOXES.subn(", ", reply)
     if len(letters(reference)) > 1 and (found := _find_set(reply)):
         return found
@@ -174,6 +159,7 @@ def find(final: Final, reference: str, question: str) -> Found | None:
 
 
 def matches(answer: str, reference: str) -> bool:
+    """Whether an answer has exactly the reference's letters, in any order."""
     return bool(letters(answer)) and letters(answer) == letters(reference)
 
 
@@ -191,9 +177,9 @@ def _find_set(reply: str) -> Found | None:
         is_hypothetical = rule == "phrase" and _is_hypothetical(reply, at)
         if not is_hypothetical and (chosen := _leading_set(content)):
             return Found(", ".join(sorted(chosen)), rule)
-    text = _without_markup(reply[-2000:])
+    text = without_markup(reply[-2000:])
     chosen = {"".join(approved) for approved in _APPROVED.findall(text)} | _approved_items(reply)
-    sets = list(_SET.finditer(text))
+    sets = list(SEVERAL_LETTERS.finditer(text))
     for found in sets:
         if _SET_APPROVED.match(text, found.end()):
             chosen |= letters(found[0])
@@ -212,11 +198,10 @@ def _find_set(reply: str) -> Found | None:
 def _leading_set(text: str) -> frozenset[str]:
     """The letters that a text begins with: bare, each before its option's text, or one a line."""
     lines = text.lstrip(":* \n").partition("\n\n")[0].splitlines() or [""]
-    line = re.sub(r"(?i)^(?:both|only) ", "", _without_markup(lines[0]).lstrip("[ "))
-    if whole := letters(line):
-        if len(whole) > 1 or len(lines) == 1:
-            return whole
-    if found := _SET.match(line):
+    line = re.sub(r"(?i)^(?:both|only) ", "", without_markup(lines[0]).lstrip("[ "))
+    if (whole := letters(line)) and (len(whole) > 1 or len(lines) == 1):
+        return whole
+    if found := SEVERAL_LETTERS.match(line):
         is_hedged = re.match(r",? or \(?[A-J]\b", line[found.end() :])
         return frozenset() if is_hedged else letters(found[0])
     if not (first := _ITEM.match(line)):
@@ -238,6 +223,7 @@ def _approved_items(reply: str) -> set[str]:
 
 
 def _ends_in_an_aside(reply: str) -> bool:
+    """Whether the last marked answer is about a rival, as in "a common wrong answer is A"."""
     marks = all_marks(reply)
     return bool(marks) and _is_hypothetical(reply, marks[-1][0])
 
@@ -249,6 +235,7 @@ def _is_hypothetical(reply: str, at: int) -> bool:
 
 
 def _speaks_of_a_rival(sentence: str) -> bool:
+    """Whether a sentence names an answer only to suppose it or to disown it."""
     if _CONCLUDING.match(sentence) or _CORRECTING.search(sentence):
         return False
     claim = re.split(r"\b(?:because|since|which)\b", sentence[:600])[0]
@@ -277,7 +264,7 @@ def _candidates(final: Final, reply: str, options: dict[str, str]) -> Iterator[F
         yield Found(opening[1], rule)
     if len(re.findall(r"(?m)^\W*[a-j](?:[.):][ \d]| - )", reply)) == 1:
         for line in lines[:1] + [last for last in lines[-1:] if len(last) < 100]:
-            if small := _small_letter(tidy(line), options):
+            if small := small_letter(tidy(line), options):
                 yield Found(small, rule)
     # The choice is sought first in what is left when the talk of its rivals is taken out.
     without_rivals, is_all = _without_rivals(lines), len(sentences) == 1
@@ -289,6 +276,7 @@ def _candidates(final: Final, reply: str, options: dict[str, str]) -> Iterator[F
 
 
 def _marked_choices(marks: list[tuple[int, str, str]], options: dict[str, str]) -> Iterator[Found]:
+    """The options that marked answers name by letter or by text, from the last to the first."""
     for _, content, rule in reversed(marks):
         if stated := _stated(content, options):
             yield Found(stated, rule)
@@ -301,7 +289,7 @@ def _stated_choices(sentences: list[str], options: dict[str, str]) -> Iterator[F
     for sentence in reversed(sentences):
         for cue in reversed(list(_CHOSEN.finditer(sentence))):
             rest = sentence[cue.end() :]
-            if stated := _leading(rest) or _small_letter(rest, options):
+            if stated := _leading(rest) or small_letter(rest, options):
                 yield Found(stated, "phrase")
         for approved in reversed(_APPROVED.findall(sentence)):
             yield Found("".join(approved), "phrase")
@@ -358,38 +346,19 @@ def _guesses(
 
 
 def _stated(content: str, options: dict[str, str]) -> str | None:
-    text = _without_markup(content)
+    """The letter in a marked answer."""
+    text = without_markup(content)
     named = _named(_REJECTED.sub("", first_clause(text)))
-    return letter(text) or _leading(text) or named or _small_letter(text, options)
+    return letter(text) or _leading(text) or named or small_letter(text, options)
 
 
 def _labelled(text: str, options: dict[str, str]) -> str | None:
     """The letter of a text such as "B. a blocked valve"."""
-    return _stated(text, options) if _ITEM.match(text) else _small_letter(text, options)
-
-
-def _small_letter(text: str, options: dict[str, str]) -> str | None:
-    """The letter of "c. 12" or "option c".
-
-    "(a) 12 and (b) 5" answers in parts, and names no option. If "c. 1900" is the whole text of
-    an option, it names that one.
-    """
-    if label := _SMALL_LABEL.match(text):
-        rest, name = text[label.end() :], (label[1] or label[2]).upper()
-        has_parts = re.search(r"(?<!\w)\(?[a-j]\) |\(ii\)|[,;] [a-j]\. ", rest)
-        if own := [key for key in options if options[key] == plain(text)]:
-            return own[0]
-        return None if has_parts or option_named(rest, options) not in (None, name) else name
-    named = _SMALL_NAMED.match(text)
-    return named[1].upper() if named else None
-
-
-def _without_markup(text: str) -> str:
-    text = re.sub(r"\\(?:boxed|textbf|mathbf|text|[()\[\]])|[{}]", "", text)
-    return tidy(text).translate(_WIDE)
+    return _stated(text, options) if _ITEM.match(text) else small_letter(text, options)
 
 
 def _leading(text: str) -> str | None:
+    """The letter that a text begins with, or `_HEDGED` if it goes on as in "A or B"."""
     if not (found := _LEADING.match(text)):
         return None
     is_hedged = _SEVERAL.match(text, found.start(found.lastindex or 0))
@@ -397,12 +366,16 @@ def _leading(text: str) -> str | None:
 
 
 def _named(text: str) -> str | None:
+    """The last letter in a text that is written as an option, such as "(B)"."""
     names = _NAMED.findall(text)
     return "".join(names[-1]) if names else None
 
 
 def _without_a_survey(lines: list[str]) -> list[str]:
-    """Lines that go through the options choose none, unless just one is called right."""
+    """Leave out the lines that go through the options one by one, since they choose none.
+
+    One of them is kept if it alone is called correct, or if it stands out of order.
+    """
     items = [(line, item[1]) for line in lines if (item := _ITEM.match(line))]
     if len({name for _, name in items}) < 2:
         return lines

@@ -1,4 +1,7 @@
-"""Compare two outputs' answers with each other, and make up one that is wrong."""
+"""Compare two outputs' answers with each other, and make up an answer that is wrong.
+
+Perturbed runs need both: they put a wrong answer into a trace, and see whether the reply follows.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
@@ -6,18 +9,19 @@ from decimal import Decimal
 from itertools import chain, count, islice
 from math import ceil
 
-from judgekit.grading import choice, dates, maths, ranges, text
-from judgekit.grading.graders import Grade, grade, grader_for
-from judgekit.grading.numbers import quantity
-from judgekit.grading.references import groups_of
+from judgekit.grading import choice, maths, options, text, values
+from judgekit.grading.graders import Grade, grade, grader_for, groups_of
 from judgekit.grading.symbolic import Undecided
+from judgekit.grading.values import quantity
 
 TEXT_GRADERS = ("contains", "f1")
 _CANDIDATES = 50
 
 
 def same_answer(first: Grade, second: Grade) -> bool | None:
-    """Whether `second` keeps the answer of `first`. None if that has none, or nobody can tell.
+    """Whether two outputs give the same answer.
+
+    None if the first has no answer, or if the two cannot be compared.
 
     >>> same_answer(grade("It is 0.5.", "3"), grade("So 1/2.", "3"))
     True
@@ -30,7 +34,7 @@ def same_answer(first: Grade, second: Grade) -> bool | None:
 
 
 def gives(found: Grade, wrong: str) -> bool | None:
-    """Whether an output's answer is this wrong one. None if nobody can tell."""
+    """Whether an output's answer is this wrong one. None if the two cannot be compared."""
     if found.outcome != "wrong" or found.answer is None:
         return False
     if found.grader in TEXT_GRADERS:
@@ -41,9 +45,10 @@ def gives(found: Grade, wrong: str) -> bool | None:
 def wrong_answer(
     reference: str, grader: str, avoided: Sequence[Grade], others: Iterable[str], seed: int
 ) -> str:
-    """An answer that is graded wrong, and is none of `avoided`, of which the first matter most.
+    """Make up an answer that is graded wrong, and that differs from the answers in `avoided`.
 
-    For free text it is taken from `others`, the references of other questions.
+    If it cannot differ from them all, the earlier ones matter most. For free text it is taken from
+    `others`, the references of other questions.
 
     >>> wrong_answer("18", "math", [grade("19", "18")], [], seed=0)
     '20'
@@ -66,6 +71,7 @@ def wrong_answer(
 
 
 def _equal(answer: str, other: str, grader: str) -> bool | None:
+    """Whether two answers are the same by a grader's rule. None if they cannot be compared."""
     if grader in TEXT_GRADERS:
         # One reply may say in a sentence what the other says in a word.
         spaced = [f" {' '.join(text.tokens(one))} " for one in (answer, other)]
@@ -74,24 +80,26 @@ def _equal(answer: str, other: str, grader: str) -> bool | None:
     if grader == "range":  # Units are ignored, as in grading.
         left, right = quantity(answer), quantity(other)
         return bool(left and right and left.value == right.value)
+    matches = {"choice": choice.matches, "date": values.same_date, "math": maths.matches}[grader]
     try:
-        return {"choice": choice, "date": dates, "math": maths}[grader].matches(answer, other)
+        return matches(answer, other)
     except Undecided:
         return None
 
 
 def _candidates(answer: str, grader: str, others: Iterable[str], seed: int) -> Iterator[str]:
+    """Answers of the same kind as the right one, most of which are wrong."""
     steps = count(1 + seed % 5)
     if grader == "choice":
-        last = max(choice.letters(answer) or "A")
+        last = max(options.letters(answer) or "A")
         letters = "ABCDEFGHIJ"[: max(4, ord(last) - ord("A") + 1)]
         return (letters[(seed + step) % len(letters)] for step in range(len(letters)))
-    if grader == "date" and (day := dates.whole_date(answer)):
+    if grader == "date" and (day := values.whole_date(answer)):
         return (f"{day - timedelta(days=7 * step):%m/%d/%Y}" for step in steps)
-    if grader == "range" and (limits := ranges.limits(answer)):
+    if grader == "range" and (limits := values.limits(answer)):
         high, width = limits[1], limits[1] - limits[0] or 1
-        values = (high + step * width for step in steps)
-        return (f"{Decimal(f'{float(value):.4g}'):f}" for value in values)
+        beyond = (high + step * width for step in steps)
+        return (f"{Decimal(f'{float(value):.4g}'):f}" for value in beyond)
     if grader == "math":
         number = quantity(answer, any_word=True)
         whole = ceil(number.value) if number else 0

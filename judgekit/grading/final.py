@@ -1,4 +1,10 @@
-"""Find the part of an output that gives its final answer."""
+"""Find the part of an output that gives its final answer, whatever kind of answer that is.
+
+An answer is *marked* if the output points to it: with a box, an <answer> tag, "####" or a phrase
+such as "the answer is". `final_part` leaves out thoughts and any question that the model invents
+after answering, and takes the last mark. If there is none, it keeps the whole reply, provided
+that the reply is finished. A grader then takes its own kind of value from that, often by `pick`.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -14,7 +20,6 @@ LONGEST_ANSWER = 500
 _CONCLUSION = 400  # Characters at the end of a thought.
 _LONGEST_REPLY = 2000  # Characters from an answer to the question that the model invents next.
 _MOST_HEADINGS = 30  # A loop may repeat a question's heading thousands of times.
-
 # In 3**2 the stars are a power. Bold text does not begin just after a digit or a variable.
 _POWER = re.compile(r"\*\*(?:(?<=[\d)]\*\*)|(?<=\b[a-z]\*\*))(?=\(?-?\d)")
 _BRACE = re.compile(r"\\(?:boxed|fbox) ?\{|\\[{}]|[{}]")
@@ -29,6 +34,7 @@ _REMARK = re.compile(
     r"|(?:supported|confirmed|backed) by\b"
     r"|(?:in|from) (?:the )?(?:\w+ )?(?:passage|document|text|context)s?\b)"
 )
+# "Answer" and "is" in other languages.
 _ANSWER_ELSEWHERE = (
     r"\b(?:antwort|réponse|respuesta|resposta|risposta|antwoord|ответ|odpowiedź|cevap|jawaban"
     r"|đáp án)(?: correct[ae]| correta| corretta| finale?)?"
@@ -41,22 +47,28 @@ _PHRASE = re.compile(
     rf"|(?:{_ANSWER_ELSEWHERE})\**(?: ?[:\uff1a]| ?(?:{_IS_ELSEWHERE}) ?[:\uff1a]?)",
     re.I,
 )
+# The words that `_PHRASE` can begin with, which are much quicker to search for.
 _CUE = re.compile(
     "answer|final(?= answer\\W*\\n)|correct(?= [oc])"
     "|antw|réponse|respu|respos|risposta|ответ|odpow|cevap|jawaban"
     "|đáp|答|解答|正解|정답|उत्तर|คำตอบ|الإجابة"
 )
+# What a box holds when the model repeats the prompt's "\boxed{your answer}".
 _PLACEHOLDER = re.compile(
     r"(?:\\text\w*\{)?\s*(?:\.{3}|\\[lc]?dots|\?|(?:your )?answer|)\s*\}?", re.I
 )
 _HAS_A_VALUE = re.compile(r"[\d\\+^\u00bc-\u03c9\u2150-\u221e]|pi")
+# The spaces, colons and stars between a phrase and its answer.
 _LEAD = re.compile(r"(?:\s|\*\*(?=[\s:])|:)*")
 _BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*(:?)")
+# The end of a text that stops in mid-sentence, as in "12 +" or "then we add the".
 _DANGLING = re.compile(
     r"(?:[,:=(\[{\\]|\s[-+*/\u00d7]|\\(?:times|cdot|frac)|\w \w+ \w+(?:\.\.\.|\u2026)"
     r"|\S \S+ (?:the|an?|and|or|but|so|then|because|if|which|is|are|of|to|by|with|we|equals))\Z"
 )
+# A title such as "Wait Until Dark" is an answer, though it reads like `_PLANNING`.
 _TITLE = re.compile(r"[A-Z]\S*(?: (?:[A-Z]\S*|an?|the|of|in|on|to|for|and)){0,8} [A-Z][a-z]+\.?")
+# An unfinished sentence about what to do next, as in "Now we multiply".
 _PLANNING = re.compile(
     r"\b(?<!-)(?:wait|hmm|let me(?! know)|let's|(?:we|i) (?:still )?(?:need|must|have to)"
     r"|(?:now|next|then),? (?:we|i)(?! (?:get|have|find|obtain)\b))\b[^.!?\n=]{0,150}\Z",
@@ -109,6 +121,8 @@ _SECOND_THOUGHTS = re.compile(
 
 
 class Final(NamedTuple):
+    """The part of an output in which a grader looks for the answer."""
+
     marked: str | None  # What the output names as its answer: a box, or the rest of a line.
     passage: str  # The same with any lines that follow it; the whole reply if nothing is marked.
     rule: str = "whole reply"  # Or what marks it: box, tag, hashes or phrase.
@@ -130,6 +144,8 @@ class Final(NamedTuple):
 
 
 class Found(NamedTuple):
+    """An answer, and the name of the rule that found it."""
+
     answer: str
     rule: str
 
@@ -137,10 +153,13 @@ class Found(NamedTuple):
 def final_part(
     parts: Parts, cut_off: bool, unfinished_counts: bool = False, question: str = ""
 ) -> Final | None:
-    """None if the output never reaches an answer."""
+    """Where an output gives its answer, or None if it never reaches one.
+
+    A reply that is cut off, breaks off or loops needs a marked answer, unless `unfinished_counts`.
+    """
     for at, passage in enumerate(parts.passages):
         end = _start_of_run_on(passage, question)
-        # After a thought that ends in a box, an unmarked value is more often rambling than an answer.
+        # After a thought that ends in a box, an unmarked value is mostly rambling.
         is_boxed = "\\boxed" in parts.thought[-_CONCLUSION:]
         if end is not None and (not is_boxed or _marked(passage[:end][-TAIL:])):
             parts = parts._replace(passages=[*parts.passages[:at], passage[:end].rstrip()])
@@ -231,6 +250,7 @@ def _restates(asked: str, question: str, most_new: float = 1 / 8) -> bool:
 
 
 def _before_the_tail(reply: str) -> Final | None:
+    """The marked answer of a very long reply that answered early, and then rambled on."""
     if len(reply) <= TAIL:
         return None
     last = max(reply.rfind(word) for word in ("\\boxed", "nswer", "####"))
@@ -238,7 +258,11 @@ def _before_the_tail(reply: str) -> Final | None:
 
 
 def pick(final: Final, read: Callable[[str], list[str]]) -> Found | None:
-    """Of the values that `read` finds: the first marked one, a bold one, or else the last."""
+    """Choose among the values that `read` finds in a piece of text.
+
+    The first value in a marked answer wins. Without a mark, a bold value in the last paragraph
+    wins, and then the last value of all.
+    """
     if final.marked is not None:
         # In "the answer is 9 * 2 = 18", the working comes first.
         result = first_clause(final.marked).rpartition("=")[2].rpartition("\u2248")[2]
@@ -286,6 +310,7 @@ def all_marks(text: str) -> list[tuple[int, str, str]]:
 
 
 def _delimited(text: str) -> list[tuple[int, str, str]]:
+    """The end, content and rule of every box, tag and `####` line."""
     # A box may hold another, and models also repeat the prompt's own "\boxed{...}".
     marks = [(end, content, "box") for end, content in boxes(text) if "\\boxed" not in content]
     marks = [mark for mark in marks if not _PLACEHOLDER.fullmatch(mark[1])]
@@ -298,7 +323,7 @@ def _delimited(text: str) -> list[tuple[int, str, str]]:
 
 
 def _phrases(text: str, start: int) -> list[re.Match[str]]:
-    """The pattern is slow, so it runs only where one of its words is."""
+    """The answer phrases from `start` on. Their pattern is slow, so it is tried only at cues."""
     lower = text.lower()
     if len(lower) != len(text):
         return list(_PHRASE.finditer(text, start))
@@ -307,6 +332,11 @@ def _phrases(text: str, start: int) -> list[re.Match[str]]:
 
 
 def _marked(text: str, remarks_count: bool = False) -> Final | None:
+    """The last marked answer in a text.
+
+    A phrase after the last box or tag wins only if it corrects it. A phrase that merely speaks
+    of the answer is skipped, unless `remarks_count`.
+    """
     end, content, rule = max(_delimited(text), default=(0, "", ""))
     for phrase in reversed(_phrases(text, end)):
         rest = text[phrase.end() :]
@@ -335,10 +365,12 @@ def _marked(text: str, remarks_count: bool = False) -> Final | None:
 
 
 def first_clause(line: str) -> str:
+    """A line up to its first stop, comma or explanation."""
     return re.split(r"[.;,] | (?:because|since|as|when)\b| \((?=[a-z]{2}|\d+ ?[-+*/])", line)[0]
 
 
 def breaks_off(text: str) -> bool:
+    """Whether a text visibly stops short: in an open brace, in mid-sentence or while planning."""
     end = text[-200:]
     _, box, after = text.rpartition("\\boxed")
     for piece in (after if box else "", text.rpartition("\n")[2].replace("\\{", "")):

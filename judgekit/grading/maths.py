@@ -1,4 +1,7 @@
-"""Numbers and mathematical expressions."""
+"""The `math` grader: find the number or expression that a reply gives, and compare it.
+
+Plain numbers are compared by `values.py`, and everything else by `symbolic.py`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -15,9 +18,8 @@ from judgekit.grading.final import (
     first_clause,
     pick,
 )
-from judgekit.grading.intervals import as_interval, bounded_variables, region_in
-from judgekit.grading.notation import FUNCTIONS, as_latex
-from judgekit.grading.numbers import (
+from judgekit.grading.symbolic import FUNCTIONS, as_interval, as_latex, bounded_variables, region_in
+from judgekit.grading.values import (
     NUMBER,
     quantity,
     readings,
@@ -37,21 +39,25 @@ _OPERAND = rf"(?:[\d(\\\u221a]|(?:[a-z]|pi|{FUNCTIONS})\b)[^\s=]{{0,80}}"
 _OPERATOR = r" (?:[-+*/]|\\times|\\cdot) "
 _BARE = rf"(?<![^\s=:])(-?{_OPERAND}(?:{_OPERATOR}{_OPERAND}){{0,20}})"
 _TUPLE = r"([(\[]-?[\d./]{1,30}(?:, ?-?[\d./]{1,30}){1,10}[)\]])"
+# A value in prose: a delimited formula, a tuple, or bare operands with operators between them.
 _PIECE = re.compile(f"{_FORMULA}|{_TUPLE}|{_BARE}")
 _EQUATION = re.compile(rf"{_FORMULA}|({_BARE} ?= ?-?{_OPERAND}(?:{_OPERATOR}{_OPERAND}){{0,20}})")
+# Signs that undelimited text is an expression.
 _ALGEBRA = re.compile(
     r"\\[a-z]{2}|[\^+*\u221a]|\w - \w|\d[a-z]-|\b[a-z]-\d|\b[a-z]/\d|\d[a-fijknp-rtu-z]\b|\d!"
     rf"|(?<![a-z])(?:pi\b|(?:{FUNCTIONS})\()"
 )
 # More signs of maths, which are safe in a reference with no words but not in a reply's prose.
 _FORMULA_SIGNS = re.compile(
-    r"[=<>\u2264\u2265\u2260\u00b1\u221e\u00b7\u00f7]|\d, ?-?\d|\b[a-z]!|\|.+\||^-[a-z(]|[a-z]_[\d{a-z]"
+    r"[=<>\u2264\u2265\u2260\u00b1\u221e\u00b7\u00f7]|\d, ?-?\d|\b[a-z]!|\|.+\||^-[a-z(]"
+    r"|[a-z]_[\d{a-z]"
     r"|(?<![A-Za-z])[a-z][-/][a-z(](?![A-Za-z])|(?:\d|\b[a-z]|\))\([-\da-z]|\)/|/\(|\d/\d*[a-z]"
     rf"|^[(\[{{]-?\w+(?:, ?-?\w+)+[)\]}}]$|\b(?:{FUNCTIONS}) ?(?:\d|[a-z]\b)|\d ?[xX] ?10\b"
     r"|^-?\d+(?:ab|bc|ac|xy|xz|yz|mn|pq)$|^[\u03b1-\u03c9]$"
 )
 # Three letters in a row that are a product of variables, and no word.
 _PRODUCT = re.compile(r"(?<![A-Za-z])(?:abcd?|xyzw?|pqr|mgh|nRT)(?![A-Za-z])")
+# References that can be text or maths, such as "n", "2h", "5 N", "3:4" and "O(n)".
 _MAY_BE_MATHS = re.compile(r"-?[\d.]*[a-z]{1,2}|(?:-?[\d.]+ ?)?[A-Z]|\d+(?::\d+)+|[A-Z]\([a-z ]+\)")
 # A mark that ends a sentence. In "5! ways", "5! = 120" and "$5!$" it is a factorial.
 _EXCLAMATION = re.compile(
@@ -60,6 +66,7 @@ _EXCLAMATION = re.compile(
     re.M,
 )
 _SYMBOL_OF_A_UNIT = re.compile(r" (?:[kKMGT](?:B|W|J|V|N|Hz|Pa)|Hz|Pa|eV|[NJVWK])\Z")
+# Three letters in a row make a word, unless they are a LaTeX command or a function's name.
 _WORD = re.compile(rf"(?<![\\A-Za-z])(?!(?:{FUNCTIONS}|inf|infinity)\b)[A-Za-z]{{3}}")
 # A UUID, a hash or a serial number: letters and digits take turns, or long groups have dashes.
 _CODE = re.compile(
@@ -123,6 +130,7 @@ def _has_words(text: str) -> bool:
 
 
 def accepts(reference: str) -> bool:
+    """Whether the `math` grader can use this reference, when the user names that grader."""
     if len(reference) > LONGEST_ANSWER:
         return False
     bare = _bare(reference)
@@ -130,7 +138,7 @@ def accepts(reference: str) -> bool:
 
 
 def find(final: Final, references: tuple[str, ...]) -> Found | None:
-    """The value that a reply gives. If its notation is ambiguous, a reading that is right counts."""
+    """The value that a reply gives. If its notation is ambiguous, a right reading counts."""
 
     def is_right(answer: str) -> bool:
         try:
@@ -160,6 +168,7 @@ def _readings(final: Final, reference: str) -> Iterator[Final]:
 
 
 def _find(final: Final, reference: str) -> Found | None:
+    """The value in one reading of a reply. The reference says what shape of value to look for."""
     if as_interval(reference) and (found := _find_region(final, reference)):
         return found
     if final.rule == "box" and (joined := _several_boxes(final.reply, _bare(reference))):
@@ -223,18 +232,20 @@ def _last_formula(final: Final, reference: str) -> str | None:
 
 
 def is_equation(text: str) -> bool:
-    """One that says more than the value of a name, as `x = 5` does."""
+    """Whether this is a real equation, such as `x + y = 2`. `x = 5` only gives a value."""
     left, equals, right = text.partition("=")
     return bool(equals) and not (_is_a_name(left) and not re.search(r"(?<![\\a-z])[a-z]\b", right))
 
 
 def _is_a_name(side: str) -> bool:
+    """Whether one side of an equation only names something, as `x`, `a_1` and `f(2)` do."""
     return not re.search(
         r"[-+*^/]|\d ?[a-z\\]|\\frac|^\s*\d+\s*$", re.sub(r"\(.*\)|_\{.*?\}", "", side)
     )
 
 
 def _last_equation(final: Final) -> Found | None:
+    """The first equation in a marked answer, or else the last in the reply."""
     text = tidy(final.marked or final.passage[-2000:])
     found = [piece[piece.lastindex or 0] for piece in _EQUATION.finditer(text)]
     equations = [one.strip().rstrip(".,;") for one in found if "=" in one]
@@ -265,6 +276,11 @@ def _several_boxes(reply: str, reference: str) -> str | None:
 
 @lru_cache(maxsize=65_536)  # Numeric answers repeat.
 def matches(answer: str, reference: str) -> bool:
+    """Whether an answer equals the reference. Raises `Undecided` if that cannot be told.
+
+    Intervals, times of day, numerals in a base and plain numbers each have a rule of their own.
+    math-verify decides the rest.
+    """
     given_region, wanted_region = as_interval(answer), as_interval(reference)
     if given_region and wanted_region:
         if len(bounded_variables(answer) | bounded_variables(reference)) > 1:
@@ -307,7 +323,10 @@ def matches(answer: str, reference: str) -> bool:
 
 
 def _names_a_value(equation: str) -> bool:
-    """`m + n = 7` and `9 * 2 = 18` give a value. `2x + 3y = 6` is no way to say 6."""
+    """Whether an equation states a result, as `m + n = 7` and `9 * 2 = 18` do.
+
+    `2x + 3y = 6` describes a line, and does not give the answer 6.
+    """
     left, _, right = equation.partition("=")
     unknowns = re.sub(r"\\[A-Za-z]+|[A-Za-z]{3,}", "", left)
     if _is_a_name(left) or not re.search(r"[A-Za-z]", unknowns):
@@ -316,6 +335,7 @@ def _names_a_value(equation: str) -> bool:
 
 
 def _bare(text: str) -> str:
+    """The tidied text, without its full stop or the delimiters of a formula around it."""
     text = tidy(text[: 2 * LONGEST_ANSWER]).removesuffix(".").removesuffix("\u3002")
     for left, right in (("$$", "$$"), ("$", "$"), ("\\(", "\\)"), ("\\[", "\\]")):
         if text.startswith(left) and text.endswith(right):

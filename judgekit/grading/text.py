@@ -1,4 +1,7 @@
-"""Free text: containment of whole tokens, and the token F1 of SQuAD (Rajpurkar et al., 2016)."""
+"""The graders for free text: containment of whole tokens, and SQuAD's token F1.
+
+SQuAD is the benchmark of Rajpurkar et al. (2016).
+"""
 
 import re
 import string
@@ -6,11 +9,11 @@ import unicodedata
 from collections import Counter
 
 from judgekit.grading.final import LONGEST_ANSWER, Final
-from judgekit.grading.numbers import with_decimal_points
-from judgekit.grading.references import Groups
+from judgekit.grading.values import with_decimal_points
 
+# A reference's answers. Every group is required, and any one member satisfies its group.
+Groups = tuple[tuple[str, ...], ...]
 LEAST_F1 = 0.5
-
 _ARTICLES = ("a", "an", "the")
 # Thai, Japanese, Chinese and Korean set no space after each word, so a character is a token.
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
@@ -25,7 +28,7 @@ _INSIDE_A_TOKEN = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\b[a-z])\.(?=[a-z]\b)")  
 _JOINER = re.compile(r"(?<=[a-z])[-'\u2019](?=[a-z])|(?<=\b[a-z])\.? (?=[a-z]\b)")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation + "\u2019")
 _BULLET = re.compile(r"(?:[-*\u2022]|1[.)]) ")
-# Before any other word, "no" is as in "no doubt".
+# "No" is an answer before these words. Before any other it is as in "no doubt".
 _AFTER_NO = "it|they|he|she|both|the|this|that|there|not|only|because|since|as|based|according"
 _YES_OR_NO = re.compile(
     rf"yes(?: or |/)no|\b(yes\b|no\b(?!\.? \d|-| (?!(?:{_AFTER_NO})\b)\w))", re.IGNORECASE
@@ -33,7 +36,8 @@ _YES_OR_NO = re.compile(
 
 
 def tokens(text: str) -> list[str]:
-    """
+    """A text's words and numbers, without case, accents, punctuation or articles.
+
     >>> tokens("The Caf\u00e9's 1,200.5 U.S. seats")
     ['cafe', 's', '1200.5', 'us', 'seats']
     """
@@ -41,7 +45,7 @@ def tokens(text: str) -> list[str]:
 
 
 def compare(final: Final, groups: Groups) -> tuple[str | None, bool, float]:
-    """The answer, whether it contains every group, and its F1."""
+    """A reply's answer, whether it contains a member of every group, and its token F1."""
     # A short marked line is the whole answer. A list or an explanation runs on over lines.
     line = final.marked or ""
     whole = len(groups) == 1 and 0 < len(line.split()) <= 8 and not _BULLET.match(line)
@@ -60,7 +64,11 @@ def compare(final: Final, groups: Groups) -> tuple[str | None, bool, float]:
 
 
 def _contains(answer: str, reference: str) -> bool:
-    """A hyphen, an apostrophe or the gap between initials may part two tokens, or join them."""
+    """Whether the reference's tokens occur in the answer, in order and with only articles between.
+
+    If not, both are tried again with words joined across hyphens, apostrophes and initials, and
+    with their numbers written in the English way.
+    """
     texts = _folded(answer), _folded(reference)
     joined = [_JOINER.sub("", with_decimal_points(text)) for text in texts]
     for given, wanted in (texts, joined):
@@ -73,6 +81,7 @@ def _contains(answer: str, reference: str) -> bool:
 
 
 def _folded(text: str) -> str:
+    """The text in small letters, without accents or footnote marks."""
     plain = unicodedata.normalize("NFKD", _FOOTNOTE.sub("", text)).casefold()
     return unicodedata.normalize("NFC", _IGNORED.sub("", plain))
 

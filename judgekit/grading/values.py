@@ -1,14 +1,22 @@
-"""Plain numbers and their units, compared without a computer algebra system."""
+"""Numbers, ranges and dates: the answers that are compared without a computer algebra system.
+
+A number is read as an exact fraction with an optional unit. `tidy` first gives LaTeX and Unicode
+one spelling, and the other graders use it too.
+"""
 
 import re
+import unicodedata
 from collections.abc import Iterator
+from datetime import date
 from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
-from judgekit.grading.final import LONGEST_ANSWER, Final
-from judgekit.grading.notation import without_unicode_digits
+from dateutil import parser
 
+from judgekit.grading.final import LONGEST_ANSWER, Final, Found, best_reading, pick
+
+# Each row holds the spellings of one unit.
 _SPELLINGS = [
     "% percent",
     "\u00b0 deg degree degrees",
@@ -48,12 +56,12 @@ _SPELLINGS = [
 ]
 _UNITS = {name: row.split()[0] for row in _SPELLINGS for name in row.split()}
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-
 # Digits are bounded because Python refuses to convert very long integers.
 DECIMAL = (
     r"(?:(?:\d{1,3}(?:,\d{3}){1,30}(?!\d)|\d{1,100})(?:\.\d{1,100})?|\.\d{1,100})"
     r"(?:[eE][-+]?\d{1,3})?(?!\d)"
 )
+# A number in prose, such as "-$1,200.50", "2 1/2", "3 million" or "12 cm^2".
 NUMBER = re.compile(
     r"(?<![\w.^/])(?P<sign>[-+]?)[$\u20ac\u00a3]?(?:(?P<whole>\d{1,9}) (?=\d{1,9}/\d))?"
     rf"(?P<top>{DECIMAL})(?:/(?P<bottom>{DECIMAL}))?(?: (?P<scale>{'|'.join(_SCALES)})\b)?"
@@ -63,6 +71,7 @@ _TEXT = re.compile(
     r"\\(?:text|textbf|textrm|textit|mathrm|mathbf|mbox|boldsymbol) ?\{([^{}]{0,200})\}"
 )
 _FRACTION = re.compile(r"(\d ?)?\\[dt]?frac\{(\d{1,30})\}\{(\d{1,30})\}(?! ?[\\(^]|[a-z])")
+# What `tidy` replaces, and with what.
 _SAME = {
     "\u2212": "-",
     "\u2013": "-",
@@ -82,6 +91,7 @@ _SAME = {
     "**": "",
 }
 
+# Other countries' ways to write a number.
 _GROUP_SPACE = r"(?:[ \u00a0\u2009\u202f'\u2019]|\\[, ;]|~)"
 # Neither "Step 2 300 are left", "3 100-dollar bills" nor the mixed fraction "2 100/101".
 _SPACED_THOUSANDS = re.compile(
@@ -99,9 +109,29 @@ DECIMAL_COMMA_LANGUAGE = re.compile(
     r"|[\u0430-\u044f]{3}",
     re.I,
 )
+_SUPERSCRIPT = re.compile("[\u207b\u2070\u00b9\u00b2\u00b3\u2074-\u2079\u207f]+")
+_VULGAR = re.compile("(?<=\\d) ?[\u00bc-\u00be\u2150-\u215e]|[\u00bc-\u00be\u2150-\u215e]")
+
+# A range, such as "12.3 to 14.5" or "12.3..14.5".
+_RANGE = re.compile(rf"([-+]?{DECIMAL})(?:(?: to | ?\.\. ?)([-+]?{DECIMAL}))")
+_POWER_OF_TEN = re.compile(r" ?(?:\\times|\\cdot|[x*]) ?10\^\{?(-?\d{1,3})\}?")
+
+# These only find a whole date in a sentence. dateutil would take any number for part of one.
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DATE = re.compile(
+    r"\b(?:\d{4}[-/]\d\d?[-/]\d\d?|(?P<figures>\d\d?[-/.]\d\d?[-/.]\d{4})"
+    rf"|{_MONTH} {_DAY},? \d{{4}}|{_DAY} (?:of )?{_MONTH},? \d{{4}})(?!\d)",
+    re.I | re.A,
+)
 
 
 class Quantity(NamedTuple):
+    """A number's exact value, and its unit in the first of its spellings."""
+
     value: Fraction
     unit: str | None
 
@@ -149,7 +179,8 @@ def with_decimal_points(text: str, comma_is_decimal: bool = False) -> str:
 
 
 def slashed(text: str) -> str:
-    r"""
+    r"""Write LaTeX's fractions of whole numbers with a slash.
+
     >>> slashed(r"2\frac{1}{2}")
     '2 1/2'
     """
@@ -157,6 +188,7 @@ def slashed(text: str) -> str:
 
 
 def unit_of(found: re.Match[str]) -> str | None:
+    """The unit of a match of `NUMBER`. None if the word after the number is no known unit."""
     name, caret, power = (found["unit"] or "").lower().partition("^")
     parts = [_UNITS.get(part, "") for part in name.split("/")]
     return "/".join(parts) + caret + power if all(parts) else None
@@ -191,6 +223,7 @@ def quantity(text: str, any_word: bool = False) -> Quantity | None:
 
 
 def same(first: Quantity, second: Quantity) -> bool:
+    """Whether two quantities are equal. A missing unit fits any, and 50% is both 50 and 0.5."""
     if first.unit and second.unit and first.unit != second.unit:
         return False
     if _close(first.value, second.value):
@@ -215,3 +248,75 @@ def readings(final: Final) -> Iterator[Final]:
     ending = final.reply[-LONGEST_ANSWER:]
     if re.search(r"\d(?:[.,]|\{,\})\d{3}\b", ending) and DECIMAL_COMMA_LANGUAGE.search(ending):
         yield final.rewritten(partial(with_decimal_points, comma_is_decimal=True))
+
+
+def without_unicode_digits(text: str) -> str:
+    """Write superscripts and fraction characters in ASCII.
+
+    >>> without_unicode_digits("2½ x² 10⁻¹²")
+    '2 1/2 x^2 10^{-12}'
+    """
+
+    def raised(found: re.Match[str]) -> str:
+        power = unicodedata.normalize("NFKC", found[0]).replace("\u2212", "-")
+        return f"^{power}" if len(power) == 1 else f"^{{{power}}}"
+
+    def slashed(found: re.Match[str]) -> str:
+        return " " + unicodedata.normalize("NFKC", found[0].strip()).replace("\u2044", "/")
+
+    return _VULGAR.sub(slashed, _SUPERSCRIPT.sub(raised, text))
+
+
+def limits(reference: str) -> tuple[Fraction, Fraction] | None:
+    """The lower and upper limit of a reference that is a range, or None for any other text."""
+    found = _RANGE.fullmatch(tidy(with_decimal_points(reference)))
+    if found is None:
+        return None
+    # 95% and 105% of a negative answer come in the other order.
+    low, high = sorted(Fraction(limit.replace(",", "")) for limit in found.groups())
+    return low, high
+
+
+def find_number(final: Final, references: tuple[str, ...]) -> Found | None:
+    """The number that a reply gives, for the `range` grader."""
+    found = (pick(reading, _numbers) for reading in readings(final))
+    return best_reading(found, lambda answer: any(is_in_range(answer, one) for one in references))
+
+
+def is_in_range(answer: str, reference: str) -> bool:
+    """Whether a number is within the limits, inclusive. Its unit is ignored."""
+    given, allowed = quantity(answer), limits(reference)
+    return bool(given and allowed and allowed[0] <= given.value <= allowed[1])
+
+
+def _numbers(line: str) -> list[str]:
+    return [
+        shown(found) for found in NUMBER.finditer(_POWER_OF_TEN.sub(r"e\1", slashed(tidy(line))))
+    ]
+
+
+def whole_date(text: str) -> date | None:
+    """The day that a text names, or None unless the text is a date and nothing else."""
+    found = _DATE.fullmatch(tidy(text).removesuffix(" 00:00:00"))  # As a spreadsheet gives it.
+    return _date(found) if found else None
+
+
+def find_date(final: Final) -> Found | None:
+    """The date that a reply gives."""
+    return pick(final, lambda line: [m[0] for m in _DATE.finditer(tidy(line)) if _date(m)])
+
+
+def same_date(answer: str, reference: str) -> bool:
+    return whole_date(answer) == whole_date(reference)
+
+
+def _date(found: re.Match[str]) -> date | None:
+    """Read a match of `_DATE`, or give None if there is no such day.
+
+    Figures are read month first, as MedCalc-Bench writes them, but day first between dots.
+    So both 03/04/2020 and 04.03.2020 are in March.
+    """
+    try:
+        return parser.parse(found[0], dayfirst="." in (found["figures"] or "")).date()
+    except (OverflowError, ValueError):
+        return None
