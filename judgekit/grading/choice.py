@@ -175,8 +175,8 @@ def _find_set(reply: str) -> Found | None:
         statements.append((cue.end(), reply[cue.end() : cue.end() + LONGEST_ANSWER], "phrase"))
     for at, content, rule in sorted(statements, reverse=True)[:50]:
         is_hypothetical = rule == "phrase" and _is_hypothetical(reply, at)
-        if not is_hypothetical and (chosen := _leading_set(content)):
-            return Found(", ".join(sorted(chosen)), rule)
+        if not is_hypothetical and (stated := _leading_set(content)):
+            return Found(", ".join(sorted(stated)), rule)
     text = without_markup(reply[-2000:])
     chosen = {"".join(approved) for approved in _APPROVED.findall(text)} | _approved_items(reply)
     sets = list(SEVERAL_LETTERS.finditer(text))

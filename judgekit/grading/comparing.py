@@ -80,9 +80,12 @@ def _equal(answer: str, other: str, grader: str) -> bool | None:
     if grader == "range":  # Units are ignored, as in grading.
         left, right = quantity(answer), quantity(other)
         return bool(left and right and left.value == right.value)
-    matches = {"choice": choice.matches, "date": values.same_date, "math": maths.matches}[grader]
+    if grader == "choice":
+        return choice.matches(answer, other)
+    if grader == "date":
+        return values.same_date(answer, other)
     try:
-        return matches(answer, other)
+        return maths.matches(answer, other)
     except Undecided:
         return None
 
