@@ -1,5 +1,6 @@
 """The functions that users call."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from judgekit.calibration import Analysis
 from judgekit.columns import INPUT_TABLES
 from judgekit.errors import InputError, listed, warn
+from judgekit.pseudonyms import Pseudonyms
 from judgekit.readers import TableLike, read_inputs
 from judgekit.readers.inputs import methods_left_out
 from judgekit.readers.one_table import Raters
@@ -49,6 +51,8 @@ def audit(
     target: str = "new_questions",
     group_name: str | None = None,
     baseline_name: str | None = None,
+    labels_chosen: str | None = None,
+    names: bool = False,
 ) -> AuditResult:
     """Audit judges against labels. Nothing is written until the result's `save` is called.
 
@@ -86,6 +90,9 @@ def audit(
         group_name: The report's word for the pooled methods, such as `distilled`. By default it
             is `compressed` if their names show that, and otherwise `other`.
         baseline_name: What its sentences call the baseline.
+        labels_chosen: How labels without a design were chosen: `random`, `by_verdict` or
+            `by_label`. Without it, labels that do not look random give no corrected figure.
+        names: Use the annotators' real names in the result and its files, and not pseudonyms.
 
     Returns:
         The result, whose tables are computed when they are first read.
@@ -128,6 +135,7 @@ def audit(
         target,
         group_name,
         baseline_name,
+        labels_chosen,
     )
     evidence = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
     tables = {
@@ -152,7 +160,10 @@ def audit(
             f"The outputs have the methods {listed(methods)}. Name the one with which the others "
             "are compared: --baseline (in Python, baseline=)."
         )
-    return audit_inputs(inputs, settings)
+    if names or inputs.human is None:
+        return audit_inputs(inputs, settings, Pseudonyms())
+    label_file = os.fspath(human) if isinstance(human, str | os.PathLike) else ""
+    return audit_inputs(inputs, settings, Pseudonyms.of_table(inputs.human), label_file=label_file)
 
 
 def _named_methods(
@@ -167,11 +178,18 @@ def _named_methods(
 
 
 def audit_inputs(
-    inputs: Inputs, settings: Settings, sections: Sequence[Section] = ()
+    inputs: Inputs,
+    settings: Settings,
+    pseudonyms: Pseudonyms,
+    sections: Sequence[Section] = (),
+    label_file: str = "",
 ) -> AuditResult:
-    tables = Tables(Analysis(inputs, settings), sections)
-    warn(tables.warnings)
-    return AuditResult(tables)
+    """The user is warned under the real names, and the result repeats that under pseudonyms."""
+    shared = pseudonyms.in_inputs(inputs, label_file)
+    tables = Tables(Analysis(shared, settings), sections)
+    as_given = dict(zip(shared.warnings, inputs.warnings, strict=True))
+    warn(as_given.get(text, text) for text in tables.warnings)
+    return AuditResult(tables, pseudonyms)
 
 
 def sample(

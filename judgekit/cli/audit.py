@@ -17,6 +17,7 @@ from judgekit.cli.options import (
     Invert,
     JudgeColumns,
     Labels,
+    Names,
     Repeated,
     Target,
     cuts_of,
@@ -62,6 +63,11 @@ def audit(
     settings: Annotated[
         File, Option(help="Take the options from an export's manifest.json.")
     ] = None,
+    labels_chosen: Annotated[
+        str | None,
+        Option(help="How labels without a design were chosen: random, by_verdict or by_label."),
+    ] = None,
+    names: Names = False,
     target: Target = None,
     column: Columns = None,
     label: Labels = None,
@@ -165,11 +171,14 @@ def audit(
                 "Pass --outputs and --verdicts, or set a study's options in its study.toml."
             )
         opened = judgekit.Study(study or ".")
-        result, out = opened.audit(target=target), out or opened.folder / "audit"
+        result = opened.audit(target=target, names=names, labels_chosen=labels_chosen)
+        out = out or opened.folder / "audit"
     else:
         options = (_manifest_settings(settings, evidence) if settings else {}) | options
         if target is not None:
             options["target"] = target
+        if labels_chosen is not None:
+            options["labels_chosen"] = labels_chosen
         if study or not (outputs and (verdicts or judge_column) and out):
             raise InputError(
                 "Tables need --outputs, --verdicts, --baseline and --out, and no --study."
@@ -180,12 +189,19 @@ def audit(
         if not (human or human_column):
             warn_of_unused("without --human", annotator_error=annotator_error)
         options |= evidence
-        result = judgekit.audit(outputs, verdicts, human, design=design, **options)
+        result = judgekit.audit(outputs, verdicts, human, design=design, names=names, **options)
+    from judgekit.report.wording import printable
+
     report = result.save(out, force=force)
     if as_json:
         typer.echo(report.with_name("audit.json").read_text(), nl=False)
     else:
         typer.echo(f"{result}\n\nReport: {report}")
+    if who := [f"{one} is {name}" for name, one in result.pseudonyms.items() if one != name]:
+        text = (
+            f"The report and its files use pseudonyms (--names turns that off): {', '.join(who)}."
+        )
+        typer.echo(printable(text), err=True)
 
 
 def _encodings(given: Repeated) -> str | dict[str, str] | None:

@@ -19,6 +19,9 @@ Force = Annotated[
     bool,
     Option("--force", help="Also replace files that judgekit did not write, or that were changed."),
 ]
+Names = Annotated[
+    bool, Option("--names", help="Write the annotators' real names, and not pseudonyms.")
+]
 Encoding = Annotated[
     str | None,
     Option(help="The file's encoding, such as utf-8 or cp1251.", show_default="by content"),
@@ -92,7 +95,9 @@ def cuts_of(given: Repeated) -> dict[str, float] | float | None:
 def pairs(flag: str, given: Repeated) -> dict[str, str]:
     found: dict[str, str] = {}
     for item in given or ():
-        key, equals, value = (part.strip() for part in item.partition("="))
+        # A judge's name and a label word may hold an = of their own. What they are given cannot.
+        parts = item.rpartition("=") if flag in ("--cut", "--label") else item.partition("=")
+        key, equals, value = (part.strip() for part in parts)
         if not (key and equals):
             raise InputError(f"{flag} takes two names joined by =, not {quoted(item)}.")
         if found.setdefault(key, value) != value:

@@ -173,7 +173,7 @@ def _outputs(
     _check_methods(methods, outputs, table)
     if unit == "words" and not outputs["length"].any():
         raise InputError(f"{table.source}: every output is empty, and there is no length.")
-    outputs = outputs.assign(**parse_measures(table))
+    outputs = outputs.assign(position=np.arange(len(outputs)), **parse_measures(table))
     if (kinds := given_kinds(table)) is not None:
         outputs["degenerate"] = kinds
     scopes = list(outputs.columns.intersection(["model", "task"]))

@@ -9,6 +9,7 @@ from judgekit.degeneracy import Group, opened_in_the_prompt
 from judgekit.errors import warn
 from judgekit.grading import grade, grader_for
 from judgekit.grading.final import names_an_answer
+from judgekit.grading.values import quantity
 from judgekit.report.wording import plural
 from judgekit.store.database import Database
 from judgekit.store.grades import Stored, graded_by_another_release, mark_unfinished, set_grades
@@ -63,7 +64,11 @@ def _unfinished(outputs: Iterable[Stored]) -> set[str]:
 
 def _was_not_understood(reference: str, grader: str) -> bool:
     """Forms for which `auto` chose another grader in an earlier release."""
+    now = grader_for(reference, "auto")
     if grader == "math":  # A code, or a word in \\text{}.
-        return grader_for(reference, "auto") == "contains" and bool(re.search(r"\\|\d", reference))
+        return now == "contains" and bool(re.search(r"\\|\d", reference))
+    has_several_letters = now == "choice" and len(reference) > 1
+    is_formula = now == "math" and not quantity(reference)
     forms = r"^\s*(?:\['|\{)| 00:00:00$|^\d\d?\.\d\d?\.\d{4}$|^\d+[a-z]$|\bpi\b"
-    return grader == "contains" and bool(re.search(forms, reference))
+    is_new = has_several_letters or is_formula or bool(re.search(forms, reference))
+    return grader == "contains" and is_new

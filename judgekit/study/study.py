@@ -624,35 +624,42 @@ class Study:
         with Context(self.folder).open() as db:
             return label_history(db)
 
-    def audit(self, *, target: str | None = None) -> AuditResult:
+    def audit(
+        self, *, target: str | None = None, names: bool = False, labels_chosen: str | None = None
+    ) -> AuditResult:
         """Audit the study with the design of its draws.
 
         Args:
-            target: As in `judgekit.audit`. By default that in study.toml.
+            target, labels_chosen: As in `judgekit.audit`. By default those in study.toml.
+            names: Use the annotators' real names, and not pseudonyms.
 
         Returns:
             The result. Nothing is written until its `save` is called.
         """
-        study = Context(self.folder)
+        study = Context(self.folder, real_names=names)
         with study.open() as db:
-            inputs = snapshot(study, db, for_report=True)
+            inputs, pseudonyms = snapshot(study, db, for_report=True), study.pseudonyms(db)
             sections = [part for stage in _STAGES for part in stage.report_sections(study, db)]
         if inputs.verdicts.empty:
             raise InputError("The study has no verdicts. Run `judgekit judge`, or import some.")
-        return audit_inputs(inputs, study.audit_settings(target), sections)
+        settings = study.audit_settings(target=target, labels_chosen=labels_chosen)
+        return audit_inputs(inputs, settings, pseudonyms, sections)
 
-    def export(self, folder: PathLike, *, anonymise: bool = False, force: bool = False) -> Path:
+    def export(
+        self, folder: PathLike, *, names: bool = False, anonymise: bool = False, force: bool = False
+    ) -> Path:
         """Write the study's tables as plain files, with a manifest.
 
         Args:
             folder: Made if it is missing.
-            anonymise: Number the annotators in place of their names.
+            names: Write the annotators' real names, and not pseudonyms.
+            anonymise: Also leave out their notes.
             force: As in `label_sheet`.
 
         Returns:
             The manifest's path.
         """
-        study = Context(self.folder)
+        study = Context(self.folder, real_names=names)
         with study.copy() as db:
             parts = [stage.manifest_part(study, db) for stage in _STAGES]
             return exporting.export(study, db, Path(folder).expanduser(), parts, anonymise, force)

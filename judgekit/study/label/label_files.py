@@ -18,6 +18,7 @@ from judgekit.readers.values import BLANKS, label_words, unused_labels
 from judgekit.store import labeling as stored
 from judgekit.store.database import Database
 from judgekit.store.label_imports import label_stages, merge_labels, merge_sheet
+from judgekit.store.labels import restore_names
 from judgekit.store.outputs import keys_by_id
 from judgekit.study.imports.options import Options
 from judgekit.study.imports.tables import Imported, commit, stage_rows
@@ -62,6 +63,7 @@ def import_labels(db: Database, source: TableLike, options: Options) -> Imported
     _warn_if_annotator_is_unused(options.constants.get("annotator"), annotators)
     if has_unfilled and plain.is_empty and blind.is_empty:
         raise InputError(f"{blind.source}: no row has a label yet.")
+    restore_names(plain, options.replace)
     return commit(db, "human", source, options, [(plain, merge_labels), (blind, merge_sheet)])
 
 
