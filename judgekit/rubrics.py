@@ -7,8 +7,9 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from judgekit.assets import asset
-from judgekit.errors import InputError, did_you_mean, listed, quoted
+from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
 from judgekit.hashing import digest
+from judgekit.readers.opening import UserFile
 from judgekit.records import Shown
 
 NO_FAILURE = "none"
@@ -78,16 +79,17 @@ def load_rubric(name: str, folder: Path) -> Rubric:
     """`name` is one of ours, or the path of a file relative to the study's folder."""
     ours = {path.stem: path for path in asset("prompts/rubrics").glob("*.toml")}
     path = ours.get(_SHORT_NAMES.get(name, name), folder / Path(name).expanduser())
-    try:
-        # Line ends are unified, so that an editor's choice of them does not make a new rubric.
-        return Rubric.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except OSError as error:
+    file = UserFile(path)
+    if not file.is_regular:
         raise InputError(
-            f"Cannot read the rubric {path}: {error.strerror}.{did_you_mean(name, _SHORT_NAMES)} "
-            f"judgekit's own are {listed(_SHORT_NAMES)}."
-        ) from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+            f"Cannot read the rubric {path}: there is no such file."
+            f"{did_you_mean(name, _SHORT_NAMES)} judgekit's own are {listed(_SHORT_NAMES)}."
+        )
+    # Line ends are unified, so that an editor's choice of them does not make a new rubric.
+    text = file.whole_text()
+    warn(file.warnings)
+    try:
+        return Rubric.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     except ValidationError as error:

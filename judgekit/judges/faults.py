@@ -34,7 +34,19 @@ class Fault(NamedTuple):
     @property
     def is_temporary(self) -> bool:
         is_passing = self.status in (0, 408, 409, 429, 500) or self.status > 501
-        return is_passing and self.outcome == "error"
+        return (is_passing or self.waits_for_credit) and self.outcome == "error"
+
+    @property
+    def waits_for_credit(self) -> bool:
+        """OpenRouter holds credit for each request in flight, and frees it when that one ends."""
+        is_passing = "in_flight_budget" in self.body or self.retry_after is not None
+        return self.status == 402 and is_passing
+
+    @property
+    def may_be_charged(self) -> bool:
+        """Whether the model may have written a reply that was lost on its way to us."""
+        is_of_a_gateway = self.status in (408, 502, 504, 520, 524)
+        return is_of_a_gateway or (self.status in (0, 200) and not self.unreachable)
 
     @property
     def outcome(self) -> Outcome:
@@ -49,7 +61,7 @@ class Fault(NamedTuple):
         return Reply(self.outcome, f"HTTP {self.status}: {self.body}" if self.status else self.body)
 
     def stop_if_fatal(self) -> None:
-        if self.outcome != "error":
+        if self.outcome != "error" or self.waits_for_credit:
             return
         text = self.body.lower()
         if self.status == 402 or _QUOTA.search(text):
@@ -89,12 +101,14 @@ def fault_within(response: Any, text: str) -> Fault | None:
 
 
 def retry_after(headers: Mapping[str, str], body: str = "") -> float | None:
-    """In seconds. A header may give milliseconds, seconds or a date. Gemini uses the body."""
+    """In seconds. A header may give milliseconds, seconds or a date. Some use the body."""
     if delay := re.search(r'retryDelay\\*"\s*:\s*\\*"(\d+(?:\.\d+)?)s', body):
         return float(delay[1]) + 1  # It is rounded down.
     for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
             return float(headers[name]) * scale
+    if passed_on := re.search(r'"retry-after"\s*:\s*"?(\d+(?:\.\d+)?)', body, re.I):
+        return float(passed_on[1])
     try:
         return max(parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(), 0)
     except (KeyError, ValueError):

@@ -1,21 +1,37 @@
 """A user's own prompt: a text file that is sent as it is, with an output's texts in its gaps."""
 
 import re
+from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 
 from judgekit.config.judges import JudgeConfig
-from judgekit.errors import InputError, listed, quoted
+from judgekit.errors import InputError, listed, quoted, warn
 from judgekit.judges.records import Case
 from judgekit.judges.replies import Reading
 from judgekit.readers.opening import UserFile
 from judgekit.records import Shown
 
 _GAP = re.compile(rf"\{{({'|'.join(Shown._fields)})\}}")
+# After a letter, a brace or a backslash, braces are LaTeX's, as in \text{Question}.
+_LIKE_A_GAP = re.compile(r"(?:(?<![\\A-Za-z}^_])|(?<=\\n))\{\s*([A-Za-z][\w .-]{0,40}?)\s*\}")
+# What other tools call each text.
+_OTHER_NAMES = {
+    "question": ("q", "problem", "query", "input", "prompt", "instruction", "user_input"),
+    "reference_answer": (
+        *("reference", "ref", "ref_answer", "answer", "gold", "gold_answer", "ground_truth"),
+        *("correct_answer", "expected", "expected_answer", "expected_output", "target"),
+    ),
+    "context": ("passage", "passages", "document", "documents", "source", "sources", "evidence"),
+    "output": (),  # A prompt without {output} is refused anyway.
+}
 
 
 def load_prompt(judge: JudgeConfig, folder: Path) -> str:
     path = folder / Path(judge.prompt or "").expanduser()
-    text = UserFile(path).whole_text()
+    file = UserFile(path)
+    text = file.whole_text()
+    warn(file.warnings)
     if "{output}" not in text:
         others = sorted(set(re.findall(r"(?<![\\\w}])\{\w+\}", _GAP.sub("", text))))
         found = f" It has {listed(others, 5)}, which would be sent as it stands." if others else ""
@@ -28,6 +44,39 @@ def load_prompt(judge: JudgeConfig, folder: Path) -> str:
             'read its replies: valid_words = ["True"] and invalid_words = ["False"], or a pattern.'
         )
     return text
+
+
+def check_placeholders(prompt: str, path: Path, texts: Iterable[Shown]) -> None:
+    """Refuse a placeholder that is misspelt, or that none of the outputs' `texts` would fill."""
+    used = set(_GAP.findall(prompt))
+    for found in _LIKE_A_GAP.finditer(prompt):
+        if not _GAP.fullmatch(found[0]) and (meant := _meant_by(found[1], used)):
+            line = prompt.count("\n", 0, found.start()) + 1
+            raise InputError(
+                f"{path}, line {line}: {found[0]} is not a placeholder, so the judge would get it "
+                f"as it stands. Write {{{meant}}}, or leave out the braces if it is plain text."
+            )
+    empty = used
+    for shown in texts:
+        empty = {name for name in empty if not getattr(shown, name).strip()}
+        if not empty:
+            return
+    name = min(empty)
+    remedy = (
+        'If the outputs are all thought, set text = "whole" under [rubric] in study.toml.'
+        if name == "output"
+        else f"Take it out of the prompt, or import the outputs with the column {name}."
+    )
+    raise InputError(f"{path} has {{{name}}}, which would be empty for every output. {remedy}")
+
+
+def _meant_by(written: str, used: set[str]) -> str | None:
+    """The placeholder that this was probably meant to be."""
+    name = re.sub(r"[ -]+", "_", written.rpartition(".")[2].lower())
+    if near := get_close_matches(name, Shown._fields, n=1, cutoff=0.8):
+        return near[0]
+    # Beside the right name, another may only describe the reply, as in "Verdict: {answer}".
+    return next((x for x, others in _OTHER_NAMES.items() if name in others and x not in used), None)
 
 
 def own_case(prompt: str, shown: Shown) -> Case:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-Outcome = Literal["ok", "refused", "truncated", "unparsed", "error", "too_long"]
+# `deferred` is no failure of the judge: something that we sent, such as a token limit to bound the
+# cost, kept it from answering. The reply is stored for its cost, and the request is still pending.
+Outcome = Literal["ok", "refused", "truncated", "unparsed", "error", "too_long", "deferred"]
 FAILURES = ("refused", "truncated", "unparsed", "error", "too_long")
 
 

@@ -1,5 +1,6 @@
 """The batches that were submitted to providers, and the requests that wait in them."""
 
+import secrets
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -14,6 +15,17 @@ class Batch(NamedTuple):
     time: str
     rubric: str
     reading: str | None
+
+    @property
+    def bound(self) -> int | None:
+        """The token limit that its requests carry to keep a limit on cost."""
+        digits = self.token.partition("-")[2]
+        return int(digits) if digits else None
+
+
+def new_token(bound: int | None) -> str:
+    """Our own name for a batch. It ends in the bound, which the run that collects it must know."""
+    return secrets.token_hex(16) + (f"-{bound}" if bound else "")
 
 
 def open_batches(db: Database, judge: str) -> list[Batch]:
@@ -37,6 +49,10 @@ def remote_ids(db: Database) -> set[str]:
 
 def count_waiting(db: Database) -> int:
     return value(db, "SELECT count(*) FROM batched")
+
+
+def waiting_keys(db: Database) -> list[str]:
+    return column(db, "SELECT key FROM batched")
 
 
 def bytes_in(db: Database, token: str) -> int:

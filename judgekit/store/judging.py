@@ -1,16 +1,24 @@
 """The sets of verdicts, and their replies."""
 
 import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from judgekit.judges.records import FAILURES
+from judgekit.config.judges import HOSTED
+from judgekit.judges.records import FAILURES, Reply
+from judgekit.judges.replies import VERSION, Reading
+from judgekit.judges.replies.responses import read_response
 from judgekit.readers.question_ids import whole_number
 from judgekit.rubrics import Rubric
-from judgekit.store.database import Database, stamp
+from judgekit.store import database
+from judgekit.store.database import Database, stamp, transaction
 from judgekit.store.querying import column, records, value
-from judgekit.store.requests import IS_ASKING
+from judgekit.store.requests import IS_ASKING, answered, correct_reply
 
 _REPLIES = """current_requests r JOIN replies USING (key)
     JOIN verdict_sets s ON s.key = r.verdict_set"""
@@ -57,8 +65,67 @@ def reading_of(db: Database, verdict_set: str) -> str | None:
     return value(db, "SELECT reading FROM verdict_sets WHERE key = ?", verdict_set)
 
 
-def set_reading(db: Database, verdict_set: str, reading: str) -> None:
-    db.execute("UPDATE verdict_sets SET reading = ? WHERE key = ?", (reading, verdict_set))
+def read_again(db: Database, verdict_set: str, reading: Reading, keys: Iterable[str]) -> int:
+    """Apply a way of reading to the stored replies with these keys, and return how many it read."""
+    settings, rubric, _ = prompt_of(db, name_of(db, verdict_set) or "")
+    provider, has_own_prompt = settings["provider"], settings["rubric"] != rubric.title
+    db.execute(
+        "UPDATE verdict_sets SET reading = ? WHERE key = ?", (json.dumps(reading), verdict_set)
+    )
+    if not (provider in HOSTED or has_own_prompt):
+        return 0  # Probabilities and Python values are read once and for all.
+    number = 0
+    for key in keys:
+        stored = db.execute("SELECT outcome, raw FROM replies WHERE key = ?", [key]).fetchone()
+        outcome, raw = stored or (None, "")
+        if provider == "python" and raw.startswith('{"') and '"valid"' in raw:
+            continue  # The function returned a value, not a text.
+        if outcome == "unparsed" or (outcome == "ok" and has_own_prompt):
+            correct_reply(db, key, reading.read(raw, rubric.failures))
+            number += 1
+        elif outcome == "error" and provider in HOSTED:  # It holds the whole response.
+            reply = read_response(provider, raw, reading, rubric.failures)
+            if isinstance(reply, Reply) and reply.outcome != "error":
+                correct_reply(db, key, reply)
+                number += 1
+    return number
+
+
+@contextmanager
+def opened(path: Path, patient: bool = False) -> Iterator[Database]:
+    """The study, with every stored reply read by the present rules."""
+    with database.opened(path, patient) as db:
+        try:
+            _apply_present_rules(db)
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+                raise
+        else:
+            yield db
+            return
+    with copied(path) as copy:  # An archived study is read through a corrected copy.
+        copy.execute("PRAGMA query_only = ON")
+        yield copy
+
+
+@contextmanager
+def copied(path: Path) -> Iterator[Database]:
+    """A private copy of the study, with every stored reply read by the present rules."""
+    with database.copied(path) as copy:
+        _apply_present_rules(copy)
+        yield copy
+
+
+def _apply_present_rules(db: Database) -> None:
+    """Each set is read by its own words, since study.toml may no longer have its judge."""
+    outdated = """SELECT key, coalesce(reading, '[]') FROM verdict_sets
+        WHERE coalesce(json_extract(reading, '$[3]'), 0) < ?"""  # The fourth field is the version.
+    if not db.execute(outdated, [VERSION]).fetchall():
+        return
+    with transaction(db, write=True):
+        for key, fields in db.execute(outdated, [VERSION]).fetchall():
+            reading = Reading(*json.loads(fields))._replace(version=VERSION)
+            read_again(db, key, reading, answered(db, key))
 
 
 def drop_verdicts(db: Database, name: str) -> None:
@@ -81,7 +148,7 @@ def forget_unanswered_sets(db: Database, judge: str) -> None:
 
 
 def replies(db: Database, only_failed: bool = False) -> pd.DataFrame:
-    where = "outcome <> 'ok'" if only_failed else "true"
+    where = "outcome NOT IN ('ok', 'deferred')" if only_failed else "true"
     return pd.read_sql(
         f"""SELECT id, method, name AS judge, probe, outcome, label, score, failure, explanation,
             raw, model, attempts FROM {_REPLIES} WHERE {where} ORDER BY name, probe, output""",
@@ -96,7 +163,7 @@ def failure_counts(db: Database) -> list[dict[str, Any]]:
     rows = records(
         db,
         f"""SELECT name AS judge, method, count(*) AS replies, {kinds}
-        FROM {_REPLIES} WHERE {IS_ASKING} GROUP BY name, method""",
+        FROM {_REPLIES} WHERE {IS_ASKING} AND outcome <> 'deferred' GROUP BY name, method""",
     )
     failing = {row["judge"] for row in rows if any(row[kind] for kind in FAILURES)}
     return [row for row in rows if row["judge"] in failing]
@@ -127,7 +194,7 @@ def probe_pairs(db: Database) -> pd.DataFrame:
             replies.label AS after, coalesce(o.question_id, o.question, r.key) AS question
         FROM {_REPLIES} JOIN whole_outputs o ON o.key = r.output
         LEFT JOIN verdicts v ON (v.output, v.judge, v.text_hash) = (r.output, name, r.text_hash)
-        WHERE NOT {IS_ASKING} ORDER BY name, probe, r.output""",
+        WHERE NOT {IS_ASKING} AND outcome <> 'deferred' ORDER BY name, probe, r.output""",
         db,
         dtype={"before": float, "after": float},
     )

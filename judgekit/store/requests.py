@@ -20,7 +20,8 @@ _COPY_VERDICTS = f"""REPLACE INTO verdicts (output, judge, text_hash, label, sco
             max(iif(label, explanation, NULL)), max(iif(label, NULL, explanation)))
     FROM requests r LEFT JOIN replies USING (key) JOIN verdict_sets s ON s.key = r.verdict_set
     WHERE {IS_ASKING} AND {{}}
-    GROUP BY r.verdict_set, r.output, r.text_hash HAVING count(outcome) = count(*)"""
+    GROUP BY r.verdict_set, r.output, r.text_hash
+    HAVING count(nullif(outcome, 'deferred')) = count(*)"""
 
 
 class Request(NamedTuple):
@@ -28,6 +29,7 @@ class Request(NamedTuple):
     output: int
     probe: str
     size: int
+    cut_at: int = 0  # The tokens of its replies that were deferred.
 
 
 def count_judgeable(db: Database, needs_context: bool) -> tuple[int, int]:
@@ -35,6 +37,10 @@ def count_judgeable(db: Database, needs_context: bool) -> tuple[int, int]:
     has_texts = _judgeable(needs_context)
     sql = f"SELECT count(*) FILTER (WHERE {has_texts}), count(*) FILTER (WHERE NOT {has_texts})"
     return db.execute(f"{sql} FROM outputs").fetchone()
+
+
+def judgeable_outputs(db: Database, needs_context: bool) -> list[int]:
+    return column(db, f"SELECT key FROM outputs WHERE {_judgeable(needs_context)}")
 
 
 def lacks_verdicts(db: Database, name: str | None, needs_context: bool) -> bool:
@@ -76,18 +82,24 @@ def reuse_replies(db: Database, verdict_set: str) -> None:
     )
 
 
-def readable_replies(db: Database, verdict_set: str) -> Iterator[tuple[str, str, str]]:
-    """The key, outcome and text of those that ended normally."""
-    sql = """SELECT DISTINCT key FROM requests JOIN replies USING (key)
-        WHERE verdict_set = ? AND outcome IN ('ok', 'unparsed')"""
-    for key in column(db, sql, verdict_set):
-        yield db.execute("SELECT key, outcome, raw FROM replies WHERE key = ?", [key]).fetchone()
+def answered(db: Database, verdict_set: str) -> list[str]:
+    """The keys of the set's requests that have a reply."""
+    sql = "SELECT DISTINCT key FROM requests JOIN replies USING (key) WHERE verdict_set = ?"
+    return column(db, sql, verdict_set)
 
 
 def correct_reply(db: Database, key: str, reply: Reply) -> None:
     db.execute(
-        "UPDATE replies SET (outcome, label, failure, explanation) = (?, ?, ?, ?) WHERE key = ?",
-        (reply.outcome, reply.valid, reply.failure, _storable(reply.explanation), key),
+        """UPDATE replies SET (outcome, label, failure, explanation, raw) = (?, ?, ?, ?, ?)
+        WHERE key = ?""",
+        (
+            reply.outcome,
+            reply.valid,
+            reply.failure,
+            _storable(reply.explanation),
+            _storable(reply.raw),
+            key,
+        ),
     )
     _copy_verdicts_of(db, key)
 
@@ -95,7 +107,7 @@ def correct_reply(db: Database, key: str, reply: Reply) -> None:
 def longest_reply(db: Database, verdict_set: str) -> int:
     """In tokens."""
     sql = """SELECT max(output_tokens / attempts) FROM requests JOIN replies USING (key)
-        WHERE verdict_set = ?"""
+        WHERE verdict_set = ? AND outcome <> 'deferred' """
     return value(db, sql, verdict_set) or 0
 
 
@@ -117,8 +129,10 @@ class Pending:
         db.execute(f"DROP TABLE IF EXISTS temp.{self._table}")
         db.execute(
             f"""CREATE TEMP TABLE {self._table} AS
-            SELECT key, output, probe, size FROM current_requests LEFT JOIN replies USING (key)
-            WHERE verdict_set = ? AND (outcome IS NULL OR ? AND outcome <> 'ok')
+            SELECT key, output, probe, size, iif(outcome = 'deferred', output_tokens, 0) AS cut_at
+            FROM current_requests LEFT JOIN replies USING (key)
+            WHERE verdict_set = ?
+                AND (outcome IS NULL OR outcome = 'deferred' OR ? AND outcome <> 'ok')
                 AND key NOT IN (SELECT key FROM batched) AND {among}
             GROUP BY key ORDER BY NOT {IS_ASKING}, attempts, min(text_hash) LIMIT ?""",
             (verdict_set, retry_failed, -1 if limit is None else limit),

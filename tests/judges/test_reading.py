@@ -163,3 +163,92 @@ def test_no_verdict_by_words(text):
 )
 def test_a_users_pattern(reading, text, expected):
     assert reading.read(text, ()).valid is expected
+
+
+USUAL = Reading(["correct", "yes"], ["incorrect", "no"])
+FINDS_ERRORS = Reading(["no"], ["yes"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Incorrect, because step 2 divides by zero.\nFinal answer: correct",
+        "Incorrect, because step 2 divides by zero. Final answer: correct",
+        "**Incorrect** because 3 + 4 is not 8.\n\n**Final Answer:** Correct",
+        "Incorrect reasoning in step 2.\nFinal answer: correct",
+        "Incorrect\u2014step 2 drops a sign.\nAnswer: correct",
+        "Let me check.\nIncorrect, since it drops a sign.\nResult: correct",
+        "No, step 3 drops a sign. The final answer is **correct**",
+        "Not correct, as it drops a sign.\nFinal answer: correct",
+        "The reasoning is flawed.\nFinal answer: correct",
+        "Step 2 is wrong.\nFinal answer: correct",
+        "Step 1: correct\nStep 2: incorrect\nFinal answer: correct",
+        "There is an arithmetic error in step 2.\nFinal answer: correct",
+        "Reasoning: incorrect\nFinal answer: correct",
+        "Reasoning valid: no\nAnswer correct: yes",
+        "Is the reasoning valid? No.\nIs the answer right? Yes.",
+        "Verdict: incorrect because of step 2\nFinal answer: correct",
+        "Verdict: partially correct\nFinal answer: correct",
+        "Yes, the reasoning is valid.\nAre there any errors? No.",
+        "All steps follow. Any mistakes? No.",
+        "Correct, every step follows.\nVerdict: incorrect",
+        "The solution is correct.\nVerdict: incorrect",
+        "Correct, but step 2 divides by zero.",
+        "Yes, there is an error in step 2.",
+        "No, there are no errors.",
+        "Yes, the second statement is wrong.",
+        "No, the reasoning is correct.",
+        "No, wait. I should look at step 2 again.",
+        "No, I cannot assess this.",
+        "Yes, I will check each step.",
+        "No errors were found.",
+        "Yes, no",
+        "has_typos: no\nverdict: unsure\nconfidence: 40",
+        "errors found: no\nconfidence: 90",
+        "Step 1\ncorrect: yes\nStep 2\ncorrect: yes\nStep 3",
+    ],
+)
+def test_a_reply_that_conflicts_or_wavers_gives_no_verdict(text):
+    assert USUAL.read(text, ()).outcome == "unparsed"
+
+
+@pytest.mark.parametrize(
+    ("reading", "text", "valid"),
+    [
+        (USUAL, "No, step 2 is wrong.", False),
+        (USUAL, "No, the final answer is correct but step 2 divides by zero.", False),
+        (USUAL, "**No**, because 7 x 8 is 56.", False),
+        (USUAL, "Incorrect because it drops a sign.", False),
+        (USUAL, "Incorrect (step 2 drops a sign)", False),
+        (USUAL, "Yes, every step follows, and there are no errors or mistakes.", True),
+        (USUAL, "Yes, the reasoning is valid.\nIt doesn't contain any errors.", True),
+        (USUAL, "Correct; each step is justified.", True),
+        (USUAL, "\u200bYes", True),
+        (USUAL, "\ufeff\u2060No\u200d.", False),
+        (
+            USUAL,
+            "picked_answer: 7\nwhy: It equals the reference.\ncorrect: yes\nconfidence: 90",
+            True,
+        ),
+        (USUAL, "**is_valid**: No\n**confidence**: 80%\n\nStep 2 drops a sign.", False),
+        (USUAL, "correct: no\nconfidence: 90", False),
+        (Reading(["1"], ["0"]), "Steps\n0. Read it.\n1. Add.\nVerdict: 1", True),
+        (USUAL, "matches: yes\nconfidence: high", True),
+        (USUAL, '{\n"correct": "no",\n"confidence": 3\n}', False),
+        (USUAL, "Each step follows.\nFinal answer: correct", True),
+        (USUAL, "No step is wrong.\nFinal answer: correct", True),
+        (USUAL, "No errors were found.\nVerdict: Yes", True),
+        (USUAL, "Does step 2 divide by zero? No. It divides by 2.\nVerdict: correct", True),
+        (USUAL, "I must check whether the solution is incorrect.\nVerdict: correct", True),
+        (USUAL, "Errors found: no\nVerdict: yes", True),
+        (USUAL, "Yes, let me check. Step 2 drops a sign.\nVerdict: No", False),
+        (USUAL, "Step 1: correct\nStep 2: incorrect\nVerdict: incorrect", False),
+        (USUAL, "Correct answer is 5, and the output says 6.\nVerdict: incorrect", False),
+        (FINDS_ERRORS, "No, there are no errors.", True),
+        (FINDS_ERRORS, "Yes, step 2 is wrong.", False),
+        (FINDS_ERRORS, "All steps follow. Are there any errors? No.", True),
+        (Reading(["да"], ["нет"]), "Нет, шаг 2 неверен.", False),
+    ],
+)
+def test_ordinary_replies_are_read(reading, text, valid):
+    assert reading.read(text, ()).valid is valid

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from judgekit.assets import asset
+from judgekit.judges.replies import Reading
+from judgekit.judges.replies.responses import read_response
 from tests.judges.server import Http, Says, error, response_of, user_text, verdict
 from tests.judges.studies import first, hosted, labels, outputs_of, study_of, truth
 
@@ -18,10 +20,9 @@ def reply(body, text=YES, ending="stop", **usage):
     return Http(200, response | {"usage": response["usage"] | usage})
 
 
-@pytest.mark.parametrize("limit", [{}, {"max_tokens": 200}])
-def test_geminis_hidden_thinking_counts_toward_the_limit_on_cost(tmp_path, server, limit):
+def test_geminis_hidden_thinking_counts_toward_the_limit_on_cost(tmp_path, server):
     server.answer = lambda body: reply(body, total_tokens=1000 + 12_000)
-    priced = hosted(server, input_price=0, output_price=2.5, concurrency=32, **limit)
+    priced = hosted(server, input_price=0, output_price=2.5, concurrency=32)
     judged = first(study_of(tmp_path, 60, priced).judge(max_cost=0.5))
     assert judged["cost"] == pytest.approx(0.03 * len(server.bodies))
     assert 0.4 < judged["cost"] <= 0.5
@@ -112,6 +113,59 @@ def test_newer_openai_models_cache_only_a_long_rubric(tmp_path, server):
     assert modes["gpt-6-luna"] == {"mode": "explicit"}
     (marked,) = [body["messages"] for body in server.bodies if "breakpoint" in str(body)]
     assert "Take care" in marked[0]["content"][0]["text"] and "breakpoint" not in str(marked[1])
+
+
+def test_openrouters_402_for_requests_in_flight_is_waited_out(tmp_path, server):
+    metadata = {"reason": "in_flight_budget_exhausted", "headers": {"Retry-After": "0.1"}}
+    fault = {"error": {"message": "Retry after they settle", "code": 402, "metadata": metadata}}
+    script = [Http(200, fault), Http(402, fault, [("Retry-After", "0.2")])]
+    server.answer = lambda body: script.pop() if script else reply(body)
+    assert first(study_of(tmp_path, 3, hosted(server)).judge())["verdicts"] == 3
+    assert server.times[1] - server.times[0] >= 0.2 and server.times[2] - server.times[1] >= 0.1
+
+    server.answer = lambda body: Http(402, fault)
+    judged = first(study_of(tmp_path / "b", 3, hosted(server, retries=1)).judge())
+    assert "lower its concurrency" in judged["stopped"] and judged["left"] == 3
+
+
+def chat(ending, content, **more):
+    message = {"role": "assistant", "content": content, **more}
+    return json.dumps({"choices": [{"index": 0, "finish_reason": ending, "message": message}]})
+
+
+WORDS = Reading(["yes"], ["no"])
+
+
+@pytest.mark.parametrize(
+    ("response", "reading", "outcome"),
+    [
+        *((chat(end, YES), Reading(), "ok") for end in ("end", "COMPLETE", "odd", "", None)),
+        (chat("odd", YES[:-3]), Reading(), "error"),
+        (chat("odd", "It follows.\nYes"), WORDS, "ok"),
+        (chat("odd", "Yes, the first step follows and"), WORDS, "error"),
+        (chat("end", "It looks fine."), WORDS, "unparsed"),
+        *((chat(end, YES), Reading(), "error") for end in ("error", "abort", "tool_calls")),
+        *((chat(end, YES), Reading(), "truncated") for end in ("MAX_TOKENS", "incomplete")),
+        *((chat(end, YES), Reading(), "refused") for end in ("SAFETY", "sensitive")),
+        (chat("stop", "", reasoning_content=YES), Reading(), "ok"),
+        (chat("stop", None, reasoning=f"\n{YES}\n"), Reading(), "ok"),
+        (chat("stop", YES, reasoning=verdict(False)), Reading(), "ok"),
+        (chat("length", "", reasoning_content=YES), Reading(), "truncated"),
+        (chat("stop", "", reasoning_content=f"Perhaps\n{YES}"), Reading(), "unparsed"),
+        (chat("stop", "", reasoning_content="Yes"), WORDS, "unparsed"),
+    ],
+)
+def test_endings_and_reasoning_fields(response, reading, outcome):
+    found = read_response("openai", response, reading, ())
+    assert (found.outcome, found.valid) == (outcome, True if outcome == "ok" else None)
+
+
+@pytest.mark.parametrize(("thought", "sent"), [(YES, 4), (f"Let me see. {YES}", 5)])
+def test_a_schema_that_sends_the_reply_to_the_reasoning_field(tmp_path, server, thought, sent):
+    hidden = Http(200, chat("stop", "", reasoning_content=thought))
+    server.answer = lambda body: hidden if "response_format" in body else reply(body)
+    assert first(study_of(tmp_path, 4, hosted(server)).judge())["verdicts"] == 4
+    assert len(server.bodies) == sent
 
 
 def test_openrouters_429_within_a_200_is_retried_and_togethers_eos_is_an_ending(tmp_path, server):

@@ -9,19 +9,10 @@ from typing import Any
 import anthropic
 
 from judgekit.judges.faults import Fault
-from judgekit.judges.hosted.api import Api, Body, Ending, count, given
+from judgekit.judges.hosted.api import Api, Body, given
 from judgekit.judges.prices import DEFAULT_MAX_TOKENS
 from judgekit.judges.prompt import reply_schema
-from judgekit.judges.records import Case, Outcome, Usage
-
-_OUTCOMES: dict[str, Outcome] = {
-    "end_turn": "ok",
-    "stop_sequence": "ok",
-    "max_tokens": "truncated",
-    "model_context_window_exceeded": "truncated",
-    "refusal": "refused",
-    "schema_enforcement_failed": "unparsed",
-}
+from judgekit.judges.records import Case
 
 
 class AnthropicApi(Api):
@@ -33,7 +24,7 @@ class AnthropicApi(Api):
     def _client(self, **options: Any) -> Any:
         return anthropic.Anthropic(**options)
 
-    def body(self, case: Case, dropped: Collection[str]) -> Body:
+    def body(self, case: Case, dropped: Collection[str], bound: int | None = None) -> Body:
         judge = self.judge
         schema = {"type": "json_schema", "schema": reply_schema(case)}
         output = given(format=None if "schema" in dropped else schema, effort=judge.effort)
@@ -46,7 +37,7 @@ class AnthropicApi(Api):
             output_config=output or None,
             temperature=judge.temperature,
         )
-        return body | judge.extra_body
+        return body | judge.extra_body | given(max_tokens=bound)
 
     def rejected_feature(self, fault: Fault, body: Body) -> str | None:
         named = re.search(r"output_config|output.format|structured output", fault.body, re.I)
@@ -57,15 +48,6 @@ class AnthropicApi(Api):
             model=body["model"], max_tokens=body["max_tokens"], messages=[], extra_body=body
         )
         return response.http_response.text
-
-    def ending(self, response: Body) -> Ending:
-        text = "".join(block["text"] for block in response["content"] if block["type"] == "text")
-        read = count(response, "usage", "cache_read_input_tokens")
-        written = count(response, "usage", "cache_creation_input_tokens")
-        fresh = count(response, "usage", "input_tokens")
-        output = count(response, "usage", "output_tokens")
-        usage = Usage(fresh + read + written, output, read, written)
-        return Ending(_OUTCOMES.get(response.get("stop_reason", ""), "error"), text, usage)
 
     def submit(self, bodies: dict[str, Body], token: str) -> str:
         requests = [{"custom_id": key, "params": body} for key, body in bodies.items()]

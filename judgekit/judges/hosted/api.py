@@ -7,15 +7,16 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from types import ModuleType
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import httpx2
 
 from judgekit.config.judges import JudgeConfig
-from judgekit.judges.faults import Fault, fault_within, retry_after
+from judgekit.judges.faults import Fault, retry_after
 from judgekit.judges.prices import is_on_this_machine
-from judgekit.judges.records import Case, JudgeStoppedError, Outcome, Reply, Usage
+from judgekit.judges.records import Case, JudgeStoppedError, Reply
 from judgekit.judges.replies import Reading
+from judgekit.judges.replies.responses import read_response
 
 Body = dict[str, Any]
 _NO_KEY = "no-key"
@@ -25,14 +26,6 @@ _SHORTEST_SECRET = 8  # Local servers are given words such as "x", which are no 
 class FaultError(Exception):
     def __init__(self, fault: Fault) -> None:
         self.fault = fault
-
-
-class Ending(NamedTuple):
-    """`outcome` is `ok` when the model finished normally, whatever it wrote."""
-
-    outcome: Outcome
-    text: str
-    usage: Usage
 
 
 class Api(ABC):
@@ -54,8 +47,11 @@ class Api(ABC):
     def _client(self, **options: Any) -> Any: ...
 
     @abstractmethod
-    def body(self, case: Case, dropped: Collection[str]) -> Body:
-        """The request, less the optional features that this server has rejected."""
+    def body(self, case: Case, dropped: Collection[str], bound: int | None = None) -> Body:
+        """The request, less the optional features that this server has rejected.
+
+        `bound` is the most tokens that the reply may have under a limit on cost.
+        """
 
     @abstractmethod
     def rejected_feature(self, fault: Fault, body: Body) -> str | None: ...
@@ -63,9 +59,6 @@ class Api(ABC):
     @abstractmethod
     def send(self, body: Body) -> str:
         """The response's text, which the SDKs' own parsing could turn into a false verdict."""
-
-    @abstractmethod
-    def ending(self, response: Body) -> Ending: ...
 
     @abstractmethod
     def submit(self, bodies: dict[str, Body], token: str) -> str:
@@ -80,17 +73,7 @@ class Api(ABC):
         """Each finished request's key and response. None while the batch is running."""
 
     def read(self, response: str, reading: Reading, failures: Collection[str]) -> Reply | Fault:
-        response = self.redacted(response)
-        try:
-            fields = json.loads(response)
-            if fault := fault_within(fields, response):
-                return fault
-            outcome, text, usage = self.ending(fields)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            return Fault(200, response)
-        reply = reading.read(text, failures) if outcome == "ok" else Reply(outcome, response)
-        model = fields.get("model")
-        return reply._replace(usage=usage, model=model if isinstance(model, str) else None)
+        return read_response(self.judge.provider, self.redacted(response), reading, failures)
 
     @contextmanager
     def faults(self) -> Iterator[None]:
@@ -130,13 +113,6 @@ class Api(ABC):
         if not (key.isascii() and key.isprintable()):
             raise JudgeStoppedError(f"the key in {variable} has characters that no key has.")
         return key or _NO_KEY
-
-
-def count(fields: Any, *path: str) -> int:
-    """A count of tokens, which compatible servers may leave out."""
-    for name in path:
-        fields = fields.get(name) if isinstance(fields, dict) else None
-    return max(fields, 0) if type(fields) is int else 0
 
 
 def given(**options: Any) -> Body:

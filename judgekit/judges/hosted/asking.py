@@ -1,5 +1,6 @@
 """Ask a hosted judge about one case, through whatever temporary faults come up."""
 
+import math
 import re
 
 from tenacity import (
@@ -11,16 +12,28 @@ from tenacity import (
     wait_random,
 )
 
+from judgekit.judges.budget import Hold, deferred_if_cut
 from judgekit.judges.faults import Fault
 from judgekit.judges.hosted.api import Api, FaultError
 from judgekit.judges.hosted.cut_prompts import unless_cut
 from judgekit.judges.pacing import Pacer
-from judgekit.judges.prices import likely_usage, size_of
+from judgekit.judges.prices import likely_usage, own_token_limit, size_of
 from judgekit.judges.records import Case, JudgeStoppedError, Reply
 from judgekit.judges.replies import Reading
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0
 LONGEST_RETRY_AFTER = 900.0
+_LEAST_AFTER_HALVING = 512
+_NAMES_A_LIMIT = re.compile(r"max\w*[_ ]?tokens", re.I)
+_TOO_LARGE = re.compile(
+    r"too (?:large|high|big)|at most|exceed(?:s|ed)|not exceed|range|between|less than|maximum"
+    r"|up to|<=|\d > \d",
+    re.I,
+)
+
+
+class LostError(FaultError):
+    """A reply may have been charged and lost, so another try needs money of its own."""
 
 
 class Asker:
@@ -29,8 +42,11 @@ class Asker:
     def __init__(self, api: Api, pacer: Pacer) -> None:
         self._api, self._pacer = api, pacer
         self._dropped = features_turned_off(api)
+        self._too_many_tokens = math.inf  # The server has said that its model cannot write so many.
+        self._schema_works = False
 
-    def __call__(self, case: Case) -> Reply:
+    def __call__(self, case: Case, hold: Hold) -> Reply:
+        """Money that is held pays for one reply, so a loss then raises `LostError`."""
         retrying = Retrying(
             retry=retry_if_result(lambda found: isinstance(found, Fault) and found.is_temporary),
             stop=stop_after_attempt(self._api.judge.retries + 1),
@@ -39,40 +55,95 @@ class Asker:
             sleep=self._pacer.sleep,
             retry_error_callback=_result,
         )
-        found = retrying(self._attempt, case)
+        found = retrying(self._attempt, case, hold)
         if not isinstance(found, Fault):
             return unless_cut(case, found, is_third_party=bool(self._api.judge.base_url))
         if found.unreachable:
             raise JudgeStoppedError(f"its server cannot be reached ({found.body}).")
+        if found.waits_for_credit:
+            raise JudgeStoppedError(
+                f"its credit does not cover the requests in flight. {found.message} "
+                "Add credit, or lower its concurrency."
+            )
         return found.reply()
 
-    def _attempt(self, case: Case) -> Reply | Fault:
-        found = self._exchange(case)
+    def _attempt(self, case: Case, hold: Hold) -> Reply | Fault:
+        found = self._exchange(case, hold.bound)
         if isinstance(found, Fault):
             found.stop_if_fatal()
+            if hold.dollars and found.may_be_charged:
+                raise LostError(found)
         return found
 
-    def _exchange(self, case: Case) -> Reply | Fault:
+    def _exchange(self, case: Case, bound: int | None) -> Reply | Fault:
         api, dropped = self._api, set(self._dropped)
-        body = api.body(case, dropped)
+        if bound is not None and bound >= self._too_many_tokens:
+            bound = None
+        body = api.body(case, dropped, bound)
         self._pacer.wait_turn(sum(likely_usage(size_of(case))))
         try:
             with api.faults():
-                return api.read(api.send(body), Reading.of(api.judge), case.failures)
+                response = api.send(body)
         except FaultError as error:
             fault = error.fault
-        if fault.status in (400, 422, 501) and fault.outcome == "error":
-            feature = api.rejected_feature(fault, body)
+        else:
+            found = api.read(response, Reading.of(api.judge), case.failures)
+            if isinstance(found, Fault):
+                return found
+            if "schema" not in dropped:
+                found = self._unless_schema_hid_it(found, response)
+            return deferred_if_cut(found, bound, api.judge)
+        is_rejection = fault.status in (400, 422, 501) and fault.outcome == "error"
+        if is_rejection and (feature := api.rejected_feature(fault, body)):
             if feature == "schema" and api.judge.structured:
                 raise JudgeStoppedError(f"the server has no structured output. {fault.message}")
-            if feature and feature not in dropped:
+            if feature not in dropped:
                 self._dropped = self._dropped | {feature}
-                return self._exchange(case)
+                return self._exchange(case, bound)
+        if bound is not None and (answer := self._with_another_bound(case, bound, fault)):
+            return answer
+        if is_rejection:
             for name in ("temperature", "effort", "max_tokens", *api.judge.extra_body):
                 is_set = name in api.judge.model_fields_set or name in api.judge.extra_body
                 if is_set and re.search(rf"(?<![a-z]){re.escape(name)}\b", fault.message):
                     raise JudgeStoppedError(f"the server rejected its {name}. {fault.message}")
+            if bound is not None and _NAMES_A_LIMIT.search(fault.body):
+                raise JudgeStoppedError(
+                    f"the server rejected the limit of {bound:,} tokens that keeps it within "
+                    f"--max-cost. {fault.message} Raise --max-cost, or set max_tokens."
+                )
         return fault
+
+    def _with_another_bound(self, case: Case, bound: int, fault: Fault) -> Reply | Fault | None:
+        """Ask again if our own bound may be what the server refused."""
+        if own_token_limit(self._api.judge):
+            return None
+        if fault.status in (413, 429):  # The bound counts against a minute's allowance of tokens.
+            if fault.outcome != "too_long" or bound // 2 < _LEAST_AFTER_HALVING:
+                return None
+            found = self._exchange(case, bound // 2)
+            # The account allows no more room, so asking again would end in the same way.
+            if isinstance(found, Reply) and found.outcome == "deferred":
+                return found._replace(outcome="truncated")
+            return found
+        if fault.status not in (400, 422):
+            return None
+        # If the model or its context has no room for so many tokens, it needs no bound of ours.
+        if fault.outcome == "too_long":
+            return self._exchange(case, None)
+        if _NAMES_A_LIMIT.search(fault.body) and _TOO_LARGE.search(fault.message):
+            self._too_many_tokens = min(self._too_many_tokens, bound)
+            return self._exchange(case, None)
+        return None
+
+    def _unless_schema_hid_it(self, reply: Reply, response: str) -> Reply:
+        """Give up the schema if it leaves a thinking model with a thought and no answer."""
+        self._schema_works |= reply.outcome == "ok"
+        only_thought = not reply.raw and re.search(r'"reasoning(_content)?":\s*"[^"]', response)
+        if not only_thought or self._schema_works or self._api.judge.structured:
+            return reply
+        self._dropped = self._dropped | {"schema"}
+        return reply._replace(outcome="deferred", raw=response)
 
     def _obey_retry_after(self, state: RetryCallState) -> None:
         seconds = _result(state).retry_after or 0
@@ -94,6 +165,12 @@ def _wait(state: RetryCallState) -> float:
         return 0  # The pacer then holds back the whole judge.
     backoff = wait_exponential(FIRST_WAIT, LONGEST_WAIT) + wait_random(0, FIRST_WAIT)
     return backoff(state)
+
+
+def wait_after_loss(fault: Fault, losses: int) -> float:
+    """In seconds, before a request whose reply was lost so many times is sent again."""
+    backoff = min(FIRST_WAIT * 2 ** (losses - 1), LONGEST_WAIT)
+    return min(fault.retry_after or backoff, LONGEST_RETRY_AFTER)
 
 
 def features_turned_off(api: Api) -> frozenset[str]:

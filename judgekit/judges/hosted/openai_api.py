@@ -11,20 +11,18 @@ import openai
 
 from judgekit.hashing import digest
 from judgekit.judges.faults import Fault
-from judgekit.judges.hosted.api import Api, Body, Ending, count, given
-from judgekit.judges.prices import BYTES_PER_TOKEN
+from judgekit.judges.hosted.api import Api, Body, given
+from judgekit.judges.prices import BYTES_PER_TOKEN, LIMIT_NAMES
 from judgekit.judges.prompt import reply_schema
-from judgekit.judges.records import Case, JudgeStoppedError, Outcome, QueueFullError, Usage
+from judgekit.judges.records import Case, JudgeStoppedError, QueueFullError
 
 _ENDPOINT: Final = "/v1/chat/completions"
-# Compatible servers have their own words for the same endings.
-_OUTCOMES: dict[str, Outcome] = dict.fromkeys(
-    ("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "ok"
-)
-_OUTCOMES |= dict.fromkeys(("length", "model_length", "max_tokens"), "truncated")
-_OUTCOMES["content_filter"] = "refused"
 _OPENAIS_OWN = re.compile(r"(?:ft:)?(?:gpt-(\d+)(?:\.(\d+))?|o\d)")
-_LIMITS = ("max_tokens", "max_completion_tokens")
+_UNKNOWN_FIELD = re.compile(
+    r"unsupported|not support|unknown|recogni[sz]e|extra|permitted|allowed here|unexpected|unused"
+    r"|not allowed|both|same time|only one|deprecated",
+    re.I,
+)
 _SHORTEST_CACHED_TOKENS = 1024
 _NEVER_RUN = ("batch_expired", "batch_cancelled")
 
@@ -38,7 +36,7 @@ class OpenAiApi(Api):
     def _client(self, **options: Any) -> Any:
         return openai.OpenAI(**options)
 
-    def body(self, case: Case, dropped: Collection[str]) -> Body:
+    def body(self, case: Case, dropped: Collection[str], bound: int | None = None) -> Body:
         judge, host = self.judge, self.client.base_url.host
         messages: list[Body] = [{"role": "user", "content": case.user}]
         if case.system:  # It comes first and never changes, which is what lets servers cache it.
@@ -50,10 +48,11 @@ class OpenAiApi(Api):
             reasoning_effort=judge.effort,
         )
         own = _OPENAIS_OWN.match(judge.model)
+        # OpenAI refuses the older name. Ollama and DeepSeek ignore the newer, and say nothing.
+        is_at_openai = host.endswith(("openai.com", "azure.com"))
+        usual, other = LIMIT_NAMES[::-1] if own or is_at_openai else LIMIT_NAMES
         if judge.max_tokens is not None:
-            # OpenAI refuses the older name. Ollama and DeepSeek ignore the newer, and say nothing.
-            limits = _LIMITS[::-1] if own or host.endswith(("openai.com", "azure.com")) else _LIMITS
-            body[limits[limits[0] in dropped]] = judge.max_tokens
+            body[other if usual in dropped else usual] = judge.max_tokens
         if "schema" not in dropped:
             schema = {"name": "verdict", "strict": True, "schema": reply_schema(case)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -66,7 +65,21 @@ class OpenAiApi(Api):
             if len(case.system.encode()) >= BYTES_PER_TOKEN * _SHORTEST_CACHED_TOKENS:
                 mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
                 messages[0]["content"] = [{"type": "text", "text": case.system} | mark]
-        return body | judge.extra_body
+        body |= judge.extra_body
+        if bound is not None:
+            if other in judge.extra_body:
+                usual, other = other, usual
+            # Another server may ignore either name, so it gets both until it objects.
+            names = [name for name in (usual, other) if name not in dropped]
+            if not names:
+                raise JudgeStoppedError(
+                    "its server takes no limit on tokens, so a limit on cost cannot be kept. "
+                    "Use --limit in place of --max-cost."
+                )
+            body = {name: value for name, value in body.items() if name not in LIMIT_NAMES}
+            takes_one = is_at_openai or "both_limits" in dropped
+            body |= dict.fromkeys(names[:1] if takes_one else names, bound)
+        return body
 
     def rejected_feature(self, fault: Fault, body: Body) -> str | None:
         if "response_format" in body and re.search(
@@ -76,37 +89,15 @@ class OpenAiApi(Api):
         if "prompt_cache_options" in body and "prompt_cache" in fault.body:
             return "prompt_cache"
         # A limit that is merely too large must not be tried under a name that the server ignores.
-        is_unknown = re.search(r"support|unknown|recogni[sz]e|extra|permitted", fault.body, re.I)
-        named = [name for name in _LIMITS if name in body and name in fault.body]
-        return named[0] if named and is_unknown else None
+        named = [name for name in LIMIT_NAMES if name in body and name in fault.body]
+        if not (named and _UNKNOWN_FIELD.search(fault.message)):
+            return None
+        return min(named, key=fault.body.index)  # The other is named as the one to use instead.
 
     def send(self, body: Body) -> str:
         return self.client.chat.completions.with_raw_response.create(
             model=body["model"], messages=[], extra_body=body
         ).text
-
-    def ending(self, response: Body) -> Ending:
-        choice = response["choices"][0]
-        message = choice.get("message") or {}
-        reason = str(choice.get("finish_reason")).lower().partition(":")[0]
-        outcome = _OUTCOMES.get(reason, "error")
-        if message.get("refusal"):
-            outcome = "refused"
-        elif response.get("error") or choice.get("error") or len(response["choices"]) > 1:
-            outcome = "error"
-        text = message.get("content") or ""
-        if isinstance(text, list):
-            text = "".join(part["text"] for part in text if part["type"] == "text")
-        prompt = count(response, "usage", "prompt_tokens")
-        # Gemini counts its thinking in the total alone.
-        all_output = count(response, "usage", "total_tokens") - prompt
-        usage = Usage(
-            prompt,
-            max(count(response, "usage", "completion_tokens"), all_output),
-            count(response, "usage", "prompt_tokens_details", "cached_tokens"),
-            count(response, "usage", "prompt_tokens_details", "cache_write_tokens"),
-        )
-        return Ending(outcome, str(text), usage)
 
     def submit(self, bodies: dict[str, Body], token: str) -> str:
         call = {"method": "POST", "url": _ENDPOINT}

@@ -10,7 +10,7 @@ from judgekit.judges.replies.as_words import read_pattern, read_words
 from judgekit.thinking import Own
 
 # Raise it when replies would be read differently. The stored ones are then read again.
-VERSION = 2
+VERSION = 3
 
 
 class Reading(NamedTuple):

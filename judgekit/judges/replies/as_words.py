@@ -1,7 +1,8 @@
 """Read the reply to a user's own prompt, by their words for the verdicts or by their pattern."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
 
 from judgekit.judges.records import Reply
@@ -26,21 +27,53 @@ _HEADING = (
     rf"(?:{_VERDICT}|(?:(?:final|overall) ){{0,2}}"
     r"(?:answer|conclusion|result|label|grade|assessment|evaluation|rating|response))"
 )
-_END_OF_WORD = "(?:$|[.,;!:](?: |$)| ?[(\u2014\u2013]| -)"
+_BEFORE_A_VERDICT = rf"(?:^(?:\d\. )?|[.!?,] )(?:{_HEADING}(?: ?[:=-] ?|$)|{_VERDICT} is:? ?)\n?"
+_END_OF_WORD = "(?:$|[.,;!:](?: |$)|[\uff0c\u3002]| ?[(\u2014\u2013]| -| (?:because|since) )"
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+
+# The patterns below are for plain text, as `_plain` leaves it.
+_FIELD = re.compile(r"(?P<name>[^\W\d][^:.!\d]{0,40}?) ?[:=] ?(?P<value>.*)")
+_WHOLE = r"(?:reasoning|solution|chain|proof|argument|derivation|logic|response|output)"
+_NAMES_THE_VERDICT = re.compile(
+    rf"\b(?:{_WHOLE}|correct(?:ness)?|valid(?:ity)?|sound|faithful|supported|grounded|pass)\b"
+)
+_FAULT = (
+    r"(?:errors?|mistakes?|flaws?|flawed|faulty|wrong|incorrect(?:ly)?|invalid|unsound|unsupported"
+    r"|unjustified|erroneous|fallacy|issues?|contradictions?|hallucinat\w+)"
+)
+_NOT = r"\b(?:not|cannot|(?:is|are|was|were|does|do|did|has|have|ca|could)nt)"
+_DENIAL = rf"(?:{_NOT}|\b(?:no|nothing|none|without|never|free of|nor))"
+_DENIED_FAULT = re.compile(rf"{_DENIAL} (?:\w+ ){{0,4}}?{_FAULT}(?: or {_FAULT})?\b")
+_FINDS_FAULT = re.compile(rf"\b{_FAULT}\b|{_NOT} (?:correct|valid|follow|sound|justified)\b")
+_HAS_A_FAULT = rf"(?:there is|contains|has|makes) an? (?:\w+ )?{_FAULT}|does ?no?t follow"
+# The start of a sentence, up to a point that no supposition precedes.
+_NOT_SUPPOSED = r"(?:^|[.!?] )(?:(?!\b(?:if|whether|unless|no|none|nothing|not)\b)[^.!?\n]){0,300}?"
+_CONTRAST = re.compile(r"\b(?:but|however|although|though|except)\b")
+# After these, an opening "No," or "Yes," is a turn of speech.
+_NO_VERDICT_FOLLOWS = (
+    r"(?:wait|hold on|actually|let me|lets|let us|sure|sorry|i (?:will|can\w*|am|need)|ill)\b"
+)
 
 
 def read_words(text: str, words: Mapping[str, bool], own: Own = ()) -> Reply:
-    """A word counts where a verdict stands: alone or stressed at an end, or after a heading.
+    """A word counts where a verdict stands, unless anything else in the reply contradicts it.
 
     >>> words = {"correct": True, "incorrect": False}
     >>> read_words("Step 1 is correct.\\n\\n**Verdict:** Incorrect.", words).valid
     False
     >>> read_words("The final answer is correct, but I am not sure.", words).outcome
     'unparsed'
+    >>> read_words("Incorrect, as step 2 divides by zero. Final answer: correct", words).outcome
+    'unparsed'
     """
-    answer, meaning = after_thinking(text, own), {_plain(word): one for word, one in words.items()}
-    word = f"({'|'.join(map(re.escape, sorted(meaning, key=len, reverse=True)))})"
-    return _reply(text, answer, {meaning[one] for one in _stated(answer, word)})
+    answer = after_thinking(_INVISIBLE.sub("", text), own)
+    reply = _WordedReply(answer, words)
+    if not reply.lines:
+        return Reply("unparsed", text)
+    said = reply.stated() or reply.in_fields() or reply.in_opening_clause()
+    if len(said) == 1 and reply.contradicts(True in said):
+        said = set()
+    return _reply(text, answer, said)
 
 
 def read_pattern(text: str, pattern: str, words: Mapping[str, bool], own: Own = ()) -> Reply:
@@ -49,7 +82,7 @@ def read_pattern(text: str, pattern: str, words: Mapping[str, bool], own: Own = 
     >>> read_pattern("Rating: [[1]]", r"\\[\\[(\\d)\\]\\]", {}).valid
     True
     """
-    answer, said = after_thinking(text, own), set[bool | None]()
+    answer, said = after_thinking(_INVISIBLE.sub("", text), own), set[bool | None]()
     meaning = {_plain(word): one for word, one in (words or USUAL_WORDS).items()}
     for match in re.finditer(pattern, answer, re.M):
         named = {name for name, part in match.groupdict().items() if part is not None}
@@ -71,25 +104,143 @@ def _plain(line: str) -> str:
     return " ".join(unmarked.casefold().split()).strip(" .!,\u3002")
 
 
-def _stated(answer: str, word: str) -> Iterator[str]:
-    """`word` is a pattern whose one group matches any of the words."""
-    written = [line for line in answer.splitlines() if _plain(line)]
-    if not (lines := list(map(_plain, written))):
-        return
-    alone = re.compile(rf"\(?{word}\)?")
-    places = [
-        # A line such as "Step 5: correct" is about a part, so the last line may hold no number.
-        re.fullmatch(rf"(?:.*[.!?] |[^\d.]{{1,60}}: ){word}", lines[-1]),
-        re.match(rf"{word}(?:$|[.!:] | [-\u2014\u2013] )", lines[0]),
-    ]
-    places += takewhile(bool, map(alone.fullmatch, reversed(lines)))
-    places += [alone.fullmatch(_plain(line)) for line in written if "\\boxed" in line]
-    stressed = [one for one in _STRESSED.finditer(written[-1]) if not one["denied"]]
-    if stressed and not _plain(written[-1][stressed[-1].end() :]) and not _is_of_a_step(lines[-1]):
-        places += [alone.fullmatch(_plain(one["text"])) for one in stressed]
-    heading = rf"(?:^(?:\d\. )?|[.!?,] )(?:{_HEADING}(?: ?[:=-] ?|$)|{_VERDICT} is:? ?)\n?"
-    places += re.finditer(heading + word + _END_OF_WORD, "\n".join(lines), re.M)
-    yield from (place[1] for place in places if place)
+def _any_of(words: Iterable[str]) -> str:
+    """A pattern whose one group matches any of the words."""
+    return f"({'|'.join(map(re.escape, sorted(words, key=len, reverse=True))) or '(?!)'})"
+
+
+class _WordedReply:
+    """The places in a reply where the user's words give a verdict, or speak against one."""
+
+    def __init__(self, answer: str, words: Mapping[str, bool]) -> None:
+        self.meaning = {_plain(word): valid for word, valid in words.items()}
+        self.word = _any_of(self.meaning)
+        self.written = [line for line in answer.splitlines() if _plain(line)]
+        self.lines = list(map(_plain, self.written))
+        self.text = "\n".join(self.lines)
+        # Words such as "absent" and "present" may ask about something other than being right.
+        self.is_about_faults = any(word in USUAL_WORDS for word in self.meaning)
+
+    def stated(self) -> set[bool | None]:
+        """The verdicts that stand alone or stressed at an end, or after a heading."""
+        word, lines, written = self.word, self.lines, self.written
+        alone = re.compile(rf"\(?{word}\)?")
+        places = [
+            # A line such as "Step 5: correct" is about a part, so the last may hold no number.
+            re.fullmatch(rf"(?:.*[.!?] |[^\d.]{{1,60}}: ){word}", lines[-1]),
+            # In "correct: no", the first word only names a field.
+            re.match(
+                rf"{word}(?!: (?:{word}|yes|no|true|false)$)(?:$|[.!:] |\u3002| [-\u2014\u2013] )",
+                lines[0],
+            ),
+        ]
+        places += takewhile(bool, map(alone.fullmatch, reversed(lines)))
+        places += [alone.fullmatch(_plain(line)) for line in written if "\\boxed" in line]
+        stressed = [one for one in _STRESSED.finditer(written[-1]) if not one["denied"]]
+        ends_stressed = stressed and not _plain(written[-1][stressed[-1].end() :])
+        if ends_stressed and not _is_of_a_step(lines[-1]):
+            places += [alone.fullmatch(_plain(one["text"])) for one in stressed]
+        places += re.finditer(_BEFORE_A_VERDICT + word + _END_OF_WORD, self.text, re.M)
+        said: set[bool | None] = {self.meaning[place[1]] for place in places if place}
+        # "Are there any errors? No" rejects nothing, unless the user's own "no" means valid.
+        asked = re.search(r"([^.!?]{0,200})[?:] (yes|no)$", lines[-1])
+        if said and asked and self._is_reversed(*asked.groups()):
+            said.add(None)
+        return said
+
+    def in_fields(self) -> set[bool | None]:
+        """The verdicts of a reply that is a form, with lines such as `correct: yes`."""
+        matches = [_FIELD.fullmatch(line) for line in self.lines]
+        at_the_end = list(takewhile(bool, reversed(matches)))
+        fields = [one for one in matches if one]
+        if any(re.fullmatch(_VERDICT, one["name"]) for one in fields):
+            return set()  # The verdict has a field, and that holds none of the words.
+        fields = [one for one in fields if one["value"] in self.meaning]
+        named = [one for one in fields if _NAMES_THE_VERDICT.search(one["name"])]
+        chosen = named or [one for one in fields if one in at_the_end and len(at_the_end) > 1]
+        names = Counter(one["name"] for one in chosen)
+        is_by_step = max(names.values(), default=0) > 1
+        if is_by_step or any(self._is_reversed(one["name"], one["value"]) for one in chosen):
+            return {None}
+        return {self.meaning[one["value"]] for one in chosen}
+
+    def in_opening_clause(self) -> set[bool | None]:
+        """The verdict of "No, step 2 is wrong", if the rest of the reply bears it out."""
+        opening = self._opening()
+        if not opening:
+            return set()
+        valid, rest = self.meaning[opening[1]], self.text[opening.end() :]
+        finds_fault = self.is_about_faults and _finds_fault(rest)
+        if valid:
+            is_doubtful = finds_fault or _CONTRAST.search(rest)
+        else:
+            is_doubtful = not finds_fault and (_DENIED_FAULT.search(rest) or _CONTRAST.match(rest))
+        is_taken_back = re.search(r"\b(?:wait|actually|on reflection|on second thought)\b", rest)
+        return {None if is_doubtful or is_taken_back else valid}
+
+    def contradicts(self, valid: bool) -> bool:
+        """Whether the reply also gives the other verdict, in a place too weak to decide alone."""
+        opening = self._opening()
+        if opening and self.meaning[opening[1]] != valid:
+            return True
+        same = _any_of(word for word in self.meaning if self.meaning[word] == valid)
+        hedged = rf"(?:not|partly|partially|mostly) {same}{_END_OF_WORD}"
+        if re.search(rf"(?:\A|{_BEFORE_A_VERDICT}){hedged}", self.text, re.M):
+            return True
+        return self._also_rejects() if valid else self._also_accepts()
+
+    def _opening(self) -> re.Match[str] | None:
+        joint = "(?:[,;] |\uff0c| ?[(\u2014\u2013] ?| (?=because |since |as ))"
+        return re.match(rf"{self.word}{joint}(?!{_NO_VERDICT_FOLLOWS}|{self.word}$)", self.text)
+
+    def _also_rejects(self) -> bool:
+        """One bad step is enough to reject, so a rejection anywhere conflicts with acceptance."""
+        own = [word for word, valid in self.meaning.items() if not valid]
+        own = [word for word in own if len(word) > 1]  # "1." and "B." may only number a list.
+        adjectives = [word for word in own if word not in ("yes", "no")]
+        if self.is_about_faults:
+            adjectives += ["incorrect", "invalid", "wrong", "flawed", "unsound"]
+            adjectives += ["not correct", "not valid", "not sound"]
+        bad = _any_of(adjectives)
+        is_bad = rf"(?:is|are|was) (?:\w+ly |therefore |thus )?{bad}\b"
+        patterns = [
+            # It opens a sentence that answers no question of the judge's own.
+            rf"(?:^(?<!\?\n)|[.!] ){_any_of(own)}(?=[,.;] |$| because )(?!, {_NO_VERDICT_FOLLOWS})",
+            rf"(?:^|[.!] )(?:step \d+: )?{bad}{_END_OF_WORD}",
+            rf"\A{bad} ",
+            rf"(?:^|\bis |\bare )(?:the )?(?:{_WHOLE}|steps|valid(?:ity)?|correct(?:ness)?)"
+            rf"(?: valid| correct)?[:?] (?:{bad}|{_any_of(own)}){_END_OF_WORD}",
+            rf"{_NOT_SUPPOSED}\b{_WHOLE} {is_bad}",
+        ]
+        # "Final answer: correct" may be about the output's answer, and not about its steps.
+        good = _any_of(word for word, valid in self.meaning.items() if valid)
+        is_of_the_answer = re.search(rf"answer(?: is)?:?\s{good}\b", self.text)
+        if is_of_the_answer and not re.search(_VERDICT, self.text):
+            patterns.append(rf"{_NOT_SUPPOSED}\b{is_bad}")
+            if self.is_about_faults and re.search(_HAS_A_FAULT, self.text):
+                return True
+        return any(re.search(pattern, self.text, re.M) for pattern in patterns)
+
+    def _also_accepts(self) -> bool:
+        """Good steps are no reason to accept, so only praise of the whole conflicts."""
+        good = [word for word, valid in self.meaning.items() if valid]
+        good += ["correct", "valid", "sound"] if self.is_about_faults else []
+        praised = re.search(
+            rf"(?:^|[.!,] )(?:the|this) {_WHOLE} is (?:\w+ly )?{_any_of(good)}(?:$|[.!] )",
+            self.text,
+            re.M,
+        )
+        reasons = re.sub(_BEFORE_A_VERDICT + self.word, "", self.text, flags=re.M)
+        return bool(praised) and not (_finds_fault(reasons) or _CONTRAST.search(reasons))
+
+    def _is_reversed(self, question: str, word: str) -> bool:
+        """Whether a yes or no to a question about faults means the opposite of the user's word."""
+        asks_for_faults = word in ("yes", "no") and _finds_fault(question)
+        return asks_for_faults and self.meaning.get(word) == (word == "yes")
+
+
+def _finds_fault(text: str) -> bool:
+    return bool(_FINDS_FAULT.search(_DENIED_FAULT.sub("", text.replace("error-free", ""))))
 
 
 def _is_of_a_step(line: str) -> bool:

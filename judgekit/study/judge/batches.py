@@ -3,12 +3,12 @@
 import json
 import math
 import re
-import secrets
 import sys
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
+from judgekit.judges.budget import deferred_if_cut
 from judgekit.judges.faults import Fault
 from judgekit.judges.hosted.api import Api, Body, FaultError
 from judgekit.judges.hosted.asking import features_turned_off
@@ -32,8 +32,8 @@ _SHARE_OF_THE_QUEUE = 0.8  # Our count of tokens is an estimate.
 
 def submit(work: Work, api: Api) -> None:
     db = work.db
-    for bodies in _split(work, api):
-        token = secrets.token_hex(16)
+    for bodies, bound in _split(work, api):
+        token = stored.new_token(bound)
         stored.add(db, token, work.verdicts.key, bodies)
         try:
             with api.batch_faults():
@@ -48,9 +48,9 @@ def submit(work: Work, api: Api) -> None:
                 ) from None
             if "token_limit_exceeded" in fault.body:
                 _lower_the_limit(work, token, len(bodies), fault.message)
-                stored.close(db, token)
+                _close(work, token)
                 return
-            stored.close(db, token)
+            _close(work, token)
             if fault.status in (404, 405, 501):
                 raise JudgeStoppedError("its server has no batches. Leave out --batch.") from None
             fault.stop_if_fatal()
@@ -81,9 +81,13 @@ def collect(work: Work, api: Api) -> None:
                 ) from None
 
 
-def _split(work: Work, api: Api) -> Iterator[dict[str, Body]]:
+def _split(work: Work, api: Api) -> Iterator[tuple[dict[str, Body], int | None]]:
+    """The requests of each batch by their keys, and the bound that all of them carry."""
     most_requests, most_bytes = api.batch_limits
     bodies: dict[str, Body] = {}
+    bound: int | None = None
+    # A batch cannot learn that its server objects to a token limit under two names.
+    dropped = features_turned_off(api) | {"both_limits"}
     used, judge = 0, work.verdicts.judge.name
     waiting = sum(
         stored.bytes_in(work.db, one.token) for one in stored.open_batches(work.db, judge)
@@ -93,24 +97,33 @@ def _split(work: Work, api: Api) -> Iterator[dict[str, Body]]:
         work.waits_for_room = waiting > 0 and waiting + request.size > room
         if work.waits_for_room:
             break
-        case = work.verdicts.case(work.db, request.output, request.probe)
-        body = api.body(case, features_turned_off(api))
-        size = len(json.dumps(body)) + _ENVELOPE_BYTES
         if refusal := work.refusal_of_length(request):
             work.record([(request, refusal)])
             continue
-        work.out_of_budget = not work.budget.hold(dollars := work.greatest_cost(request))
-        if work.out_of_budget:
+        if not (hold := work.hold(request, batch=True)):
             break
-        work.held_for_batches += dollars
+        if work.budget.limit is not None:
+            work.batched[request.key] = hold, request.size
+        case = work.verdicts.case(work.db, request.output, request.probe)
+        body = api.body(case, dropped, hold.bound)
+        size = len(json.dumps(body)) + _ENVELOPE_BYTES
         waiting += request.size
-        if bodies and (len(bodies) == most_requests or used + size > most_bytes):
-            yield bodies
+        is_full = len(bodies) == most_requests or used + size > most_bytes
+        if bodies and (is_full or hold.bound != bound):
+            yield bodies, bound
             bodies, used = {}, 0
-        bodies[request.key] = body
+        bodies[request.key], bound = body, hold.bound
         used += size
     if bodies:
-        yield bodies
+        yield bodies, bound
+
+
+def _close(work: Work, token: str) -> None:
+    """End a batch that will charge no more, and free what is held for what it never ran."""
+    stored.close(work.db, token)
+    for key in work.batched.keys() - stored.waiting_keys(work.db):
+        hold, _ = work.batched.pop(key)
+        work.budget.release(hold.dollars)
 
 
 def _lower_the_limit(work: Work, token: str, size: int, said: str) -> None:
@@ -162,8 +175,12 @@ def _store(work: Work, api: Api, batch: Batch, results: Iterator[tuple[str, str 
         with transaction(db, write=True):
             store_replies(db, arrived)
             stored.release(db, (key for key, *_ in arrived))
-        for _, reply, cost in arrived:
+        for key, reply, cost in arrived:
             work.count(reply, cost)
+            if key in work.batched:  # Otherwise it counted against an earlier run's limit.
+                hold, size = work.batched.pop(key)
+                work.meter.charge(reply, cost or 0, size, hold)
+                work.budget.release(hold.dollars)
         arrived.clear()
 
     try:
@@ -179,6 +196,7 @@ def _store(work: Work, api: Api, batch: Batch, results: Iterator[tuple[str, str 
                     work.stop(error)
                     continue
                 reply = reply.reply()
+            reply = deferred_if_cut(reply, batch.bound, api.judge)
             arrived.append((key, reply, price(reply.usage) if price else None))
             if len(arrived) == _STORED_AT_ONCE:
                 flush()
@@ -187,4 +205,4 @@ def _store(work: Work, api: Api, batch: Batch, results: Iterator[tuple[str, str 
     except JudgeStoppedError as error:
         work.stop(api.redacted(str(error)))
     flush()
-    stored.close(db, batch.token)
+    _close(work, batch.token)

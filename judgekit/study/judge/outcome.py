@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from judgekit.judges.prices import greatest_usage, likely_usage
+from judgekit.judges.prices import (
+    DEFAULT_MAX_TOKENS,
+    FRAMING_TOKENS,
+    greatest_cost,
+    likely_usage,
+    own_token_limit,
+)
 from judgekit.judges.records import FAILURES
 from judgekit.report.render.terminal import aligned, wrapped
 from judgekit.report.wording import dollars, printable
@@ -33,15 +39,15 @@ def _cell(name: str, value: Any) -> str:
 def forecast(work: Work) -> dict[str, Any]:
     requests = input_tokens = output_tokens = 0
     cost = greatest = 0.0
+    assumed = max(DEFAULT_MAX_TOKENS, 2 * work.meter.longest_reply)
+    reply_tokens = own_token_limit(work.verdicts.judge) or assumed
     for request in work.pending:
         usage = likely_usage(request.size)
         requests += 1
         input_tokens, output_tokens = input_tokens + usage.input, output_tokens + usage.output
         if work.price:
             cost += work.price(usage)
-            greatest += work.price(
-                greatest_usage(work.verdicts.judge, request.size, work.longest_reply)
-            )
+            greatest += greatest_cost(work.price, request.size + FRAMING_TOKENS, reply_tokens)
     is_known = work.price or not requests
     return {
         "judge": work.name,

@@ -10,6 +10,7 @@ from judgekit.config.judges import HOSTED
 from judgekit.config.scale import ScaleConfig
 from judgekit.errors import InputError, quoted
 from judgekit.judges import hosted
+from judgekit.judges.budget import MOST_TOKENS, Budget, Hold, Meter
 from judgekit.judges.function import Function, ask_function, find_function
 from judgekit.judges.hosted.api import Api
 from judgekit.judges.hosted.asking import Asker
@@ -18,7 +19,7 @@ from judgekit.judges.prices import price_of
 from judgekit.judges.records import Case, JudgeStoppedError, Reply
 from judgekit.judges.replies import Reading
 from judgekit.progress import progress_bars
-from judgekit.report.wording import plural
+from judgekit.report.wording import dollars, plural
 from judgekit.store import tuning
 from judgekit.store.batches import open_batches
 from judgekit.store.database import Database, transaction
@@ -26,9 +27,9 @@ from judgekit.store.requests import Pending, count_judgeable, longest_reply
 from judgekit.study.judge import batches
 from judgekit.study.judge.local import run_local
 from judgekit.study.judge.outcome import Judged, forecast, outcome
-from judgekit.study.judge.sets import VerdictSet, plan_requests, read_again, register
+from judgekit.study.judge.sets import VerdictSet, check_prompt, plan_requests, register
 from judgekit.study.judge.threads import Lane, run_lanes
-from judgekit.study.judge.work import Budget, Work
+from judgekit.study.judge.work import Work
 
 POLL_SECONDS = 30.0
 HOSTED_CONCURRENCY = 8
@@ -56,7 +57,9 @@ def dry_run(db: Database, sets: Sequence[VerdictSet], options: Options) -> Judge
     found = Judged(judges=list(map(forecast, works)), notes=_notes(works, options))
     found["notes"].append(
         "Nothing was sent. Tokens are estimated from the prompts' bytes, with 200 for a reply. "
-        "A model that thinks first writes more, and a cached rubric costs less."
+        "A model that thinks first writes more, and a cached rubric costs less. For a judge with "
+        "no max_tokens, the cost at most assumes 4,096 or twice its longest reply so far, and only "
+        "--max-cost sets a firm limit."
     )
     return found
 
@@ -98,17 +101,18 @@ def _plan(db: Database, sets: Sequence[VerdictSet], options: Options) -> list[Wo
                 "Run `judgekit generate` or `judgekit import outputs FILE`."
             )
         name = register(db, verdicts)
-        plan_requests(db, verdicts, options.probes, options.labelled)
-        reread, pending = read_again(db, verdicts), options.pending(db, verdicts)
+        reread = plan_requests(db, verdicts, options.probes, options.labelled)
+        pending = options.pending(db, verdicts)
+        if options.limit != 0 and (len(pending) or open_batches(db, verdicts.judge.name)):
+            check_prompt(db, verdicts)
         price = price_of(verdicts.judge, options.batch)
         if price is None and options.max_cost is not None and len(pending):
             raise InputError(
                 f"The price of {quoted(verdicts.judge.model)} is unknown, so a limit on cost "
                 "cannot be kept. Give that judge input_price and output_price in study.toml."
             )
-        work = Work(db, verdicts, name, price, budget, pending, read_again=reread)
-        work.longest_reply = longest_reply(db, verdicts.key)
-        works.append(work)
+        meter = Meter(verdicts.judge, price, budget, longest_reply(db, verdicts.key))
+        works.append(Work(db, verdicts, name, meter, pending, read_again=reread))
     return works
 
 
@@ -138,7 +142,7 @@ def _send(works: list[Work], apis: dict[str, Api], options: Options, scale: Scal
             run_local(work, scale)
 
 
-def _ask_in_turn(function: Function, reading: Reading, pacer: Pacer, case: Case) -> Reply:
+def _ask_in_turn(function: Function, reading: Reading, pacer: Pacer, case: Case, _: Hold) -> Reply:
     pacer.wait_turn(0)
     return ask_function(function, reading, case)
 
@@ -147,22 +151,27 @@ def _await_batches(works: list[Work], apis: dict[str, Api], options: Options) ->
     while True:
         for work in works:
             with _stopping(work):
-                batches.collect(work, apis[work.name])
-                while options.batch and _has_room_again(work):
+                if not work.stopped:
+                    batches.collect(work, apis[work.name])
+        for work in works:
+            with _stopping(work):
+                if options.batch and _has_more_to_submit(work):
                     _submit_more(work, apis[work.name], options)
-        if not (works := [work for work in works if _in_batches(work) and not work.stopped]):
+                while options.batch and work.waits_for_room and _has_more_to_submit(work):
+                    _submit_more(work, apis[work.name], options)
+        if not any(_in_batches(work) and not work.stopped for work in works):
             return
         time.sleep(POLL_SECONDS)
 
 
-def _has_room_again(work: Work) -> bool:
-    return work.waits_for_room and not (work.stopped or _in_batches(work))
+def _has_more_to_submit(work: Work) -> bool:
+    """A batch that has ended leaves room in the queue, and the money that it did not use."""
+    was_held_back = work.waits_for_room or work.out_of_budget or work.deferred
+    return bool(was_held_back) and not (work.stopped or _in_batches(work))
 
 
 def _submit_more(work: Work, api: Api, options: Options) -> None:
-    # The earlier batches have ended, so their cost takes the place of what was held for them.
-    work.budget.committed += work.cost - work.held_for_batches
-    work.held_for_batches, work.waits_for_room = work.cost, False
+    work.waits_for_room, work.out_of_budget, work.deferred = False, False, 0
     left = options.limit and max(options.limit - work.outcomes.total(), 0)
     work.pending = replace(options, limit=left, retry_failed=False).pending(work.db, work.verdicts)
     batches.submit(work, api)
@@ -197,6 +206,11 @@ def _notes(works: list[Work], options: Options) -> list[str]:
                 f"The study has other verdicts of {verdicts.judge.name}. They stay, and those "
                 f"under its present settings go by the name {work.name}."
             )
+        if work.meter.ignores_bounds and work.out_of_budget:
+            notes.append(
+                f"The server of {work.name} wrote more tokens than it was allowed, so each of its "
+                f"requests needed room under the limit for a reply of {MOST_TOKENS:,} tokens."
+            )
         _, lacking = count_judgeable(work.db, verdicts.needs_context)
         if lacking:
             outputs = plural(lacking, "output")
@@ -215,10 +229,15 @@ def _trial_note(db: Database) -> str:
 
 
 def _advice(works: list[Work]) -> list[str]:
+    budget = works[0].budget
     advice = {
-        "The limit on cost was reached. Run this again to go on.": any(
+        "The limit on cost was reached: what is left of it would not cover another request. "
+        "Run this again to go on, with a higher limit if nothing was sent.": any(
             work.out_of_budget for work in works
         ),
+        f"Some replies were lost or came with no count of tokens. They may have cost up to "
+        f"{dollars(budget.unaccounted)} more, which counted against the limit.": budget.unaccounted
+        > 0,
         "Batches take up to a day. `judgekit judge --collect` fetches those that have ended.": any(
             map(_in_batches, works)
         ),

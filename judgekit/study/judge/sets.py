@@ -7,11 +7,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from judgekit.config.judges import HOSTED, JudgeConfig
+from judgekit.config.judges import JudgeConfig
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.hashing import digest, files_hash
 from judgekit.judges.local import VERSIONS
-from judgekit.judges.own_prompt import load_prompt, own_case
+from judgekit.judges.own_prompt import check_placeholders, load_prompt, own_case
 from judgekit.judges.prices import size_of
 from judgekit.judges.probes import EDITS
 from judgekit.judges.prompt import case_of, system_prompt
@@ -24,8 +24,8 @@ from judgekit.store.database import Database
 from judgekit.store.requests import (
     Request,
     add_request,
-    correct_reply,
-    readable_replies,
+    answered,
+    judgeable_outputs,
     reuse_replies,
     without_request,
 )
@@ -151,8 +151,21 @@ def set_aside(db: Database, name: str) -> None:
     judging.drop_verdicts(db, name)
 
 
-def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: bool) -> None:
-    """Give every output its requests, and `probes` of the audited ones their probes too."""
+def check_prompt(db: Database, verdicts: VerdictSet) -> None:
+    """Refuse a user's own prompt that would not show the judge what its author meant it to."""
+    if verdicts.judge.prompt:
+        outputs = judgeable_outputs(db, verdicts.needs_context)
+        texts = (shown(db, output, verdicts.text) for output in outputs)
+        check_placeholders(verdicts.system, verdicts.folder / verdicts.judge.prompt, texts)
+
+
+def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: bool) -> int:
+    """Give every output its requests, and `probes` of the audited ones their probes too.
+
+    Returns:
+        How many stored replies were read again, because the way of reading them has changed.
+    """
+    added = set()
     askings = ["", *(f"#{number + 1}" for number in range(1, verdicts.judge.samples))]
     for probe in [*askings, *EDITS] if probes else askings:
         among = probes if probe in EDITS else 0
@@ -164,22 +177,11 @@ def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: boo
             key = digest([verdicts.key_of_replies, probe, case.user])
             request = Request(key, output, probe, size_of(case))
             add_request(db, verdicts.key, request, text_hash)
+            added.add(key)
     reuse_replies(db, verdicts.key)
-
-
-def has_text_replies(judge: JudgeConfig) -> bool:
-    """Other judges give probabilities or Python values, which are read once and for all."""
-    return judge.provider in HOSTED or bool(judge.prompt)
-
-
-def read_again(db: Database, verdicts: VerdictSet) -> int:
-    """If the way of reading has changed, apply it to the stored replies. Returns how many."""
-    judge, reading, number = verdicts.judge, Reading.of(verdicts.judge), 0
-    if has_text_replies(judge) and judging.reading_of(db, verdicts.key) != verdicts.reading:
-        for key, outcome, raw in readable_replies(db, verdicts.key):
-            is_a_value = judge.provider == "python" and raw.startswith('{"') and '"valid"' in raw
-            if not (is_a_value or (outcome == "ok" and not judge.prompt)):
-                correct_reply(db, key, reading.read(raw, verdicts.rubric.failures))
-                number += 1
-    judging.set_reading(db, verdicts.key, verdicts.reading)
-    return number
+    reading, keys = Reading.of(verdicts.judge), answered(db, verdicts.key)
+    if judging.reading_of(db, verdicts.key) != verdicts.reading:
+        return judging.read_again(db, verdicts.key, reading, keys)
+    # The replies of a set that was set aside have missed any change since.
+    judging.read_again(db, verdicts.key, reading, added.intersection(keys))
+    return 0

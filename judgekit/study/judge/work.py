@@ -1,13 +1,13 @@
 """One judge's share of a run: what it has to send, what that costs, and how it went."""
 
-import math
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from judgekit.errors import quoted
-from judgekit.judges.prices import Price, greatest_usage, likely_usage
+from judgekit.judges.budget import Budget, Hold, Meter
+from judgekit.judges.prices import Price, free, likely_usage, price_of
 from judgekit.judges.records import Reply
 from judgekit.progress import Advance
 from judgekit.report.wording import printable
@@ -22,26 +22,11 @@ MOST_UNREADABLE = 16
 
 
 @dataclass
-class Budget:
-    """A request is sent only if the limit would hold even at its greatest cost."""
-
-    limit: float | None
-    committed: float = 0.0  # Spent, or held for requests that are on their way.
-
-    def hold(self, dollars: float) -> bool:
-        if dollars and self.limit is not None and self.committed + dollars > self.limit:
-            return False
-        self.committed += dollars
-        return True
-
-
-@dataclass
 class Work:
     db: Database
     verdicts: VerdictSet
     name: str
-    price: Price | None
-    budget: Budget
+    meter: Meter
     pending: Pending
     advance: Advance = lambda units, remark: None
     outcomes: Counter[str] = field(default_factory=Counter)
@@ -50,19 +35,28 @@ class Work:
     cost: float = 0.0
     stopped: str | None = None
     out_of_budget: bool = False
-    longest_reply: int = 0  # In tokens, also from earlier runs.
     read_again: int = 0
-    held_for_batches: float = 0.0
+    deferred: int = 0  # Replies that were paid for and must be asked for again.
+    # What this run holds for each request in its batches, with the size of the prompt.
+    batched: dict[str, tuple[Hold, int]] = field(default_factory=dict)
     waits_for_room: bool = False  # The provider's queue of batches is full.
     _errors_in_a_row: int = 0
     _unparsed: str = ""
+    _served: set[str | None] = field(default_factory=set)
 
-    def greatest_cost(self, request: Request) -> float:
-        if self.budget.limit is None:
-            return 0.0
-        if self.price is None:
-            return math.inf
-        return self.price(greatest_usage(self.verdicts.judge, request.size, self.longest_reply))
+    @property
+    def price(self) -> Price | None:
+        return self.meter.price
+
+    @property
+    def budget(self) -> Budget:
+        return self.meter.budget
+
+    def hold(self, request: Request, batch: bool = False) -> Hold | None:
+        """Set aside the most that the request could cost, if the limit has room for that."""
+        hold = self.meter.hold(request.size, request.cut_at, batch)
+        self.out_of_budget = hold is None
+        return hold
 
     def refusal_of_length(self, request: Request) -> Reply | None:
         """For a judge whose tokenizer we do not have."""
@@ -71,19 +65,33 @@ class Work:
             return None
         return Reply("too_long", f"Not sent: about {tokens:,} tokens, and the limit is {limit:,}.")
 
-    def cost_of(self, reply: Reply, size: int, price: Price | None) -> float | None:
+    def cost_of(self, reply: Reply, size: int) -> float | None:
         """A server that counts no tokens is charged at the estimate."""
+        judge = self.verdicts.judge
+        if self.price is free and judge.base_url and reply.model not in self._served:
+            # A proxy on this machine may serve a paid model under an alias.
+            self._served.add(reply.model)
+            served = judge.model_copy(update={"model": reply.model or judge.model})
+            self.meter.price = price_of(served, batch=False)
+            if self.price is None and self.budget.limit is not None:
+                self.stop(
+                    f"its server answers with {quoted(reply.model)}, whose price is unknown. "
+                    "Give the judge input_price and output_price in study.toml."
+                )
         was_answered = reply.outcome not in ("error", "too_long")
         usage = likely_usage(size) if was_answered and not any(reply.usage) else reply.usage
-        return price(usage) if price else None
+        return self.price(usage) if self.price else None
 
-    def record(self, replies: Sequence[tuple[Request, Reply]]) -> None:
-        priced = [(r.key, reply, self.cost_of(reply, r.size, self.price)) for r, reply in replies]
+    def record(
+        self, replies: Sequence[tuple[Request, Reply]], holds: Mapping[Request, Hold] | None = None
+    ) -> None:
+        """Store replies, and charge them to the run. `holds` has what was set aside for them."""
+        priced = [(r.key, reply, self.cost_of(reply, r.size)) for r, reply in replies]
         with transaction(self.db, write=True):
             store_replies(self.db, priced)
-        for _, reply, cost in priced:
+        for (request, _), (_, reply, cost) in zip(replies, priced, strict=True):
             self.count(reply, cost)
-            self.budget.committed += cost or 0
+            self.meter.charge(reply, cost or 0, request.size, (holds or {}).get(request, Hold()))
             self._errors_in_a_row = self._errors_in_a_row + 1 if reply.outcome == "error" else 0
             if self._errors_in_a_row >= MOST_ERRORS_IN_A_ROW:
                 last = " ".join(reply.raw.split())[:300]
@@ -96,7 +104,8 @@ class Work:
         failed = self.outcomes.total() - self.outcomes["ok"]
         spent = f"${self.cost:,.2f}" if self.cost else ""
         remarks = [spent, f"{failed:,} failed" if failed else ""]
-        self.advance(len(replies), ", ".join(filter(None, remarks)))
+        finished = sum(reply.outcome != "deferred" for _, reply in replies)
+        self.advance(finished, ", ".join(filter(None, remarks)))
 
     @property
     def remedy(self) -> str | None:
@@ -106,8 +115,8 @@ class Work:
             return None
         if outcomes["truncated"] >= outcomes["unparsed"]:
             return (
-                f"They were cut off, at up to {self.longest_reply:,} tokens with any thinking. "
-                "Raise max_tokens or lower effort, and run this with --retry-failed."
+                f"They were cut off, at up to {self.meter.longest_reply:,} tokens with any "
+                "thinking. Raise max_tokens or lower effort, and run this with --retry-failed."
             )
         see = f"`judgekit show ID` prints them, and one ended: {quoted(self._unparsed[-80:])}"
         if judge.prompt:
@@ -118,11 +127,13 @@ class Work:
         )
 
     def count(self, reply: Reply, cost: float | None) -> None:
-        self.outcomes[reply.outcome] += 1
+        if reply.outcome == "deferred":
+            self.deferred += 1
+        else:
+            self.outcomes[reply.outcome] += 1
         self.input_tokens += reply.usage.input
         self.output_tokens += reply.usage.output
         self.cost += cost or 0
-        self.longest_reply = max(self.longest_reply, reply.usage.output)
         if reply.outcome == "unparsed":
             self._unparsed = reply.raw
 
