@@ -89,19 +89,17 @@ def answered(db: Database, verdict_set: str) -> list[str]:
 
 
 def correct_reply(db: Database, key: str, reply: Reply) -> None:
-    db.execute(
-        """UPDATE replies SET (outcome, label, failure, explanation, raw) = (?, ?, ?, ?, ?)
-        WHERE key = ?""",
-        (
-            reply.outcome,
-            reply.valid,
-            reply.failure,
-            _storable(reply.explanation),
-            _storable(reply.raw),
-            key,
-        ),
+    """Store what a reply was found to say when it was read again, if that has changed."""
+    fields = "(outcome, label, failure, explanation, raw)"
+    texts = _storable(reply.explanation), _storable(reply.raw)
+    values = (reply.outcome, reply.valid, reply.failure, *texts)
+    changed = db.execute(
+        f"""UPDATE replies SET {fields} = (?, ?, ?, ?, ?)
+        WHERE key = ? AND {fields} IS NOT (?, ?, ?, ?, ?)""",
+        (*values, key, *values),
     )
-    _copy_verdicts_of(db, key)
+    if changed.rowcount:
+        _copy_verdicts_of(db, key)
 
 
 def longest_reply(db: Database, verdict_set: str) -> int:

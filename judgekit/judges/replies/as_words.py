@@ -48,6 +48,9 @@ _FINDS_FAULT = re.compile(rf"\b{_FAULT}\b|{_NOT} (?:correct|valid|follow|sound|j
 _HAS_A_FAULT = rf"(?:there is|contains|has|makes) an? (?:\w+ )?{_FAULT}|does ?no?t follow"
 # The start of a sentence, up to a point that no supposition precedes.
 _NOT_SUPPOSED = r"(?:^|[.!?] )(?:(?!\b(?:if|whether|unless|no|none|nothing|not)\b)[^.!?\n]){0,300}?"
+_SECOND_THOUGHT = re.compile(
+    r"(?:^|[.!,] )(?:wait\b|actually,|on reflection|on second thought|correction:)", re.M
+)
 _CONTRAST = re.compile(r"\b(?:but|however|although|though|except)\b")
 # After these, an opening "No," or "Yes," is a turn of speech.
 _NO_VERDICT_FOLLOWS = (
@@ -70,7 +73,7 @@ def read_words(text: str, words: Mapping[str, bool], own: Own = ()) -> Reply:
     reply = _WordedReply(answer, words)
     if not reply.lines:
         return Reply("unparsed", text)
-    said = reply.stated() or reply.in_fields() or reply.in_opening_clause()
+    said = reply.stated() or reply.in_fields() or reply.in_opening_clause() or reply.in_a_sentence()
     if len(said) == 1 and reply.contradicts(True in said):
         said = set()
     return _reply(text, answer, said)
@@ -172,16 +175,39 @@ class _WordedReply:
         valid, rest = self.meaning[opening[1]], self.text[opening.end() :]
         finds_fault = self.is_about_faults and _finds_fault(rest)
         if valid:
-            is_doubtful = finds_fault or _CONTRAST.search(rest)
+            is_doubtful = finds_fault or bool(_CONTRAST.search(rest))
         else:
-            is_doubtful = not finds_fault and (_DENIED_FAULT.search(rest) or _CONTRAST.match(rest))
-        is_taken_back = re.search(r"\b(?:wait|actually|on reflection|on second thought)\b", rest)
-        return {None if is_doubtful or is_taken_back else valid}
+            excuses = _DENIED_FAULT.search(rest) or _CONTRAST.match(rest)
+            is_doubtful = bool(excuses) and not finds_fault
+        return {None if is_doubtful else valid}
+
+    def in_a_sentence(self) -> set[bool | None]:
+        """The verdict of a first or last sentence such as "The reasoning is incorrect"."""
+        claim = rf"(?:the|this) {_WHOLE} is (?:therefore )?{self.word}"
+        first = re.match(rf"{claim}(?:$|[.!:] | because )", self.lines[0])
+        last = re.search(
+            rf"(?:^|[.!] )(?:(?:so|thus|therefore|hence|overall),? )?{claim}$", self.lines[-1]
+        )
+        said: set[bool | None] = {self.meaning[one[1]] for one in (first, last) if one}
+        if True in said and (_finds_fault(self.text) or _CONTRAST.search(self.text)):
+            return {None}
+        return said
 
     def contradicts(self, valid: bool) -> bool:
         """Whether the reply also gives the other verdict, in a place too weak to decide alone."""
         opening = self._opening()
         if opening and self.meaning[opening[1]] != valid:
+            return True
+        # A verdict that comes first may be taken back, and then must be given again.
+        opens = re.match(rf"{self.word}\b", self.text)
+        second_thoughts = _SECOND_THOUGHT.split(self.text)
+        if opens and len(second_thoughts) > 1:
+            after = _WordedReply(second_thoughts[-1], self.meaning)
+            if not (after.lines and after.stated() == {valid}):
+                return True
+        # A line such as "Reasoning: valid" or "correct: yes" is about the whole.
+        about_all = re.findall(rf"^(?:{_WHOLE}|correct|valid): {self.word}$", self.text, re.M)
+        if len(about_all) == 1 and self.meaning[about_all[0]] != valid:
             return True
         same = _any_of(word for word in self.meaning if self.meaning[word] == valid)
         hedged = rf"(?:not|partly|partially|mostly) {same}{_END_OF_WORD}"
@@ -208,7 +234,7 @@ class _WordedReply:
             rf"(?:^(?<!\?\n)|[.!] ){_any_of(own)}(?=[,.;] |$| because )(?!, {_NO_VERDICT_FOLLOWS})",
             rf"(?:^|[.!] )(?:step \d+: )?{bad}{_END_OF_WORD}",
             rf"\A{bad} ",
-            rf"(?:^|\bis |\bare )(?:the )?(?:{_WHOLE}|steps|valid(?:ity)?|correct(?:ness)?)"
+            rf"(?:^|\bis |\bare )(?:the )?(?:{_WHOLE}|it|this|steps|valid(?:ity)?|correct(?:ness)?)"
             rf"(?: valid| correct)?[:?] (?:{bad}|{_any_of(own)}){_END_OF_WORD}",
             rf"{_NOT_SUPPOSED}\b{_WHOLE} {is_bad}",
         ]
