@@ -26,7 +26,10 @@ MAX_WHOLE_BYTES = 128 * MB  # Of what cannot be read row by row, such as one JSO
 PACKED = (".gz", ".zst", ".bz2", ".xz")
 ZIP_MARK, PARQUET_MARK = b"PK\x03\x04", b"PAR1"
 
-_NAME_IT = "name its encoding with --encoding (in Python or under [[tasks]], encoding=)"
+_NAME_IT = (
+    "name its encoding with --encoding (in Python or under [[tasks]], encoding=), "
+    "or save it as UTF-8"
+)
 _SAMPLE_BYTES = 200_000
 _CONTEXT_BYTES = 64  # A few plain lines help chardet with a lone accent.
 _ASCII = bytes(range(1, 128))

@@ -15,7 +15,7 @@ from judgekit.pseudonyms import Pseudonyms
 from judgekit.readers.options import checked_settings
 from judgekit.records import Settings
 from judgekit.rubrics import Rubric, load_rubric
-from judgekit.store import database, labels
+from judgekit.store import database, judging, labels
 
 
 @dataclass
@@ -41,11 +41,11 @@ class Context:
 
     def open(self, patient: bool = False) -> AbstractContextManager[database.Database]:
         """A verb that brings in paid or slow work is `patient`: it outwaits any other process."""
-        return database.opened(self.folder / database.FILE_NAME, patient)
+        return judging.opened(self.folder / database.FILE_NAME, patient)
 
     def copy(self) -> AbstractContextManager[database.Database]:
         """For work that is slow and stores nothing, and so must not hold up a running job."""
-        return database.copied(self.folder / database.FILE_NAME)
+        return judging.copied(self.folder / database.FILE_NAME)
 
     def audit_settings(self, **instead: Any) -> Settings:
         """With the rubric's criterion, which only the report's wording needs."""

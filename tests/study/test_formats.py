@@ -29,7 +29,8 @@ def assert_migrates_whole(folder):
     tables = rows_of(before, "sqlite_master").query("type == 'table'").name
     assert len(tables) >= 7
     for table in tables:
-        old = rows_of(before, table)
+        # `reading` records the rules by which replies were last read, which opening renews.
+        old = rows_of(before, table).drop(columns="reading", errors="ignore")
         new = rows_of(path, "whole_outputs" if {"question", "length"} <= set(old) else table)
         pd.testing.assert_frame_equal(new[old.columns], old)
 

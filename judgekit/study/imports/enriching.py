@@ -12,7 +12,7 @@ from judgekit.degeneracy import degeneracy
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.grading import GRADERS, Grade, grade
 from judgekit.grading.final import names_an_answer
-from judgekit.grading.references import groups_of
+from judgekit.grading.graders import groups_of
 from judgekit.grading.text import tokens
 from judgekit.hashing import digest
 from judgekit.readers.measures import parse_measures
