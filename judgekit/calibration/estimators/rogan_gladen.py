@@ -110,7 +110,7 @@ def _of_one_method(score: np.ndarray, invalid: np.ndarray, share: np.ndarray) ->
     # One more rejection in either class would lower the estimate, and one more acceptance raise it.
     leverage = scale * class_shares * pseudo_weight(inverse_n)
     steps = np.array([np.max(leverage * (1 - class_means)), np.max(leverage * class_means)])
-    return _Share(value, influence, dot(class_shares**2, inverse_n), steps)
+    return _Share(value, influence, float(dot(class_shares**2, inverse_n)), steps)
 
 
 def class_weights(

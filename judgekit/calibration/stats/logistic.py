@@ -6,6 +6,7 @@ predictions. scikit-learn offers neither, and spends longer checking its input t
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +14,7 @@ from scipy.special import expit
 
 from judgekit.calibration.stats.arrays import dot
 
-Features = np.ndarray | sparse.csr_array
+Features: TypeAlias = np.ndarray | sparse.csr_array
 
 # With more columns than this, nearly all are indicators of tasks or methods. A dense solution
 # would take time that grows with the cube of their number.
