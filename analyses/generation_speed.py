@@ -15,9 +15,9 @@ import torch
 
 from analyses.common import in_new_process, print_markdown
 from analyses.kvpress_env import run_kvpress
-from judgekit.generation.engine import Engine
-from judgekit.generation.names import parse_method
-from judgekit.generation.records import Decoding, Prompt
+from judgekit.generation.jobs import Decoding, Prompt
+from judgekit.generation.methods.specs import parse_method
+from tests.generation.common import DirectEngine
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT = Prompt("A shop notes every delivery and sale. How many boxes does it have at the end?", 0)
@@ -37,7 +37,7 @@ def made_up_trace(engine, tokens):
 
 def ours(job, names, trace_tokens):
     torch.set_num_threads(job["threads"])
-    engine = Engine.load(job["model"], device=job["device"], dtype=job["dtype"])
+    engine = DirectEngine.load(job["model"], device=job["device"], dtype=job["dtype"])
     engine.chat.answer_stops = set()
     # Only time and memory are read, so the trace may run past the positions that were trained.
     engine.positions = max(engine.positions, 2 * trace_tokens)

@@ -17,13 +17,12 @@ import torch
 from analyses.common import print_markdown
 from analyses.generation_speed import MODEL, made_up_trace
 from analyses.kvpress_env import run_kvpress
-from judgekit.generation.cache import Cache
-from judgekit.generation.chat import Layout
-from judgekit.generation.decoding import next_logits
-from judgekit.generation.engine import Engine
-from judgekit.generation.names import parse_method
-from judgekit.generation.prefilling import prefill
-from judgekit.generation.records import Decoding, Prompt
+from judgekit.generation.engine.cache import Cache
+from judgekit.generation.engine.chat import PromptLayout
+from judgekit.generation.engine.model import Engine
+from judgekit.generation.engine.passes import next_logits, run_prefill
+from judgekit.generation.jobs import Decoding, Job, Prompt
+from judgekit.generation.methods.specs import parse_method
 from tests.downloads import KVPRESS
 from tests.generation.tiny import TEMPLATES, save_tiny
 
@@ -61,16 +60,16 @@ CASES = [
 
 def our_side(engine, layout, specs):
     """Each method's next logits, and the tokens that each head of each layer keeps."""
-    protocols = engine.protocols(Decoding(0, 1, 0, 1, 1))
-    request, cache = protocols.answers(Prompt("", 0), layout, specs), Cache(engine.network.heads)
-    kept = {row: [] for row in request.rows}
+    job = Job("replay", Prompt("", 0), Decoding(0, 1, 0, 1, 1), specs)
+    prefill, cache = engine.protocols(job).answers(layout), Cache(engine.network.heads)
+    kept = {row: [] for row in prefill.rows}
 
     def watch(row, layer, held):
         if row.method.changes(layer.length):
             spans = [head.nonzero()[:, 0] for head in row.method.keep(layer)]
             kept[row].append([[*range(QUESTION), *(span + QUESTION).tolist()] for span in spans])
 
-    prefill(engine.network, cache, request, request.rows, watch)
+    run_prefill(engine.network, cache, prefill, watch)
     return next_logits(engine.network, cache)[0], list(kept.values())
 
 
@@ -78,7 +77,7 @@ def our_side(engine, layout, specs):
 def compare(title, model):
     engine = Engine.load(model, device="cpu")
     tokens = engine.chat.text.encode(made_up_trace(engine, QUESTION + TRACE + AFTER))
-    layout = Layout(tokens[:QUESTION], tokens[QUESTION:-AFTER], tokens[-AFTER:])
+    layout = PromptLayout(tokens[:QUESTION], tokens[QUESTION:-AFTER], tokens[-AFTER:])
     # The last two presses need queries, which kvpress gets wrong for Qwen3-MoE.
     chosen = CASES[:-2] if title == "qwen3_moe" else CASES
     specs = [parse_method(name, options) for name, options, _, _ in chosen]

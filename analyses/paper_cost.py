@@ -24,9 +24,10 @@ import pandas as pd
 from genai_prices import Usage, calc_price
 
 from analyses.common import print_markdown
-from judgekit.generation import memory
-from judgekit.generation.batch import Batch
-from judgekit.generation.records import Prompt
+from judgekit.generation.engine import memory
+from judgekit.generation.engine.batch import ContinuousBatch, growth, working_tokens
+from judgekit.generation.jobs import Prompt
+from tests.generation.common import lay_out
 from tests.generation.fake import CARD_BYTES, METHODS, MODELS, PAPERS, fake_engine
 
 # Questions, tokens in the prompt, mean tokens in the trace, and the trace's limit.
@@ -58,20 +59,20 @@ class Card:
     def _counted(self, layers):
         found = {}
         with fake_engine(self.name, layers) as (engine, counts):
-            protocols, prompt = engine.protocols(PAPERS, METHODS), Prompt("?" * 150, 0)
-            requests = {"traces": protocols.trace(prompt)}
-            requests["replay"] = protocols.replay(prompt, "a" * 600, METHODS)
-            for stage, request in requests.items():
-                batch = Batch(engine.network, PAPERS)
+            prompt = Prompt("?" * 150, 0)
+            prefills = {"traces": lay_out(engine, "traces", prompt, PAPERS)}
+            prefills["replay"] = lay_out(engine, "replay", prompt, PAPERS, METHODS, "a" * 600)
+            for stage, prefill in prefills.items():
+                batch = ContinuousBatch(engine.network, PAPERS)
                 counts.reset()
-                batch.add(request)
+                batch.add(prefill)
                 found[f"{stage}, prefill"] = counts.operations
                 counts.reset()
                 batch.step()
                 found[f"{stage}, step"] = counts.operations
-            network, row = engine.network, request.rows[0]
+            network, row = engine.network, prefill.rows[0]
             self.token_bytes = network.token_bytes / layers * self.layers
-            self.working = memory.working_tokens(network, [row]) / row.end * layers / self.layers
+            self.working = working_tokens(network, [row]) / row.end * layers / self.layers
         return pd.Series(found)
 
     def step(self, stage, rows, tokens):
@@ -84,9 +85,7 @@ class Card:
         """The seconds of one job that holds so many tokens at first, and the jobs in a batch."""
         own_page, shared_page = memory.GPU_PAGES
         held += rows * written / 2
-        needed = (
-            held + rows * (own_page / 2 + memory.growth(limit, 0)) + shared_page / 2 * (rows > 1)
-        )
+        needed = held + rows * (own_page / 2 + growth(limit, 0)) + shared_page / 2 * (rows > 1)
         room = memory.GPU_SHARE * (CARD_BYTES - self.weights) / self.token_bytes
         jobs = max(1, min((room - prefilled * self.working) // needed, memory.GPU_ROWS // rows))
         attention = 2 * prefilled**2 * self.layers * self.sizes["num_attention_heads"] * 128

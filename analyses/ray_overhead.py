@@ -14,7 +14,7 @@ import pandas as pd
 
 from analyses.common import in_new_process, print_markdown
 from judgekit.config.scale import ScaleConfig
-from judgekit.workers import run_jobs
+from judgekit.generation.workers import run_jobs
 
 
 def load_model(name):
@@ -53,7 +53,7 @@ def on_ray(load, count):
     began = time.perf_counter()
     import ray
 
-    from judgekit.workers.connection import private_ray
+    from judgekit.generation.workers.connection import private_ray
 
     # One local worker would run in this process, so start a Ray and give its address.
     with private_ray(), ray.init("local", num_cpus=1, num_gpus=0, logging_level="error") as started:

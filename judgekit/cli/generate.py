@@ -13,7 +13,7 @@ from judgekit.cli.options import HERE, AsJson, Encoding, Repeated, StudyFolder, 
 from judgekit.errors import InputError
 
 if TYPE_CHECKING:
-    from judgekit.study.generate.verbs import Generated
+    from judgekit.generation.running import Generated
 
 Redo = Annotated[bool, Option("--replace", help="Replace outputs made with other settings.")]
 

@@ -1,6 +1,12 @@
-"""Traces from an OpenAI-compatible server, which is sent the prompt that the engine would use."""
+"""Traces from an OpenAI-compatible server, which is sent the prompt that the engine would use.
+
+Only the model's tokenizer is loaded on this machine.
+"""
 
 import os
+import time
+from collections.abc import Generator, Sequence
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import httpx2
@@ -8,8 +14,11 @@ import openai
 
 from judgekit.config.generation import ServerConfig
 from judgekit.errors import InputError, listed, quoted
-from judgekit.generation.chat import Chat
-from judgekit.generation.records import Decoding, Prompt, TooLongError, Trace, UnreachableError
+from judgekit.generation.engine.chat import Chat
+from judgekit.generation.engine.loading import describe_model
+from judgekit.generation.engine.protocols import Protocols
+from judgekit.generation.jobs import Decoding, Job, Prompt, TooLongError, Trace, UnreachableError
+from judgekit.generation.setup import Setup
 from judgekit.thinking import THINK_CLOSE
 
 # Every tokenizer splits this in its own way.
@@ -22,8 +31,8 @@ class RefusedError(InputError):
     """The server will not take this request, though it may take others."""
 
 
-class Server:
-    """It uses /completions, so that the server's own chat template plays no part."""
+class TraceServer:
+    """A client of /completions, so that the server's own chat template plays no part."""
 
     def __init__(self, config: ServerConfig, chat: Chat) -> None:
         self.config, self.chat = config, chat
@@ -40,7 +49,7 @@ class Server:
         self._takes_tokens = self._try_tokens()
 
     def trace(self, prompt: Prompt, decoding: Decoding, limit: int) -> tuple[Trace, str]:
-        """With its origin: the model and the build, as the server names them."""
+        """Write a trace. Returns it with its origin: the model and build that the server names."""
         tokens = self.chat.question(prompt)
         sent = tokens if self._takes_tokens else self.chat.text.spelled(tokens, self._adds_a_start)
         try:
@@ -74,7 +83,7 @@ class Server:
         return Trace(text.strip(), length, ending), self._redacted(origin)
 
     def _sampling(self, prompt: Prompt, decoding: Decoding) -> dict[str, Any]:
-        """vLLM, SGLang and llama.cpp each ignore the others' keys."""
+        """The sampling keys of vLLM, SGLang and llama.cpp, each of which ignores the others'."""
         sampling = {
             "temperature": decoding.temperature,
             "top_p": decoding.top_p,
@@ -92,7 +101,7 @@ class Server:
         return sampling
 
     def _check_tokenizer(self) -> bool:
-        """Tokens would be nonsense to another model. Returns whether it adds a start token."""
+        """Refuse a server with another tokenizer. Returns whether it adds a start token."""
         tokens, counts = self.chat.question(_PROBE), []
         for adds_a_start in (False, True):
             reply = self._complete(self.chat.text.spelled(tokens, adds_a_start), 1, {})
@@ -110,6 +119,7 @@ class Server:
         )
 
     def _try_tokens(self) -> bool:
+        """Whether the server takes a prompt as token ids."""
         tokens = self.chat.question(_PROBE)
         try:
             return self._complete(tokens, 1, {})["usage"]["prompt_tokens"] == len(tokens)
@@ -158,3 +168,39 @@ class Server:
 
     def _redacted(self, text: str) -> str:
         return text.replace(self._key, "[key]") if len(self._key) > 3 else text
+
+
+def write_traces(
+    setup: Setup, jobs: Sequence[Job], replays_here: bool
+) -> Generator[Job, None, None]:
+    """Have the server write these jobs' traces, and yield each job as it finishes."""
+    config = setup.config
+    assert config.server
+    revision, dtype = setup.pinned(setup.own)
+    revision = None if setup.own.is_folder else revision
+    model = describe_model(setup.own.source, revision, config.device, dtype, config.thinks)
+    if not (dtype or replays_here or config.device) and model.dtype == "float32":
+        raise InputError(
+            "Set `dtype` under [generation]: bfloat16 if a GPU will replay these traces, or "
+            "float32 for a CPU. This machine has no GPU, so it cannot tell."
+        )
+    server = TraceServer(config.server, model.chat)
+
+    def write(job: Job) -> Job:
+        try:
+            limit = Protocols(job, model.chat, model.positions).trace_limit()
+            trace, job.server = server.trace(job.prompt, job.decoding, limit)
+        except InputError as error:
+            job.error = error
+            return job
+        job.traces, job.hardware = [trace], f"a server with {job.server}"
+        job.revision, job.dtype = model.revision, model.dtype
+        return job
+
+    # Its threads are daemons, so Ctrl-C does not wait for long requests.
+    with ThreadPool(min(config.server.concurrency, len(jobs))) as threads:
+        last = time.perf_counter()
+        for job in threads.imap_unordered(write, jobs):
+            if not job.error:  # Requests overlap, and their seconds must add up.
+                job.seconds, last = time.perf_counter() - last, time.perf_counter()
+            yield job

@@ -10,9 +10,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from judgekit.generation import kernels, memory
-from judgekit.generation.engine import Engine
-from judgekit.generation.records import Decoding
+from judgekit.generation.engine import kernels, memory
+from judgekit.generation.engine.model import Engine
+from judgekit.generation.jobs import Decoding
 from tests.generation.common import EVICTING, specs
 from tests.generation.tiny import THINKS_UNLESS_TOLD, tiny_tokenizer
 

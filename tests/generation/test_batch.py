@@ -7,11 +7,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from judgekit import InputError
-from judgekit.generation import kernels, memory
-from judgekit.generation.batch import Batch
-from judgekit.generation.pages import Pages
-from judgekit.generation.records import Prompt
-from tests.generation.common import PROMPT, SAMPLED, TRACE, specs
+from judgekit.generation.engine import batch as batching
+from judgekit.generation.engine import kernels, memory
+from judgekit.generation.engine.batch import ContinuousBatch
+from judgekit.generation.engine.cache import Pages
+from judgekit.generation.jobs import Prompt
+from tests.generation.common import PROMPT, SAMPLED, TRACE, lay_out, specs
 
 SHORT = replace(SAMPLED, max_trace_tokens=20, max_answer_tokens=8)
 METHODS = specs("full_kv", "no_think", "adakv@9", "pyramidkv@12", "kv_quant@2bit")
@@ -27,22 +28,22 @@ def engine(tiny, monkeypatch):
 
 
 def mixed(engine, questions=2):
-    protocols, requests = engine.protocols(SHORT), []
+    prefills = []
     for number in range(questions):
         prompt = Prompt("Why? " * (1 + 3 * number), seed=number)
-        requests += [
-            protocols.trace(prompt),
-            protocols.replay(prompt, TRACE[number:], METHODS),
-            protocols.rag(prompt, TRACE[number:], METHODS[2:]),
-            protocols.end_to_end(prompt, LIVE),
+        prefills += [
+            lay_out(engine, "traces", prompt, SHORT),
+            lay_out(engine, "replay", prompt, SHORT, METHODS, TRACE[number:]),
+            lay_out(engine, "rag", prompt, SHORT, METHODS[2:], TRACE[number:]),
+            lay_out(engine, "end_to_end", prompt, SHORT, LIVE),
         ]
-    return requests
+    return prefills
 
 
 def traces(engine, count, tokens=20):
     engine.chat.trace_stops = set()
-    protocols = engine.protocols(replace(SAMPLED, max_trace_tokens=tokens))
-    return [protocols.trace(Prompt("Why?", seed)) for seed in range(count)]
+    decoding = replace(SAMPLED, max_trace_tokens=tokens)
+    return [lay_out(engine, "traces", Prompt("Why?", seed), decoding) for seed in range(count)]
 
 
 def failing(engine, rule):
@@ -59,15 +60,15 @@ def failing(engine, rule):
 
 
 @pytest.mark.parametrize("limit", ["none", "rows", "room", "a step fails", "steps keep failing"])
-def test_an_output_is_the_same_in_any_company(engine, monkeypatch, limit):
-    alone = [engine.run([request], SHORT)[0] for request in mixed(engine)]
+def test_an_output_is_the_same_in_any_batch(engine, monkeypatch, limit):
+    alone = [engine.run([prefill], SHORT)[0] for prefill in mixed(engine)]
     rules = {"a step fails": lambda s: len(s) in (5, 14), "steps keep failing": lambda s: s[-1] > 2}
     steps = failing(engine, rules.get(limit, lambda steps: False))
     if limit == "rows":
         monkeypatch.setattr(memory, "CPU_ROWS", 3)
-    if limit == "room":  # Every request joins, and most must then make room.
-        monkeypatch.setattr(memory, "room", lambda network: 400)
-        monkeypatch.setattr(memory, "tokens_needed", lambda *_: -400)
+    if limit == "room":  # Every job joins, and most must then make room.
+        monkeypatch.setattr(batching, "capacity", lambda network: 400)
+        monkeypatch.setattr(batching, "tokens_needed", lambda *_: -400)
     assert engine.run(mixed(engine), SHORT) == alone
     assert max(steps) == 3 if limit == "rows" else steps[0] > 5
 
@@ -84,10 +85,10 @@ def test_the_batch_follows_free_memory_and_stays_within_it(engine, monkeypatch):
     for tokens in (300, 900):
         free = tokens * engine.network.token_bytes
         monkeypatch.setattr(memory, "usable_bytes", lambda *_, free=free: free)
-        monkeypatch.setattr(memory, "growth", lambda limit, written: 10)  # Too hopeful.
-        batch, rows = Batch(engine.network, SAMPLED), []
-        for request in traces(engine, 24, tokens=30):
-            batch.add(request)
+        monkeypatch.setattr(batching, "growth", lambda limit, written: 10)  # Too hopeful.
+        batch, rows = ContinuousBatch(engine.network, SAMPLED), []
+        for prefill in traces(engine, 24, tokens=30):
+            batch.add(prefill)
         while not batch.is_empty:
             batch.step()
             rows.append(len(batch.cache.rows))
@@ -103,9 +104,9 @@ def test_out_of_memory_keeps_partial_traces_and_grows_back(engine):
     engine.run(traces(engine, 8), SAMPLED, written.append)
     assert steps == [8] * 11 + [4] * 20 and sum(written) == 8 * 20
     steps.clear()
-    batch = Batch(engine.network, SAMPLED, most_requests=8)
-    for request in traces(engine, 24):
-        batch.add(request)
+    batch = ContinuousBatch(engine.network, SAMPLED, most_jobs=8)
+    for prefill in traces(engine, 24):
+        batch.add(prefill)
     while not batch.is_empty:
         batch.step()
     assert steps[11] == 4 and steps[21] == 8
@@ -120,15 +121,15 @@ def test_a_question_that_never_fits_fails_alone_and_shrinks_nothing(engine, monk
         return real(queries, *rest)
 
     monkeypatch.setattr(kernels, "causal", causal)
-    steps, batch = failing(engine, lambda steps: False), Batch(engine.network, SAMPLED)
-    long = engine.protocols(SAMPLED).replay(PROMPT, TRACE * 3, specs("full_kv", "knorm@9"))
-    for request in (*traces(engine, 4, 5), long, *traces(engine, 6, 5)):
-        batch.add(request)
+    steps, batch = failing(engine, lambda steps: False), ContinuousBatch(engine.network, SAMPLED)
+    long = lay_out(engine, "replay", PROMPT, SAMPLED, specs("full_kv", "knorm@9"), TRACE * 3)
+    for prefill in (*traces(engine, 4, 5), long, *traces(engine, 6, 5)):
+        batch.add(prefill)
     while not batch.is_empty:
         batch.step()
     assert steps == [4] * 5 + [6] * 5
     with pytest.raises(InputError, match=r"Out of memory on 'full_kv' for 'How.*gpus_per_worker"):
-        long.result()
+        raise long.job.error
 
 
 def test_a_row_that_fits_no_step_is_an_error(engine):
@@ -163,25 +164,25 @@ def test_workers_that_share_a_gpu_each_keep_to_their_share(monkeypatch):
 
 
 def test_a_row_of_nans_spoils_no_other(engine):
-    (expected,) = engine.run(traces(engine, 1), SAMPLED)
+    ((expected, _),) = engine.run(traces(engine, 1), SAMPLED)
     engine.network.decoder.embed_tokens.weight.data[-3] = torch.nan  # <|endoftext|>
     batch, (bad, good, later) = (
-        Batch(engine.network, SAMPLED),
+        ContinuousBatch(engine.network, SAMPLED),
         traces(engine, 2)[::-1] + traces(engine, 1),
     )
     bad.tokens[3] = len(engine.network.decoder.embed_tokens.weight) - 3
-    for request in (bad, good, later):
-        batch.add(request)
+    for prefill in (bad, good, later):
+        batch.add(prefill)
         batch.step()
     while not batch.is_empty:
         batch.step()
-    assert "not finite" in str(bad.error)
-    assert good.result() == later.result() == expected
+    assert len(batch.take_finished()) == 3 and "not finite" in str(bad.job.error)
+    assert good.job.traces == later.job.traces == expected
 
 
 def test_the_question_is_held_once(engine):
-    batch, prompt = Batch(engine.network, SAMPLED), Prompt("Why? " * 400, 0)
-    batch.add(engine.protocols(SAMPLED).replay(prompt, TRACE, METHODS))
+    batch, prompt = ContinuousBatch(engine.network, SAMPLED), Prompt("Why? " * 400, 0)
+    batch.add(lay_out(engine, "replay", prompt, SAMPLED, METHODS, TRACE))
     assert len(batch.cache.rows) == 5 and 2000 < batch.cache.tokens < 2350
 
 

@@ -3,10 +3,9 @@
 import pytest
 import torch
 
-from judgekit.generation import kernels
-from judgekit.generation.checks.agreement import Agreement, checked_methods
-from judgekit.generation.engine import Engine
-from judgekit.generation.records import Prompt
+from judgekit.generation.check.agreement import Agreement, checked_methods
+from judgekit.generation.engine import kernels
+from judgekit.generation.jobs import Prompt
 from tests.generation.common import (
     EVICTING,
     GREEDY,
@@ -14,6 +13,7 @@ from tests.generation.common import (
     PROMPT,
     SAMPLED,
     TRACE,
+    DirectEngine,
     specs,
 )
 from tests.generation.tiny import TEMPLATES, save_tiny, thinks_of
@@ -24,7 +24,8 @@ EVERY_METHOD = ["full_kv", "no_think", "kivi@2bit", "kv_quant@4bit", *(f"{f}@16"
 
 
 def on_gpu(folder, architecture="qwen3", **changes):
-    engine = Engine.load(save_tiny(folder, architecture, **changes), thinks=thinks_of(architecture))
+    save_tiny(folder, architecture, **changes)
+    engine = DirectEngine.load(folder, thinks=thinks_of(architecture))
     engine.head_scores = HEAD_SCORES
     engine.chat.trace_stops = engine.chat.answer_stops = set()
     return engine

@@ -11,15 +11,15 @@ from transformers import (
 )
 
 from judgekit import InputError
-from judgekit.generation import kernels, memory
-from judgekit.generation.batch import Batch
-from judgekit.generation.chat import Chat
-from judgekit.generation.checks import plain
-from judgekit.generation.checks.agreement import Agreement
-from judgekit.generation.decoding import choose
-from judgekit.generation.layer import Layer
-from judgekit.generation.names import build_method, parse_method
-from judgekit.generation.records import Prompt
+from judgekit.generation.check import reference
+from judgekit.generation.check.agreement import Agreement
+from judgekit.generation.engine import kernels, memory
+from judgekit.generation.engine.batch import ContinuousBatch
+from judgekit.generation.engine.chat import Chat
+from judgekit.generation.engine.passes import choose
+from judgekit.generation.jobs import Prompt
+from judgekit.generation.methods.layer import Layer
+from judgekit.generation.methods.specs import build_method, parse_method
 from tests.generation.common import (
     EVICTING,
     GREEDY,
@@ -29,6 +29,7 @@ from tests.generation.common import (
     TRACE,
     generated,
     joined,
+    lay_out,
     specs,
 )
 from tests.generation.tiny import MORE_ARCHITECTURES, NO_THINKING, TEMPLATES, tiny_tokenizer
@@ -282,20 +283,18 @@ def test_kivi_end_to_end_stores_as_many_bytes_as_in_replay(tiny):
 def test_kivi_end_to_end_leaves_the_cache_of_its_streaming_algorithm(tiny):
     engine, _ = tiny()
     (spec,) = specs("kivi@2bit+e2e", group_size=4, residual=8)
-    request, batch = (
-        engine.protocols(GREEDY).end_to_end(PROMPT, [spec]),
-        Batch(engine.network, GREEDY),
-    )
-    batch.add(request)
-    (row,), exact = request.rows, []
+    prefill = lay_out(engine, "end_to_end", PROMPT, GREEDY, [spec])
+    batch = ContinuousBatch(engine.network, GREEDY)
+    batch.add(prefill)
+    (row,), exact = prefill.rows, []
     for _ in range(30):
         batch.step()
     # The first layer's keys and values depend on the tokens alone.
-    tokens = request.tokens + row.tokens[: row.fed]
+    tokens = prefill.tokens + row.tokens[: row.fed]
     with torch.inference_mode():
         engine.network.prefill(tokens, lambda index, q, k, v, scaling: exact.append((k, v)))
     for head in range(2):
-        expected = plain.kivi(*(x[head, row.start :].numpy() for x in exact[0]), spec.settings)
+        expected = reference.kivi(*(x[head, row.start :].numpy() for x in exact[0]), spec.settings)
         found = batch.cache.whole(0, row)[:, head, row.start :]
         torch.testing.assert_close(found, torch.tensor(np.array(expected)), atol=1e-4, rtol=0)
 
@@ -309,12 +308,12 @@ def test_control_tokens_in_users_text_stay_text(tiny, architecture):
     def controls(layout):
         return [token for token in joined(layout) if token in TOKENIZER.added_tokens_decoder]
 
-    for lay_out in (engine.chat.replay, engine.chat.passages):
-        layout = lay_out(prompt, spelled)
-        assert controls(layout) == controls(lay_out(harmless, "a"))
+    for tokenize in (engine.chat.replay, engine.chat.passages):
+        layout = tokenize(prompt, spelled)
+        assert controls(layout) == controls(tokenize(harmless, "a"))
         assert TOKENIZER.decode(layout.span) == spelled
         assert TOKENIZER.decode(joined(layout)).count(spelled) == 3
-    assert engine.count_tokens(spelled) == len(spelled)
+    assert engine.chat.text.count(spelled) == len(spelled)
     assert engine.chat.replay(prompt, "a\ufdd1b").before == engine.chat.question(prompt)
 
 
@@ -323,7 +322,6 @@ def test_an_empty_trace_or_no_passages_work(tiny):
     methods = specs("full_kv", "snapkv@4", "kivi@2bit")
     for answer in (engine.replay, engine.answer_from_passages):
         assert {one.tokens_kept for one in answer(PROMPT, "", methods, GREEDY)} == {0}
-    assert engine.replay(PROMPT, TRACE, [], GREEDY) == engine.write_traces([], GREEDY) == []
 
 
 def test_a_prompt_that_does_not_fit_is_refused_and_writing_stops_at_the_last_position(tiny):

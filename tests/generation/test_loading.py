@@ -8,28 +8,27 @@ from safetensors.torch import load_file, save_file
 from transformers import Mistral3Config, Mistral3ForConditionalGeneration
 
 from judgekit import InputError
-from judgekit.generation import loading
-from judgekit.generation.checks.agreement import Agreement
-from judgekit.generation.engine import Engine
+from judgekit.generation.check.agreement import Agreement
+from judgekit.generation.engine import loading
 from judgekit.hashing import files_hash
-from tests.generation.common import EVICTING, GREEDY, PROMPT, TRACE, generated, specs
+from tests.generation.common import EVICTING, GREEDY, PROMPT, TRACE, DirectEngine, generated, specs
 from tests.generation.tiny import TEMPLATES, save_tiny, thinks_of, tiny_model
 
 LONGROPE = {"rope_type": "longrope", "short_factor": [1.0] * 3, "long_factor": [2.0] * 3}
 
 
 def test_a_folders_revision_follows_its_contents(tmp_path):
-    first = Engine.load(save_tiny(tmp_path / "a"), device="cpu")
+    first = DirectEngine.load(save_tiny(tmp_path / "a"), device="cpu")
     assert (first.dtype, first.peak_bytes() > 10**8) == ("float32", True)
     assert "CPU" in first.hardware
     shutil.copytree(tmp_path / "a", tmp_path / "b")
-    assert Engine.load(tmp_path / "b").revision == first.revision
-    assert Engine.load(save_tiny(tmp_path / "b", seed=1)).revision != first.revision
+    assert DirectEngine.load(tmp_path / "b").revision == first.revision
+    assert DirectEngine.load(save_tiny(tmp_path / "b", seed=1)).revision != first.revision
 
 
 @pytest.mark.parametrize("architecture", TEMPLATES)
 def test_every_method_runs_in_bf16(tmp_path, architecture):
-    engine = Engine.load(
+    engine = DirectEngine.load(
         save_tiny(tmp_path, architecture),
         device="cpu",
         dtype="bf16",
@@ -68,7 +67,7 @@ def test_layers_that_accelerate_places_give_the_same_outputs(tiny, tmp_path):
 )
 def test_what_cannot_be_compressed_is_refused_by_name(tmp_path, architecture, changes, message):
     with pytest.raises(InputError, match=message):
-        Engine.load(save_tiny(tmp_path, architecture, **changes))
+        DirectEngine.load(save_tiny(tmp_path, architecture, **changes))
 
 
 def test_ministral_3_loads_from_inside_its_vision_model(tmp_path):
@@ -81,7 +80,7 @@ def test_ministral_3_loads_from_inside_its_vision_model(tmp_path):
     whole = Mistral3ForConditionalGeneration(config).eval()
     for part in (whole, tokenizer):
         part.save_pretrained(tmp_path)
-    engine = Engine.load(tmp_path, device="cpu", thinks=False)
+    engine = DirectEngine.load(tmp_path, device="cpu", thinks=False)
     expected = generated(whole, tokenizer, engine.chat.question(PROMPT), 40, can_stop=True)
     assert engine.write_traces([PROMPT], GREEDY)[0].text == expected != ""
     assert Agreement(engine).full_kv().passed
@@ -94,7 +93,7 @@ def test_yarn_extends_the_positions(tiny):
 
 def test_mistakes_in_loading_are_named(tmp_path):
     with pytest.raises(InputError, match="Cannot load the model"):
-        Engine.load(tmp_path)
+        DirectEngine.load(tmp_path)
     save_tiny(tmp_path)
     for options, message in [
         ({"device": "gpu"}, "device should be"),
@@ -102,15 +101,15 @@ def test_mistakes_in_loading_are_named(tmp_path):
         ({"dtype": "int8"}, "dtype should be"),
     ]:
         with pytest.raises(InputError, match=message):
-            Engine.load(tmp_path, **options)
+            DirectEngine.load(tmp_path, **options)
     weights = load_file(tmp_path / "model.safetensors")
     del weights["model.norm.weight"]
     save_file(weights, tmp_path / "model.safetensors", {"format": "pt"})
     with pytest.raises(InputError, match=r"lacks weights.*model\.norm\.weight"):
-        Engine.load(tmp_path)
+        DirectEngine.load(tmp_path)
     (tmp_path / "chat_template.jinja").unlink()
     with pytest.raises(InputError, match="no chat template"):
-        Engine.load(tmp_path)
+        DirectEngine.load(tmp_path)
 
 
 @pytest.mark.parametrize("sampled", [False, True])
@@ -128,11 +127,11 @@ def test_only_a_models_own_files_count_in_its_hash(tmp_path, sampled):
 def test_a_model_that_is_left_off_the_gpu_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "_placement", lambda device: "auto")
     with pytest.raises(InputError, match=r"does not fit .* gpus_per_worker"):
-        Engine.load(save_tiny(tmp_path))
+        DirectEngine.load(save_tiny(tmp_path))
 
 
 def test_an_earlier_model_is_freed_and_leaves_no_peak(tmp_path, monkeypatch):
-    first = Engine.load(save_tiny(tmp_path), device="cpu")
+    first = DirectEngine.load(save_tiny(tmp_path), device="cpu")
     first.cycle, earlier, resets = first, weakref.ref(first.network.model), []
     monkeypatch.setattr(loading, "gpus_of", lambda model: ["cuda:0", "cuda:1"])
     monkeypatch.setattr(torch.cuda, "get_device_name", str)
@@ -142,7 +141,7 @@ def test_an_earlier_model_is_freed_and_leaves_no_peak(tmp_path, monkeypatch):
     gc.disable()
     try:
         del first
-        Engine.load(tmp_path, device="cpu")
+        DirectEngine.load(tmp_path, device="cpu")
     finally:
         gc.enable()
     assert resets == [("cuda:0", None), ("cuda:1", None)]
@@ -150,8 +149,8 @@ def test_an_earlier_model_is_freed_and_leaves_no_peak(tmp_path, monkeypatch):
 
 def test_thinks_overrules_only_a_template_that_is_silent():
     model, tokenizer = tiny_model("qwen2")
-    told = Engine(model, tokenizer, "tiny", thinks=True).chat
+    told = DirectEngine(model, tokenizer, "tiny", thinks=True).chat
     assert tokenizer.decode(told.question(PROMPT)).endswith("assistant\n<think>\n")
     assert tokenizer.decode(told.replay(PROMPT, TRACE).after) == "\n</think>\n\n"
     with pytest.raises(InputError, match="`thinks` is false"):
-        Engine(*tiny_model("qwen3"), "tiny", thinks=False)
+        DirectEngine(*tiny_model("qwen3"), "tiny", thinks=False)

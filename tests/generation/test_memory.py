@@ -3,9 +3,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from judgekit.generation.memory import is_out_of_memory
-from judgekit.generation.methods import rkv
-from judgekit.generation.records import Decoding
+from judgekit.generation.engine.memory import is_out_of_memory
+from judgekit.generation.jobs import Decoding
+from judgekit.generation.methods import eviction
 from tests.generation.common import EVICTING, PROMPT, TRACE, specs
 
 
@@ -38,7 +38,7 @@ def watched(engine, trace, answer_tokens):
 
 
 def test_no_tensor_grows_with_the_square_of_the_trace(tiny, monkeypatch):
-    monkeypatch.setattr(rkv, "_SIMILARITIES_AT_ONCE", 1 << 18)
+    monkeypatch.setattr(eviction, "_SIMILARITIES_AT_ONCE", 1 << 18)
     engine, _ = tiny()
     short, long = (watched(engine, "ab" * pairs, 1).largest for pairs in (500, 2000))
     assert long <= 4 * short

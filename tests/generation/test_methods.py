@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from judgekit.generation.checks import plain
-from judgekit.generation.compression import compress
-from judgekit.generation.layer import Layer
-from judgekit.generation.methods import rkv
-from judgekit.generation.methods.rounding import round_trip
-from judgekit.generation.names import build_method, parse_method
-from judgekit.generation.rows import Row
+from judgekit.generation.check import reference
+from judgekit.generation.engine.compression import compress
+from judgekit.generation.engine.rows import BatchRow
+from judgekit.generation.methods import eviction
+from judgekit.generation.methods.layer import Layer
+from judgekit.generation.methods.quantization import round_trip
+from judgekit.generation.methods.specs import build_method, parse_method
 from tests.generation.common import EVICTING, HEAD_SCORES
 
 START, LAYERS = 7, 3
@@ -24,7 +24,7 @@ def random_layer(span, index=0, seed=0, dtype=torch.float32):
 
 
 def held_by(method, layer):
-    row = Row("a method", method, START, START + layer.length, [], None)
+    row = BatchRow("a method", method, START, START + layer.length, [], None)
     return compress(row, layer, torch.stack([layer.all_keys, layer.all_values]))
 
 
@@ -36,7 +36,7 @@ def kept_by(name, layer, **options):
 @pytest.mark.parametrize(("span", "index"), [(45, 0), (90, 1), (131, 2)])
 @pytest.mark.parametrize("family", EVICTING)
 def test_a_method_keeps_what_its_papers_rule_keeps(family, span, index, monkeypatch):
-    monkeypatch.setattr(rkv, "_SIMILARITIES_AT_ONCE", 2000)  # So that it takes several blocks.
+    monkeypatch.setattr(eviction, "_SIMILARITIES_AT_ONCE", 2000)  # So that it takes several blocks.
     options = {
         "adakv": {"window": 4, "safeguard": 0.9},
         "chunkkv": {"window": 6, "chunk": 7},
@@ -44,7 +44,7 @@ def test_a_method_keeps_what_its_papers_rule_keeps(family, span, index, monkeypa
     }.get(family, {})
     spec, layer = parse_method(f"{family}@40", options), random_layer(span, index, seed=span)
     states = [x.double().numpy() for x in (layer.queries, layer.all_keys, layer.all_values)]
-    expected = getattr(plain, family)(
+    expected = getattr(reference, family)(
         *states, START, spec.settings, index=index, layers=LAYERS, head_scores=np.array(HEAD_SCORES)
     )
     assert kept_by(spec.name, layer, **options) == expected
@@ -121,7 +121,9 @@ def test_kivi_matches_its_streaming_algorithm(bits, span):
     method, layer = build_method(spec), random_layer(span)
     held = held_by(method, layer).states
     for head in range(2):
-        expected = plain.kivi(layer.keys[head].numpy(), layer.values[head].numpy(), spec.settings)
+        expected = reference.kivi(
+            layer.keys[head].numpy(), layer.values[head].numpy(), spec.settings
+        )
         np.testing.assert_allclose(held[:, head, START:], expected, atol=1e-5)
     assert held[0, :, :START].equal(layer.all_keys[:, :START])
 

@@ -6,8 +6,12 @@ import sys
 import pytest
 
 from judgekit import InputError
-from judgekit.generation.head_scores import read_head_scores
-from judgekit.generation.names import build_method, check_protocol, parse_method
+from judgekit.generation.methods.specs import (
+    build_method,
+    check_protocol,
+    parse_method,
+    read_head_scores,
+)
 from tests.generation.common import EVICTING, GREEDY, PROMPT, TRACE, specs
 
 OWN = """
@@ -34,7 +38,8 @@ class Unrelated: ...
 
 
 def test_names_load_no_torch():
-    code = "import sys, judgekit.generation.names as n; n.build_method(n.parse_method('rkv@8'));"
+    code = "import sys; from judgekit.generation.methods import specs;"
+    code += "specs.build_method(specs.parse_method('rkv@8'));"
     subprocess.run([sys.executable, "-c", code + "sys.exit('torch' in sys.modules)"], check=True)
 
 

@@ -7,12 +7,12 @@ import torch
 from transformers import DynamicCache
 
 from judgekit import InputError
-from judgekit.generation import presses
-from judgekit.generation.cache import Cache
-from judgekit.generation.names import build_method, parse_method
-from judgekit.generation.prefilling import prefill
+from judgekit.generation.engine.cache import Cache
+from judgekit.generation.engine.passes import run_prefill
+from judgekit.generation.methods import presses
+from judgekit.generation.methods.specs import build_method, parse_method
 from tests.downloads import KVPRESS
-from tests.generation.common import GREEDY, PROMPT, TRACE, specs
+from tests.generation.common import GREEDY, PROMPT, TRACE, lay_out, specs
 
 
 @pytest.fixture
@@ -59,16 +59,16 @@ def kept_by_kvpress(model, press, tokens, start, budget):
 @torch.inference_mode()
 def test_a_press_keeps_what_it_keeps_in_kvpress(tiny, kvpress, name, options):
     (engine, model), spec, ours = tiny(), parse_method(f"{name}@20", options), []
-    request = engine.protocols(GREEDY).replay(PROMPT, TRACE, [spec, *specs("full_kv")])
+    prefill = lay_out(engine, "replay", PROMPT, GREEDY, [spec, *specs("full_kv")], TRACE)
 
     def watch(row, layer, held):
         if row.name == spec.name:
             keys = held.states[0, :, layer.start - row.first :]
             ours.append(torch.cdist(keys.double(), layer.keys.double()).argmin(-1))
 
-    prefill(engine.network, Cache(2), request, request.rows, watch)
+    run_prefill(engine.network, Cache(2), prefill, watch)
     press = presses._press_class(name)(**options)
-    theirs = kept_by_kvpress(model, press, request.tokens, request.rows[0].start, 20)
+    theirs = kept_by_kvpress(model, press, prefill.tokens, prefill.rows[0].start, 20)
     assert torch.stack(ours).equal(torch.stack(theirs))
     assert "kvpress" not in sys.modules
 

@@ -1,4 +1,4 @@
-"""SmolLM2-135M in fp32."""
+"""SmolLM2-135M in fp32: the engine, and whole studies from a task file to the report."""
 
 from dataclasses import replace
 
@@ -6,10 +6,10 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from judgekit.generation.engine import Engine
-from judgekit.generation.records import Prompt
-from judgekit.generation.wording import WORDS
-from tests.generation.common import EVICTING, GREEDY, PROMPT, TRACE, generated, specs
+from judgekit.generation.engine.versions import WORDS
+from judgekit.generation.jobs import Prompt
+from tests.generation.common import EVICTING, GREEDY, PROMPT, TRACE, DirectEngine, generated, specs
+from tests.generation.studies import judge_all, outputs_of, query, study_in
 
 pytestmark = pytest.mark.xdist_group("smollm2_engine")
 
@@ -18,7 +18,7 @@ NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 @pytest.fixture(scope="module")
 def engine():
-    return Engine.load(NAME, device="cpu")
+    return DirectEngine.load(NAME, device="cpu")
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def plain_reply():
 
 
 def test_with_room_for_the_trace_every_method_gives_generates_text(engine, plain_reply):
-    room, engine.head_scores = engine.count_tokens(TRACE), [[1, 2, 3]] * 30
+    room, engine.head_scores = engine.chat.text.count(TRACE), [[1, 2, 3]] * 30
     methods = specs("adakv@4", *(f"{family}@{room}" for family in EVICTING))
     evicted, *rest = engine.replay(PROMPT, TRACE, methods, replace(GREEDY, max_answer_tokens=24))
     expected = plain_reply(
@@ -65,3 +65,52 @@ def test_calibration_singles_out_a_few_heads_past_the_first_layers(engine):
     scores = torch.tensor(engine.calibrate_heads())
     assert scores.flatten().topk(27).values.sum() > 0.5 * scores.sum()
     assert scores[:5].max() < 0.2 * scores.max()
+
+
+@pytest.mark.filterwarnings("ignore:.*stopped at max_answer_tokens")
+def test_a_rag_study(tmp_path):
+    passages = ["Ann was born in Oslo in 1950.", "Bob lives in Rome.", "Not among the first two."]
+    asked = {"Where was Ann born?": "Oslo", "Where does Bob live?": "Rome"}
+    study = study_in(
+        tmp_path,
+        NAME,
+        [{"question": text, "answer": city, "passages": passages} for text, city in asked.items()],
+        task={"passages": 2},
+        protocol="rag",
+        methods=["full_kv", "kv_quant@8bit", "kv_quant@2bit"],
+        max_answer_tokens=24,
+    )
+    study.generate()
+    outputs = outputs_of(study)
+    assert set(outputs.context) == {"\n\n".join(passages[:2])}
+    assert set(outputs.grader) == {"contains"} and outputs.trace.isna().all()
+    means = outputs.groupby("method")[["answer_correct", "answer_f1", "cache_bytes"]].mean()
+    assert means.answer_correct["full_kv"] == means.answer_correct["kv_quant@8bit"] == 1
+    assert means.answer_f1["full_kv"] > 0 and outputs.answer_f1.notna().all()
+    assert means.cache_bytes.sort_values().index[::2].tolist() == ["kv_quant@2bit", "full_kv"]
+    judge_all(study)
+    study.audit().save(tmp_path / "report")
+    assert "quantization is simulated" in (tmp_path / "report" / "report.html").read_text()
+
+
+def test_a_replay_study(tmp_path):
+    question = {"question": "Tom has 3 pens and buys 4 more. How many has he?", "answer": "#### 7"}
+    study = study_in(
+        tmp_path,
+        NAME,
+        [question],
+        task={"format": "gsm8k"},
+        methods=["full_kv", "snapkv@999", "streaming_llm@6"],
+        temperature=0,
+        max_trace_tokens=32,
+        max_answer_tokens=16,
+        perturb=["end"],
+    )
+    study.generate()
+    outputs = outputs_of(study).set_index("method")
+    assert "pens" in outputs.trace_text["full_kv"]
+    assert outputs.output["snapkv@999"] == outputs.output["full_kv"] != ""
+    assert outputs.tokens_kept["streaming_llm@6"] == 6
+    runs = query(study, "SELECT * FROM perturbed").set_index("method")
+    assert len(runs) == 3 and int(runs.injected_answer["full_kv"]) > 7
+    assert runs.output["snapkv@999"] == runs.output["full_kv"]

@@ -2,24 +2,23 @@
 
 import pytest
 
-from judgekit.generation import memory
-from judgekit.generation.batch import Batch
-from judgekit.generation.records import Prompt
+from judgekit.generation.engine.batch import ContinuousBatch, working_tokens
+from judgekit.generation.jobs import Prompt
+from tests.generation.common import lay_out
 from tests.generation.fake import CARD_BYTES, METHODS, MODELS, PAPERS, fake_engine
 
 
 def add_replay(batch, engine, question, trace):
-    protocols = engine.protocols(PAPERS, METHODS)
-    batch.add(protocols.replay(Prompt("?" * question, 0), "a" * trace, METHODS))
+    batch.add(lay_out(engine, "replay", Prompt("?" * question, 0), PAPERS, METHODS, "a" * trace))
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_step_waits_once_and_attends_twice_a_layer_however_many_questions(name):
     with fake_engine(name) as (engine, counts):
-        batch, operations = Batch(engine.network, PAPERS), set()
+        batch, operations = ContinuousBatch(engine.network, PAPERS), set()
         for questions in (1, 2):
             add_replay(batch, engine, 150 * questions, 700 + questions)
-            batch.add(engine.protocols(PAPERS).trace(Prompt("Why?" * questions, 0)))
+            batch.add(lay_out(engine, "traces", Prompt("Why?" * questions, 0), PAPERS))
             assert not [call for call in counts.attention if "cudnn" in call[0]]
             batch.step()
             counts.reset()
@@ -39,11 +38,11 @@ def test_a_step_waits_once_and_attends_twice_a_layer_however_many_questions(name
 def test_ruler_at_32k_with_13_methods_fits_beside_the_weights(name):
     _, _, layers, weights = MODELS[name]
     with fake_engine(name) as (engine, _):
-        batch, network = Batch(engine.network, PAPERS), engine.network
+        batch, network = ContinuousBatch(engine.network, PAPERS), engine.network
         add_replay(batch, engine, 32_000, 1000)
         assert batch.step() == 13
         held = sum(pages.states.nbytes for pages in batch.cache.own + batch.cache.shared)
         held, one_copy = held * layers / 2, 33_000 * network.token_bytes * layers / 2
-        working = memory.working_tokens(network, batch.cache.rows) * network.token_bytes
+        working = working_tokens(network, batch.cache.rows) * network.token_bytes
     assert one_copy < held < 1.5 * one_copy
     assert weights + working + held < CARD_BYTES

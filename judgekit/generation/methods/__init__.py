@@ -1,19 +1,37 @@
-"""Every method by its name, and the classes from which users derive their own."""
+"""The compression methods by name, and the classes from which users derive their own.
 
-from judgekit.generation.methods.adakv import AdaKV
-from judgekit.generation.methods.base import Eviction, Method, Quantization, Restored
-from judgekit.generation.methods.chunkkv import ChunkKV
-from judgekit.generation.methods.controls import FullKV, NoThink
-from judgekit.generation.methods.headkv import HeadKV
-from judgekit.generation.methods.kivi import KIVI
-from judgekit.generation.methods.knorm import KNorm
-from judgekit.generation.methods.kv_quant import KVQuant
-from judgekit.generation.methods.lagkv import LagKV
-from judgekit.generation.methods.pyramidkv import PyramidKV
-from judgekit.generation.methods.rkv import RKV
-from judgekit.generation.methods.snapkv import SnapKV
-from judgekit.generation.methods.streaming_llm import StreamingLLM
-from judgekit.generation.methods.tova import TOVA
+    base          Method, Eviction and Quantization, from which every method derives
+    layer         One layer's keys, values and queries, as an eviction method sees them
+    eviction      The methods that drop tokens
+    quantization  The methods that round keys and values
+    presses       kvpress's scorer presses as eviction methods
+    specs         From a name such as "snapkv@256" and its options to a method
+
+To add a method, write its class in `eviction` or `quantization`, name it in `FAMILIES`, and give it
+a function of that name in `check/reference.py`, against which the tests hold it.
+"""
+
+from judgekit.generation.methods.base import (
+    Eviction,
+    FullKV,
+    Method,
+    NoThink,
+    Quantization,
+    Restored,
+)
+from judgekit.generation.methods.eviction import (
+    RKV,
+    TOVA,
+    AdaKV,
+    ChunkKV,
+    HeadKV,
+    KNorm,
+    LagKV,
+    PyramidKV,
+    SnapKV,
+    StreamingLLM,
+)
+from judgekit.generation.methods.quantization import KIVI, KVQuant
 
 __all__ = ["FAMILIES", "Eviction", "Method", "Quantization", "Restored"]
 

@@ -1,6 +1,7 @@
 """What a method is: its settings, and a rule for one layer's cache.
 
-Methods use only what tensors and `Layer` offer, so that reading their names loads no torch.
+The span is the part of the cache that a method may compress: the trace, or the passages. Methods
+use only what tensors and `Layer` offer, so that parsing their names does not import torch.
 """
 
 from __future__ import annotations
@@ -12,13 +13,11 @@ from pydantic import BaseModel, ConfigDict, Field
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from judgekit.generation.layer import Layer
-
-ONCE_ON_A_PROMPT = "its paper defines one selection from a finished prompt"
+    from judgekit.generation.methods.layer import Layer
 
 
 class Method(BaseModel):
-    """Its fields are its options. All of them are recorded with each output."""
+    """A way to treat the cache. Its fields are its options, which are stored with each output."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
@@ -30,7 +29,10 @@ class Method(BaseModel):
 
 
 class Eviction(Method):
-    """Override `score`, or `keep` if heads or layers get different numbers of tokens."""
+    """Keeps `budget` tokens of the span for each head, on average.
+
+    Override `score`, or `keep` if heads or layers get different numbers of tokens.
+    """
 
     budget: int = Field(ge=1)
     interval: int = Field(default=128, ge=1)  # End to end, the new tokens between evictions.
@@ -47,25 +49,27 @@ class Eviction(Method):
         return length > self.budget
 
     def fitted(self, unscored: int) -> int:
-        """Tokens kept whatever their score get half of a budget that they would otherwise fill."""
+        """Limit a number of always-kept tokens: if they would fill the budget, they get half."""
         return unscored if unscored < self.budget else self.budget // 2
 
     def score(self, layer: Layer) -> Tensor:
-        """[heads, tokens of the span]. The highest are kept."""
+        """Score the span's tokens, as [heads, tokens]. The highest are kept."""
         raise NotImplementedError
 
     def keep(self, layer: Layer) -> Tensor:
-        """[heads, tokens of the span], true where kept."""
+        """Choose among the span's tokens: a mask [heads, tokens] that is true where kept."""
         return layer.top(self.score(layer), self.budget)
 
 
 class Restored(NamedTuple):
+    """Keys or values after rounding, and the bytes that they would take to store."""
+
     states: Tensor
     stored_bytes: int
 
 
 class Quantization(Method):
-    """Keys and values, each [heads, tokens, channels], are rounded and restored at once."""
+    """Rounds keys and values, each [heads, tokens, channels], and restores them at once."""
 
     bits: int
 
@@ -81,3 +85,13 @@ class Quantization(Method):
 
     def round_values(self, values: Tensor) -> Restored:
         raise NotImplementedError
+
+
+class FullKV(Method):
+    """The whole cache, decoded by the same engine as the rest."""
+
+
+class NoThink(Method):
+    """The question alone, with an empty trace: a control for brevity."""
+
+    replay_only: ClassVar[str] = "it writes no trace"

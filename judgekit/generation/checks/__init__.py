@@ -1,1 +1,0 @@
-"""What `generate --check` runs on the user's own model and hardware."""

@@ -1,0 +1,174 @@
+"""Apply a method to a row's cache: once in the prefill, or repeatedly as its trace grows."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from judgekit.errors import InputError, quoted
+from judgekit.generation.engine.cache import Cache
+from judgekit.generation.engine.memory import is_out_of_memory
+from judgekit.generation.engine.network import Network
+from judgekit.generation.engine.rows import BatchRow, TokenStream
+from judgekit.generation.methods.base import Eviction, Quantization, Restored
+from judgekit.generation.methods.layer import Layer
+
+# For each layer, one step's queries as [rows, heads, 1, channels], and its scaling.
+Queries = list[tuple[Tensor, float]]
+
+
+class KeptStates(NamedTuple):
+    """What a row keeps of one layer. Heads that keep fewer tokens are padded at the front."""
+
+    states: Tensor  # [2, heads, tokens, channels]
+    gaps: list[int]  # The padding of each head.
+    saved_bytes: int = 0  # By quantization.
+
+    @property
+    def heads(self) -> list[Tensor]:
+        return [self.states[:, head, gap:] for head, gap in enumerate(self.gaps)]
+
+
+def compress(row: BatchRow, layer: Layer, states: Tensor) -> KeptStates:
+    """Apply the row's method to one layer. `states` are its keys and values, stacked."""
+    own, no_gaps = states[:, :, row.first :], [0] * layer.heads
+    start = layer.start - row.first
+    if row.method.changes(layer.length):
+        with _naming_failures(row.name):
+            if isinstance(row.method, Eviction):
+                return _evicted(row.method, layer, own, start)
+            if isinstance(row.method, Quantization):
+                own, saved = own.clone(), 0
+                for side, due in enumerate(row.method.settled(layer.length)):
+                    if due:
+                        saved += _round_in_place(
+                            row.method, side, own[side, :, start : start + due]
+                        )
+                return KeptStates(own, no_gaps, saved)
+    return KeptStates(own, no_gaps)
+
+
+def _round_in_place(method: Quantization, side: int, states: Tensor) -> int:
+    """Round keys (side 0) or values in place. Returns the bytes that this would save."""
+    restored = Restored(*(method.round_values if side else method.round_keys)(states))
+    states[:] = restored.states
+    return states.nbytes - int(restored.stored_bytes)
+
+
+@contextmanager
+def _naming_failures(name: str) -> Iterator[None]:
+    """A method may be the user's own code, so its failure is named as the method's."""
+    try:
+        yield
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise
+        raise InputError(
+            f"The method {quoted(name)} failed: {type(error).__name__}: {error}"
+        ) from error
+
+
+def _evicted(method: Eviction, layer: Layer, own: Tensor, start: int) -> KeptStates:
+    """Gather the tokens that the method keeps. The span begins at `start` in `own`."""
+    chosen = method.keep(layer)
+    if chosen.dtype != torch.bool or chosen.shape != (layer.heads, layer.length):
+        raise ValueError(
+            f"it should choose among [{layer.heads} heads, {layer.length} tokens], but it gave "
+            f"{list(chosen.shape)} of {chosen.dtype}"
+        )
+    kept = own.new_ones(own.shape[1:3], dtype=torch.uint8)
+    kept[:, start : start + layer.length] = chosen
+    counts = kept.sum(-1).tolist()
+    tokens = kept.argsort(dim=-1, stable=True)[:, kept.shape[1] - max(counts) :]
+    heads = torch.arange(layer.heads, device=own.device)[:, None]
+    return KeptStates(own[:, heads, tokens], [max(counts) - count for count in counts])
+
+
+@dataclass(eq=False, kw_only=True)
+class EndToEndRow(BatchRow):
+    """A row that writes its own trace, compresses its cache meanwhile, and then answers.
+
+    Its `tokens` are the question's last token, the trace, the closing and the answer.
+    """
+
+    trace: TokenStream
+    # From the finished trace and the positions used, to the closing tokens and the answer's stream.
+    answer: Callable[[TokenStream, int], tuple[list[int], TokenStream]]
+    _span_length: int = 0  # In the first layer.
+    _mean_excess: float = 0  # The span's mean length over all layers, less that.
+    _saved_bytes: int = 0
+    _queries: deque[tuple[Queries, int]] = field(default_factory=deque)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.stream is not self.trace and super().is_finished
+
+    def begin(self) -> None:
+        """Start again. After preemption its tokens are fed step by step, to evict as before."""
+        self._mean_excess = self.fed = self._span_length = self._saved_bytes = 0
+        needed = self.method.queries_needed if isinstance(self.method, Eviction) else 0
+        self._queries = deque(maxlen=needed)
+
+    def take(self, token: int) -> None:
+        super().take(token)
+        if self.stream is self.trace and self.trace.stop_reason:
+            closing, self.stream = self.answer(self.trace, self.start + len(self.trace.tokens))
+            self.tokens += closing
+
+    def after_step(self, network: Network, cache: Cache, queries: Queries, place: int) -> None:
+        """Compress whatever is due. `place` is this row's index in `queries`."""
+        method, written = self.method, len(self.trace.tokens)
+        if 1 < self.fed <= 1 + written:
+            self._span_length += 1
+            self._queries.append((queries, place))
+            if isinstance(method, Quantization):
+                self._quantize(method, cache)
+            elif (
+                isinstance(method, Eviction)
+                and self._span_length >= method.budget + method.interval
+            ):
+                self._evict(cache)
+        if self.trace.stop_reason and self.fed == 1 + written:
+            if isinstance(method, Eviction) and method.changes(self._span_length):
+                self._evict(cache)
+            self.forget_queries()
+            self.tokens_held = self.start + self._span_length + self._mean_excess
+            self.cache_bytes = round(self.tokens_held * network.token_bytes) - self._saved_bytes
+
+    def forget_queries(self) -> None:
+        self._queries.clear()
+
+    def _quantize(self, method: Quantization, cache: Cache) -> None:
+        """Round the keys and values that this step's token has pushed out of the residual."""
+        start, owner = self.start - self.first, cache.rows.index(self)
+        with _naming_failures(self.name):
+            settled = zip(
+                method.settled(self._span_length - 1),
+                method.settled(self._span_length),
+                strict=True,
+            )
+            for side, (done, due) in enumerate(settled):
+                for pages in cache.own if due > done else ():
+                    slots = pages.slots(owner, start + done, start + due)
+                    states = pages.flat[side, slots]
+                    self._saved_bytes += _round_in_place(method, side, states)
+                    pages.flat[side, slots] = states
+
+    def _evict(self, cache: Cache) -> None:
+        """Evict the span down to the budget in every layer, by the latest queries."""
+        spans = []
+        for index in range(layers := len(cache.own)):
+            queries = torch.cat([step[index][0][place] for step, place in self._queries], 1)
+            states, scaling = cache.whole(index, self), self._queries[0][0][index][1]
+            layer = Layer(queries, states[0], states[1], self.start, index, layers, scaling=scaling)
+            held = compress(self, layer, states)
+            spans.append(self.first + held.states.shape[2] - self.start)
+            with _naming_failures(self.name):
+                if any(held.gaps):
+                    raise ValueError("end to end, a layer's heads must keep equally many tokens")
+            cache.replace_own(index, self, held.heads)
+        self._span_length, self._mean_excess = spans[0], sum(spans) / layers - spans[0]

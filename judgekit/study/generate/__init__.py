@@ -1,1 +1,0 @@
-"""Generate a study's outputs."""
