@@ -2,13 +2,14 @@ from functools import partial
 
 import pytest
 
+from judgekit.generation.engine import loading
 from judgekit.generation.engine.model import Engine, EngineWorker
 from tests.generation.common import HEAD_SCORES, DirectEngine
 from tests.generation.studies import save_tiny_model, study_in
 from tests.generation.tiny import thinks_of, tiny_model
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def tiny():
     """Makes an engine, and the same model with transformers' own attention."""
 
@@ -34,8 +35,10 @@ def other_model(tmp_path_factory):
 
 
 @pytest.fixture
-def configured(tmp_path, model):
+def configured(tmp_path, model, monkeypatch):
     """Each call rewrites study.toml, and keeps the store."""
+    # Collecting the whole test run's garbage would cost more than a tiny study does.
+    monkeypatch.setattr(loading, "release", lambda: None)
     return partial(study_in, tmp_path / "study", model=model)
 
 

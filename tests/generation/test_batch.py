@@ -19,12 +19,23 @@ METHODS = specs("full_kv", "no_think", "adakv@9", "pyramidkv@12", "kv_quant@2bit
 LIVE = specs("tova@4+e2e") + specs("kivi@2bit+e2e", group_size=2, residual=4)
 
 
-@pytest.fixture
-def engine(tiny, monkeypatch):
-    monkeypatch.setattr(memory, "CPU_PAGES", (5, 16))
+def stopping_engine(tiny):
     engine, _ = tiny()
     engine.chat.trace_stops = engine.chat.answer_stops = set(range(60, 66))
     return engine
+
+
+@pytest.fixture
+def engine(tiny, monkeypatch):
+    monkeypatch.setattr(memory, "CPU_PAGES", (5, 16))
+    return stopping_engine(tiny)
+
+
+@pytest.fixture(scope="module")
+def alone(tiny):
+    """The results of the mixed jobs, each in a batch of its own."""
+    engine = stopping_engine(tiny)
+    return [engine.run([prefill], SHORT)[0] for prefill in mixed(engine)]
 
 
 def mixed(engine, questions=2):
@@ -60,8 +71,7 @@ def failing(engine, rule):
 
 
 @pytest.mark.parametrize("limit", ["none", "rows", "room", "a step fails", "steps keep failing"])
-def test_an_output_is_the_same_in_any_batch(engine, monkeypatch, limit):
-    alone = [engine.run([prefill], SHORT)[0] for prefill in mixed(engine)]
+def test_an_output_is_the_same_in_any_batch(engine, alone, monkeypatch, limit):
     rules = {"a step fails": lambda s: len(s) in (5, 14), "steps keep failing": lambda s: s[-1] > 2}
     steps = failing(engine, rules.get(limit, lambda steps: False))
     if limit == "rows":

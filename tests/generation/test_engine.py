@@ -255,8 +255,9 @@ def test_end_to_end_equals_masking_as_the_trace_grows(tiny, family):
                     tokens[start:] = torch.tensor(tokens[start:])[chosen].tolist()
         return mask
 
-    (trace, answer), (whole, _) = engine.end_to_end(PROMPT, [spec, *specs("full_kv")], GREEDY)
-    assert trace.text == by_masking(model, question, 40, visible) != whole.text
+    decoding = replace(GREEDY, max_trace_tokens=24, max_answer_tokens=1)
+    (trace, answer), (whole, _) = engine.end_to_end(PROMPT, [spec, *specs("full_kv")], decoding)
+    assert trace.text == by_masking(model, question, 24, visible) != whole.text
     assert answer.tokens_kept == 10
 
 

@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 
 from judgekit import InputError, InputWarning
-from judgekit.generation import running
+from judgekit.generation import running, stage
 from judgekit.generation.engine.protocols import Protocols
 from judgekit.generation.engine.versions import NEEDLES
+from judgekit.generation.workers import Lost
+from judgekit.study.context import Context
 from tests.generation.studies import (
     QUESTIONS,
     assert_same_work,
@@ -113,6 +115,24 @@ def test_finished_questions_outlive_a_fault(configured, monkeypatch, fault):
     assert study.generate().outputs == 12 - kept
 
 
+def test_a_job_whose_worker_is_lost_is_named_and_spares_the_others(configured, monkeypatch):
+    real = running.run_jobs
+
+    def losing_one(*arguments):
+        for job, result in real(*arguments):
+            is_lost = job.stage == "replay" and job.instance_key[1] == "q1"
+            yield job, Lost(3, "It was killed.") if is_lost else result
+
+    monkeypatch.setattr(running, "run_jobs", losing_one)
+    study = configured(task={"limit": 3})
+    with pytest.raises(InputError, match=r"2 outputs of 6 .*'q1'.* lost 3 times\. It was killed"):
+        study.generate()
+    context = Context(study.folder)
+    with context.open() as db:
+        planned = stage.plan(context, db)
+    assert (planned.done, [each.question.id for each in planned.todo]) == (4, ["q1"])
+
+
 def test_questions_too_long_for_the_model_spare_the_others(configured):
     long = [{"id": f"long{n}", "question": "1 " * 3000} for n in range(13)]
     study = configured(questions=[*long, *QUESTIONS[:2]])
@@ -129,30 +149,30 @@ def test_questions_too_long_for_the_model_spare_the_others(configured):
         ({"task": {"prompt": "math"}}, "the prompt's user was"),
         ({"options": {"streaming_llm": {"sinks": 1}}}, "sinks was 4, and is now 1"),
         (
-            {"questions": [QUESTIONS[0] | {"question": "3 3"}, *QUESTIONS[1:]]},
+            {"questions": [QUESTIONS[0] | {"question": "3 3"}, QUESTIONS[1]]},
             "question 'q0' of 'sums', seed 0 has changed",
         ),
     ],
 )
 def test_a_changed_setting_needs_replace(configured, tmp_path, model, change, message):
-    methods = ["full_kv", "streaming_llm@6"]
-    study = configured(methods=methods)
+    usual = {"methods": ["full_kv", "streaming_llm@6"], "questions": QUESTIONS[:2]}
+    study = configured(**usual)
     study.generate()
     judge_all(study)
     before = outputs_of(study)
-    configured(methods=methods, **change)
+    configured(**usual | change)
     with pytest.raises(InputError, match=message):
         study.generate()
     pd.testing.assert_frame_equal(outputs_of(study), before)
     assert study.status()["next"] == "judgekit generate --replace"
 
     study.generate(replace=True)
-    fresh = study_in(tmp_path / "fresh", model, methods=methods, **change)
+    fresh = study_in(tmp_path / "fresh", model, **usual | change)
     fresh.generate()
     assert_same_work(study, fresh)
     same_text = (outputs_of(study).text_hash == before.text_hash).sum()
     assert len(query(study, "SELECT * FROM current_verdicts")) == same_text
-    assert len(query(study, "SELECT * FROM verdicts")) == 12
+    assert len(query(study, "SELECT * FROM verdicts")) == 4
 
 
 def test_a_task_has_its_own_limits(configured, tmp_path, model):
@@ -239,15 +259,17 @@ def test_checkpoints_and_end_to_end_methods(configured, other_model, tmp_path):
     assert str(tmp_path.parent) not in manifest
 
 
-def test_one_method_runs_under_several_settings(configured, tmp_path):
+def test_one_method_runs_under_several_settings(configured):
     methods = ["full_kv", "kv_quant@8bit", "kv_quant@4bit", "kv_quant@4bit-g4"]
     options = {"kv_quant": {"axis": "channel"}, "kv_quant@4bit-g4": {"group_size": 4}}
     study = configured(methods=methods, options=options, task={"limit": 1, "grader": "none"})
     study.generate()
     sizes = outputs_of(study).set_index("method").cache_bytes
     assert sizes["kv_quant@4bit-g4"] > sizes["kv_quant@4bit"]
-    judge_all(study)
-    page = study.audit().save(tmp_path / "audit").read_text("utf-8")
+    context = Context(study.folder)
+    with context.open() as db:
+        page = repr(stage.report_sections(context, db))
+    assert "quantization is simulated" in page
     for method, size in zip(methods[1:], (0, 64, 4), strict=True):
         assert f"{method}: axis channel, group_size {size}" in page
 

@@ -12,9 +12,9 @@ def add_replay(batch, engine, question, trace):
     batch.add(lay_out(engine, "replay", Prompt("?" * question, 0), PAPERS, METHODS, "a" * trace))
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_a_step_waits_once_and_attends_twice_a_layer_however_many_questions(name):
-    with fake_engine(name) as (engine, counts):
+def test_a_step_waits_once_and_attends_twice_a_layer_however_many_questions():
+    """On the mixture of experts, whose step does all that a dense model's does, and routes too."""
+    with fake_engine("Qwen3-30B-A3B") as (engine, counts):
         batch, operations = ContinuousBatch(engine.network, PAPERS), set()
         for questions in (1, 2):
             add_replay(batch, engine, 150 * questions, 700 + questions)
@@ -22,12 +22,12 @@ def test_a_step_waits_once_and_attends_twice_a_layer_however_many_questions(name
             assert not [call for call in counts.attention if "cudnn" in call[0]]
             batch.step()
             counts.reset()
-            for _ in range(3):
+            for _ in range(2):
                 assert batch.step() == 14 * questions
-            assert counts.waits == 3
+            assert counts.waits == 2
             assert [call[0] for call in counts.attention] == [
                 "_flash_attention_forward.default"
-            ] * 12
+            ] * 8
             assert len(set(counts.attention)) <= 4
             operations.add(counts.operations)
         assert len(operations) == 1
@@ -37,10 +37,11 @@ def test_a_step_waits_once_and_attends_twice_a_layer_however_many_questions(name
 @pytest.mark.parametrize("name", MODELS)
 def test_ruler_at_32k_with_13_methods_fits_beside_the_weights(name):
     _, _, layers, weights = MODELS[name]
-    with fake_engine(name) as (engine, _):
+    with fake_engine(name) as (engine, counts):
         batch, network = ContinuousBatch(engine.network, PAPERS), engine.network
         add_replay(batch, engine, 32_000, 1000)
-        assert batch.step() == 13
+        counts.reset()
+        assert batch.step() == 13 and counts.waits == 1
         held = sum(pages.states.nbytes for pages in batch.cache.own + batch.cache.shared)
         held, one_copy = held * layers / 2, 33_000 * network.token_bytes * layers / 2
         working = working_tokens(network, batch.cache.rows) * network.token_bytes

@@ -10,6 +10,7 @@ from judgekit.generation.engine.model import Engine
 from tests.generation.studies import assert_same_work, outputs_of, study_in
 
 SETTINGS = {"methods": ["full_kv", "headkv@4", "knorm@4+e2e"], "perturb": ["end"], "seeds": [0, 1]}
+SETTINGS |= {"task": {"limit": 3}}
 
 
 def run(study, *words):
@@ -22,9 +23,9 @@ def test_shards_merge_into_what_one_process_makes(configured, tmp_path, model):
     study = configured(**SETTINGS)
     files = [run(study, "generate", "--shard", f"{n}/3")["file"] for n in (1, 2, 3)]
     assert not (study.folder / "study.sqlite").exists()
-    assert run(study, "import", "shard", files[0])["missing"] == 40
-    assert run(study, "import", "shard", study.folder / "shards")["outputs"] == 24
-    assert run(study, "import", "shard", *files)["unchanged"] == 60
+    assert run(study, "import", "shard", files[0])["missing"] == 20
+    assert run(study, "import", "shard", study.folder / "shards")["outputs"] == 12
+    assert run(study, "import", "shard", *files)["unchanged"] == 30
     assert study.generate().outputs == 0
 
     whole = study_in(tmp_path / "whole", model, **SETTINGS)

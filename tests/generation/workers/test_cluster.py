@@ -125,11 +125,12 @@ def test_every_output_arrives_once_though_a_worker_is_killed(
     model,
 ):
     mark, studies = tmp_path / "killed", []
-    for name, scale in (("ray", {"address": cluster.address}), ("alone", {"workers": 1})):
+    # One worker at a time, because each has to import torch.
+    for name, scale in (("ray", {"address": cluster.address}), ("alone", {})):
         study = study_in(
             tmp_path / name,
             model,
-            scale=scale,
+            scale=scale | {"workers": 1},
             methods=["full_kv", "dying@4", "kivi@2bit"],
             options={"dying": {"class": "dying:Dying"}},
             temperature=0,
