@@ -21,7 +21,7 @@ from analyses import evidence_data
 from analyses.coverage import SCENARIOS
 from judgekit.assets import asset
 from judgekit.simulation import Scenario, SimulatedJudge, simulate, true_values
-from tests.generating.studies import save_tiny_model, study_in
+from tests.generation.studies import save_tiny_model, study_in
 from tests.helpers import awkward_study
 from tests.judges.server import Says, Server, user_text, verdict
 from tests.releases import COMMITS, unpack_release

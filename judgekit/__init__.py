@@ -8,7 +8,7 @@ from judgekit.errors import InputError, InputWarning
 if TYPE_CHECKING:
     from judgekit.api import audit, sample
     from judgekit.report.result import AuditResult
-    from judgekit.study import Study
+    from judgekit.study.study import Study
 
 __all__ = ["AuditResult", "InputError", "InputWarning", "Study", "audit", "sample"]
 
@@ -16,7 +16,7 @@ __all__ = ["AuditResult", "InputError", "InputWarning", "Study", "audit", "sampl
 _HOMES = {
     "audit": "judgekit.api",
     "sample": "judgekit.api",
-    "Study": "judgekit.study",
+    "Study": "judgekit.study.study",
     "AuditResult": "judgekit.report.result",
 }
 

@@ -12,6 +12,11 @@ import pandas as pd
 from judgekit import config
 from judgekit.api import audit_inputs
 from judgekit.errors import InputError, check_range
+from judgekit.generation import stage as generation
+from judgekit.generation.check import Checked, check_generation
+from judgekit.generation.imported_traces import ImportedTraces, import_traces
+from judgekit.generation.running import Generated
+from judgekit.generation.shards import import_shards
 from judgekit.judges.function import Function
 from judgekit.readers import TableLike
 from judgekit.readers.opening import with_encoding
@@ -23,11 +28,6 @@ from judgekit.store.database import transaction
 from judgekit.store.labels import label_history
 from judgekit.study import drawing, exporting, grades, running, showing
 from judgekit.study.context import Context
-from judgekit.study.generate import status as generate_status
-from judgekit.study.generate import verbs as generate
-from judgekit.study.generate.checking import Checked, check_generation
-from judgekit.study.generate.imported_traces import ImportedTraces
-from judgekit.study.generate.verbs import Generated
 from judgekit.study.imports import status as imports_status
 from judgekit.study.imports import tables
 from judgekit.study.imports.evidence import import_evidence
@@ -52,8 +52,8 @@ PathLike = str | os.PathLike[str]
 Columns = Mapping[str, str] | None
 Labels = Mapping[str, object] | None
 
-# Each has `status_part`, `report_sections` and `manifest_part`.
-_STAGES = (generate_status, judge_status, label_status, imports_status)
+# Each has `report_sections` and `manifest_part`.
+_STAGES = (generation, judge_status, label_status, imports_status)
 
 
 class Study:
@@ -128,7 +128,8 @@ class Study:
         """
         study = Context(self.folder)
         with study.open() as db:
-            parts = [stage.status_part(study, db) for stage in _STAGES]
+            parts = [generation.status(study, db)]
+            parts += [stage.status_part(study, db) for stage in _STAGES[1:]]
         return status_of(study.settings().baseline, *parts)
 
     def import_outputs(
@@ -328,7 +329,7 @@ class Study:
             The traces `added`, `changed` and `unchanged`, and the questions `without` one.
         """
         source = with_encoding(source, encoding)
-        return generate.add_traces(Context(self.folder), source, task, columns or {}, replace)
+        return import_traces(Context(self.folder), source, task, columns or {}, replace)
 
     def import_shards(
         self, files: PathLike | Iterable[PathLike], *, replace: bool = False
@@ -342,7 +343,7 @@ class Study:
         Returns:
             The counts of `generate`.
         """
-        return generate.import_shards(Context(self.folder), files, replace)
+        return import_shards(Context(self.folder), files, replace)
 
     def generate(
         self, *, replace: bool = False, shard: str | None = None, traces_only: bool = False
@@ -358,7 +359,7 @@ class Study:
             The new `outputs`, `perturbed` runs and `cut_off` outputs, the `unchanged` and the
             `missing` ones, and a shard's `file`.
         """
-        return generate.generate(Context(self.folder), replace, shard, traces_only)
+        return generation.run(Context(self.folder), replace, shard, traces_only)
 
     def check_generation(self) -> Checked:
         """Test and time the engine with this study's model, on this hardware. It stores nothing.

@@ -8,7 +8,7 @@ import pytest
 import judgekit
 from judgekit.config import load_config
 from judgekit.config.templates import TEMPLATES
-from judgekit.generation.names import check_protocol, parse_method
+from judgekit.generation.methods.specs import check_protocol, parse_method
 from tests.helpers import one
 from tests.judges.server import Server, error
 from tests.judges.studies import configure, hosted, outputs_of, study_of

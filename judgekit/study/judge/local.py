@@ -9,10 +9,10 @@ from typing import Any
 from judgekit.config.judges import JudgeConfig
 from judgekit.config.scale import ScaleConfig
 from judgekit.errors import InputError, require_extra
+from judgekit.generation.workers import Lost, run_jobs
 from judgekit.judges.records import Case, JudgeStoppedError, Reply
 from judgekit.store.requests import Request
 from judgekit.study.judge.work import Work
-from judgekit.workers import Lost, run_jobs
 
 _MODULES = {"transformers": "judgekit.judges.local.causal", "nli": "judgekit.judges.local.nli"}
 
