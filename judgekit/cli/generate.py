@@ -1,4 +1,4 @@
-"""judgekit generate, and the imports of traces and shards"""
+"""The commands `judgekit generate`, `import traces` and `import shard`."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""[generation] and [[tasks]]"""
+"""The tables [generation] and [[tasks]] of study.toml. docs/generation.md explains each key."""
 
 import re
 from string import Template

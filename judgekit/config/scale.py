@@ -1,4 +1,4 @@
-"""[scale]"""
+"""The table [scale] of study.toml: how many workers run, and where. See docs/scale.md."""
 
 import re
 

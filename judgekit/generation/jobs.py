@@ -20,7 +20,7 @@ class UnreachableError(InputError):
 
 
 class WrongProtocolError(InputError):
-    """The model is not of the kind that it was taken for, so no output of it can be trusted."""
+    """A reasoning model was prompted as an instruct model, so no output of it can be trusted."""
 
 
 @dataclass(frozen=True)

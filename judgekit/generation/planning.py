@@ -115,7 +115,7 @@ def resolve_conflict(plan: GenerationPlan, db: Database, replace: bool) -> None:
 
 
 def check_fit(setup: Setup) -> None:
-    """Refuse before the work what the audit would refuse after it."""
+    """Refuse now if the audit would refuse the finished study, for mixed lengths or its size."""
     present = kinds(setup.db)
     if any(not (kind.model and kind.task and kind.length_unit == "tokens") for kind in present):
         raise InputError(

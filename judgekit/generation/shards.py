@@ -35,7 +35,7 @@ from judgekit.study.context import Context
 from judgekit.study.regrading import regrade
 
 FOLDER = "shards"
-File = str | os.PathLike[str]
+ShardPath = str | os.PathLike[str]
 
 
 class Shard(NamedTuple):
@@ -88,7 +88,9 @@ def run_shard(study: Context, shard: Shard, replace: bool, traces_only: bool) ->
         return GenerationRun(setup, plan, traces_only, append).finish()._replace(file=str(path))
 
 
-def import_shards(study: Context, files: File | Iterable[File], replace: bool) -> Generated:
+def import_shards(
+    study: Context, files: ShardPath | Iterable[ShardPath], replace: bool
+) -> Generated:
     """Merge shard files, or folders of them, into the study: wholly or not at all."""
     paths, counts, has_new = _shard_files(files), Generated(0, 0, 0, 0, 0), False
     with study.alone("generate"), study.open() as db:
@@ -117,7 +119,7 @@ def _setup_beside(study: Context, db: Database, paths: Sequence[Path]) -> Setup:
 
 
 def _resume(path: Path, setup: Setup, replace: bool) -> None:
-    """Take up what the file holds, and leave it with only whole records that still apply.
+    """Load a shard's earlier work, and rewrite its file with the records that still apply.
 
     Reading refuses a file that is no shard, so only a shard is ever replaced.
     """
@@ -220,7 +222,7 @@ class ShardMerger:
                 raise InputError(f"{place} was made with other settings: {change}.")
 
 
-def _shard_files(files: File | Iterable[File]) -> list[Path]:
+def _shard_files(files: ShardPath | Iterable[ShardPath]) -> list[Path]:
     paths = []
     for file in [files] if isinstance(files, str | os.PathLike) else files:
         path = Path(file).expanduser()

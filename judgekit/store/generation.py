@@ -282,6 +282,6 @@ def imported_text(db: Database, trace: ImportedTrace) -> str:
 def put_imported_trace(
     db: Database, place: TracePlace, content: tuple[str, str, bool], text: str
 ) -> None:
-    """`content` is the question's hash, the text's hash, and whether the text was cut off."""
+    """Store a trace. `content` is the question's hash, the text's hash, and its cut-off flag."""
     row = (*place, *content, text)
     db.execute("REPLACE INTO imported_traces VALUES (?, ?, ?, ?, ?, ?, ?)", row)

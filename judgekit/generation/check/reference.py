@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 Array = np.ndarray
-Settings = dict[str, Any]
+MethodSettings = dict[str, Any]
 Kept = list[set[int]]
 
 
@@ -42,7 +42,7 @@ def pooled(scores: Any, kernel: int, pooling: str) -> Array:
     return np.array([max(some) if pooling == "max" else sum(some) / kernel for some in near])
 
 
-def votes(q: Array, k: Array, start: int, head: int, s: Settings) -> dict[int, float]:
+def votes(q: Array, k: Array, start: int, head: int, s: MethodSettings) -> dict[int, float]:
     """SnapKV's score of each token of the span before the window."""
     end = k.shape[1] - s["window"]
     by_query_head = []
@@ -56,18 +56,24 @@ def last(k: Array, count: int) -> set[int]:
     return set(range(k.shape[1] - count, k.shape[1]))
 
 
-def streaming_llm(q: Array, k: Array, v: Array, start: int, s: Settings, **_: Any) -> Kept:
+def streaming_llm(q: Array, k: Array, v: Array, start: int, s: MethodSettings, **_: Any) -> Kept:
     return [set(range(start, start + s["sinks"])) | last(k, s["budget"] - s["sinks"])] * len(k)
 
 
 def snapkv(
-    q: Array, k: Array, v: Array, start: int, s: Settings, counts: list[int] | None = None, **_: Any
+    q: Array,
+    k: Array,
+    v: Array,
+    start: int,
+    s: MethodSettings,
+    counts: list[int] | None = None,
+    **_: Any,
 ) -> Kept:
     counts = counts or [s["budget"] - s["window"]] * len(k)
     return [best(votes(q, k, start, h, s), counts[h]) | last(k, s["window"]) for h in range(len(k))]
 
 
-def adakv(q: Array, k: Array, v: Array, start: int, s: Settings, **_: Any) -> Kept:
+def adakv(q: Array, k: Array, v: Array, start: int, s: MethodSettings, **_: Any) -> Kept:
     assured = max(0, int(s["safeguard"] * s["budget"]) - s["window"])
     kept = snapkv(q, k, v, start, s, [assured] * len(k))
     others = {
@@ -82,7 +88,14 @@ def adakv(q: Array, k: Array, v: Array, start: int, s: Settings, **_: Any) -> Ke
 
 
 def headkv(
-    q: Array, k: Array, v: Array, start: int, s: Settings, index: int, head_scores: Array, **_: Any
+    q: Array,
+    k: Array,
+    v: Array,
+    start: int,
+    s: MethodSettings,
+    index: int,
+    head_scores: Array,
+    **_: Any,
 ) -> Kept:
     each = s["budget"] - s["window"]
     pool = each / s["beta"] * len(head_scores) * len(k)
@@ -94,7 +107,7 @@ def headkv(
 
 
 def pyramidkv(
-    q: Array, k: Array, v: Array, start: int, s: Settings, index: int, layers: int, **_: Any
+    q: Array, k: Array, v: Array, start: int, s: MethodSettings, index: int, layers: int, **_: Any
 ) -> Kept:
     each = s["budget"] - s["window"]
     bottom = min(2 * each - each / s["beta"], k.shape[1] - start - s["window"])
@@ -102,7 +115,7 @@ def pyramidkv(
     return snapkv(q, k, v, start, s, [count] * len(k))
 
 
-def chunkkv(q: Array, k: Array, v: Array, start: int, s: Settings, **_: Any) -> Kept:
+def chunkkv(q: Array, k: Array, v: Array, start: int, s: MethodSettings, **_: Any) -> Kept:
     heads = [votes(q, k, start, head, s) for head in range(len(k))]
     tokens = list(heads[0])
     chunks = [tokens[i : i + s["chunk"]] for i in range(0, len(tokens), s["chunk"])]
@@ -111,18 +124,18 @@ def chunkkv(q: Array, k: Array, v: Array, start: int, s: Settings, **_: Any) -> 
     return [set(in_order[: s["budget"] - s["window"]]) | last(k, s["window"])] * len(k)
 
 
-def knorm(q: Array, k: Array, v: Array, start: int, s: Settings, **_: Any) -> Kept:
+def knorm(q: Array, k: Array, v: Array, start: int, s: MethodSettings, **_: Any) -> Kept:
     span = range(start, k.shape[1])
     return [best({t: -np.linalg.norm(head[t]) for t in span}, s["budget"]) for head in k]
 
 
-def tova(q: Array, k: Array, v: Array, start: int, s: Settings, **_: Any) -> Kept:
+def tova(q: Array, k: Array, v: Array, start: int, s: MethodSettings, **_: Any) -> Kept:
     end = k.shape[1] - 1
     mean = np.mean([attention_row(q, k, head, end) for head in range(len(q))], 0)
     return [best({t: mean[t] for t in range(start, end)}, s["budget"] - 1) | {end}] * len(k)
 
 
-def lagkv(q: Array, k: Array, v: Array, start: int, s: Settings, **_: Any) -> Kept:
+def lagkv(q: Array, k: Array, v: Array, start: int, s: MethodSettings, **_: Any) -> Kept:
     lag, kept = s["lag"], []
     firsts = range(start + s["sinks"], k.shape[1] - 2 * lag + 1, lag)
     sure = {*range(start, firsts[0]), *range(firsts[-1] + lag, k.shape[1])}
@@ -139,7 +152,7 @@ def lagkv(q: Array, k: Array, v: Array, start: int, s: Settings, **_: Any) -> Ke
     return kept
 
 
-def rkv(q: Array, k: Array, v: Array, start: int, s: Settings, **_: Any) -> Kept:
+def rkv(q: Array, k: Array, v: Array, start: int, s: MethodSettings, **_: Any) -> Kept:
     end, kept = k.shape[1] - s["window"], []
     for head in range(len(k)):
         rows = []
@@ -165,7 +178,7 @@ def rounded(numbers: Array, bits: int) -> Array:
     return np.round((numbers - numbers.min()) / step) * step + numbers.min()
 
 
-def kivi(keys: Array, values: Array, s: Settings) -> tuple[Array, Array]:
+def kivi(keys: Array, values: Array, s: MethodSettings) -> tuple[Array, Array]:
     """One head's cache, as KIVI's streaming algorithm leaves it after taking each token in turn."""
     keys, values = keys.copy(), values.copy()
     size, waiting = s["group_size"], []
@@ -184,7 +197,7 @@ def kivi(keys: Array, values: Array, s: Settings) -> tuple[Array, Array]:
     return keys, values
 
 
-def kv_quant(keys: Array, values: Array, s: Settings) -> tuple[Array, Array]:
+def kv_quant(keys: Array, values: Array, s: MethodSettings) -> tuple[Array, Array]:
     keys, values = keys.copy(), values.copy()
     for states in (keys, values):
         for run in states if s["axis"] == "token" else states.T:

@@ -31,7 +31,7 @@ class Pages:
     """
 
     def __init__(self, like: Tensor, size: int) -> None:
-        """`like` gives the device, the type and the channels."""
+        """Pages of `size` tokens, with the device, type and channels of the tensor `like`."""
         self.size = size
         self.states = like.new_empty(2, 0, size, like.shape[-1])
         self._table = np.empty((4, 0), dtype=np.int64)

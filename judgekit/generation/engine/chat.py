@@ -150,7 +150,7 @@ class Chat:
         )
 
     def closing(self, prompt: Prompt, trace: str) -> list[int]:
-        """What follows a trace that is already in the cache, with any line end that it wrote."""
+        """The tokens that lead from a trace that is already in the cache to the answer."""
         if self.thinks:
             return self.text.encode(("" if trace.endswith("\n") else "\n") + f"{THINK_CLOSE}\n\n")
         return self.replay(prompt, "x").after

@@ -61,7 +61,7 @@ def _round_in_place(method: Quantization, side: int, states: Tensor) -> int:
 
 @contextmanager
 def _naming_failures(name: str) -> Iterator[None]:
-    """A method may be the user's own code, so its failure is named as the method's."""
+    """Report an exception as this method's failure, since it may be the user's own code."""
     try:
         yield
     except Exception as error:

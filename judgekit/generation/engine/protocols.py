@@ -130,7 +130,7 @@ class Protocols:
         return min(self.job.decoding.max_trace_tokens, room)
 
     def _no_think_row(self, layout: PromptLayout) -> BatchRow:
-        """Its prompt is the others' until near the end, so it shares their prefill that far."""
+        """The row of no_think, which shares the others' prefill as far as the prompts agree."""
         own = self.chat.no_think(self.job.prompt)
         end = sum(takewhile(bool, map(eq, own.before, layout.before)))
         stream = self._answer_stream(own.length)

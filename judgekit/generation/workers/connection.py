@@ -78,7 +78,7 @@ def private_ray() -> Iterator[None]:
 
 
 def _print_to_stderr(notice: dict[str, Any], *_: Any, **__: Any) -> None:
-    """Ray would announce a lost worker on stdout, in the middle of our JSON."""
+    """Print Ray's notices on stderr. On stdout they would break the output of --json."""
     for line in notice["lines"]:
         print(f"Ray: {line.partition('. ')[0]}", file=sys.stderr)
 
