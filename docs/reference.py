@@ -8,7 +8,7 @@ import typer
 
 import judgekit
 from judgekit import simulation
-from judgekit.calibration import TABLES
+from judgekit.calibration.tables import TABLES
 from judgekit.cli import app
 
 PAGE = Path(__file__).with_suffix(".md")

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
-from judgekit.calibration import Analysis
+from judgekit.calibration.analysis import Analysis
+from judgekit.calibration.sampling import first_design
 from judgekit.columns import INPUT_TABLES
 from judgekit.errors import InputError, listed, warn
 from judgekit.pseudonyms import Pseudonyms
@@ -19,7 +20,6 @@ from judgekit.records import Inputs, Settings
 from judgekit.report.blocks import Section
 from judgekit.report.result import AuditResult
 from judgekit.report.tables import Tables
-from judgekit.sampling import first_design
 
 
 def audit(

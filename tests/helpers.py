@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.calibration.tables.registry import TABLES
+from judgekit.calibration.tables import TABLES
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public data sets are absent")

@@ -235,7 +235,7 @@ def _manifest_settings(path: Path, evidence: dict[str, File]) -> dict[str, Any]:
 
 
 def _check_nothing_is_overwritten(out: Path, inputs: list[Path | None]) -> None:
-    from judgekit.calibration import TABLES
+    from judgekit.calibration.tables import TABLES
 
     names = ["audit.json"] + [f"{name}.csv" for name in TABLES]
     written = {(out / name).resolve() for name in names}

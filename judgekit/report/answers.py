@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from judgekit.calibration.rows import MODEL_MARK, Note, joined
+from judgekit.calibration.notes import MODEL_MARK, Note, joined
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Answer
 from judgekit.report.caveats import caveats

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from judgekit.calibration.rows import MODEL_MARK, in_general, joined
+from judgekit.calibration.notes import MODEL_MARK, in_general, joined
 from judgekit.report.wording import UNDEFINED, and_list, points, says_nothing
 
 MAX_REASONS = 4

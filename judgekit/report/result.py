@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from judgekit.calibration.tables import TABLES
 from judgekit.calibration.tables.declaring import ResultTable
-from judgekit.calibration.tables.registry import TABLES
 from judgekit.report.tables import Tables
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgekit.calibration import TABLES, Analysis
+from judgekit.calibration.analysis import Analysis
+from judgekit.calibration.tables import TABLES
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Section
 from judgekit.report.wording import Words, and_list

@@ -5,8 +5,8 @@
 (100, 20)
 """
 
-from judgekit.simulation.scenario import Scenario, SimulatedJudge
 from judgekit.simulation.studies import SimulatedStudy, simulate
 from judgekit.simulation.truth import true_values
+from judgekit.simulation.world import Scenario, SimulatedJudge
 
 __all__ = ["Scenario", "SimulatedJudge", "SimulatedStudy", "simulate", "true_values"]

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
-from judgekit.simulation.scenario import Scenario
-from judgekit.simulation.world import Outputs, World, draw_outputs, world_of
+from judgekit.simulation.world import Outputs, Scenario, World, draw_outputs, world_of
 
 
 class SimulatedStudy(NamedTuple):

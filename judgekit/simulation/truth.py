@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from judgekit.records import ALL, COMPRESSED
-from judgekit.simulation.scenario import Scenario
-from judgekit.simulation.world import large_sample, world_of
+from judgekit.simulation.world import Scenario, large_sample, world_of
 
 _LENGTH_SLICES = 200
 

@@ -15,7 +15,7 @@ _SOURCES = {
     "outputs": "whole_outputs outputs LEFT JOIN frame ON frame.output = key ORDER BY key",
     "verdicts": "current_verdicts ORDER BY output, judge",
     "human": "current_labels ORDER BY number",
-    # As `judgekit.sampling.design_of` has it. Twins share a rank.
+    # As `judgekit.calibration.sampling.design_of` has it. Duplicates share a rank.
     "design": """draws JOIN frame USING (output) JOIN outputs ON key = draws.output JOIN (
         SELECT stratum, rank, count(*) AS copies,
             1.0 * sum(count(position) > 0) OVER own / count(*) OVER own

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from judgekit.calibration.sampling import candidates_of, next_wave
 from judgekit.errors import warn
 from judgekit.readers.inputs import methods_left_out
 from judgekit.records import Inputs, Settings
-from judgekit.sampling import candidates_of, next_wave
 from judgekit.store import sampling, tables
 from judgekit.store.database import Database
 
@@ -17,7 +17,7 @@ def draw_wave(db: Database, inputs: Inputs, settings: Settings, n: int) -> pd.Da
     frame = sampling.frame(db)
     frame = frame.set_axis(row_of(frame["id"])).sort_index()
     votes, by_people = _votes(inputs)
-    frame = frame.assign(drawn=frame["wave"].notna(), invalid=votes.reindex(frame.index))
+    frame = frame.assign(drawn=frame["wave"].notna(), label=votes.reindex(frame.index))
 
     # An output that a person labelled before any draw could reach it speaks for its text.
     candidates = candidates_of(inputs, settings)
@@ -28,7 +28,7 @@ def draw_wave(db: Database, inputs: Inputs, settings: Settings, n: int) -> pd.Da
     untouched = not frame.index[frame["wave"] == number].isin(votes.index).any()
     if not (is_same and untouched and candidates.index.isin(frame.index).all()):
         number += 1
-        earlier = frame[["stratum", "rank", "drawn", "invalid"]]
+        earlier = frame[["stratum", "rank", "drawn", "label"]]
         wave = next_wave(candidates, n, settings.seed, earlier, number)
         ids = inputs.outputs["id"]
         entered = wave.entered.assign(id=ids[wave.entered.index])
@@ -38,9 +38,9 @@ def draw_wave(db: Database, inputs: Inputs, settings: Settings, n: int) -> pd.Da
 
 
 def _votes(inputs: Inputs) -> tuple[pd.Series, pd.Index]:
-    """The invalid share of each seen output's labels, and the rows that people have labelled."""
+    """The mean of each seen output's labels, and the rows that people have labelled."""
     if inputs.human is None:
         return pd.Series(dtype=float), pd.Index([], dtype=int)
     people = inputs.human[inputs.human["kind"] == "human"]
-    votes = 1 - (people if len(people) else inputs.human).groupby("row")["label"].mean()
+    votes = (people if len(people) else inputs.human).groupby("row")["label"].mean()
     return votes, pd.Index(people.dropna(subset="label")["row"].unique())

@@ -1,4 +1,4 @@
-"""Forecast interval widths by rehearsal: draw, make up labels, and audit."""
+"""Forecast interval widths by simulation: draw, make up labels, and audit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,19 +8,19 @@ from numbers import Integral, Real
 import numpy as np
 import pandas as pd
 
-from judgekit.calibration import Analysis
+from judgekit.calibration.analysis import Analysis
+from judgekit.calibration.sampling import candidates_of, design_of, next_wave
 from judgekit.errors import InputError, check_range, warn
 from judgekit.records import Inputs, Settings
 from judgekit.report.plan import Plan
 from judgekit.report.tables import Tables
-from judgekit.sampling import candidates_of, design_of, next_wave
 
 BUDGETS = (100, 200, 400, 800, 1600)
 JUDGE_ERROR = 0.05
-REHEARSALS = 8
-# Rehearsals of a study larger than this take long, so they are fewer.
-LARGE_STUDY, REHEARSALS_IF_LARGE = 100_000, 2
-# A fitted chance is used in place of an assumed one from this many labels on.
+SIMULATIONS = 8
+# Simulations of a study larger than this take long, so they are fewer.
+LARGE_STUDY, SIMULATIONS_IF_LARGE = 100_000, 2
+# A fitted probability is used in place of an assumed one from this many labels on.
 MIN_LABELS_FOR_A_FIT = 50
 
 
@@ -44,27 +44,27 @@ def plan_for(
         nobody = pd.DataFrame({"judge": pd.Categorical(["none"]), "label": np.nan, "row": 0})
         inputs = replace(inputs, verdicts=nobody)
     tables = Tables(Analysis(inputs, settings))
-    chances = candidates["chance"]
+    probabilities = candidates["probability"]
     if (n_labels := tables.about["n_labelled"]) >= MIN_LABELS_FOR_A_FIT:
         if judge_error != JUDGE_ERROR:
             warn([f"--judge-error has no effect: the {n_labels:,} labels so far take its place."])
-        rows, fitted = tables.analysis.chances()
-        chances, basis = pd.Series(fitted, rows), f"as the {n_labels:,} labels so far suggest"
+        probabilities = tables.analysis.expected_labels()
+        basis = f"as the {n_labels:,} labels so far suggest"
 
-    seeds = range(REHEARSALS_IF_LARGE if len(candidates) > LARGE_STUDY else REHEARSALS)
-    rehearse = partial(_rehearsal, inputs, settings, candidates, chances)
-    rehearsed = [rehearse(budget, seed) for budget in budgets for seed in seeds]
-    widths = pd.concat(rehearsed).groupby(["budget", "method"], sort=False, as_index=False).mean()
+    seeds = range(SIMULATIONS_IF_LARGE if len(candidates) > LARGE_STUDY else SIMULATIONS)
+    simulate = partial(_simulated_widths, inputs, settings, candidates, probabilities)
+    simulated = [simulate(budget, seed) for budget in budgets for seed in seeds]
+    widths = pd.concat(simulated).groupby(["budget", "method"], sort=False, as_index=False).mean()
     claims = tables.rows("claims", verdict="undecided")
     claims = claims.dropna(subset="estimate")[["claim", "method", "judge", "labels_needed"]]
     return Plan(widths, claims.reset_index(drop=True), basis, settings.target, tables.words.group)
 
 
-def _rehearsal(
+def _simulated_widths(
     inputs: Inputs,
     settings: Settings,
     candidates: pd.DataFrame,
-    chances: pd.Series,
+    probabilities: pd.Series,
     budget: int,
     seed: int,
 ) -> pd.DataFrame:
@@ -73,10 +73,10 @@ def _rehearsal(
     design = design_of(wave.entered, rows).astype({"stratum": "category"})
     design["row"] = rows
     rng = np.random.default_rng([settings.seed, budget, seed])
-    valid = rng.random(len(rows)) >= chances[rows].to_numpy()
+    valid = rng.random(len(rows)) >= 1 - probabilities[rows].to_numpy()
     human = pd.DataFrame({"row": rows, "annotator": "", "label": valid.astype(float)})
     human = human.assign(kind="human", role="annotator", is_tune=False)
     outputs = inputs.outputs.drop(columns=["stratum", "first_wave"], errors="ignore")
-    rehearsed = replace(inputs, outputs=outputs, human=human, design=design)
-    widths = Analysis(rehearsed, settings).corrected_gap_widths()
+    simulated = replace(inputs, outputs=outputs, human=human, design=design)
+    widths = Analysis(simulated, settings).corrected_gap_widths()
     return pd.DataFrame({"budget": budget, "method": list(widths), "width": list(widths.values())})

@@ -6,9 +6,9 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from judgekit.calibration.sampling import candidates_of
 from judgekit.errors import InputError
 from judgekit.report.wording import plural
-from judgekit.sampling import candidates_of
 from judgekit.store import labeling as stored
 from judgekit.store.importing import was_imported
 from judgekit.study.context import Context

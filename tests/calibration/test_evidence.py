@@ -11,8 +11,8 @@ from statsmodels.stats.contingency_tables import mcnemar
 import judgekit
 from analyses import evidence as checks
 from analyses import evidence_data as data
-from judgekit.calibration.stats import spearman
-from judgekit.calibration.tables.curves import budget_of
+from judgekit.calibration.stats import rank_tests as spearman
+from judgekit.calibration.tables.rankings import budget_of
 from tests.helpers import assert_same, audited, blocks, gap, one
 
 

@@ -10,7 +10,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 
 import judgekit
 from analyses import evidence_data as data
-from judgekit.calibration.stats.paired_tests import weighted_sign_test
+from judgekit.calibration.stats.rank_tests import weighted_sign_test
 from tests.helpers import audited, one
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
-from judgekit.calibration.stats.means import combined, observed_mean
+from judgekit.calibration.stats.intervals import combined, observed_mean
 from tests.helpers import audited, blocks, gap, one
 
 

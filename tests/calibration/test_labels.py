@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.calibration.design.annotator_error import Readings
-from judgekit.calibration.design.reference import reference_labels
+from judgekit.calibration.design.labels import LabelProcess, reference_labels
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import audit_of, audited, blocks, one, tables_of
 
@@ -125,8 +124,8 @@ def test_disagreements_carry_their_text():
 def test_an_adjudicator_makes_an_agreeing_pair_a_majority_of_three():
     votes = pd.DataFrame({"row": [0, 0, 1, 1, 1], "label": [1, 1, 1, 0, 0]})
     votes = votes.assign(role=["annotator"] * 4 + ["adjudicator"], annotator=list("ababc"))
-    population = SimpleNamespace(leader=np.arange(2), with_twins=np.unique)
+    population = SimpleNamespace(representative=np.arange(2), with_duplicates=np.unique)
     assert reference_labels(votes, population).voters.tolist() == [3, 3]
     assert reference_labels(votes[:4], population).voters.tolist() == [2, 2]
-    errors = Readings(np.array([1, 2, 3]), np.zeros((2, 3)), 1).errors(np.array([[0.1]]))
-    assert errors.ravel() == pytest.approx([0.1, 0.1, 0.028] * 2)
+    errors = LabelProcess(np.array([1, 2, 3]), np.zeros(3), np.zeros(3), 1).errors(0.1)
+    assert np.ravel(errors) == pytest.approx([0.1, 0.1, 0.028] * 2)

@@ -6,7 +6,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 import judgekit
-from judgekit.calibration.stats import logistic, spearman
+from judgekit.calibration.stats import logistic
+from judgekit.calibration.stats import rank_tests as spearman
 from tests.helpers import one
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.calibration.tables.registry import TABLES
+from judgekit.calibration.tables import TABLES
 from judgekit.report.sections import sections_of
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import assert_same, audit_of, awkward_study

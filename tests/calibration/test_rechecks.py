@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from analyses import rechecks, worlds
-from judgekit.calibration.design.annotator_error import Readings
+from judgekit.calibration.design.labels import LabelProcess
 from tests.helpers import gap, one
 
 
@@ -60,5 +60,5 @@ def test_the_chance_of_a_wrong_label_against_every_course_of_readings(adjudicate
         chance *= rechecked[first] if is_rechecked else 1 - rechecked[first]
         final = first if first == second or not is_rechecked else third if adjudicated else 0.5
         expected[1 - truth] += chance * abs(final - truth)
-    found = Readings(np.array([1]), rechecked[:, None], adjudicated).errors(np.array([[error]]))
-    assert found.ravel() == pytest.approx(expected)
+    found = LabelProcess(np.array([1]), *rechecked[:, None], adjudicated).errors(error)
+    assert np.ravel(found) == pytest.approx(expected)

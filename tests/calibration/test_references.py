@@ -12,15 +12,15 @@ from statsmodels.stats.inter_rater import cohens_kappa
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 import judgekit
-from judgekit.calibration.stats.coefficients import (
+from judgekit.calibration.stats.agreement import (
     agreement_coefficients,
     coincidences,
+    gamma_draws,
     krippendorff_alpha,
 )
 from judgekit.calibration.stats.intervals import Interval, quotient
 from judgekit.calibration.stats.logistic import fit_logistic, held_out_logits
-from judgekit.calibration.stats.mantel_haenszel import mantel_haenszel
-from judgekit.calibration.stats.posteriors import gamma_draws
+from judgekit.calibration.stats.rank_tests import mantel_haenszel
 from judgekit.simulation import Scenario, simulate
 from tests.helpers import audit_of, audited, blocks, gap, one
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
-from judgekit.calibration.tables.probes import probe_table
+from judgekit.calibration.estimators.shares import probe_table
 from judgekit.judges.probes import stripped
 from tests.helpers import one
 from tests.judges.server import verdict

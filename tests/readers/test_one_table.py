@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 import judgekit
-from judgekit.calibration.stats.auc import auc_limits, weighted_auc
+from judgekit.calibration.stats.rank_tests import auc_limits, weighted_auc
 from tests.cli.test_commands import run
 from tests.helpers import SHARED, assert_same, needs_shared, one
 

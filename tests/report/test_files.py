@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.calibration.tables.registry import TABLES
+from judgekit.calibration.tables import TABLES
 from judgekit.simulation import Scenario, simulate
 from tests.helpers import audit_of, program
 

@@ -1,1 +1,1 @@
-"""Who is in the study, and how its labels were drawn and weighted."""
+"""What was sampled: the outputs, their reference labels, and the labels' sampling weights."""

@@ -1,4 +1,9 @@
-"""Outputs as arrays, and the subsets of them that a result row speaks of."""
+"""The outputs as arrays, and the subsets of them that the rows of a result speak of.
+
+A *cell* is one pair of model and task. A *domain* is the outputs of some methods in some cells.
+*Duplicates* are outputs of one question that have the same text, and so share their labels. One of
+them is their *representative*.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,10 +12,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from judgekit.calibration.design.domains import Domain
-from judgekit.calibration.stats.arrays import count_by
-from judgekit.calibration.stats.clusters import Clusters
+from judgekit.calibration.stats.arrays import Clusters, count_by
 from judgekit.records import ALL, COMPRESSED, Inputs, Settings
 
 # Fits on length run on this many quantiles, so that their cost does not grow with the study.
@@ -27,21 +31,95 @@ class Group(NamedTuple):
     methods: Methods
 
 
+class Domain(NamedTuple):
+    """Some outputs, laid out so that their weighted totals take one pass.
+
+    A *unit* is the outputs of one question in one cell.
+
+    Attributes:
+        cells: The cells of these outputs.
+        methods: Their methods.
+        rows: Their rows in the population, in order.
+        unit_bounds: Where each unit starts among `rows`, and where the last one ends.
+        unit_cell: Each unit's cell.
+        clusters: Groups the units by question.
+    """
+
+    cells: Cells
+    methods: Methods
+    rows: np.ndarray
+    unit_bounds: np.ndarray
+    unit_cell: np.ndarray
+    clusters: Clusters
+
+    def unit_totals(
+        self, columns: np.ndarray, weights: np.ndarray | None, lookup: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Weighted sums within units, as columns by units.
+
+        `columns` has a row for each output of the population, or for each code in `lookup`.
+        """
+        rows = self.rows if lookup is None else lookup.take(self.rows)
+        weights = np.ones(len(self.rows)) if weights is None else weights
+        shape = len(self.unit_cell), len(columns)
+        summing = csr_array((weights, rows, self.unit_bounds), shape=shape)
+        return np.ascontiguousarray((summing @ columns).T)
+
+    def question_totals(self, columns: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """The same within questions."""
+        return self.clusters.total(self.unit_totals(columns, weights))
+
+    def sum_by_question(self, values: np.ndarray) -> np.ndarray:
+        """Sum the last axis, which has an entry for each of `rows`, within each question."""
+        return self.clusters.total(np.add.reduceat(values, self.unit_bounds[:-1], axis=-1))
+
+    def cell_totals(self, by_unit: np.ndarray, n_cells: int) -> np.ndarray:
+        """Sum the last axis, which has an entry for each unit, within each cell."""
+        if len(self.cells) == 1:
+            return np.outer(by_unit.sum(axis=1), np.arange(n_cells) == self.cells[0])
+        cell = self.unit_cell.astype(np.intp)
+        return np.array([np.bincount(cell, values, n_cells) for values in by_unit])
+
+    def find(self, sorted_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the outputs that are in both, their positions in `sorted_rows` and in `rows`."""
+        ours = np.searchsorted(self.rows, sorted_rows.astype(self.rows.dtype))
+        theirs = np.flatnonzero(ours < len(self.rows))
+        theirs = theirs[self.rows[ours[theirs]] == sorted_rows[theirs]]
+        return theirs, ours[theirs]
+
+    def cluster_of(self, positions: np.ndarray) -> np.ndarray:
+        """For these positions in `rows`, the position of their question in `clusters`."""
+        units = np.searchsorted(self.unit_bounds, positions.astype(np.int32), side="right") - 1
+        return np.searchsorted(self.clusters.starts, units, side="right") - 1
+
+
 @dataclass(frozen=True, eq=False)
 class Population:
-    """Outputs in order of question and cell. A cell is one pair of model and task."""
+    """Outputs in order of question and cell. Its arrays have an entry for each output.
 
-    source: np.ndarray  # Each output's row in `Inputs.outputs`.
+    Attributes:
+        source: The output's row in `Inputs.outputs`.
+        question: The code of its question.
+        method: Its method, as a position in `methods`.
+        cell: Its model and task, as a position in `cells`.
+        length: Its length.
+        text: A code that duplicates share, or None if there are none.
+        baseline: The method with which the others are compared.
+        compressed: The methods that the headline pools.
+        has_baseline: If not, `baseline` is just the first method, and nothing is compared.
+    """
+
+    source: np.ndarray
     question: np.ndarray
     method: np.ndarray
     cell: np.ndarray
     length: np.ndarray
+    text: np.ndarray | None
     methods: tuple[str, ...]
     cells: tuple[tuple[str, str], ...]
     baseline: Group
     compressed: Group
-    has_baseline: bool  # If not, `baseline` is just the first method, and nothing is compared.
-    text: np.ndarray | None  # A code that twins share: outputs of a question with the same text.
+    has_baseline: bool
     _domains: dict[tuple[Cells, Methods], Domain] = field(default_factory=dict, init=False)
     _rows_in: dict[Cells, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False)
 
@@ -74,10 +152,10 @@ class Population:
         return self.method == self.baseline.methods[0]
 
     @cached_property
-    def leader(self) -> np.ndarray:
-        """For each output, the one among its twins that stands for their text.
+    def representative(self) -> np.ndarray:
+        """For each output, the one among its duplicates that stands for their text.
 
-        That is the baseline's if there is one. An output with no twin leads itself.
+        That is the baseline's if there is one. An output with no duplicate represents itself.
         """
         if self.text is None:
             return np.arange(len(self))
@@ -87,17 +165,17 @@ class Population:
 
     @cached_property
     def n_texts(self) -> int:
-        return int(np.count_nonzero(self.leader == np.arange(len(self))))
+        return int(np.count_nonzero(self.representative == np.arange(len(self))))
 
     @property
-    def has_twins(self) -> bool:
+    def has_duplicates(self) -> bool:
         return self.n_texts < len(self)
 
-    def with_twins(self, rows: np.ndarray) -> np.ndarray:
+    def with_duplicates(self, rows: np.ndarray) -> np.ndarray:
         """These outputs and all that have one of their texts, in order."""
-        if not self.has_twins:
+        if not self.has_duplicates:
             return np.unique(rows)
-        return np.flatnonzero(np.isin(self.leader, self.leader[rows]))
+        return np.flatnonzero(np.isin(self.representative, self.representative[rows]))
 
     @cached_property
     def other_methods(self) -> list[Group]:
@@ -118,14 +196,14 @@ class Population:
         return Group(ALL, tuple(range(len(self.methods))))
 
     @cached_property
-    def rivals(self) -> list[Group]:
+    def comparators(self) -> list[Group]:
         """The groups that are compared with the baseline, with the pooled one first."""
         return [self.compressed, *self.other_methods] if self.has_baseline else []
 
     @cached_property
-    def scopes(self) -> dict[tuple[str, str], Cells]:
+    def domain_cells(self) -> dict[tuple[str, str], Cells]:
         """The cells behind each value of the `model` and `task` columns, pooled ones first."""
-        return scopes_of(self.cells)
+        return domain_cells_of(self.cells)
 
     @cached_property
     def _rows_by_cell(self) -> list[np.ndarray]:
@@ -151,7 +229,7 @@ class Population:
         return self._domains[cells, methods]
 
     def shared_cells(self, cells: Cells, methods: Sequence[str]) -> tuple[Cells, str]:
-        """The cells that every one of these methods has, unless it has none; and a note.
+        """Those of `cells` in which all these methods have outputs, and a note if some are lost.
 
         A method that ran on the easiest task alone must not look better for it.
         """
@@ -201,12 +279,13 @@ class Answers(NamedTuple):
     correct: np.ndarray | None
 
 
-def scopes_of(cells: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Cells]:
-    scopes: dict[tuple[str, str], Cells] = {}
+def domain_cells_of(cells: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Cells]:
+    """The cells of each model, of each task, of each pair of the two, and of everything."""
+    domains: dict[tuple[str, str], Cells] = {}
     for code, (model, task) in enumerate(cells):
         for key in {(ALL, ALL), (ALL, task), (model, ALL), (model, task)}:
-            scopes[key] = (*scopes.get(key, ()), code)
-    return dict(sorted(scopes.items(), key=lambda item: [(k != ALL, k) for k in item[0]]))
+            domains[key] = (*domains.get(key, ()), code)
+    return dict(sorted(domains.items(), key=lambda item: [(k != ALL, k) for k in item[0]]))
 
 
 def _among(codes: np.ndarray, chosen: tuple[int, ...], size: int) -> np.ndarray:
@@ -218,6 +297,7 @@ def _among(codes: np.ndarray, chosen: tuple[int, ...], size: int) -> np.ndarray:
 
 
 def all_outputs(inputs: Inputs, settings: Settings) -> Population:
+    """The population of every output, whether its answer is right or not."""
     outputs = inputs.outputs
     methods = tuple(outputs["method"].cat.categories)
     model, models = _codes(outputs, "model")

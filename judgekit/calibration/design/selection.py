@@ -1,17 +1,21 @@
-"""Signs that labels which came without a design are not a random sample.
+"""Labels that would mislead: those that are no random sample, and those that a judge was tuned on.
 
 Labels may be uneven across methods, models, tasks and lengths, because the weights allow for that.
-So each test compares labelled with unlabelled outputs within those strata.
+So each test of randomness compares labelled with unlabelled outputs within those strata.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import kolmogorov, ndtr
 
+from judgekit.calibration.design.labels import Labels
 from judgekit.calibration.design.population import Population
-from judgekit.calibration.design.reference import Labels
-from judgekit.calibration.design.verdicts import MISSING, REJECTED, Verdicts
+from judgekit.calibration.stats.arrays import ratio
 from judgekit.errors import quoted
+from judgekit.ratings import INVALID, TIED, Ratings
+from judgekit.records import Inputs
 
 # The probability that each of the two tests stops a random sample, over all methods and judges.
 FALSE_ALARM = 0.004
@@ -21,7 +25,7 @@ FEWEST_CONTRADICTIONS, CONTRADICTING_SHARE = 10, 0.98
 
 def signs_of_selection(
     population: Population,
-    verdicts: Verdicts,
+    verdicts: Ratings,
     labels: Labels,
     length_bin: np.ndarray,
     position: np.ndarray,
@@ -56,11 +60,11 @@ def signs_of_selection(
     return [sign for sign in signs if sign]
 
 
-def _contradiction(verdicts: Verdicts, labels: Labels) -> str:
+def _contradiction(verdicts: Ratings, labels: Labels) -> str:
     """Whether people labelled only the outputs on which they disagreed with a judge."""
-    for judge, said in zip(verdicts.judges, verdicts.said[:, labels.rows], strict=True):
-        compared = (said != MISSING) & (labels.invalid != 0.5) & labels.is_leader
-        n, differing = compared.sum(), (said != labels.invalid)[compared].sum()
+    for judge, verdict in zip(verdicts.raters, verdicts.value[:, labels.rows], strict=True):
+        compared = ~np.isnan(verdict) & (labels.value != TIED) & labels.is_representative
+        n, differing = compared.sum(), (verdict != labels.value)[compared].sum()
         if n >= FEWEST_CONTRADICTIONS and differing >= CONTRADICTING_SHARE * n:
             return f"{differing:,} of {n:,} labels contradict the judge {quoted(judge)}"
     return ""
@@ -88,11 +92,11 @@ def _position_p_value(outputs: pd.DataFrame) -> float:
     return float(kolmogorov(excess.abs().max() / np.sqrt(observed.sum())))
 
 
-def _by_verdict(outputs: pd.DataFrame, verdicts: Verdicts, methods: tuple[str, ...]) -> str:
+def _by_verdict(outputs: pd.DataFrame, verdicts: Ratings, methods: tuple[str, ...]) -> str:
     """Whether some judge rejects the labelled outputs more or less often than the others."""
     tests = []
-    for judge, said in zip(verdicts.judges, verdicts.said[:, outputs.index], strict=True):
-        judged = outputs.assign(rejected=said == REJECTED)[said != MISSING]
+    for judge, verdict in zip(verdicts.raters, verdicts.value[:, outputs.index], strict=True):
+        judged = outputs.assign(rejected=verdict == INVALID)[~np.isnan(verdict)]
         if len(judged):
             tests.append(_verdict_tests(judged).assign(judge=judge))
     if not tests:
@@ -141,3 +145,80 @@ def _verdict_tests(outputs: pd.DataFrame) -> pd.DataFrame:
             "expected": (totals["observed"] - totals["excess"]) / labels,
         }
     )
+
+
+# Labels were picked for a judge's errors if it errs more on them by this many standard errors.
+PICKED_BEYOND = 3.0
+# If more of the labels than this were picked so and quoted, the rest cannot test that judge.
+MAX_PICKED_SHARE = 0.1
+
+
+class Tuning(NamedTuple):
+    """Which labels may test each judge. Those that it was tuned on would flatter it.
+
+    Attributes:
+        is_tune: For each output, whether it was set apart at random for tuning.
+        quoted: Judges by outputs: whether the judge's prompt quotes the output.
+        seen: Judges by outputs: whether the output cannot test the judge, for whatever reason.
+        has_leaked: For each judge, whether it was tuned on labels that were not set apart.
+        is_pilot: For each judge, whether it judged the labelled outputs and few others.
+        is_split_void: Whether the tune labels are all the labels, or were not picked at random.
+    """
+
+    is_tune: np.ndarray
+    quoted: np.ndarray
+    seen: np.ndarray
+    has_leaked: np.ndarray
+    is_pilot: np.ndarray
+    is_split_void: bool
+
+    @property
+    def predicts(self) -> np.ndarray:
+        """Whether a judge does as well on the test labels as on the outputs without one."""
+        return ~(self.has_leaked | self.is_pilot)
+
+
+def tuning_of(inputs: Inputs, population: Population, verdicts: Ratings, labels: Labels) -> Tuning:
+    def marked(sources: np.ndarray) -> np.ndarray:
+        mask = np.zeros(len(population), dtype=bool)
+        if len(sources):
+            rows = population.rows_of(sources)
+            mask[population.with_duplicates(rows[rows >= 0])] = True
+        return mask
+
+    human, table = inputs.human, inputs.verdicts
+    is_tune = marked(np.zeros(0) if human is None else human["row"][human["is_tune"]].to_numpy())
+    quoted = np.zeros(verdicts.value.shape, dtype=bool)
+    if "in_prompt" in table:
+        for judge, own in table[table["in_prompt"] == 1].groupby("judge", observed=True):
+            quoted[verdicts.raters.index(judge)] = marked(own["row"].to_numpy())
+
+    on_labels, tune = verdicts.value[:, labels.rows], is_tune[labels.rows]
+    is_void = bool(tune.any()) and bool(tune.all() or _were_picked(tune, on_labels, labels))
+    if is_void:
+        seen, is_tune = quoted | is_tune, np.zeros_like(is_tune)
+    else:
+        seen = quoted | is_tune
+    leaked = seen[:, labels.rows] & ~is_tune[labels.rows]
+    for judge in np.flatnonzero(leaked.sum(axis=1) > MAX_PICKED_SHARE * len(labels.rows)):
+        if _were_picked(leaked[judge], on_labels, labels):
+            seen[judge] = True
+    return Tuning(is_tune, quoted, seen, leaked.any(axis=1), _are_pilots(verdicts, labels), is_void)
+
+
+def _were_picked(chosen: np.ndarray, verdicts: np.ndarray, labels: Labels) -> bool:
+    """Whether some judge errs more on the chosen labels than on the others."""
+    judged = ~np.isnan(verdicts) & labels.is_representative
+    erred = judged & (verdicts != labels.value)
+    sizes, errors = (np.array([x[:, chosen].sum(1), x[:, ~chosen].sum(1)]) for x in (judged, erred))
+    shares, pooled = ratio(errors, sizes), ratio(errors.sum(axis=0), sizes.sum(axis=0))
+    spread = np.sqrt(pooled * (1 - pooled) * ratio(1.0, sizes).sum(axis=0))
+    return bool((shares[0] - shares[1] > PICKED_BEYOND * spread).any())
+
+
+def _are_pilots(verdicts: Ratings, labels: Labels) -> np.ndarray:
+    """Whether each judge has verdicts on far more of the labelled outputs than of the others."""
+    n_labelled, n_outputs = len(labels.rows), verdicts.value.shape[1]
+    judged, everywhere = verdicts.is_rated[:, labels.rows].sum(1), verdicts.is_rated.sum(1)
+    elsewhere = ratio(everywhere - judged, n_outputs - n_labelled, 1.0)
+    return (judged >= 10) & (ratio(judged, n_labelled, 0.0) > 2 * elsewhere + 0.1)

@@ -1,1 +1,1 @@
-"""Rates, gaps and contrasts with their uncertainty. docs/statistics.md has the equations."""
+"""From verdicts and weighted labels to means, gaps and error rates, each with its uncertainty."""

@@ -8,28 +8,24 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from judgekit.calibration.design.annotator_error import annotator_error
-from judgekit.calibration.design.bins import LengthBins, length_bins
-from judgekit.calibration.design.buckets import Buckets
-from judgekit.calibration.design.degenerate import degenerate_kinds
-from judgekit.calibration.design.pairing import baseline_partners, partners_within, seeds_of
-from judgekit.calibration.design.population import Answers, Population, all_outputs
-from judgekit.calibration.design.reference import (
+from judgekit.calibration.design.labels import (
     Labels,
+    annotator_error,
     reference_labels,
     usable_votes,
 )
-from judgekit.calibration.design.selection import signs_of_selection
-from judgekit.calibration.design.strata import Profiles, output_profiles
-from judgekit.calibration.design.text_weights import text_weights
-from judgekit.calibration.design.tuning import tuning_of
-from judgekit.calibration.design.verdicts import all_verdicts
-from judgekit.calibration.design.weights import Design, Weights
+from judgekit.calibration.design.lengths import Buckets, LengthBins, length_bins
+from judgekit.calibration.design.pairing import baseline_partners, partners_within, seeds_of
+from judgekit.calibration.design.population import Answers, Population, all_outputs
+from judgekit.calibration.design.selection import signs_of_selection, tuning_of
+from judgekit.calibration.design.strata import CovariatePatterns, covariate_patterns
+from judgekit.calibration.design.weights import Weights, text_weights
 from judgekit.calibration.estimators.balance import AtEqualLength, Balance, WithinBins
 from judgekit.calibration.estimators.evidence import Evidence
-from judgekit.calibration.estimators.predictor import model_terms
-from judgekit.calibration.estimators.rogan_gladen import class_weights, rejection_scores
-from judgekit.calibration.estimators.sample import Sample
+from judgekit.calibration.estimators.rogan_gladen import class_weights, mean_verdicts
+from judgekit.calibration.estimators.sample import Sample, model_terms
+from judgekit.degeneracy import degenerate_kinds
+from judgekit.ratings import Design, Ratings
 from judgekit.records import Inputs, Settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -39,12 +35,26 @@ _NO_VOTES = _NO_VOTES.astype({"row": int})
 
 
 class AuditData:
-    """`population` is the right answers, or all outputs when answers were not graded."""
+    """One audit's data in the form that the estimators take. Costly parts are made on first use.
+
+    Attributes:
+        inputs: The checked tables.
+        settings: The audit's options.
+        everyone: All outputs.
+        answers: Those whose final answer was graded, with their grades.
+        population: The audited outputs: the right answers, or all if answers were not graded.
+        verdicts: The judges' ratings of the population.
+        graded_verdicts: Their ratings of `answers`.
+        votes: The annotators' ratings of the population, with a row for each.
+        labels: The reference labels that those votes give.
+        design: How the labelled outputs were drawn, if that is known.
+    """
 
     def __init__(self, inputs: Inputs, settings: Settings) -> None:
         self.inputs, self.settings = inputs, settings
         self.population = self.everyone = everyone = all_outputs(inputs, settings)
-        self.verdicts = self.graded_verdicts = verdicts = all_verdicts(inputs, everyone)
+        verdicts = Ratings.from_table(inputs.verdicts, "judge", len(everyone))
+        self.verdicts = self.graded_verdicts = verdicts = verdicts.subset(everyone.source)
         self.answers = Answers(everyone, None)
         if "answer_correct" in inputs.outputs:
             grade = inputs.outputs["answer_correct"].to_numpy()[everyone.source]
@@ -74,12 +84,15 @@ class AuditData:
         """The drawn texts that nobody has labelled or skipped."""
         if self.design is None:
             return 0
-        leader, seen = self.population.leader, np.union1d(self.labels.rows, self.labels.skipped)
-        return len(np.setdiff1d(leader[self.design.drawn["row"]], leader[seen]))
+        representative, seen = (
+            self.population.representative,
+            np.union1d(self.labels.rows, self.labels.skipped),
+        )
+        return len(np.setdiff1d(representative[self.design.drawn["row"]], representative[seen]))
 
     @cached_property
     def within_cells(self) -> Balance:
-        return WithinBins(self.population, np.zeros(len(self.population), dtype=np.int8), 1)
+        return WithinBins.of_cells(self.population)
 
     @cached_property
     def at_equal_length(self) -> Balance:
@@ -98,9 +111,7 @@ class AuditData:
 
     @cached_property
     def matched(self) -> Balance:
-        return WithinBins(
-            self.population, np.zeros(len(self.population), np.int8), 1, self.partners
-        )
+        return WithinBins.of_cells(self.population, self.partners)
 
     @cached_property
     def matched_at_equal_length(self) -> Balance:
@@ -123,9 +134,16 @@ class AuditData:
         return Buckets(self.population, self.bins)
 
     def sample_of(self, labels: Labels) -> Sample:
-        weights, leader = self._weights(self._profiles, labels), self.population.leader
-        error, scores = self.annotator_error, self._scores_if_chosen_by_label
-        return Sample(labels, weights, error, self.tuning, leader, self._terms, scores)
+        """These labels with their weights. They need not be the audit's own labels."""
+        return Sample(
+            labels=labels,
+            weights=self._weights(self._patterns, labels),
+            annotator_error=self.annotator_error,
+            tuning=self.tuning,
+            population=self.population,
+            terms=self._terms,
+            scores=self._scores_if_chosen_by_label,
+        )
 
     @cached_property
     def signs_of_selection(self) -> list[str]:
@@ -141,38 +159,38 @@ class AuditData:
     def _scores_if_chosen_by_label(self) -> np.ndarray | None:
         if self.design is not None or self.settings.labels_chosen != "by_label":
             return None
-        return rejection_scores(self._predicting)
+        return mean_verdicts(self._predicting)
 
     def weights_of(self, labels: Labels) -> np.ndarray:
-        """If these were the only labels."""
-        weights = text_weights(self.population, self._profiles, labels, self.design)
-        return 1 + self._as_chosen(weights, labels).stands_for
+        """The sampling weights that these labels would have, if they were the only ones."""
+        weights = text_weights(self.population, self._patterns, labels, self.design)
+        return 1 + self._as_chosen(weights, labels).unlabelled_weight
 
-    def _weights(self, profiles: Profiles, labels: Labels) -> Weights:
-        return self._as_chosen(self._weights_if_random(profiles, labels), labels)
+    def _weights(self, patterns: CovariatePatterns, labels: Labels) -> Weights:
+        return self._as_chosen(self._weights_if_random(patterns, labels), labels)
 
     def _as_chosen(self, weights: Weights, labels: Labels) -> Weights:
         if (scores := self._scores_if_chosen_by_label) is not None:
             return class_weights(self.population, scores, labels, weights)
         return weights.for_labelled_alone(labels.rows) if self.signs_of_selection else weights
 
-    def _weights_if_random(self, profiles: Profiles, labels: Labels) -> Weights:
-        """A tune label speaks for its own output, and leaves its weight to the test labels."""
+    def _weights_if_random(self, patterns: CovariatePatterns, labels: Labels) -> Weights:
+        """A tune label represents only its own output, and leaves the rest to the test labels."""
         is_tune = self.tuning.is_tune[labels.rows]
         if not is_tune.any():
-            return text_weights(self.population, profiles, labels, self.design)
+            return text_weights(self.population, patterns, labels, self.design)
         tests = labels.without(self.tuning.is_tune)
-        weights = text_weights(self.population, profiles, tests, self.design)
-        stands_for = np.zeros(len(labels.rows))
-        stands_for[~is_tune], weights.uncovered[labels.rows] = weights.stands_for, 0
-        return weights._replace(stands_for=stands_for)
+        weights = text_weights(self.population, patterns, tests, self.design)
+        unlabelled_weight = np.zeros(len(labels.rows))
+        unlabelled_weight[~is_tune], weights.uncovered[labels.rows] = weights.unlabelled_weight, 0
+        return weights._replace(unlabelled_weight=unlabelled_weight)
 
-    def sample_with_skips(self, invalid: np.ndarray) -> Sample:
+    def sample_with_skips(self, value: np.ndarray) -> Sample:
         """The sample if the skipped outputs had been given these labels."""
-        if not len(invalid):
+        if not len(value):
             return self.evidence.sample
         answered = self.votes[self.votes["label"].notna()]
-        filled = pd.DataFrame({"row": self.labels.skipped, "label": 1 - invalid})
+        filled = pd.DataFrame({"row": self.labels.skipped, "label": value})
         filled["role"] = "annotator"
         return self.sample_of(reference_labels(pd.concat([answered, filled]), self.population))
 
@@ -180,15 +198,17 @@ class AuditData:
         """The evidence under other length bins, which matter only when there is no design."""
         if self.design is not None or bins.names == self.bins.names:
             return self.evidence
-        weights = self._weights(self._profiles_in(bins), self.labels)
+        weights = self._weights(self._patterns_in(bins), self.labels)
         return replace(self.evidence, sample=replace(self.evidence.sample, weights=weights))
 
     @cached_property
-    def _profiles(self) -> Profiles:
-        return self._profiles_in(self.bins)
+    def _patterns(self) -> CovariatePatterns:
+        return self._patterns_in(self.bins)
 
-    def _profiles_in(self, bins: LengthBins) -> Profiles:
-        return output_profiles(self.population, self._predicting, bins.of(self.population.length))
+    def _patterns_in(self, bins: LengthBins) -> CovariatePatterns:
+        return covariate_patterns(
+            self.population, self._predicting, bins.of(self.population.length)
+        )
 
 
 def shared(compute: Function) -> Function:
@@ -204,7 +224,7 @@ def shared(compute: Function) -> Function:
 
 
 def _design_of(inputs: Inputs, population: Population) -> Design | None:
-    """Where the outputs say which stratum or wave they were in, a blank means: in none."""
+    """The design, by the population's rows. A blank stratum or wave means being in no draw."""
     if inputs.design is None:
         return None
     outputs, strata = inputs.outputs, inputs.design["stratum"].cat.categories

@@ -1,140 +1,167 @@
-"""Verdicts and weighted labels together, and the mean that each estimator makes of them."""
+"""Mean ratings by every estimator: by each judge, by the labels alone, and corrected."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.design.annotator_error import Readings, readings_of
-from judgekit.calibration.design.domains import Domain
-from judgekit.calibration.design.population import Cells, Methods, Population
-from judgekit.calibration.design.verdicts import MISSING, Verdicts
+from judgekit.calibration.design.labels import LabelProcess, label_process
+from judgekit.calibration.design.population import Cells, Domain, Methods, Population
 from judgekit.calibration.estimators.prediction_powered import ByLabels, mean_by_labels
 from judgekit.calibration.estimators.rogan_gladen import TOO_FEW_OF_A_CLASS, rogan_gladen_mean
 from judgekit.calibration.estimators.sample import Sample
-from judgekit.calibration.rows import Remark
+from judgekit.calibration.notes import NO_LABELS_YET, NO_OUTPUTS, Remark
 from judgekit.calibration.stats.arrays import count_by
-from judgekit.calibration.stats.means import Mean, exact, observed_mean, stacked
+from judgekit.calibration.stats.intervals import Mean, observed_mean
+from judgekit.ratings import Ratings
 
-NO_LABELS_YET = "no labels yet"
 NO_VERDICTS = "no verdicts from this judge"
 ONLY_TRIED = "this judge has few verdicts beyond the labelled outputs, which may be atypical"
-NO_OUTPUTS = "no outputs to count"
 
 # Where each estimator stands in an array that follows `Evidence.estimators`.
 JUDGES, HUMAN, CORRECTED = slice(-2), -2, -1
 
 
 class Measured(NamedTuple):
-    """A mean by each of `Evidence.estimators`, with the counts behind it."""
+    """One figure by each of `Evidence.estimators`, with the counts behind it."""
 
-    mean: Mean
+    mean: Mean  # The mean rating, which is the valid share.
     n: np.ndarray
-    texts: np.ndarray  # The leaders of the labelled texts behind it.
+    texts: np.ndarray  # The representatives of the labelled texts behind it.
     notes: list[str]
+
+    @property
+    def rate(self) -> Mean:
+        """The invalid share, which is what the tables report."""
+        return self.mean.complement()
 
     @property
     def n_labelled(self) -> np.ndarray:
         return labels_behind(len(self.n), len(self.texts))
 
 
-def labels_behind(estimators: int, texts: int) -> np.ndarray:
-    return np.array([0] * (estimators - 2) + [texts] * 2)
+def labels_behind(n_estimators: int, n_texts: int) -> np.ndarray:
+    """The labelled texts that each estimator uses. A judge uses none."""
+    counts = np.full(n_estimators, n_texts)
+    counts[JUDGES] = 0
+    return counts
+
+
+class Tally(NamedTuple):
+    """The judges' verdicts on a domain, summed within its units, as judges by units."""
+
+    total: np.ndarray  # The weighted sum of the ratings.
+    judged: np.ndarray  # The weight of the outputs that have a verdict.
+
+    def reweighted(self, domain: Domain, cell_weight: np.ndarray) -> "Tally":
+        """With each judge's verdicts in a cell scaled to that cell's weight.
+
+        Otherwise missing verdicts would change the mix of models and tasks.
+        """
+        judged = domain.cell_totals(self.judged, cell_weight.shape[-1])
+        factor = np.divide(cell_weight, judged, out=np.zeros(judged.shape), where=judged > 0)
+        factor = factor.take(domain.unit_cell, axis=1)
+        return Tally(self.total * factor, self.judged * factor)
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    """The verdicts and the weighted labels on a population."""
+
     population: Population
-    verdicts: Verdicts
+    verdicts: Ratings
     sample: Sample
     is_finite: bool  # The target is these outputs, and not new questions.
-    _plain: dict[tuple[Cells, Methods], Measured] = field(default_factory=dict, init=False)
+    _unweighted: dict[tuple[Cells, Methods], Measured] = field(default_factory=dict, init=False)
 
     @property
     def estimators(self) -> list[dict[str, str]]:
-        judges = [{"estimator": "judge", "judge": name} for name in self.verdicts.judges]
+        """Each one's keys in a result table."""
+        judges = [{"estimator": "judge", "judge": name} for name in self.verdicts.raters]
         return judges + [{"estimator": name, "judge": ""} for name in ("human", "corrected")]
 
     @cached_property
     def missing_verdicts(self) -> np.ndarray:
         """Their number, as judges by methods by cells."""
-        population = self.population
-        missing = np.flatnonzero(self.verdicts.said == MISSING)
-        judge, rows = np.divmod(missing, max(len(population), 1))
+        population, (judge, rows) = self.population, np.nonzero(~self.verdicts.is_rated)
         return count_by(
-            (judge, len(self.verdicts.judges)),
+            (judge, len(self.verdicts.raters)),
             (population.method[rows], len(population.methods)),
             (population.cell[rows], len(population.cells)),
         )
 
     @cached_property
     def tested(self) -> np.ndarray:
-        """The verdicts on the labelled outputs, less those on which their judge was tuned."""
+        """The verdicts on the labelled outputs, with NaN where their judge was tuned on them."""
         rows = self.sample.labels.rows
-        return np.where(self.sample.tuning.seen[:, rows], MISSING, self.verdicts.said[:, rows])
+        return np.where(self.sample.tuning.seen[:, rows], np.nan, self.verdicts.value[:, rows])
 
     @cached_property
-    def readings(self) -> Readings:
-        return readings_of(self.sample.labels, self.verdicts)
+    def label_process(self) -> LabelProcess:
+        return label_process(self.sample.labels, self.verdicts)
 
     @cached_property
     def uncovered(self) -> np.ndarray:
-        """Outputs for which no label speaks, by method, cell and whether that is selective."""
+        """The outputs that no label represents, by method, cell and whether that is selective."""
         weights = self.sample.weights
         return self.population.count(weights.selective, 2, weights.uncovered)
 
-    def tally(self, domain: Domain, weights: np.ndarray | None = None) -> np.ndarray:
-        """The weight that was rejected and the weight that was judged, each judges by units."""
-        codes = self.verdicts.patterns[0]
-        totals = domain.unit_totals(self.verdicts.pattern_indicators, weights, codes)
-        return totals.reshape(2, len(self.verdicts.judges), -1)
-
-    def by_labels(self, domain: Domain, weights: np.ndarray) -> ByLabels:
-        labelled, all_cells = self.sample.labels.rows, self.population.all_cells
-        if self.sample.scores is not None and len(domain.find(labelled)[0]) < len(domain.rows):
-            scores, labels = self.sample.scores, self.sample.labels
-            return rogan_gladen_mean(self.population, scores, labels, domain, weights)
-        peers = self.population.members(labelled, all_cells, domain.methods)
-        return mean_by_labels(self.sample, domain, weights, peers, self.is_finite)
-
-    def measure(self, domain: Domain, tally: np.ndarray, by_labels: ByLabels) -> Measured:
-        """The invalid share by the judges, from `tally`, beside that by the labels."""
-        rejected, judged = domain.clusters.total(tally)
-        by_judges = observed_mean(rejected, judged, domain.clusters.questions)
-        if self.is_finite:
-            by_judges = exact(by_judges)
-        n = len(domain.rows)
-        absent = self.missing_verdicts[:, list(domain.methods)][..., list(domain.cells)]
-        n_judged = n - absent.sum(axis=(1, 2))
-        label_note = self._label_note(by_labels, domain)
-        are_trials = self.sample.tuning.is_trial
-        notes = [*map(partial(_judge_note, n), n_judged, are_trials), label_note, label_note]
-        if self.sample.scores is not None and np.isnan(by_labels.mean.estimate.value[HUMAN]):
-            notes[HUMAN] = "labels that were chosen by their own value give no rate alone"
-        mean, sizes = stacked(by_judges, by_labels.mean), np.array([*n_judged, n, n])
-        return Measured(mean, sizes, by_labels.texts, notes if n else [NO_OUTPUTS] * len(notes))
-
-    def plainly(self, cells: Cells, methods: Methods) -> Measured:
-        """With every output at the same weight."""
-        if (cells, methods) not in self._plain:
+    def unweighted(self, cells: Cells, methods: Methods) -> Measured:
+        """The mean rating of these methods' outputs in these cells, each at the same weight."""
+        if (cells, methods) not in self._unweighted:
             domain = self.population.domain(cells, methods)
             by_labels = self.by_labels(domain, np.ones(len(domain.rows)))
-            self._plain[cells, methods] = self.measure(domain, self.tally(domain), by_labels)
-        return self._plain[cells, methods]
+            self._unweighted[cells, methods] = self.measure(domain, self.tally(domain), by_labels)
+        return self._unweighted[cells, methods]
+
+    def tally(self, domain: Domain, weights: np.ndarray | None = None) -> Tally:
+        totals = domain.unit_totals(self._pattern_columns, weights, self.verdicts.patterns.of_item)
+        return Tally(*np.split(totals, 2))
+
+    @cached_property
+    def _pattern_columns(self) -> np.ndarray:
+        """For each pattern of verdicts: every judge's rating, and then whether it gave one."""
+        value = self.verdicts.patterns.value
+        return np.vstack([np.nan_to_num(value), ~np.isnan(value)]).T.astype(float, order="C")
+
+    def by_labels(self, domain: Domain, weights: np.ndarray) -> ByLabels:
+        """The weighted mean by the labels alone, and corrected."""
+        sample, population = self.sample, self.population
+        if sample.scores is not None and sample.is_unlabelled[domain.rows].any():
+            return rogan_gladen_mean(population, sample.scores, sample.labels, domain, weights)
+        peers = population.members(sample.labels.rows, population.all_cells, domain.methods)
+        return mean_by_labels(sample, domain, weights, peers, self.is_finite)
+
+    def measure(self, domain: Domain, tally: Tally, by_labels: ByLabels) -> Measured:
+        """Set the judges' means from `tally` beside those by the labels, with counts and notes."""
+        total, judged = map(domain.clusters.total, tally)
+        by_judges = observed_mean(total, judged, domain.clusters.questions)
+        if self.is_finite:
+            by_judges = by_judges.without_error()
+        n = len(domain.rows)
+        missing = self.missing_verdicts[:, list(domain.methods)][..., list(domain.cells)]
+        n_judged = n - missing.sum(axis=(1, 2))
+        pilots = zip(n_judged, self.sample.tuning.is_pilot, strict=True)
+        notes = [_judge_note(n, own, is_pilot) for own, is_pilot in pilots]
+        notes += [self._label_note(by_labels, domain)] * 2
+        if self.sample.scores is not None and np.isnan(by_labels.mean.estimate.value[HUMAN]):
+            notes[HUMAN] = "labels that were chosen by their own value give no rate alone"
+        mean, sizes = by_judges.followed_by(by_labels.mean), np.array([*n_judged, n, n])
+        return Measured(mean, sizes, by_labels.texts, notes if n else [NO_OUTPUTS] * len(notes))
 
     def _label_note(self, by_labels: ByLabels, domain: Domain) -> str:
         if not len(self.sample.labels.rows):
             return NO_LABELS_YET
         if not len(by_labels.texts):
             return "no labels on these outputs"
-        undefined = np.isnan(by_labels.mean.estimate.value[CORRECTED])
-        if undefined and self.sample.scores is not None:
+        is_undefined = np.isnan(by_labels.mean.estimate.value[CORRECTED])
+        if is_undefined and self.sample.scores is not None:
             return f"some of these outputs {TOO_FEW_OF_A_CLASS}"
         if by_labels.uncovered_share:
-            outcome = "" if undefined else ", and the interval includes their worst case"
+            outcome = "" if is_undefined else ", and the interval includes their worst case"
             return self.uncovered_note(by_labels.uncovered_share, outcome)
-        if undefined:
+        if is_undefined:
             return "the labels here were not drawn to stand for other outputs"
         skipped = self.population.members(self.sample.labels.skipped, domain.cells, domain.methods)
         return "skipped outputs are taken to be like the labelled ones" if len(skipped) else ""
@@ -145,9 +172,9 @@ class Evidence:
         return Remark(f"{amount} {rest}", general=f"too many {rest}")
 
 
-def _judge_note(n: int, n_judged: int, is_trial: bool) -> str:
+def _judge_note(n: int, n_judged: int, is_pilot: bool) -> str:
     if not n_judged:
         return NO_VERDICTS
-    if is_trial:
+    if is_pilot:
         return ONLY_TRIED
     return "outputs with no verdict are left out" if n_judged < n else ""

@@ -1,31 +1,51 @@
-"""A group's rate less the baseline's, by every estimator."""
+"""The gap between a group of methods and the baseline, by every estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from judgekit.calibration.design.domains import Domain
-from judgekit.calibration.design.population import Cells, Methods
-from judgekit.calibration.design.verdicts import MISSING
+from judgekit.calibration.design.population import Cells, Domain, Methods
 from judgekit.calibration.estimators.balance import Balance
-from judgekit.calibration.estimators.cancelling import means_of_a_gap
 from judgekit.calibration.estimators.evidence import CORRECTED, Evidence, Measured, labels_behind
-from judgekit.calibration.rows import Remark, Row, joined
+from judgekit.calibration.estimators.prediction_powered import ByLabels
+from judgekit.calibration.notes import Remark, Row, joined
 from judgekit.calibration.stats.arrays import dot, ratio
-from judgekit.calibration.stats.intervals import ALPHA, Interval, Sum
-from judgekit.calibration.stats.means import combined, shared_questions
-from judgekit.calibration.stats.overlap import MIN_OVERLAP
+from judgekit.calibration.stats.intervals import (
+    ALPHA,
+    Estimate,
+    Interval,
+    Mean,
+    Sum,
+    combined,
+    down_and_up,
+    pseudo_weight,
+    shared_questions,
+)
+from judgekit.calibration.stats.logistic import MIN_OVERLAP
 
 # A judge's gap is comparable with the corrected one if its cells hold this much of the weight.
 MIN_JUDGED_WEIGHT = 0.98
 NO_PAIRS = "no question has an output to count on both sides"
 PARTLY_JUDGED = "this judge has no verdicts for some models or tasks"
 
+_ROUNDING = 1e-9
+
 
 @dataclass(frozen=True)
 class Gap:
-    """Arrays follow `Evidence.estimators`."""
+    """A gap by each of `Evidence.estimators`.
+
+    Attributes:
+        difference: The group's mean rating less the baseline's.
+        overlap: The area that the two distributions of length share, if length is controlled.
+        n: The outputs behind it.
+        n_labelled: The labelled texts behind it.
+        notes: Why it is undefined, or needs care.
+        correlation_with_corrected: Of its error with that of the corrected gap.
+        is_comparable: For each judge, whether its gap is of the same outputs as the corrected one.
+    """
 
     difference: Sum
     overlap: float
@@ -33,13 +53,14 @@ class Gap:
     n_labelled: np.ndarray
     notes: list[str]
     correlation_with_corrected: np.ndarray
-    covers_the_cells: np.ndarray  # For each judge.
+    is_comparable: np.ndarray
 
-    def interval(self, alpha: float = ALPHA) -> Interval:
-        return self.difference.interval(alpha)
+    def in_rates(self, alpha: float = ALPHA) -> Interval:
+        """As the tables report it: the group's invalid share less the baseline's."""
+        return self.difference.interval(alpha).negated()
 
     def rows(self, evidence: Evidence) -> list[Row]:
-        interval = self.interval()
+        interval = self.in_rates()
         estimators = enumerate(evidence.estimators)
         return [keys | interval.row(at) | self.counts(at) for at, keys in estimators]
 
@@ -48,92 +69,164 @@ class Gap:
 
 
 class _Side(NamedTuple):
+    """The outputs of the group or of the baseline, with a weight for each."""
+
     domain: Domain
     weights: np.ndarray
-    tally: np.ndarray
-    judged: np.ndarray  # Judges by cells: the weight that has a verdict.
 
 
 def measure_gap(
     evidence: Evidence, balance: Balance, cells: Cells, methods: Methods, against: str = "baseline"
 ) -> Gap:
-    """gap = rate(methods) - rate(baseline), each a weighted mean under the balance's weights.
+    """The difference of two weighted means, of the group's outputs and of the baseline's.
 
-    The errors of the two rates are correlated through the questions that both sides have.
+    1. `balance` weights the outputs, so that both sides have the same mix of models and tasks.
+    2. Each side's mean comes from `prediction_powered.mean_by_labels` (equations 2, 5 and 6), or
+       for a judge from its verdicts. Texts that both sides have cancel (equation 14).
+    3. `intervals.combined` joins the two, allowing for the questions that they share. The interval
+       follows from each side's margins (equations 7 and 8) in `Sum.margins` (equation 9).
 
     Args:
         evidence: The verdicts and the labels.
-        balance: Weights that give both sides the same mix of cells, and perhaps of lengths.
+        balance: Gives the weights, which may also match the sides in length.
         cells: The pairs of model and task to pool.
-        methods: Those that make up the first side.
+        methods: Those that make up the group.
         against: What notes call the second side.
-
-    Returns:
-        The gap by each of `evidence.estimators`.
     """
-    population = evidence.population
-    table, cell_weight, overlap, pairs = balance.between(methods, cells)
-    sides = [
-        _side(evidence, population.domain(cells, members), weights.ravel(), balance.key, pairs)
-        for members, weights in zip((methods, population.baseline.methods), table, strict=True)
-    ]
-    # Missing verdicts must not change the mix of tasks on one side only.
-    judged_on_both = (sides[0].judged > 0) & (sides[1].judged > 0)
-    for side in sides if len(cells) > 1 else ():
-        repair = ratio(judged_on_both * cell_weight, side.judged, 0.0)
-        side.tally[:] *= repair.take(side.domain.unit_cell, axis=1)
-    by_labels = means_of_a_gap(evidence, [(side.domain, side.weights) for side in sides])
-    first, second = (
-        evidence.measure(side.domain, side.tally, own)
-        for side, own in zip(sides, by_labels, strict=True)
-    )
-    shared = shared_questions(first.mean, second.mean)
+    population, balanced = evidence.population, balance.between(methods, cells)
+    domains = [population.domain(cells, one) for one in (methods, population.baseline.methods)]
+    sides = [_Side(one, balanced.weights(side, one.rows)) for side, one in enumerate(domains)]
 
-    compared = [cell for cell in cells if cell_weight[cell] > 0]
-    covers_the_cells = (
-        judged_on_both[:, compared] @ cell_weight[compared]
-    ) >= MIN_JUDGED_WEIGHT * cell_weight[compared].sum()
-    notes = [
-        joined(_of_other_side(against, theirs) if theirs not in ("", mine) else "", mine)
-        for mine, theirs in zip(first.notes, second.notes, strict=True)
-    ]
-    for judge in np.flatnonzero(~covers_the_cells & judged_on_both.any(axis=1)):
+    tallies = [evidence.tally(*side) for side in sides]
+    is_judged_on_both = np.ones((len(evidence.verdicts.raters), len(population.cells)), dtype=bool)
+    for domain, tally in zip(domains, tallies, strict=True):
+        is_judged_on_both &= domain.cell_totals(tally.judged, len(population.cells)) > 0
+    if len(cells) > 1:
+        judged_weight = is_judged_on_both * balanced.cell_weight
+        tallies = [
+            x.reweighted(own, judged_weight) for x, own in zip(tallies, domains, strict=True)
+        ]
+    first, second = map(evidence.measure, domains, tallies, _means_by_labels(evidence, sides))
+
+    compared = [cell for cell in cells if balanced.cell_weight[cell] > 0]
+    weight = balanced.cell_weight[compared]
+    covers_the_cells = is_judged_on_both[:, compared] @ weight >= MIN_JUDGED_WEIGHT * weight.sum()
+    notes = [_of_both_sides(*pair, against) for pair in zip(first.notes, second.notes, strict=True)]
+    for judge in np.flatnonzero(~covers_the_cells & is_judged_on_both.any(axis=1)):
         notes[judge] = joined(notes[judge], PARTLY_JUDGED)
-    left_out = _left_out_note(len(cells), len(compared), overlap, is_matched=pairs is not None)
+    is_matched = balanced.pairs is not None
+    left_out = _left_out_note(len(cells), len(compared), balanced.overlap, is_matched)
     n = first.n + second.n
-    if pairs is not None:
-        n = sum(_count_paired(evidence, side.domain, pairs) for side in sides)
+    if balanced.pairs is not None:
+        n = sum(_count_paired(evidence, domain, balanced.pairs) for domain in domains)
     return Gap(
-        combined(first.mean, second.mean, shared=shared),
-        overlap,
-        n,
-        labels_behind(len(n), len(np.union1d(first.texts, second.texts))),
-        [joined(note, left_out) if compared else left_out for note in notes],
-        _correlation_with_corrected(first, second, *shared),
-        covers_the_cells & ~evidence.sample.tuning.is_trial,
+        difference=combined(first.mean, second.mean),
+        overlap=balanced.overlap,
+        n=n,
+        n_labelled=labels_behind(len(n), len(np.union1d(first.texts, second.texts))),
+        notes=[joined(note, left_out) if compared else left_out for note in notes],
+        correlation_with_corrected=_correlation_with_corrected(first, second),
+        is_comparable=covers_the_cells & ~evidence.sample.tuning.is_pilot,
     )
 
 
-def _side(
-    evidence: Evidence, domain: Domain, table: np.ndarray, key: np.ndarray, pairs: np.ndarray | None
-) -> _Side:
-    weights = table.take(key.take(domain.rows))
-    if pairs is not None:
-        weights *= pairs.take(domain.rows)
-    tally, cells = evidence.tally(domain, weights), len(evidence.population.cells)
-    return _Side(domain, weights, tally, domain.cell_totals(tally[1], cells))
+def _means_by_labels(evidence: Evidence, sides: list[_Side]) -> list[ByLabels]:
+    """Both sides' means by the labels, with one constant in place of the texts that they share.
+
+    A text that is on both sides cancels in the gap, whatever its label. So only the texts that
+    differ need labels, and the interval is narrower (equation 14)::
+
+        mean = A mean' + (1 - A) mu
+
+    mean' is taken on each text's share less the part c that the other side has too, and those
+    shares sum to A. mu is the same on both sides. If one side has no label on the texts that
+    differ, nothing is cancelled.
+    """
+    whole = [evidence.by_labels(*side) for side in sides]
+    if not (evidence.population.has_duplicates and all(map(_is_defined, whole))):
+        return whole
+
+    shares = [side.weights / side.weights.sum() for side in sides]
+    of_sides = [evidence.population.representative.take(side.domain.rows) for side in sides]
+    codes, representatives = pd.factorize(np.concatenate(of_sides), sort=True)
+    texts = np.split(codes, [len(of_sides[0])])
+    totals = [np.bincount(*one, len(representatives)) for one in zip(texts, shares, strict=True)]
+    common = np.minimum(*totals)
+    if not common.any():
+        return whole
+
+    # The constant bears on the variance alone, so a prediction will do.
+    constant = float(dot(common, evidence.sample.expected_labels[representatives]) / common.sum())
+    means = []
+    for (domain, _), share, text, total, plain in zip(
+        sides, shares, texts, totals, whole, strict=True
+    ):
+        kept = 1 - ratio(common.take(text), total.take(text), 0.0)
+        kept = share * kept * (kept > _ROUNDING)
+        differing = evidence.by_labels(domain, kept)
+        if kept.any() and not _is_defined(differing):
+            return whole
+        mean = differing.mean if kept.any() else plain.mean.without_error()
+        kept, share = domain.sum_by_question(np.array([kept, share]))
+        mean = _beside_a_constant(mean, kept, share, constant, evidence.is_finite)
+        means.append(plain._replace(mean=mean))
+    return means
+
+
+def _is_defined(by_labels: ByLabels) -> bool:
+    return not np.isnan(by_labels.mean.estimate.value).any()
+
+
+def _beside_a_constant(
+    mean: Mean, kept: np.ndarray, shares: np.ndarray, constant: float, is_finite: bool
+) -> Mean:
+    """A mean that holds `kept` of each question's share, where the rest has a constant value."""
+    part, own = kept.sum(), mean.estimate
+    scaled = Estimate(
+        value=part * own.value + (1 - part) * constant,
+        variance=part**2 * own.variance,
+        third_cumulant=part**3 * own.third_cumulant,
+        inverse_n=own.inverse_n,
+        continuity=part * own.continuity,
+        shift=part * own.shift,
+        uncovered=part * own.uncovered,
+        bound=part * own.bound,
+    )
+    if is_finite:
+        return mean._replace(estimate=scaled)
+
+    # Among new questions, more or fewer texts would differ, even if none does here.
+    value = scaled.value
+    influence = part * mean.influence + kept * (own.value - value)[:, None]
+    influence += (shares - kept) * (constant - value)[:, None]
+    shift = np.maximum(scaled.shift, pseudo_weight(dot(shares, shares)) * down_and_up(value))
+    estimate = Estimate.from_influence(value, influence, own.inverse_n, shift)
+    return Mean(replace(estimate, uncovered=scaled.uncovered), mean.questions, influence)
+
+
+def _correlation_with_corrected(first: Measured, second: Measured) -> np.ndarray:
+    """How the error of each estimator's gap moves with that of the corrected gap."""
+    means = first.mean, second.mean
+    in_first, in_second = shared_questions(*means)
+    within_sides = sum(dot(one.influence, one.influence[CORRECTED]) for one in means)
+    across_sides = dot(in_first, in_second[CORRECTED]) + dot(in_second, in_first[CORRECTED])
+    variance = sum(one.estimate.variance + one.estimate.inverse_n**2 for one in means)
+    variance = variance - 2 * dot(in_first, in_second)
+    return ratio(within_sides - across_sides, np.sqrt(variance * variance[CORRECTED]), 0.0)
 
 
 def _count_paired(evidence: Evidence, domain: Domain, pairs: np.ndarray) -> np.ndarray:
+    """For each estimator, the domain's outputs that are in a pair and have a rating."""
     paired = domain.rows.compress(pairs.take(domain.rows))
-    n = np.full(len(evidence.estimators), len(paired))
-    for judge in np.flatnonzero(evidence.missing_verdicts.any(axis=(1, 2))):
-        n[judge] -= np.count_nonzero(evidence.verdicts.said[judge].take(paired) == MISSING)
-    return n
+    n_judged = np.count_nonzero(evidence.verdicts.is_rated.take(paired, axis=1), axis=1)
+    return np.array([*n_judged, len(paired), len(paired)])
 
 
-def _of_other_side(side: str, note: str) -> str:
-    return Remark(f"{side}: {note}", note.general if isinstance(note, Remark) else "")
+def _of_both_sides(note: str, of_other_side: str, other_side: str) -> str:
+    if of_other_side in ("", note):
+        return joined(note)
+    general = of_other_side.general if isinstance(of_other_side, Remark) else ""
+    return joined(Remark(f"{other_side}: {of_other_side}", general), note)
 
 
 def _left_out_note(cells: int, compared: int, overlap: float, is_matched: bool) -> str:
@@ -146,16 +239,3 @@ def _left_out_note(cells: int, compared: int, overlap: float, is_matched: bool) 
     if not compared:
         return reason
     return f"{cells - compared} of {cells} model-task pairs are left out, where {reason}"
-
-
-def _correlation_with_corrected(
-    first: Measured, second: Measured, mine: np.ndarray, theirs: np.ndarray
-) -> np.ndarray:
-    """How the error of each estimator's gap moves with that of the corrected gap."""
-    own = [side.mean.influence for side in (first, second)]
-    within_sides = sum(dot(x, x[CORRECTED]) for x in own)
-    covariance = within_sides - dot(mine, theirs[CORRECTED]) - dot(theirs, mine[CORRECTED])
-    variance = sum(
-        side.mean.estimate.variance + side.mean.estimate.inverse_n**2 for side in (first, second)
-    ) - 2 * dot(mine, theirs)
-    return ratio(covariance, np.sqrt(variance * variance[CORRECTED]), 0.0)

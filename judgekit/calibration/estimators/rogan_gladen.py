@@ -1,4 +1,4 @@
-"""The invalid share when labels were chosen by their own value, such as 50 valid and 50 invalid.
+"""The mean label when labels were chosen by their own value, such as 50 valid and 50 invalid.
 
 Such labels say nothing of how common each class is. They do measure how the judges treat each
 class, and the judges' verdicts on all outputs then give the share.
@@ -9,15 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from judgekit.calibration.design.domains import Domain
-from judgekit.calibration.design.population import Population
-from judgekit.calibration.design.reference import Labels
-from judgekit.calibration.design.verdicts import ACCEPTED, REJECTED, Verdicts
+from judgekit.calibration.design.labels import Labels
+from judgekit.calibration.design.population import Domain, Population
 from judgekit.calibration.design.weights import Weights
 from judgekit.calibration.estimators.prediction_powered import ByLabels
 from judgekit.calibration.stats.arrays import dot, ratio
-from judgekit.calibration.stats.intervals import ALPHA
-from judgekit.calibration.stats.means import Mean, pseudo_weight, summarised
+from judgekit.calibration.stats.intervals import ALPHA, Estimate, Mean, pseudo_weight
+from judgekit.ratings import Ratings
 
 # The estimate divides by how far the judges tell the classes apart. That must be this many
 # standard errors above 0.
@@ -33,13 +31,12 @@ class _Share(NamedTuple):
     value: float
     influence: np.ndarray  # By output.
     inverse_n: float
-    steps: np.ndarray  # How far one pseudo-observation would lower the value, and raise it.
+    shift: np.ndarray  # How far one pseudo-observation would lower the value, and raise it.
 
 
-def rejection_scores(verdicts: Verdicts) -> np.ndarray:
-    """For each output, the share of judges that rejected it. A missing verdict counts a half."""
-    votes = (verdicts.said == REJECTED).mean(axis=0) - (verdicts.said == ACCEPTED).mean(axis=0)
-    return (1 + votes) / 2
+def mean_verdicts(verdicts: Ratings) -> np.ndarray:
+    """For each output, the share of judges that accepted it. A missing verdict counts a half."""
+    return (1 + verdicts.votes.mean(axis=0, dtype=float)) / 2
 
 
 def rogan_gladen_mean(
@@ -49,10 +46,10 @@ def rogan_gladen_mean(
 
     This is equation 16 of docs/statistics.md, taken within each method::
 
-        rate = (p - b) / (a - b)
+        mean = (p - b) / (a - b)
 
-    p is the mean of `scores` over all outputs, a its mean over those labelled invalid, and b its
-    mean over those labelled valid.
+    p is the mean of `scores` over all outputs, a its mean over those labelled valid, and b its
+    mean over those labelled invalid.
 
     Returns:
         NaN for the labels alone, and then the corrected mean. That too is NaN if some method's
@@ -60,36 +57,36 @@ def rogan_gladen_mean(
     """
     share = weights * ratio(1.0, weights.sum(), 0.0)
     found, at = domain.find(labels.rows)
-    invalid = np.full(len(share), np.nan)
-    invalid[at] = labels.invalid[found]
-    value, inverse_n, steps, influence = 0.0, 0.0, np.zeros(2), np.zeros(len(share))
+    label = np.full(len(share), np.nan)
+    label[at] = labels.value[found]
+    value, inverse_n, shift, influence = 0.0, 0.0, np.zeros(2), np.zeros(len(share))
     method = population.method[domain.rows]
     for code in np.unique(method[share > 0]):
         own = method == code
         part = share[own].sum()
-        one = _of_one_method(scores[domain.rows[own]], invalid[own], share[own] / part)
+        one = _of_one_method(scores[domain.rows[own]], label[own], share[own] / part)
         value += part * one.value
         inverse_n += part**2 * one.inverse_n
         influence[own] = part * one.influence
-        steps = np.maximum(steps, part * one.steps)
+        shift = np.maximum(shift, part * one.shift)
 
-    by_question = domain.clusters.total(np.add.reduceat(influence, domain.unit_bounds[:-1]))
+    by_question = domain.sum_by_question(influence)
     only_corrected = np.array([np.nan, 1.0])
     influences = np.outer(only_corrected, by_question)
-    estimate = summarised(
+    estimate = Estimate.from_influence(
         only_corrected * np.clip(value, 0, 1),
         influences,
         only_corrected * inverse_n,
-        np.outer(steps, only_corrected),
+        np.outer(shift, only_corrected),
     )
-    texts = np.unique(labels.leader[found[share[at] > 0]])
+    texts = np.unique(labels.representative[found[share[at] > 0]])
     return ByLabels(Mean(estimate, domain.clusters.questions, influences), texts, 0.0)
 
 
-def _of_one_method(score: np.ndarray, invalid: np.ndarray, share: np.ndarray) -> _Share:
-    """`invalid` is NaN where there is no label, and `share` sums to 1."""
+def _of_one_method(score: np.ndarray, label: np.ndarray, share: np.ndarray) -> _Share:
+    """`label` is NaN where there is no label, and `share` sums to 1."""
     undefined = _Share(np.nan, np.full(len(score), np.nan), np.nan, np.full(2, np.nan))
-    in_class = np.nan_to_num([invalid, 1 - invalid]) * share
+    in_class = np.nan_to_num([label, 1 - label]) * share
     if not in_class.any(axis=1).all():
         return undefined
     in_class /= in_class.sum(axis=1, keepdims=True)
@@ -107,10 +104,10 @@ def _of_one_method(score: np.ndarray, invalid: np.ndarray, share: np.ndarray) ->
     g = ndtri(1 - ALPHA / 2) ** 2 * variance / (a - b) ** 2
     scale = 1 / ((a - b) * np.sqrt(1 - g))
     influence = scale * (share * (score - p) - class_shares @ deviations)
-    # One more rejection in either class would lower the estimate, and one more acceptance raise it.
+    # One more acceptance in either class would lower the estimate, and one more rejection raise it.
     leverage = scale * class_shares * pseudo_weight(inverse_n)
-    steps = np.array([np.max(leverage * (1 - class_means)), np.max(leverage * class_means)])
-    return _Share(value, influence, float(dot(class_shares**2, inverse_n)), steps)
+    shift = np.array([np.max(leverage * (1 - class_means)), np.max(leverage * class_means)])
+    return _Share(value, influence, float(dot(class_shares**2, inverse_n)), shift)
 
 
 def class_weights(
@@ -121,7 +118,7 @@ def class_weights(
     Its `bounds` are the same at both limits of each share. No label stands for the outputs of a
     method whose share is undefined.
     """
-    stands_for, uncovered = np.zeros((3, len(labels.rows))), np.zeros_like(weights.uncovered)
+    unlabelled_weight, uncovered = np.zeros((3, len(labels.rows))), np.zeros_like(weights.uncovered)
     for group in population.single_methods:
         domain = population.domain(population.all_cells, group.methods)
         at = population.members(labels.rows, population.all_cells, group.methods)
@@ -132,15 +129,15 @@ def class_weights(
         if np.isnan(shares[0]):
             uncovered[domain.rows] = 1
             continue
-        invalid, size = labels.invalid[at], len(domain.rows)
-        unlabelled_invalid = np.clip(shares * size - invalid.sum(), 0, size - len(at))
-        unlabelled_valid = size - len(at) - unlabelled_invalid
-        stands_for[:, at] = np.outer(unlabelled_invalid, invalid / invalid.sum())
-        stands_for[:, at] += np.outer(unlabelled_valid, (1 - invalid) / (1 - invalid).sum())
+        label, size = labels.value[at], len(domain.rows)
+        unlabelled_valid = np.clip(shares * size - label.sum(), 0, size - len(at))
+        unlabelled_invalid = size - len(at) - unlabelled_valid
+        unlabelled_weight[:, at] = np.outer(unlabelled_valid, label / label.sum())
+        unlabelled_weight[:, at] += np.outer(unlabelled_invalid, (1 - label) / (1 - label).sum())
     uncovered[labels.rows] = 0
     return weights._replace(
-        stands_for=stands_for[0],
-        bounds=tuple(stands_for[1:]),
+        unlabelled_weight=unlabelled_weight[0],
+        bounds=tuple(unlabelled_weight[1:]),
         uncovered=uncovered,
         selective=uncovered > 0,
         cause=TOO_FEW_OF_A_CLASS,

@@ -1,16 +1,14 @@
-"""Means of values from 0 to 1 that need no judge, in tables that have a `question` code."""
+"""Plain means of values from 0 to 1, and their changes, which need neither judges nor labels."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from judgekit.calibration.estimators.evidence import NO_OUTPUTS
-from judgekit.calibration.rows import UNDEFINED, Row
-from judgekit.calibration.stats.intervals import Interval
-from judgekit.calibration.stats.means import observed_mean
-from judgekit.calibration.stats.paired_tests import sign_test
-from judgekit.records import COMPRESSED, Settings
+from judgekit.calibration.notes import INTERVAL, NO_OUTPUTS, UNDEFINED, Row
+from judgekit.calibration.stats.intervals import Interval, Mean, combined, observed_mean
+from judgekit.calibration.stats.rank_tests import sign_test
+from judgekit.records import ALL, COMPRESSED, Settings
 
 CHANGE_COLUMNS = "change_estimate change_low change_high worse better p_value"
 # Differences smaller than this come from the order of additions.
@@ -21,7 +19,7 @@ _UNIT = ["question", "cell"]
 def by_method(
     table: pd.DataFrame, settings: Settings, pooled: bool = True
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The baseline first, and `(compressed)` last."""
+    """Each method's rows of a table, with the baseline first and `(compressed)` last."""
     parts = dict(iter(table.groupby("method")))
     yield from sorted(parts.items(), key=lambda item: item[0] != settings.baseline)
     if pooled and (members := list(filter(settings.pools, parts))):
@@ -70,3 +68,46 @@ def _interval(values: np.ndarray, questions: np.ndarray) -> Interval:
     distinct, codes = np.unique(questions, return_inverse=True)
     total, mass = np.bincount(codes, values), np.bincount(codes).astype(float)
     return observed_mean(total[None], mass[None], distinct).estimate.interval()
+
+
+PROBE_STATISTICS = ("agreement", "to_invalid", "to_valid", "net")
+
+
+def probe_table(pairs: pd.DataFrame) -> pd.DataFrame:
+    """How often a judge's verdict flips when it is asked again, or after a harmless edit.
+
+    `pairs` has judge, probe, method, question, request, and the labels `before` and `after`.
+    Each statistic is a share of the pairs. `net` is what the edit adds to the judge's invalid rate.
+    """
+    rows: list[Row] = []
+    for (judge, probe), found in pairs.groupby(["judge", "probe"]):
+        for method, group in [(ALL, found), *found.groupby("method")]:
+            key = {"judge": judge, "probe": probe, "method": method}
+            # Equal texts were sent once, and are one observation.
+            rows += [key | row for row in _probe_rows(group.drop_duplicates("request"))]
+    columns = ["judge", "probe", "method", "statistic", *INTERVAL, "count", "n", "failed", "note"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _probe_rows(group: pd.DataFrame) -> list[Row]:
+    both = group.dropna(subset=["before", "after"])
+    counts = {"n": len(both), "failed": len(group) - len(both)}
+    if both.empty:
+        blank = {**counts, "count": 0, "note": "no output has both verdicts"}
+        return [{"statistic": name, **blank} for name in PROBE_STATISTICS]
+    question = pd.factorize(both["question"])[0]
+    sizes = np.bincount(question)[None].astype(float)
+    questions = np.arange(sizes.size)
+    change = (both["before"] - both["after"]).to_numpy()
+
+    def share(value: int) -> Mean:
+        return observed_mean(np.bincount(question, change == value)[None], sizes, questions)
+
+    same, worse, better = map(share, (0, 1, -1))
+    intervals = [mean.estimate.interval() for mean in (same, worse, better)]
+    intervals.append(combined(worse, better).interval())
+    tallies = [*(np.sum(change == value) for value in (0, 1, -1)), change.sum()]
+    return [
+        {"statistic": name, **interval.row(0), "count": int(tally), **counts, "note": ""}
+        for name, interval, tally in zip(PROBE_STATISTICS, intervals, tallies, strict=True)
+    ]

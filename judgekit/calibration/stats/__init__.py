@@ -1,1 +1,1 @@
-"""General statistics, which know nothing of judges or methods."""
+"""General statistics on arrays, which know nothing of judges, methods or tables."""

@@ -1,4 +1,4 @@
-"""Ridge logistic regression by Newton's method.
+"""Ridge logistic regression by Newton's method, and the overlap weights that rest on it.
 
 An audit makes hundreds of tiny fits, and needs a penalty for each feature and leave-one-out
 predictions. scikit-learn offers neither, and spends longer checking its input than these take.
@@ -6,7 +6,7 @@ predictions. scikit-learn offers neither, and spends longer checking its input t
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -40,12 +40,19 @@ def feature_matrix(blocks: Sequence[Features]) -> Features:
 def fit_logistic(
     features: Features, successes: np.ndarray, trials: np.ndarray, penalty: np.ndarray
 ) -> np.ndarray:
-    """The coefficients. `penalty` is each one's prior precision."""
+    """The coefficients beta that solve X'(y - n p) = Lambda beta, which is equation 3.
+
+    Args:
+        features: X, as rows by columns.
+        successes: y, for each row.
+        trials: n, for each row. Neither need be a whole number.
+        penalty: The diagonal of Lambda: each coefficient's prior precision.
+    """
     coefficients = np.zeros(features.shape[1])
     for _ in range(50):
-        chance = expit(features @ coefficients)
-        gradient = features.T @ (successes - trials * chance) - penalty * coefficients
-        curvature = trials * chance * (1 - chance)
+        probability = expit(features @ coefficients)
+        gradient = features.T @ (successes - trials * probability) - penalty * coefficients
+        curvature = trials * probability * (1 - probability)
         step = _hessian_solver(features, curvature, penalty)(gradient)
         largest = np.abs(step).max()
         coefficients += step / max(1, largest / 3)  # A full step can overshoot near separation.
@@ -59,11 +66,15 @@ def held_out_logits(
 ) -> np.ndarray:
     """Each row's logit from a fit without it, by one Newton step from the full fit.
 
+    This is equation 4, where eta_i = x_i' H^-1 x_i, and H is the penalised Hessian::
+
+        logit g_i = logit f_i - eta_i (y_i - f_i) / (1 - eta_i f_i (1 - f_i))
+
     Rad and Maleki (2020), Journal of the Royal Statistical Society B 82, 965-996.
     """
     logits = features @ coefficients
-    chance = expit(logits)
-    curvature = chance * (1 - chance)
+    probability = expit(logits)
+    curvature = probability * (1 - probability)
     solve = _hessian_solver(features, curvature, penalty)
     if isinstance(features, np.ndarray):
         leverage = dot(features @ solve(np.eye(len(penalty))), features)
@@ -71,7 +82,7 @@ def held_out_logits(
         starts = range(0, len(outcomes), _ROWS_AT_ONCE)
         parts = (features[start : start + _ROWS_AT_ONCE].toarray() for start in starts)
         leverage = np.concatenate([dot(solve(part.T).T, part) for part in parts])
-    return logits - leverage * (outcomes - chance) / (1 - leverage * curvature)
+    return logits - leverage * (outcomes - probability) / (1 - leverage * curvature)
 
 
 def _hessian_solver(
@@ -86,3 +97,81 @@ def _hessian_solver(
     hessian = (information + sparse.diags_array(penalty)).tocsc()
     # It is symmetric and positive definite, so pivoting would only fill it in.
     return splu(hessian, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0).solve
+
+
+# Below this shared area of the two length distributions, equal length is not in the data.
+MIN_OVERLAP = 0.1
+MAX_KNOTS = 12
+POINT_MASS_SHARE = 0.05
+# Outputs cut off at one limit vary a little in length, by up to this much of its logarithm.
+NEAR_THE_LIMIT = 0.07
+
+
+class Overlap(NamedTuple):
+    weights: np.ndarray  # Two sides by rows.
+    area: float  # From 0, no length in common, to 1, the same distribution.
+
+
+def overlap_weights(x: np.ndarray, mass: np.ndarray, strata: np.ndarray | None = None) -> Overlap:
+    """Weights that give two sides the same distribution of `x`, within strata.
+
+    Each row is weighted by the probability that one with its `x` is on the other side: Li, Morgan
+    and Zaslavsky (2018), Journal of the American Statistical Association 113, 390-400. That
+    probability is fitted with a linear spline in `x`, and the weights balance every such spline.
+
+    Args:
+        x: For each row, the logarithm of its length.
+        mass: Two sides by rows: how many outputs each row holds. A row with no mass takes no part
+            in the fit, but gets the weights of its `x` and stratum.
+        strata: A code for each row.
+    """
+    strata = np.zeros(len(x), dtype=int) if strata is None else strata
+    nothing = Overlap(np.zeros(mass.shape), 0.0)
+    first, second = mass > 0
+    if not (first.any() and second.any()):
+        return nothing
+    least, most = max(x[first].min(), x[second].min()), min(x[first].max(), x[second].max())
+    inside = (x >= least) & (x <= most)
+    shared = np.intersect1d(strata[first & inside], strata[second & inside])
+    if not len(shared):
+        return nothing
+    inside &= np.isin(strata, shared)
+    stratum = np.searchsorted(shared, strata[inside])
+    in_stratum = indicator_columns(np.ones(len(stratum)), stratum, len(shared))
+
+    held = mass[:, inside]
+    features = feature_matrix(
+        [_spline_basis(x[inside], held), _point_masses(x[inside], held), in_stratum]
+    )
+    penalty = np.full(features.shape[1], 0.01)
+    probability = expit(features @ fit_logistic(features, held[0], held.sum(axis=0), penalty))
+    weights = np.zeros(mass.shape)
+    weights[:, inside] = 1 - probability, probability
+    densities = (
+        np.array([probability, 1 - probability]) * held.sum(axis=0) / mass.sum(axis=1)[:, None]
+    )
+    return Overlap(weights, float(min(densities.min(axis=0).sum(), 1)))
+
+
+def _spline_basis(x: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """A linear spline's basis, with knots at both sides' quantiles, and more as data allow."""
+    sizes = mass.sum(axis=1)
+    count = int(np.clip(round(sizes.min() ** (1 / 3)), 2, MAX_KNOTS))
+    order = np.argsort(x, kind="stable")
+    shares = np.cumsum((mass[:, order] / sizes[:, None]).mean(axis=0))
+    inner = x[order][np.searchsorted(shares, np.arange(1, count - 1) / (count - 1))]
+    knots = np.unique([x.min(), *inner, x.max()])
+    return np.array([np.interp(x, knots, peak) for peak in np.eye(len(knots))]).T
+
+
+def _point_masses(x: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Indicators for single lengths that many outputs have, which a spline would smooth over.
+
+    Outputs that were cut off at a token limit, or are empty, differ sharply from their neighbours.
+    """
+    values, codes = np.unique(x, return_inverse=True)
+    totals = np.array([np.bincount(codes, side) for side in mass])
+    large = (totals >= np.maximum(POINT_MASS_SHARE * totals.sum(axis=1, keepdims=True), 5)).any(
+        axis=0
+    )
+    return np.column_stack([x[:, None] == values[large], x >= x.max() - NEAR_THE_LIMIT])

@@ -1,1 +1,55 @@
-"""One module for each family of result tables, and their registry."""
+"""Every result table. The result's attributes, its files and the manual follow from this list.
+
+To add a table, write a function under `@table_by_domain` or `@whole_table`, and name it here.
+"""
+
+from judgekit.calibration.tables import (
+    agreement,
+    claims,
+    disagreements,
+    flips,
+    lengths,
+    measures,
+    outputs,
+    rankings,
+    rates,
+    scores,
+    sensitivity,
+)
+
+_IN_ORDER = (
+    rates.rates,
+    rates.rwac,
+    rates.accuracy,
+    rates.gaps,
+    claims.claims,
+    agreement.agreement,
+    agreement.bias,
+    agreement.judge_agreement,
+    agreement.human_agreement,
+    lengths.binned_test,
+    lengths.binned_rates,
+    flips.flips,
+    lengths.lengths,
+    rates.missing,
+    sensitivity.sensitivity,
+    disagreements.disagreements,
+    flips.answer_flips,
+    measures.token_f1,
+    measures.cache_size,
+    outputs.mismatches,
+    measures.retrieval_metrics,
+    measures.perturbation,
+    rankings.curves,
+    rankings.ranks,
+    rankings.rank_reversals,
+    rankings.rank_correlation,
+    rates.end_to_end,
+    rates.matched_gaps,
+    scores.auc,
+    scores.cuts,
+    outputs.degenerate_outputs,
+    outputs.answer_rules,
+    flips.matched_examples,
+)
+TABLES = {table.name: table for table in _IN_ORDER}

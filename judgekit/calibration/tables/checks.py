@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from judgekit.calibration.design.verdicts import ACCEPTED, MISSING, REJECTED
 from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.stats.arrays import ratio
+from judgekit.calibration.tables.measures import retrieval_warnings
 from judgekit.calibration.tables.outputs import guess_warnings_of
-from judgekit.calibration.tables.retrieval import retrieval_warnings
 from judgekit.errors import listed, quoted
+from judgekit.ratings import TIED
 from judgekit.records import END_TO_END
 
 # A judge is called inverted when its correlation with a reference is this many SEs below 0.
@@ -35,8 +35,8 @@ def warnings_for(data: AuditData) -> Iterator[str]:
         yield "No output has a right answer, so there is nothing to audit."
     if data.design is None:
         return
-    leader = data.population.leader
-    outside = np.setdiff1d(data.labels.leader, leader[data.design.drawn["row"]])
+    representative = data.population.representative
+    outside = np.setdiff1d(data.labels.representative, representative[data.design.drawn["row"]])
     if len(outside):
         yield (
             f"{len(outside):,} labelled outputs are not in the design. Each counts for itself "
@@ -68,7 +68,7 @@ def _selection_warnings(data: AuditData) -> Iterator[str]:
 
 
 def _tuning_warnings(data: AuditData) -> Iterator[str]:
-    tuning, judges = data.tuning, np.array(data.verdicts.judges)
+    tuning, judges = data.tuning, np.array(data.verdicts.raters)
     if tuning.is_split_void:
         yield (
             "No label is a test, or the tune labels were picked for a judge's errors and not at "
@@ -86,12 +86,11 @@ def _tuning_warnings(data: AuditData) -> Iterator[str]:
 
 
 def _inverted_judges(data: AuditData) -> Iterator[str]:
-    said, labels = data.verdicts.said, data.labels
-    votes = (said == REJECTED).view(np.int8) - (said == ACCEPTED).view(np.int8)
+    votes, labels = np.sign(data.verdicts.votes).astype(np.int8), data.labels
     everyone = votes.sum(axis=0, dtype=np.int8)
-    for judge, own in zip(data.verdicts.judges, votes, strict=True):
+    for judge, own in zip(data.verdicts.raters, votes, strict=True):
         against = "the labels"
-        signal = _association(own[labels.rows], np.sign(labels.invalid - 0.5))
+        signal = _association(own[labels.rows], np.sign(labels.value - TIED))
         # Labels that were picked for a judge's errors would make any judge look inverted.
         if abs(signal) < INVERTED_BEYOND or data.signs_of_selection:
             against, signal = "the other judges", _association(own, np.sign(everyone - own))
@@ -128,7 +127,7 @@ def notes_for(data: AuditData) -> Iterator[str]:
     if not {"question_id", "question"} & set(inputs.outputs):
         yield "There is no question_id, so every output counts as a question of its own."
     yield from _question_notes(data)
-    if population.has_twins:
+    if population.has_duplicates:
         yield (
             f"The {len(population):,} audited outputs are {population.n_texts:,} different texts. "
             "Outputs of a question that have the same text share their labels, and cancel in a gap."
@@ -144,12 +143,12 @@ def notes_for(data: AuditData) -> Iterator[str]:
         yield f"Methods that end in {END_TO_END} are not pooled with those under replay."
     if len({name.endswith(END_TO_END) for name in data.settings.compressed or ()}) > 1:
         yield f"(compressed) was chosen to mix {END_TO_END} methods with those under replay."
-    for judge, said in zip(data.verdicts.judges, data.verdicts.said, strict=True):
-        if absent := np.count_nonzero(said == MISSING):
+    for judge, is_rated in zip(data.verdicts.raters, data.verdicts.is_rated, strict=True):
+        if absent := np.count_nonzero(~is_rated):
             yield f"{judge} has no verdict on {absent:,} of {len(population):,} audited outputs."
     if inputs.human is None:
         return
-    for judge in np.compress(data.tuning.is_trial, data.verdicts.judges):
+    for judge in np.compress(data.tuning.is_pilot, data.verdicts.raters):
         yield f"{judge} was tried on labelled outputs, and has no part in the corrected figures."
     if tune := np.sum(data.tuning.is_tune[labels.read]):
         yield (
@@ -161,14 +160,14 @@ def notes_for(data: AuditData) -> Iterator[str]:
         yield f"{unused:,} model-labelled rows were set aside: they never vote beside human labels."
     if unused := of_kind.sum() - len(data.votes):
         yield f"{unused:,} labels are on outputs without a right answer, and are not used."
-    if rechecked := np.sum(labels.is_rechecked & labels.is_leader):
+    if rechecked := np.sum(labels.is_rechecked & labels.is_representative):
         yield (
             f"{rechecked:,} labels were rechecked. That cannot find an error that the judges and "
             "the annotator share, so it may flatter the judges."
         )
     if len(labels.skipped):
         yield f"{len(labels.skipped):,} outputs got no label (skipped or cannot tell)."
-    if ties := np.sum((labels.invalid == 0.5) & labels.is_leader):
+    if ties := np.sum((labels.value == TIED) & labels.is_representative):
         yield f"{ties:,} outputs have tied labels, which count half for each side."
     is_test = ~data.tuning.is_tune[labels.rows]
     weight, method = data.evidence.sample.weight[is_test], population.method[labels.rows[is_test]]

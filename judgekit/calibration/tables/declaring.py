@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from judgekit.calibration.design.population import Cells, scopes_of
+from judgekit.calibration.design.population import Cells, domain_cells_of
 from judgekit.calibration.estimators.data import AuditData
-from judgekit.calibration.rows import MODEL_MARK, Row, joined, remarks_of
+from judgekit.calibration.notes import MODEL_MARK, Row, joined, remarks_of
 from judgekit.records import ALL
 
 Rows: TypeAlias = Iterable[Row] | pd.DataFrame
@@ -25,9 +25,10 @@ class ResultTable:
     columns: list[str]
     internal: list[str]  # Further columns, which the report reads and users do not get.
     rows: Callable[[AuditData], Rows]
+    needs_baseline: bool  # If so, it has no rows in an audit without one.
 
-    def computed(self, data: AuditData, is_empty: bool = False) -> pd.DataFrame:
-        rows = [] if is_empty else self.rows(data)
+    def computed(self, data: AuditData) -> pd.DataFrame:
+        rows = [] if self.needs_baseline and not data.settings.baseline else self.rows(data)
         rows = rows if isinstance(rows, pd.DataFrame) else list(rows)
         table = pd.DataFrame(rows, columns=self.columns + self.internal)
         for name in ("n", "n_human"):
@@ -42,45 +43,47 @@ class ResultTable:
 
 
 def whole_table(
-    columns: str, internal: str = ""
+    columns: str, internal: str = "", needs_baseline: bool = True
 ) -> Callable[[Callable[[AuditData], Rows]], ResultTable]:
     """For a function whose rows name their own model and task."""
 
     def declare(rows: Callable[[AuditData], Rows]) -> ResultTable:
         names = f"model task {columns} n n_human note".split()
         description = cleandoc(rows.__doc__ or "")
-        return ResultTable(rows.__name__, description, names, internal.split(), rows)
+        return ResultTable(
+            rows.__name__, description, names, internal.split(), rows, needs_baseline
+        )
 
     return declare
 
 
-def table_by_scope(
-    columns: str, internal: str = ""
+def table_by_domain(
+    columns: str, internal: str = "", needs_baseline: bool = True
 ) -> Callable[[Callable[[AuditData, Cells], Iterable[Row]]], ResultTable]:
     """For a function that gives the rows of some cells: one model, one task, both, or all."""
 
     def declare(rows_in: Callable[[AuditData, Cells], Iterable[Row]]) -> ResultTable:
         @wraps(rows_in)
         def rows(data: AuditData) -> Rows:
-            return _scoped(data.population.scopes, partial(rows_in, data))
+            return _by_domain(data.population.domain_cells, partial(rows_in, data))
 
-        return whole_table(columns, internal)(rows)
+        return whole_table(columns, internal, needs_baseline)(rows)
 
     return declare
 
 
-def scoped_rows(table: pd.DataFrame, rows_for: Callable[[pd.DataFrame], Iterable[Row]]) -> Rows:
+def rows_by_domain(table: pd.DataFrame, rows_for: Callable[[pd.DataFrame], Iterable[Row]]) -> Rows:
     """The same for the parts of a table that is not the population. They get a `cell` code."""
     names = {name: table.get(name, ALL) for name in ("model", "task")}
-    scopes = pd.DataFrame(names, table.index).groupby(["model", "task"])
-    table = table.assign(cell=scopes.ngroup())
-    cells_by_scope = scopes_of(list(scopes.size().index))
-    return _scoped(cells_by_scope, lambda cells: rows_for(table[table["cell"].isin(cells)]))
+    domains = pd.DataFrame(names, table.index).groupby(["model", "task"])
+    table = table.assign(cell=domains.ngroup())
+    cells_by_domain = domain_cells_of(list(domains.size().index))
+    return _by_domain(cells_by_domain, lambda cells: rows_for(table[table["cell"].isin(cells)]))
 
 
-def _scoped(
-    scopes: dict[tuple[str, str], Cells], rows_in: Callable[[Cells], Iterable[Row]]
+def _by_domain(
+    domains: dict[tuple[str, str], Cells], rows_in: Callable[[Cells], Iterable[Row]]
 ) -> Iterator[Row]:
-    once = cache(lambda cells: list(rows_in(cells)))  # Scopes may have the same cells.
-    for (model, task), cells in scopes.items():
+    once = cache(lambda cells: list(rows_in(cells)))  # Domains may have the same cells.
+    for (model, task), cells in domains.items():
         yield from ({"model": model, "task": task} | row for row in once(cells))

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from judgekit.calibration.design.population import Cells, Group, Population
-from judgekit.calibration.design.verdicts import MISSING
 from judgekit.calibration.estimators.data import AuditData, shared
 from judgekit.calibration.estimators.evidence import CORRECTED, Evidence
-from judgekit.calibration.rows import Row, joined
-from judgekit.calibration.stats.clusters import Clusters
-from judgekit.calibration.stats.paired_tests import sign_test, weighted_sign_test
-from judgekit.calibration.tables.declaring import table_by_scope
-from judgekit.calibration.tables.rates import NOT_GRADED
+from judgekit.calibration.notes import NOT_GRADED, Row, joined
+from judgekit.calibration.stats.arrays import Clusters
+from judgekit.calibration.stats.rank_tests import sign_test, weighted_sign_test
+from judgekit.calibration.tables.declaring import table_by_domain, whole_table
+from judgekit.ratings import INVALID, VALID
 
 _WEIGHTED = {"worse_weighted": "worse", "better_weighted": "better", "p_weighted": "p_value"}
 
@@ -27,7 +27,7 @@ NO_WEIGHTED_TEST = (
 )
 
 
-@table_by_scope(
+@table_by_domain(
     "method estimator judge worse better p_value worse_weighted better_weighted p_weighted",
     internal="is_weighted",
 )
@@ -38,7 +38,7 @@ def flips(data: AuditData, cells: Cells) -> Iterator[Row]:
     """
     evidence, population = data.evidence, data.population
     partner, paired, change = chain_changes(data)
-    for group in population.rivals:
+    for group in population.comparators:
         members = population.domain(cells, group.methods).rows
         for at, estimator in enumerate(evidence.estimators[:CORRECTED]):
             rows = members.compress(paired[at].take(members))
@@ -48,19 +48,23 @@ def flips(data: AuditData, cells: Cells) -> Iterator[Row]:
                 row["note"] = "no question has both outputs rated"
             elif estimator["estimator"] == "human":
                 row |= _weighted(evidence, cells, group, rows, partner[rows], change[at].take(rows))
-                row["n_human"] = len(np.unique(population.leader[np.append(rows, partner[rows])]))
+                row["n_human"] = len(
+                    np.unique(population.representative[np.append(rows, partner[rows])])
+                )
             yield {"method": group.name, "is_weighted": False} | estimator | row
 
 
 @shared
 def chain_changes(data: AuditData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each output's partner; by each judge and the labels, if both are rated, and the change."""
+    """Compare each output with the baseline's, by each judge and then by the labels.
+
+    Returns:
+        Each output's partner; whether both are rated; and 1 where it is worse, or -1 where better.
+    """
     partner = data.partners
-    by_labels, labels = np.full(len(data.population), MISSING, dtype=np.int8), data.labels
-    by_labels[labels.rows] = np.where(labels.invalid == 0.5, MISSING, labels.invalid)
-    said = np.vstack([data.verdicts.said, by_labels])
-    before = np.where(partner >= 0, said.take(partner, axis=1), MISSING)
-    return partner, (said != MISSING) & (before != MISSING), said - before
+    now = np.vstack([data.verdicts.value, data.labels.decided(len(data.population))])
+    change = np.where(partner >= 0, now.take(partner, axis=1), np.nan) - now
+    return partner, ~np.isnan(change), np.nan_to_num(change).astype(np.int8)
 
 
 def _weighted(
@@ -91,12 +95,12 @@ def _weighted(
     return dict(zip(_WEIGHTED, totals, strict=True)) | {"note": UNWEIGHTED, "is_weighted": True}
 
 
-@table_by_scope("method both_right both_wrong worse better p_value")
+@table_by_domain("method both_right both_wrong worse better p_value")
 def answer_flips(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Final answers that became wrong (`worse`) or right (`better`), against the baseline's."""
     (population, correct), partner = data.answers, data.graded_partners
     grades = np.zeros(len(population)) if correct is None else correct
-    for group in population.rivals:
+    for group in population.comparators:
         members = population.domain(cells, group.methods).rows
         rows = members[(partner[members] >= 0) & (correct is not None)]
         now, before = grades[rows], grades[partner[rows]]
@@ -134,3 +138,65 @@ def _one_method_each(population: Population, rows: np.ndarray) -> np.ndarray:
     present = np.flatnonzero(np.bincount(method, minlength=count))
     wait = (np.searchsorted(present, np.arange(count))[method] - turn) % len(present)
     return wait == np.minimum.reduceat(wait, starts)[turn]
+
+
+MAX_PAIRS = 5_000
+BASES = ("judges", "one label", "labels")  # By how many of the two outputs have a label.
+NO_TEXTS = "a text of this pair was not given, or was not read because the tables are large"
+
+
+@whole_table("method id baseline_id change basis judges parts_at question baseline_output output")
+def matched_examples(data: AuditData) -> pd.DataFrame:
+    """Up to 5,000 pairs of right answers whose chain got `worse` or `better` than the baseline's.
+
+    `basis` is `labels`, `one label` or `judges`. `judges` names those that see this change, which
+    no label contradicts. The texts differ from the character `parts_at` on. Not in audit.json.
+    """
+    population, (partner, paired, changes) = data.population, chain_changes(data)
+    label = data.labels.decided(len(population))
+    rows = np.flatnonzero((paired & (changes != 0)).any(axis=0))
+    seen = np.where(paired[:, rows], changes[:, rows], 0)
+    now, before = label[rows], label[partner[rows]]
+    labelled = np.count_nonzero(~np.isnan([now, before]), axis=0)
+    change = np.where(labelled == 2, seen[-1], np.sign(seen[:-1].sum(axis=0)))
+    better, worse = np.where(change > 0, [before, now], [now, before])
+    stands = (change != 0) & (better != INVALID) & (worse != VALID)  # No label contradicts it.
+    agreeing = seen[:-1] == change
+    order = np.lexsort((-agreeing.sum(axis=0), -change, -labelled))
+    at = order[stands[order]][:MAX_PAIRS]
+
+    own, other = (_with_texts(data, some) for some in (rows[at], partner[rows[at]]))
+    cells = np.array(population.cells).reshape(-1, 2)[population.cell[rows[at]]]
+    judges, texts = np.array(data.verdicts.raters), zip(own.output, other.output, strict=True)
+    return pd.DataFrame(
+        {
+            "model": cells[:, 0],
+            "task": cells[:, 1],
+            "method": own["method"].astype(str),
+            "id": own["id"],
+            "baseline_id": other["id"],
+            "change": np.where(change[at] > 0, "worse", "better"),
+            "basis": np.array(BASES)[labelled[at]],
+            "judges": pd.array([", ".join(judges[one]) for one in agreeing[:, at].T], dtype="str"),
+            "parts_at": np.array([_parting(*pair) for pair in texts], dtype=int),
+            "question": own["question"],
+            "baseline_output": other["output"],
+            "output": own["output"],
+            "n": 1,
+            "n_human": labelled[at],
+            "note": np.where((own.output == "") | (other.output == ""), NO_TEXTS, ""),
+        }
+    )
+
+
+def _parting(first: str, second: str) -> int:
+    differing = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))
+
+
+def _with_texts(data: AuditData, rows: np.ndarray) -> pd.DataFrame:
+    found = data.inputs.outputs.iloc[data.population.source[rows]].reset_index(drop=True)
+    is_whole = np.isin(rows, data.labels.read) | ("text_state" not in found)
+    for name in ("question", "output"):
+        found[name] = pd.array(np.where(is_whole, found.get(name, ""), ""), dtype="str")
+    return found

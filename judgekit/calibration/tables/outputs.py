@@ -1,24 +1,27 @@
-"""What may move a gap before any judge is asked: degenerate outputs, and guessed grades."""
+"""What may move a gap without any judge: degenerate outputs, guessed grades and unfair pairs."""
 
+import json
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from judgekit.calibration.design.pairing import any_baseline_partners, seeds_of
 from judgekit.calibration.design.population import Cells
 from judgekit.calibration.estimators.data import AuditData, shared
-from judgekit.calibration.rows import Row
-from judgekit.calibration.tables.declaring import table_by_scope
+from judgekit.calibration.notes import Row
+from judgekit.calibration.tables.declaring import table_by_domain, whole_table
 from judgekit.degeneracy import KINDS
-from judgekit.errors import quoted
-from judgekit.records import GUESSES
+from judgekit.errors import listed, quoted
+from judgekit.records import ALL, GUESSES, text_hash
 
 # Methods differ in their share of guesses by at least this much, and beyond this chance.
 NOTABLE_SHARE, BY_CHANCE = 0.05, 0.01
 
 
-@table_by_scope("method loop empty unfinished_thought audited")
+@table_by_domain("method loop empty unfinished_thought audited", needs_baseline=False)
 def degenerate_outputs(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Where some are: how many outputs are of each kind, and how many of those are `audited`."""
     if (by_kind := _degenerate_counts(data)) is None:
@@ -30,7 +33,7 @@ def degenerate_outputs(data: AuditData, cells: Cells) -> Iterator[Row]:
         yield row | dict(zip(KINDS, own[1:], strict=True))
 
 
-@table_by_scope("method rule is_guess count")
+@table_by_domain("method rule is_guess count", needs_baseline=False)
 def answer_rules(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Where judgekit graded: how many of a method's final answers each rule found."""
     if "answer_rule" not in data.inputs.outputs:
@@ -60,7 +63,7 @@ def _rule_counts(data: AuditData) -> np.ndarray:
 
 
 def guess_warnings(guessed: pd.Series, sizes: pd.Series) -> list[str]:
-    """Both are counts by method."""
+    """Warn if methods differ in their share of guessed grades. Both arguments are by method."""
     shares, pooled = guessed / sizes, guessed.sum() / max(sizes.sum(), 1)
     if not shares.max() - shares.min() >= NOTABLE_SHARE:
         return []
@@ -79,3 +82,91 @@ def guess_warnings_of(outputs: pd.DataFrame) -> list[str]:
         return []
     by_method = outputs["answer_rule"].isin(GUESSES).groupby(outputs["method"], observed=True)
     return guess_warnings(by_method.sum(), by_method.size())
+
+
+PASSAGES = "passages"
+MAX_WARNINGS = 6
+
+
+@whole_table("method difference pairs id baseline_id value baseline_value")
+def mismatches(data: AuditData) -> Iterator[Row]:
+    """How many `pairs` differ in more than their method, with the first of them. Pooled rows only.
+
+    `difference` is `question`, `passages`, `grader` or `decoding.NAME`. Blanks are not compared.
+    """
+    inputs, population = data.inputs, data.everyone
+    outputs = inputs.outputs
+    properties = list(_properties(outputs))
+    if not properties:
+        return
+    partner = any_baseline_partners(population, seeds_of(outputs, population))
+    paired = np.flatnonzero((partner >= 0) & ~population.is_baseline)
+    mine, theirs = population.source[paired], population.source[partner[paired]]
+    method = population.method[paired]
+    retrieving = set() if inputs.retrieval is None else set(inputs.retrieval["method"].unique())
+    for difference, codes, values in properties:
+        known = (codes[mine] >= 0) & (codes[theirs] >= 0)
+        differing = np.flatnonzero(known & (codes[mine] != codes[theirs]))
+        compared = np.bincount(method[known], minlength=len(population.methods))
+        found = np.unique(method[differing], return_index=True, return_counts=True)
+        for code, first, count in zip(*found, strict=True):
+            name, pair = population.methods[code], [x[differing[first]] for x in (mine, theirs)]
+            if difference == PASSAGES and name in retrieving:
+                continue  # Retrieval is what this condition varies.
+            row = {"model": ALL, "task": ALL, "method": name, "difference": difference}
+            row["id"], row["baseline_id"] = outputs["id"].iloc[pair]
+            shown = [values[codes[at]] if values else "" for at in pair]
+            row["value"], row["baseline_value"] = shown
+            yield row | {"pairs": count, "n": compared[code]}
+
+
+def _properties(outputs: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, list[str]]]:
+    """Each one's name, a code for each output (-1 if unknown), and what the codes stand for."""
+    for name, column in (("question", "question"), (PASSAGES, "context")):
+        if f"{column}_hash" in outputs:
+            codes = pd.factorize(outputs[f"{column}_hash"])[0]
+        elif column in outputs:
+            exact, texts = pd.factorize(outputs[column])
+            codes = pd.factorize(np.array(list(map(text_hash, texts)), dtype=float))[0][exact]
+        else:
+            continue
+        if codes.max() > 0:
+            yield name, codes, []
+    if "grader" in outputs and len(graders := outputs["grader"].cat.categories) > 1:
+        yield "grader", outputs["grader"].cat.codes.to_numpy(), list(graders)
+    if "decoding" in outputs:
+        decodings = [json.loads(text) for text in outputs["decoding"].cat.categories]
+        for key in sorted(set().union(*decodings)):
+            codes, values = pd.factorize(np.array([_shown(one.get(key)) for one in decodings]))
+            if len(values) > 1:
+                by_output = np.append(codes, -1)[outputs["decoding"].cat.codes.to_numpy()]
+                yield f"decoding.{key}", by_output, values.tolist()
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return "not given"
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def unfairness_warnings(mismatches: pd.DataFrame, baseline: str) -> Iterator[str]:
+    """One for each difference, however many methods have it."""
+    by_difference = list(mismatches.groupby("difference", sort=False))
+    for difference, rows in by_difference[:MAX_WARNINGS]:
+        first = rows.iloc[0]
+        subject, pair = difference, ("id", "baseline_id")
+        if difference not in ("question", PASSAGES):
+            pair = ("value", "baseline_value")
+        if difference.startswith("decoding."):
+            subject = f"decoding setting {quoted(difference.removeprefix('decoding.'))}"
+        example = " against ".join(quoted(first[name]) for name in pair)
+        remedy = " If retrieval is what differs, give its table." if difference == PASSAGES else ""
+        yield (
+            f"Not a fair comparison: {rows['pairs'].sum():,} of {rows['n'].sum():,} paired outputs "
+            f"of {listed(rows['method'], 5)} differ from {quoted(baseline)} in their {subject}, "
+            f"such as {example}. A gap may come from that and not from the method.{remedy}"
+        )
+    if more := [difference for difference, _ in by_difference[MAX_WARNINGS:]]:
+        yield f"Paired outputs also differ in {listed(more)}. See the table `mismatches`."

@@ -1,43 +1,54 @@
-"""Accuracy, RWAC/correct and RWAC."""
+"""Rates and gaps: the invalid share of each method, and its difference from the baseline's."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from judgekit.calibration.design.population import Cells, Group
+from judgekit.calibration.design.population import Answers, Cells, Group, Methods
+from judgekit.calibration.estimators.balance import Balance, WithinBins
 from judgekit.calibration.estimators.data import AuditData, shared
 from judgekit.calibration.estimators.evidence import NO_OUTPUTS, Evidence, Measured
-from judgekit.calibration.rows import UNDEFINED, Row
-from judgekit.calibration.stats.intervals import Interval
-from judgekit.calibration.stats.means import Mean, combined, exact, observed_mean
-from judgekit.calibration.tables.declaring import table_by_scope
+from judgekit.calibration.estimators.gaps import Gap, measure_gap
+from judgekit.calibration.estimators.sample import Sample
+from judgekit.calibration.estimators.shares import change
+from judgekit.calibration.notes import INTERVAL, NOT_GRADED, UNDEFINED, Row
+from judgekit.calibration.stats.arrays import dot, ratio
+from judgekit.calibration.stats.intervals import Interval, Mean, combined, observed_mean
+from judgekit.calibration.tables.declaring import table_by_domain
+from judgekit.ratings import INVALID, VALID
+from judgekit.records import END_TO_END
 
-NOT_GRADED = "the outputs have no answer_correct"
 
-
-@table_by_scope("method estimator judge estimate low high", internal="is_near_label_error")
+@table_by_domain(
+    "method estimator judge estimate low high", internal="is_near_label_error", needs_baseline=False
+)
 def rates(data: AuditData, cells: Cells) -> Iterator[Row]:
     """RWAC/correct: by each judge, by the labels alone, and corrected."""
     for group in data.population.groups:
         at = data.population.members(data.labels.rows, cells, group.methods)
         error = _label_errors(data)[at].mean() if len(at) else 0
-        for row in measured_rows(data.evidence, group, data.evidence.plainly(cells, group.methods)):
+        for row in measured_rows(
+            data.evidence, group, data.evidence.unweighted(cells, group.methods)
+        ):
             is_near = row["estimator"] != "judge" and 0 < row["estimate"] <= 2 * error
             yield row | {"is_near_label_error": is_near}
 
 
 @shared
 def _label_errors(data: AuditData) -> np.ndarray:
-    """For each label that most judges would accept, the chance of wrongly ending as invalid."""
-    chances = data.evidence.readings.errors(np.array([[data.annotator_error.rate]]))[1, 0]
-    return np.where(data.verdicts.majority(data.labels.rows) > 0, 0, chances)
+    """For each label on an output that most judges accept, the chance of being wrongly invalid."""
+    (errors,) = data.evidence.label_process.errors(data.annotator_error.rate).wrongly_invalid
+    return np.where(data.verdicts.majority(data.labels.rows) < 0, 0, errors)
 
 
-@table_by_scope("method estimator judge estimate low high")
+@table_by_domain("method estimator judge estimate low high", needs_baseline=False)
 def rwac(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Right answers with a wrong chain, as a share of all outputs."""
     for group in data.population.groups:
-        measured = data.evidence.plainly(cells, group.methods)
+        measured = data.evidence.unweighted(cells, group.methods)
         graded = accuracy_row(data, cells, group)
         rows = measured_rows(data.evidence, group, measured)
         if (mean := accuracy_mean(data, cells, group)) is None:
@@ -45,11 +56,11 @@ def rwac(data: AuditData, cells: Cells) -> Iterator[Row]:
         elif not graded["n_correct"]:
             yield from (row | graded | {"note": "no right answers"} for row in rows)
         else:
-            interval = _product(mean, measured.mean)
+            interval = _product(mean, measured.rate)
             yield from (row | interval.row(at) | {"n": graded["n"]} for at, row in enumerate(rows))
 
 
-@table_by_scope("method estimate low high n_correct")
+@table_by_domain("method estimate low high n_correct", needs_baseline=False)
 def accuracy(data: AuditData, cells: Cells) -> Iterator[Row]:
     """The share of final answers that are right."""
     return (accuracy_row(data, cells, group) for group in data.population.groups)
@@ -66,7 +77,7 @@ def accuracy_row(data: AuditData, cells: Cells, group: Group) -> Row:
 
 
 def measured_rows(evidence: Evidence, group: Group, measured: Measured) -> Iterator[Row]:
-    interval = measured.mean.estimate.interval()
+    interval = measured.rate.estimate.interval()
     for at, estimator in enumerate(evidence.estimators):
         counts = {"n": measured.n[at], "n_human": measured.n_labelled[at]}
         row: Row = {"method": group.name, "note": measured.notes[at]}
@@ -82,7 +93,7 @@ def accuracy_mean(data: AuditData, cells: Cells, group: Group) -> Mean | None:
     correct = graded.question_totals(answers.correct[:, None])
     sizes = graded.clusters.total(np.diff(graded.unit_bounds)[None])
     mean = observed_mean(correct, sizes, graded.clusters.questions)
-    return exact(mean) if data.evidence.is_finite else mean
+    return mean.without_error() if data.evidence.is_finite else mean
 
 
 def _product(accuracy: Mean, rate: Mean) -> Interval:
@@ -91,3 +102,136 @@ def _product(accuracy: Mean, rate: Mean) -> Interval:
     value = accuracy.estimate.value * rate.estimate.value
     below, above = errors.margins(prior_share=1) + errors.uncovered
     return Interval(value, value - below, value + above).clipped(0, 1)
+
+
+_COLUMNS = "method estimator judge length_controlled estimate low high overlap"
+# Accuracies are taken to differ beyond this many standard errors of McNemar's test.
+SELECTED_BEYOND = 2.0
+
+
+class Gaps(NamedTuple):
+    plain: Gap
+    controlled: Gap
+    # At equal length on the questions that both got right, if they got different ones right.
+    matched: Gap | None = None
+
+
+@table_by_domain(_COLUMNS)
+def gaps(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """Each method's rate less the baseline's, plain and at equal length.
+
+    `overlap` is the area that the two distributions of length share.
+    """
+    for group in data.population.comparators:
+        yield from _gap_rows(data, group, gaps_of(data, cells, group.methods))
+
+
+@table_by_domain(_COLUMNS, internal="is_selected")
+def matched_gaps(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """The same, on the questions that both sides got right."""
+    for group in data.population.comparators:
+        balances = data.matched, data.matched_at_equal_length
+        plain, controlled = (_gap(data, one, cells, group.methods) for one in balances)
+        selection = {"is_selected": _is_selected(data, cells, group.methods)}
+        yield from (row | selection for row in _gap_rows(data, group, Gaps(plain, controlled)))
+
+
+def _gap_rows(data: AuditData, group: Group, both: Gaps) -> Iterator[Row]:
+    keys = {"method": group.name, "overlap": both.controlled.overlap}
+    for gap, is_controlled in ((both.plain, False), (both.controlled, True)):
+        for row in gap.rows(data.evidence):
+            yield row | keys | {"length_controlled": is_controlled}
+
+
+def gaps_of(
+    data: AuditData, cells: Cells, methods: Methods, varied: Evidence | None = None
+) -> Gaps:
+    """A group's gaps. `varied` takes the place of the audit's own evidence."""
+
+    def measured(balance: Balance) -> Gap:
+        if varied is None or varied is data.evidence:
+            return _gap(data, balance, cells, methods)
+        return measure_gap(varied, balance, cells, methods)
+
+    matched = measured(data.matched_at_equal_length) if _is_selected(data, cells, methods) else None
+    return Gaps(measured(data.within_cells), measured(data.at_equal_length), matched)
+
+
+@shared
+def _gap(data: AuditData, balance: Balance, cells: Cells, methods: Methods) -> Gap:
+    return measure_gap(data.evidence, balance, cells, methods)
+
+
+@shared
+def _is_selected(data: AuditData, cells: Cells, methods: Methods) -> bool:
+    """Whether one side is right less often, so that its right answers may be the easier ones."""
+    (graded, correct), partner = data.answers, data.graded_partners
+    if correct is None:
+        return False
+    rows = graded.domain(cells, methods).rows
+    rows = rows[partner[rows] >= 0]
+    change = correct[rows] - correct[partner[rows]]
+    return bool(abs(change.sum()) > SELECTED_BEYOND * np.sqrt(np.count_nonzero(change)))
+
+
+@shared
+def _with_skips(data: AuditData) -> Sample:
+    return data.sample_with_skips(np.full(len(data.labels.skipped), VALID))
+
+
+@table_by_domain("method estimator judge missing low high", needs_baseline=False)
+def missing(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """Missing verdicts and skipped labels, with the rate if all were valid (`low`) or invalid."""
+    evidence, population, with_skips = data.evidence, data.population, _with_skips(data)
+    is_skip = np.isin(
+        with_skips.labels.representative, population.representative[data.labels.skipped]
+    )
+    for group in population.groups:
+        rows = population.domain(cells, group.methods).rows
+        verdicts = evidence.verdicts.value.take(rows, axis=1)
+        at = population.members(with_skips.labels.rows, cells, group.methods)
+        absent = np.count_nonzero(np.isnan(verdicts), axis=1)
+        least = ratio(np.count_nonzero(verdicts == INVALID, axis=1), len(rows))
+        weight, skipped = with_skips.weight[at], is_skip[at]
+        low = [*least, ratio(dot(weight, 1 - with_skips.labels.value[at]), weight.sum())]
+        doubt = [*ratio(absent, len(rows)), ratio(weight[skipped].sum(), weight.sum())]
+        counts = [(count, len(rows), 0) for count in absent]
+        counts.append((skipped.sum(), len(at), with_skips.labels.count(at[~skipped])))
+        for code, (count, n, n_human) in enumerate(counts):
+            row = {"method": group.name, "missing": count, "n": n, "n_human": n_human}
+            row |= {"low": float(low[code]), "high": float(low[code] + doubt[code])}
+            row["note"] = "nothing to count" if np.isnan(low[code]) else ""
+            yield row | evidence.estimators[code]
+
+
+@table_by_domain("method replay quantity estimator judge estimate low high")
+def end_to_end(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """Each end-to-end method's `accuracy` and `rate`, less those of its twin under `replay`."""
+    singles = {group.name: group for group in data.population.single_methods}
+    for name, group in singles.items():
+        replayed = singles.get(name.removesuffix(END_TO_END), group)
+        if replayed == group:
+            continue
+        keys = {"method": name, "replay": replayed.name, "estimator": "", "judge": ""}
+        if data.answers.correct is not None:
+            own, theirs = (_grades(data.answers, cells, side) for side in (group, replayed))
+            found = change(own, theirs, "correct")
+            note = "" if found["n_pairs"] else "no question has both answers"
+            row = {"quantity": "accuracy", "n": 2 * found["n_pairs"], "note": note}
+            yield keys | row | {part: found[f"change_{part}"] for part in INTERVAL}
+        evidence, balance = _against(data, replayed)
+        for row in measure_gap(evidence, balance, cells, group.methods, "replay").rows(evidence):
+            yield keys | row | {"quantity": "rate"}
+
+
+@shared
+def _against(data: AuditData, replayed: Group) -> tuple[Evidence, Balance]:
+    """A difference of rates is a gap with the replayed method as the baseline."""
+    population = replace(data.population, baseline=replayed)
+    return replace(data.evidence, population=population), WithinBins.of_cells(population)
+
+
+def _grades(answers: Answers, cells: Cells, group: Group) -> pd.DataFrame:
+    population, rows = answers.population, answers.population.domain(cells, group.methods).rows
+    columns = {"question": population.question, "cell": population.cell, "correct": answers.correct}
+    return pd.DataFrame({name: np.asarray(values)[rows] for name, values in columns.items()})

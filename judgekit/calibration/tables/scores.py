@@ -5,22 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.design.verdicts import ACCEPTED, MISSING
 from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.estimators.prediction_powered import MAX_UNCOVERED
-from judgekit.calibration.rows import INTERVAL, UNDEFINED, Row
-from judgekit.calibration.stats.arrays import dot
-from judgekit.calibration.stats.auc import auc_limits, weighted_auc
-from judgekit.calibration.stats.clusters import Clusters
-from judgekit.calibration.stats.intervals import envelope
-from judgekit.calibration.stats.two_by_two import (
-    STATISTICS,
+from judgekit.calibration.notes import LEAKED, ONE_CLASS, UNDEFINED, Row
+from judgekit.calibration.stats.agreement import (
+    AGREEMENT,
+    BIAS,
+    confusion_interval,
     cross_tabulate,
     design_effect,
-    table_intervals,
 )
-from judgekit.calibration.tables.agreement import LEAKED, ONE_CLASS
+from judgekit.calibration.stats.arrays import Clusters, dot
+from judgekit.calibration.stats.intervals import envelope
+from judgekit.calibration.stats.rank_tests import auc_limits, weighted_auc
 from judgekit.calibration.tables.declaring import whole_table
+from judgekit.ratings import VALID
 from judgekit.records import ALL
 
 MAX_CUTS = 10
@@ -34,14 +33,13 @@ class _Scored(NamedTuple):
     cut: float  # NaN if it is unknown.
     sign: int  # -1 if a high score means invalid.
     score: np.ndarray
-    invalid: np.ndarray
+    label: np.ndarray
     weightings: list[np.ndarray]  # As in `Sample`.
     clusters: Clusters
 
     def verdicts(self, scores: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-        """Whether each is accepted and whether it is rejected, by cut."""
-        accepted = (scores >= cuts[:, None]) == (self.sign > 0)
-        return np.array([accepted, ~accepted])
+        """Cuts by scores: 1 where the score would be accepted, and otherwise 0."""
+        return ((scores >= cuts[:, None]) == (self.sign > 0)).astype(float)
 
 
 def _scored_judges(data: AuditData) -> Iterator[_Scored]:
@@ -51,15 +49,15 @@ def _scored_judges(data: AuditData) -> Iterator[_Scored]:
     weights = data.evidence.sample.weights
     if dot(weights.uncovered, weights.selective) > MAX_UNCOVERED * len(data.population):
         return
-    for code, (judge, scores) in enumerate(zip(verdicts.judges, verdicts.score, strict=True)):
+    for code, (judge, scores) in enumerate(zip(verdicts.raters, verdicts.score, strict=True)):
         has_score = ~np.isnan(scores)
-        at = np.flatnonzero(has_score[labels.rows] & (data.evidence.tested[code] != MISSING))
+        at = np.flatnonzero(has_score[labels.rows] & ~np.isnan(data.evidence.tested[code]))
         if not len(at):
             continue
         cut, sign = np.nan, 1
         if "cut" in table and len(given := table["cut"][table["judge"] == judge].dropna()):
             cut = given.iloc[0]
-            agrees = (scores >= cut) == (verdicts.said[code] == ACCEPTED)
+            agrees = (scores >= cut) == (verdicts.value[code] == VALID)
             sign = 1 if agrees[has_score].mean() >= 0.5 else -1
         keys = {"model": ALL, "task": ALL, "judge": judge, "n": has_score.sum()}
         keys |= {
@@ -68,18 +66,18 @@ def _scored_judges(data: AuditData) -> Iterator[_Scored]:
         }
         rows, weight = labels.rows[at], [one[at] for one in data.evidence.sample.weightings]
         clusters = Clusters.of(data.population.question[rows])
-        by_label = scores[rows], labels.invalid[at], weight, clusters
+        by_label = scores[rows], labels.value[at], weight, clusters
         yield _Scored(keys, scores[has_score], cut, sign, *by_label)
 
 
-@whole_table("judge estimate low high")
+@whole_table("judge estimate low high", needs_baseline=False)
 def auc(data: AuditData) -> Iterator[Row]:
-    """For a judge that gives scores, the chance that a valid output gets the better one.
+    """For a judge that gives scores, the probability that a valid output gets the better one.
 
     Pooled rows only.
     """
     for one in _scored_judges(data):
-        classes = np.array([1 - one.invalid, one.invalid]) * one.weightings[0]
+        classes = np.array([one.label, 1 - one.label]) * one.weightings[0]
         if not classes.any(axis=1).all():
             yield one.keys | UNDEFINED | {"note": ONE_CLASS}
             continue
@@ -92,7 +90,7 @@ def auc(data: AuditData) -> Iterator[Row]:
         yield one.keys | {"estimate": estimate, "low": low, "high": high}
 
 
-@whole_table("judge cut is_chosen statistic estimate low high")
+@whole_table("judge cut is_chosen statistic estimate low high", needs_baseline=False)
 def cuts(data: AuditData) -> Iterator[Row]:
     """Such a judge's agreement and bias if its scores were cut elsewhere. Pooled rows only."""
     for one in _scored_judges(data):
@@ -103,14 +101,19 @@ def cuts(data: AuditData) -> Iterator[Row]:
         levels = np.unique(levels if np.isnan(one.cut) else np.append(levels, one.cut))
         if not len(levels):
             continue
-        among_all, under = one.verdicts(one.everywhere, levels), one.verdicts(one.score, levels)
+        accepted = one.verdicts(one.everywhere, levels).sum(axis=1)
+        among_all = np.array([accepted, len(one.everywhere) - accepted])
+        verdicts, seed = one.verdicts(one.score, levels), data.settings.seed
         tables = [
-            cross_tabulate(under, one.invalid, weight, one.clusters, among_all.sum(axis=-1))
-            for weight in one.weightings
+            cross_tabulate(verdicts, one.label, x, one.clusters, among_all) for x in one.weightings
         ]
-        values = np.stack(envelope([table_intervals(x, data.settings.seed) for x in tables])).T
-        for level, intervals in zip(levels, values, strict=True):
-            for statistic, interval in zip(STATISTICS, intervals, strict=True):
-                row = one.keys | {"cut": level, "is_chosen": level == one.cut}
-                row |= {"statistic": statistic} | dict(zip(INTERVAL, interval, strict=True))
-                yield row | {"note": ONE_CLASS} if np.isnan(interval[0]) else row
+        intervals = {
+            statistic: envelope([confusion_interval(table, statistic, seed) for table in tables])
+            for statistic in (AGREEMENT, BIAS)
+        }
+        for at, level in enumerate(levels):
+            common = one.keys | {"cut": level, "is_chosen": level == one.cut}
+            for statistic, interval in intervals.items():
+                for code, name in enumerate(statistic.names):
+                    row = common | {"statistic": name} | interval.row((code, at))
+                    yield row | {"note": ONE_CLASS} if np.isnan(row["estimate"]) else row

@@ -5,24 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgekit.calibration.design.bins import length_bins
-from judgekit.calibration.design.reference import reference_labels
-from judgekit.calibration.design.verdicts import ACCEPTED, MISSING, REJECTED
+from judgekit.calibration.design.labels import reference_labels
+from judgekit.calibration.design.lengths import length_bins
 from judgekit.calibration.estimators.balance import WithinBins
 from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.estimators.evidence import Evidence
 from judgekit.calibration.estimators.gaps import measure_gap
-from judgekit.calibration.rows import Row
+from judgekit.calibration.notes import Row
 from judgekit.calibration.tables.claims import claim_rows
 from judgekit.calibration.tables.declaring import whole_table
-from judgekit.calibration.tables.gaps import Gaps, gaps_of
+from judgekit.calibration.tables.rates import Gaps, gaps_of
+from judgekit.ratings import INVALID, VALID
 from judgekit.records import ALL
 
 OTHER_BINS = (2, 3, 5, 10)
 MAX_ANNOTATORS = 12
 
 # What each worst case makes of the missing items of the compressed methods and of the baseline.
-_WORST_CASES = {"widest gap": (REJECTED, ACCEPTED), "narrowest gap": (ACCEPTED, REJECTED)}
+_WORST_CASES = {"widest gap": (INVALID, VALID), "narrowest gap": (VALID, INVALID)}
 
 
 @whole_table("check setting quantity method estimator judge estimate low high verdict")
@@ -74,15 +74,15 @@ def _variations(data: AuditData) -> Iterator[tuple[str, str, Evidence]]:
 
     if data.labels.is_rechecked.any():
         unchecked = np.zeros_like(data.labels.is_rechecked)
-        before = replace(data.labels, invalid=data.labels.before_rechecks, is_rechecked=unchecked)
+        before = replace(data.labels, value=data.labels.before_rechecks, is_rechecked=unchecked)
         yield "without rechecks", "", replace(evidence, sample=data.sample_of(before))
 
     is_baseline = population.is_baseline
-    said, skipped = evidence.verdicts.said, evidence.sample.labels.skipped
+    verdicts, skipped = evidence.verdicts, evidence.sample.labels.skipped
     for setting, (compressed, baseline) in _WORST_CASES.items():
-        worst = np.where(is_baseline, baseline, compressed).astype(np.int8)
-        if (said == MISSING).any():
-            filled = replace(evidence.verdicts, said=np.where(said == MISSING, worst, said))
+        worst = np.where(is_baseline, baseline, compressed)
+        if not verdicts.is_rated.all():
+            filled = replace(verdicts, value=np.where(verdicts.is_rated, verdicts.value, worst))
             yield "missing verdicts", setting, replace(evidence, verdicts=filled)
         if len(skipped):
             sample = data.sample_with_skips(worst[skipped])

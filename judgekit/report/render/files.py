@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from judgekit.calibration.tables.registry import TABLES
+from judgekit.calibration.tables import TABLES
 from judgekit.report.answers import answers
 from judgekit.report.blocks import Plot
 from judgekit.report.concerns import concerns

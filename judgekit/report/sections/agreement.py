@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from judgekit.calibration.rows import joined
+from judgekit.calibration.notes import joined
 from judgekit.records import ALL
 from judgekit.report.blocks import Block, Heading, Legend, Panels, Plot, Section, folded
 from judgekit.report.display import Cell, DisplayTable, Format, estimate_cell, grouped

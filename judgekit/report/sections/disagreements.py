@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from judgekit.calibration.tables.readings import Reading
+from judgekit.calibration.tables.disagreements import Opinion
 from judgekit.records import ALL
 from judgekit.report.blocks import Block, Section, Template
 from judgekit.report.display import grouped
@@ -34,7 +34,7 @@ def section(tables: Tables) -> Section:
     if not found:
         none = "None." if tables.about["n_labelled"] else "None to show without labels."
         return Section("disagreements", "Disagreements", [none])
-    said, texts = tables.analysis.readings(tables["disagreements"].id), Texts()
+    said, texts = tables.analysis.opinions(tables["disagreements"].id), Texts()
     examples: list[Example] = []
     for rows in found:
         if not texts.is_full:
@@ -64,7 +64,7 @@ def _in_turns(tables: Tables) -> list[list[Any]]:
 
 
 def _example(
-    tables: Tables, anchor: str, rows: list[Any], said: list[Reading], texts: Texts
+    tables: Tables, anchor: str, rows: list[Any], said: list[Opinion], texts: Texts
 ) -> Example:
     output, unit = rows[0], tables.about["length_unit"]
     errors = list(dict.fromkeys(row.error for row in rows))
@@ -75,14 +75,14 @@ def _example(
     facets |= {"task": [] if output.task == ALL else [output.task], "length": [output.length_bin]}
     given = ((title, getattr(output, column)) for column, title in _TEXTS.items())
     shown = [texts.shown(title, text, anchor) for title, text in given if text]
-    heard = [one for one in said if one.role != "judge" or one.reader in tables.judges]
+    heard = [one for one in said if one.role != "judge" or one.rater in tables.judges]
     return Example(anchor, output.id, summary, facets, shown, [_row(tables, x) for x in heard])
 
 
-def _row(tables: Tables, said: Reading) -> list[str]:
+def _row(tables: Tables, said: Opinion) -> list[str]:
     words = tables.words
     label = "none" if math.isnan(said.label) else words.valid if said.label else words.invalid
     if said.failure:
         label += f": {said.failure.replace('_', ' ')}"
     role = words.labeller if said.role == "annotator" else said.role
-    return [f"{said.reader} ({role})", label, said.reason]
+    return [f"{said.rater} ({role})", label, said.reason]

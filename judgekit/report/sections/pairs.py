@@ -4,7 +4,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from judgekit.calibration.tables.examples import MAX_PAIRS as MAX_LISTED
+from judgekit.calibration.tables.flips import MAX_PAIRS as MAX_LISTED
 from judgekit.markup import rendered
 from judgekit.markup.maths import FORMULA
 from judgekit.report.blocks import Block, Section, Template

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from judgekit.calibration import Analysis
+from judgekit.calibration.analysis import Analysis
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.report.render.terminal import aligned, plain, wrapped
 from judgekit.report.wording import coefficient, dollars, plural, points

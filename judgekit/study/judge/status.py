@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from judgekit.calibration.tables.probes import probe_table
+from judgekit.calibration.estimators.shares import probe_table
 from judgekit.errors import listed
 from judgekit.judges.replies import Reading
 from judgekit.report.blocks import Section

@@ -9,10 +9,15 @@ INTERVAL = ("estimate", "low", "high")
 UNDEFINED: Row = dict.fromkeys(INTERVAL, np.nan)
 
 MODEL_MARK = "model-labelled"
+NO_LABELS_YET = "no labels yet"
+NO_OUTPUTS = "no outputs to count"
+NOT_GRADED = "the outputs have no answer_correct"
+ONE_CLASS = "only one class occurs"
+LEAKED = "labels that this judge was tuned on are left out, and the rest may flatter it"
 
 
 class Remark(str):
-    """One that quotes a figure. `general` says the same of many rows, without the figure."""
+    """A remark that quotes a figure. `general` says the same of many rows, without the figure."""
 
     general: str
 

@@ -11,7 +11,7 @@ BINS = ("short", "medium", "long")
 # The share of each judge's verdicts that is taken to be wrong until labels tell more.
 ASSUMED_JUDGE_ERROR = 0.05
 # Without any verdict, a baseline is taken to be mostly valid and the other methods unknown.
-UNJUDGED_BASELINE, UNJUDGED_OTHERS = 0.15, 0.5
+UNJUDGED_BASELINE, UNJUDGED_OTHERS = 0.85, 0.5
 
 
 def candidates_of(
@@ -19,41 +19,44 @@ def candidates_of(
 ) -> pd.DataFrame:
     """The right answers, indexed by their row in the outputs.
 
-    `chance` is of an invalid chain, and `text` is a code that twins share.
+    `probability` is that of being valid, and `text` is a code that duplicates share.
     """
     outputs, verdicts = inputs.outputs, inputs.verdicts
     accepted = np.bincount(verdicts["row"][verdicts["label"] == 1], minlength=len(outputs))
     rejected = np.bincount(verdicts["row"][verdicts["label"] == 0], minlength=len(outputs))
-    scopes = [outputs[name].astype(str) for name in ("model", "task") if name in outputs]
+    names = [outputs[name].astype(str) for name in ("model", "task") if name in outputs]
     table = pd.DataFrame({"method": outputs["method"].astype(str)})
-    table["cell"] = scopes[0] + ", " + scopes[1] if len(scopes) == 2 else next(iter(scopes), "")
+    table["cell"] = names[0] + ", " + names[1] if len(names) == 2 else next(iter(names), "")
     table = table.assign(length=outputs["length"], accepted=accepted, rejected=rejected)
     table["text"] = outputs.get("text_code", table.index)
     if "answer_correct" in outputs:
         table = table[outputs["answer_correct"] == 1]
     if table.empty:
         raise InputError("No output has a right answer, so there is nothing to label.")
-    names = np.array(["unjudged", "accepted", "rejected", "disputed"])
+    verdicts_in_words = np.array(["unjudged", "accepted", "rejected", "disputed"])
     edges = np.quantile(table["length"], [1 / 3, 2 / 3], method="lower")
     pooled = list(filter(settings.pools, outputs["method"].cat.categories))
     sides = [table["method"] == settings.baseline, table["method"].isin(pooled)]
     table = table.assign(side=np.select(sides, ["baseline", "compressed"], "control"))
-    table["verdict"] = names[(table["accepted"] > 0) + 2 * (table["rejected"] > 0)]
+    table["verdict"] = verdicts_in_words[(table["accepted"] > 0) + 2 * (table["rejected"] > 0)]
     table["bin"] = np.array(BINS)[np.searchsorted(edges, table["length"])]
-    return table.assign(chance=_chance(table, judge_error))
+    return table.assign(probability=_probability_valid(table, judge_error))
 
 
-def _chance(table: pd.DataFrame, assumed_error: float) -> np.ndarray:
-    """By Bayes' rule. Judges who disagree cannot all be as good as was assumed."""
+def _probability_valid(table: pd.DataFrame, assumed_error: float) -> np.ndarray:
+    """From each method's verdicts and the output's own, by Bayes' rule.
+
+    Judges who disagree cannot all be as good as was assumed, so that raises their error rate.
+    """
     votes = table["accepted"] + table["rejected"]
     split = (2 * table["accepted"] * table["rejected"] / (votes * (votes - 1)))[votes > 1]
     from_disagreement = (1 - np.sqrt(max(1 - 2 * split.mean(), 0.01))) / 2 if len(split) else 0
     error = max(assumed_error, from_disagreement)
-    rejection = (table["rejected"] / votes).groupby(table["method"]).transform("mean")
-    prior = ((rejection - error) / (1 - 2 * error)).clip(0.03, 0.97)
+    acceptance = (table["accepted"] / votes).groupby(table["method"]).transform("mean")
+    prior = ((acceptance - error) / (1 - 2 * error)).clip(0.03, 0.97)
     unjudged = np.where(table["side"] == "baseline", UNJUDGED_BASELINE, UNJUDGED_OTHERS)
     prior = prior.fillna(pd.Series(unjudged, table.index))
     # Judges share their mistakes, so several count as the square root of their number.
-    evidence = (table["rejected"] - table["accepted"]) / np.sqrt(votes.clip(lower=1))
+    evidence = (table["accepted"] - table["rejected"]) / np.sqrt(votes.clip(lower=1))
     odds = prior / (1 - prior) * ((1 - error) / error) ** evidence
     return (odds / (1 + odds)).to_numpy()

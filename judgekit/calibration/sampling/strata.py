@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from judgekit.sampling.allocation import doubt
+from judgekit.calibration.sampling.allocation import label_variance
+from judgekit.calibration.sampling.candidates import BINS
 
 # A verdict that would get fewer labels than this joins another of its method.
 MIN_FOR_A_VERDICT = 1.5
@@ -29,12 +30,12 @@ def stratify(candidates: pd.DataFrame, budget: float) -> Strata:
     table["method"] += _weight_classes(table)
     table["name"] = table["method"] + " / " + table["verdict"]
     table["name"] = table["name"].map(_merged_verdicts(table))
-    for trait in ("bin", "cell"):
-        by_part = table.groupby(["name", trait])["expected"].sum()
+    for covariate in ("bin", "cell"):
+        by_part = table.groupby(["name", covariate])["expected"].sum()
         parts = by_part.groupby("name").agg(["min", "size"])
         can_split = (parts["min"] >= MIN_FOR_A_PART) & (parts["size"] > 1)
         split = table["name"].isin(parts.index[can_split])
-        table["name"] = table["name"].mask(split, table["name"] + " / " + table[trait])
+        table["name"] = table["name"].mask(split, table["name"] + " / " + table[covariate])
 
     minimum = {}
     wanted = int(np.clip(budget // 30, 1, MAX_FOR_A_RARE_BIN))
@@ -56,39 +57,71 @@ def stratify(candidates: pd.DataFrame, budget: float) -> Strata:
 
 def _expected_labels(table: pd.DataFrame, budget: float) -> pd.Series:
     """Each text's share of Neyman's allocation."""
-    spread = np.sqrt(doubt(table.groupby("name")["chance"].transform("mean").to_numpy()))
+    spread = np.sqrt(
+        label_variance(table.groupby("name")["probability"].transform("mean").to_numpy())
+    )
     share = spread * table["importance"]
     return budget * share / share.sum()
 
 
 def _weight_classes(table: pd.DataFrame) -> pd.Series:
-    """An ending for the method's name, if twins make some of its texts count more than others."""
+    """An ending for the method's name, if duplicates make some of its texts count for more."""
     names = pd.Series("", table.index)
     for _, own in table.groupby("method"):
         level = (2 * np.log2(own["importance"] / own["importance"].median())).round()
         expected = own["expected"].groupby(level).sum()
-        roomy = expected.index[expected >= MIN_FOR_A_WEIGHT].to_numpy()
-        if len(roomy) > 1:
-            nearest = np.abs(level.to_numpy()[:, None] - roomy).argmin(axis=1)
+        large = expected.index[expected >= MIN_FOR_A_WEIGHT].to_numpy()
+        if len(large) > 1:
+            nearest = np.abs(level.to_numpy()[:, None] - large).argmin(axis=1)
             names[own.index] = [f", weight {place + 1}" for place in nearest]
     return names
 
 
 def _merged_verdicts(table: pd.DataFrame) -> dict[str, str]:
     """A new name for each stratum: a thin one joins the one that is most like it."""
-    strata = table.groupby(["method", "verdict"]).agg({"expected": "sum", "chance": "mean"})
+    strata = table.groupby(["method", "verdict"]).agg({"expected": "sum", "probability": "mean"})
     renamed = {}
     for method, own in strata.groupby("method"):
         own = own.droplevel("method")
         is_largest = own.index == own["expected"].idxmax()
-        roomy = own[(own["expected"] >= MIN_FOR_A_VERDICT) | is_largest]
+        large = own[(own["expected"] >= MIN_FOR_A_VERDICT) | is_largest]
         home = {
             verdict: verdict
-            if verdict in roomy.index
-            else (roomy["chance"] - chance).abs().idxmin()
-            for verdict, chance in own["chance"].items()
+            if verdict in large.index
+            else (large["probability"] - probability).abs().idxmin()
+            for verdict, probability in own["probability"].items()
         }
         for verdict in home:
             together = " or ".join(other for other in home if home[other] == home[verdict])
             renamed[f"{method} / {verdict}"] = f"{method} / {together}"
     return renamed
+
+
+def spread_order(
+    candidates: pd.DataFrame, strata: pd.Series, rng: np.random.Generator
+) -> pd.Series:
+    """Each candidate's rank in its stratum.
+
+    The stratum is lined up by verdict, length bin, task and length, and visited in van der Corput's
+    order from a random start. So any first k are spread evenly over those, and every output is
+    among them with probability exactly k over the stratum's size.
+    """
+    lined_up = candidates.assign(
+        stratum=strata, bin=candidates["bin"].map(BINS.index), tie=rng.random(len(candidates))
+    ).sort_values(["stratum", "verdict", "bin", "cell", "length", "tie"])
+    sizes = lined_up.groupby("stratum", sort=False).size()
+    ranks = [np.roll(_van_der_corput_ranks(size), rng.integers(size)) for size in sizes]
+    return pd.Series(np.concatenate(ranks), lined_up.index).loc[candidates.index]
+
+
+def _van_der_corput_ranks(size: int) -> np.ndarray:
+    """When each place is visited: the start, the middle, the quarters, and so on.
+
+    >>> _van_der_corput_ranks(8).tolist()
+    [0, 4, 2, 6, 1, 5, 3, 7]
+    """
+    points = np.zeros(1)
+    while len(points) < size:
+        points = np.concatenate([points, points + 0.5 / len(points)])
+    first_visit = np.unique((points * size).astype(int), return_index=True)[1]
+    return first_visit.argsort().argsort()

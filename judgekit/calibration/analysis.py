@@ -6,30 +6,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgekit.calibration.design.verdicts import MISSING
 from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.estimators.evidence import CORRECTED
 from judgekit.calibration.estimators.gaps import measure_gap
+from judgekit.calibration.tables import TABLES
 from judgekit.calibration.tables.checks import notes_for, warnings_for
 from judgekit.calibration.tables.claims import decided_by_other_target
-from judgekit.calibration.tables.comparison import Compared, compared
-from judgekit.calibration.tables.fairness import unfairness_warnings
+from judgekit.calibration.tables.disagreements import (
+    Compared,
+    Opinion,
+    compared,
+    is_nearer,
+    opinions,
+)
+from judgekit.calibration.tables.outputs import unfairness_warnings
 from judgekit.calibration.tables.rankings import ranked_groups
-from judgekit.calibration.tables.readings import Reading, is_nearer, readings
-from judgekit.calibration.tables.registry import OF_ONE_SYSTEM, TABLES
 from judgekit.records import ALL, Inputs, Settings
 
 
 class Analysis:
+    """The statistics of one audit. The report reads everything from here."""
+
     def __init__(self, inputs: Inputs, settings: Settings) -> None:
         self.settings, self._data = settings, AuditData(inputs, settings)
         self._tables: dict[str, pd.DataFrame] = {}
 
     def table(self, name: str) -> pd.DataFrame:
-        """With its internal columns, and with `remarks`: the parts of each row's note."""
+        """A result table, also with its internal columns and the `remarks` of each row's note."""
         if name not in self._tables:
-            is_empty = not (self.settings.baseline or name in OF_ONE_SYSTEM)
-            self._tables[name] = TABLES[name].computed(self._data, is_empty)
+            self._tables[name] = TABLES[name].computed(self._data)
         return self._tables[name]
 
     @cached_property
@@ -47,14 +52,14 @@ class Analysis:
     def facts(self) -> dict[str, Any]:
         """What was audited, in plain values."""
         data, population = self._data, self._data.population
-        missing = np.count_nonzero(data.verdicts.said == MISSING, axis=1)
+        missing = np.count_nonzero(~data.verdicts.is_rated, axis=1)
         return {
             "n_outputs": len(data.inputs.outputs),
             "n_audited": len(population),
             "n_labelled": len(data.labels.read),
             "n_known": len(data.labels.rows),
             "n_texts": population.n_texts,
-            "n_rechecked": int(np.sum(data.labels.is_rechecked & data.labels.is_leader)),
+            "n_rechecked": int(np.sum(data.labels.is_rechecked & data.labels.is_representative)),
             "n_tune": int(np.sum(data.tuning.is_tune[data.labels.read])),
             "has_gaps": population.has_baseline and len(population.methods) > 1,
             "label_kind": data.label_kind if len(data.labels.rows) else None,
@@ -67,9 +72,9 @@ class Analysis:
             "graders": sorted(data.inputs.outputs.get("grader", pd.Series()).dropna().unique()),
             "models": sorted({model for model, _ in population.cells} - {ALL}),
             "tasks": sorted({task for _, task in population.cells} - {ALL}),
-            "judges": list(data.verdicts.judges),
-            "n_missing": dict(zip(data.verdicts.judges, missing.tolist(), strict=True)),
-            "trials": np.compress(data.tuning.is_trial, data.verdicts.judges).tolist(),
+            "judges": list(data.verdicts.raters),
+            "n_missing": dict(zip(data.verdicts.raters, missing.tolist(), strict=True)),
+            "trials": np.compress(data.tuning.is_pilot, data.verdicts.raters).tolist(),
             "length_unit": data.inputs.length_unit,
             "length_bins": list(data.bins.names),
             "length_edges": data.bins.edges.tolist(),
@@ -80,22 +85,22 @@ class Analysis:
     def compared(self, first: str, second: str) -> Compared:
         return compared(self._data, first, second)
 
-    def readings(self, ids: pd.Series) -> dict[str, list[Reading]]:
-        return readings(self._data, ids)
+    def opinions(self, ids: pd.Series) -> dict[str, list[Opinion]]:
+        return opinions(self._data, ids)
 
     def is_nearer(self, first: str, second: str) -> bool:
         return is_nearer(self._data, first, second)
 
-    def chances(self) -> tuple[np.ndarray, np.ndarray]:
-        """The audited outputs' rows in the input, and each one's fitted chance of being invalid."""
-        return self._data.population.source, self._data.evidence.sample.chances
+    def expected_labels(self) -> pd.Series:
+        """By row of the input, each audited output's label or its probability of being valid."""
+        return pd.Series(self._data.evidence.sample.expected_labels, self._data.population.source)
 
     def corrected_gap_widths(self) -> dict[str, float]:
         """By method, all that a plan needs of `gaps`, at a fraction of the cost."""
         data, widths = self._data, {}
-        for group in data.population.rivals:
+        for group in data.population.comparators:
             cells = data.population.all_cells
             gap = measure_gap(data.evidence, data.within_cells, cells, group.methods)
-            _, low, high = gap.interval()
+            _, low, high = gap.in_rates()
             widths[group.name] = high[CORRECTED] - low[CORRECTED]
         return widths

@@ -10,14 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.design.annotator_error import Readings
-from judgekit.calibration.design.verdicts import ACCEPTED, MISSING, REJECTED
+from judgekit.calibration.design.labels import LabelProcess
 from judgekit.calibration.estimators.evidence import Evidence
-from judgekit.calibration.stats.arrays import dot, ratio
-from judgekit.calibration.stats.clusters import Clusters
-from judgekit.calibration.stats.intervals import Interval
-from judgekit.calibration.stats.means import combined, observed_mean
-from judgekit.calibration.stats.overlap import MIN_OVERLAP, overlap_weights
+from judgekit.calibration.stats.arrays import Clusters, dot, ratio
+from judgekit.calibration.stats.intervals import Interval, combined, observed_mean
+from judgekit.calibration.stats.logistic import MIN_OVERLAP, overlap_weights
+from judgekit.ratings import INVALID, VALID
 
 # Allowing for annotators' errors divides by a class's de-noised size. That must be this many
 # standard errors above 0.
@@ -34,38 +32,50 @@ Split = Callable[[np.ndarray], Sides]
 
 @dataclass(frozen=True)
 class ErrorContrast:
-    """One contrast for each judge. Arrays end in the axis of labels."""
+    """For each judge, its error rate on one side less that on the other.
+
+    Attributes:
+        erred: Judges by labels: whether the verdict would be wrong for an output of the class.
+        in_class: Each label's share of the class, which is valid for false alarms.
+        is_of_misses: Whether the class is invalid.
+        process: How each label was arrived at.
+        representative: Of each label's text.
+        weights: Two sides by judges by labels.
+        factor: For each judge, as in `Sides`.
+        clusters: The labels' questions.
+    """
 
     erred: np.ndarray
-    in_class: np.ndarray  # For false alarms, the label's share of "valid".
+    in_class: np.ndarray
     is_of_misses: bool
-    readings: Readings
-    leader: np.ndarray
-    weights: np.ndarray  # Two sides by judges.
+    process: LabelProcess
+    representative: np.ndarray
+    weights: np.ndarray
     factor: np.ndarray
     clusters: Clusters
 
     @property
     def n_labelled(self) -> np.ndarray:
         takes_part = self.weights.any(axis=0) & (self.in_class > 0)
-        return np.array([len(np.unique(self.leader[own])) for own in takes_part])
+        return np.array([len(np.unique(self.representative[own])) for own in takes_part])
 
     def interval(self, alpha: float, error_rate: np.ndarray | float = 0.0) -> Interval:
-        """The contrast if each annotator's label is wrong at the rate `error_rate`.
+        """The contrast if each annotator's label errs at `error_rate`: equation 11.
 
         ::
 
             rate = sum_i w_i c_i x_i / sum_i w_i c_i,    c_i = (k_i - a_i) / (1 - a_i - b_i)
 
         x_i is 1 where the judge erred, w_i the label's weight on that side, k_i its share of the
-        class, and a_i and b_i the chances of wrongly being in the class and out of it. On average
-        c_i is the true class: Natarajan and others (2013), Learning with Noisy Labels.
+        class, and a_i and b_i the probabilities of wrongly being in the class and out of it. On
+        average c_i is the true class: Natarajan and others (2013), Learning with Noisy Labels.
         """
         in_class = self.in_class
         if np.any(error_rate):
-            rates = np.minimum(np.reshape(error_rate, (-1, 1)), 0.499)
-            wrongly = self.readings.errors(rates)
-            in_class = (in_class - wrongly[int(self.is_of_misses)]) / (1 - wrongly.sum(axis=0))
+            wrong = self.process.errors(np.minimum(error_rate, 0.499))
+            wrongly_in_class = wrong.wrongly_invalid if self.is_of_misses else wrong.wrongly_valid
+            either = wrong.wrongly_valid + wrong.wrongly_invalid
+            in_class = (in_class - wrongly_in_class) / (1 - either)
         sides = self.weights * in_class
         errors, masses = self.clusters.total(np.array([sides * self.erred, sides]))
         means = [observed_mean(errors[k], masses[k], self.clusters.questions) for k in (0, 1)]
@@ -102,28 +112,29 @@ def error_contrast(evidence: Evidence, at: np.ndarray, split: Split, misses: boo
         misses: Contrast misses, in place of false alarms.
     """
     labels, weight = evidence.sample.labels, evidence.sample.weight[at]
-    said = evidence.tested[:, at]
-    in_class = labels.invalid[at] if misses else 1 - labels.invalid[at]
+    verdict = evidence.tested[:, at]
+    is_judged, in_class = ~np.isnan(verdict), 1 - labels.value[at] if misses else labels.value[at]
     # Balance is sought among the outputs that each judge has judged. Most judges share those.
     by_pattern: dict[bytes, Sides] = {}
     sides = []
-    for judged in said != MISSING:
+    for judged in is_judged:
         if judged.tobytes() not in by_pattern:
             by_pattern[judged.tobytes()] = split(weight * in_class * judged)
         sides.append(by_pattern[judged.tobytes()])
     return ErrorContrast(
-        erred=said == (ACCEPTED if misses else REJECTED),
+        erred=verdict == (VALID if misses else INVALID),
         in_class=in_class,
         is_of_misses=misses,
-        readings=evidence.readings.subset(at),
-        leader=labels.leader[at],
-        weights=np.stack([side.weights for side in sides], axis=1) * weight * (said != MISSING),
+        process=evidence.label_process.subset(at),
+        representative=labels.representative[at],
+        weights=np.stack([side.weights for side in sides], axis=1) * weight * is_judged,
         factor=np.array([side.factor for side in sides]),
         clusters=Clusters.of(evidence.population.question[labels.rows[at]]),
     )
 
 
 def compressed_against_baseline(evidence: Evidence, at: np.ndarray) -> Split:
+    """The two sides of the gap, with overlap weights that match them in length, model and task."""
     population, rows = evidence.population, evidence.sample.labels.rows[at]
     is_baseline = population.is_baseline[rows]
     on_side = np.array([~is_baseline, is_baseline])

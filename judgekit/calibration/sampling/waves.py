@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from judgekit.calibration.sampling.allocation import allocate, gap_loads, importance
+from judgekit.calibration.sampling.candidates import candidates_of
+from judgekit.calibration.sampling.strata import spread_order, stratify
 from judgekit.errors import InputError, check_range, warn
 from judgekit.records import Inputs, Settings
-from judgekit.sampling.allocation import allocate
-from judgekit.sampling.candidates import candidates_of
-from judgekit.sampling.loads import gap_loads, importance
-from judgekit.sampling.order import spread_order
-from judgekit.sampling.strata import stratify
 
 # A stratum's own labels count against this many of the expectation from all strata like it. Leaning
 # harder on them would give fewer labels to strata that look clean by luck, and so bias estimates.
@@ -20,7 +18,7 @@ PRIOR_LABELS = 10
 
 
 class Wave(NamedTuple):
-    """Twins that enter the frame share a place in it, which is a stratum and a rank."""
+    """Duplicates that enter the frame share a place in it, which is a stratum and a rank."""
 
     entered: pd.DataFrame  # `stratum` and `rank` of the outputs that were in no earlier frame.
     # Rows, in the order in which to label them. Any after the first n need no label of their own.
@@ -54,11 +52,11 @@ def _places(frame: pd.DataFrame) -> np.ndarray:
 def next_wave(
     candidates: pd.DataFrame, n: int, seed: int, frame: pd.DataFrame | None = None, number: int = 1
 ) -> Wave:
-    """`frame` holds earlier waves by row: `stratum`, `rank`, `drawn`, and `invalid` if known."""
+    """`frame` holds earlier waves by row: `stratum`, `rank`, `drawn`, and `label` if known."""
     check_range("n", n, Integral, 1, 10**9)
     rng = np.random.default_rng([seed, number])
     if frame is None:
-        frame = pd.DataFrame({"stratum": [], "rank": [], "drawn": [], "invalid": []}).astype(
+        frame = pd.DataFrame({"stratum": [], "rank": [], "drawn": [], "label": []}).astype(
             {"stratum": str, "drawn": bool}
         )
     fresh = candidates.drop(index=frame.index, errors="ignore")
@@ -69,22 +67,24 @@ def next_wave(
     framed = framed.drop_duplicates("text").set_index("text")
     minimum: dict[str, int] = {}
     if len(new := fresh[~fresh["text"].isin(framed.index)]):
-        leaders = new.assign(importance=pd.Series(importance(candidates), candidates.index))
-        leaders = _leaders(leaders, "text")
-        names, minimum = stratify(leaders, n * min(1, 2 * len(new) / (len(new) + len(frame))))
+        representatives = new.assign(importance=pd.Series(importance(candidates), candidates.index))
+        representatives = _representatives(representatives, "text")
+        names, minimum = stratify(
+            representatives, n * min(1, 2 * len(new) / (len(new) + len(frame)))
+        )
         suffix = f" / from wave {number}" if number > 1 else ""
         minimum = {name + suffix: least for name, least in minimum.items()}
         places = pd.DataFrame(
-            {"stratum": names + suffix, "rank": spread_order(leaders, names, rng)}
+            {"stratum": names + suffix, "rank": spread_order(representatives, names, rng)}
         )
-        framed = pd.concat([framed, places.set_axis(leaders["text"])])
+        framed = pd.concat([framed, places.set_axis(representatives["text"])])
     entered = framed.loc[fresh["text"]].set_axis(fresh.index)
     whole = pd.concat([frame, entered.assign(drawn=False)]).join(candidates)
     return Wave(entered, _draw(whole.assign(place=_places(whole)), minimum, n, rng))
 
 
-def _leaders(outputs: pd.DataFrame, by: str) -> pd.DataFrame:
-    """One of each set of twins, which is the baseline's if it has one."""
+def _representatives(outputs: pd.DataFrame, by: str) -> pd.DataFrame:
+    """One of each set of duplicates, which is the baseline's if it has one."""
     in_turn = outputs.iloc[np.argsort((outputs["side"] != "baseline").to_numpy(), kind="stable")]
     return outputs[~in_turn[by].duplicated().loc[outputs.index]]
 
@@ -94,17 +94,19 @@ def _draw(
 ) -> np.ndarray:
     """Go on down the strata's orders until `n` new texts have come up.
 
-    In the frames of release 0.2, twins have places of their own, so a text may come up again.
+    In a stored frame, duplicates may have places of their own, so a text may come up again.
     """
-    # An output that has stopped being a right answer stays in its stratum, and has no traits.
+    # An output that has stopped being a right answer stays in its stratum, but is no candidate.
     of_stratum = whole.groupby("stratum")[["method", "side"]].transform("first")
-    whole = whole.fillna({"text": whole.index.to_series(), "chance": 0})
+    whole = whole.fillna({"text": whole.index.to_series(), "probability": 1})
     stratum = pd.factorize(whole["stratum"], sort=True)[0]
-    traits = whole[["method", "side"]].fillna(of_stratum).fillna("")
-    loads = gap_loads(traits, whole["place"].to_numpy(), stratum)
+    methods = whole[["method", "side"]].fillna(of_stratum).fillna("")
+    loads = gap_loads(methods, whole["place"].to_numpy(), stratum)
 
-    by_place = whole.groupby("place").agg({"drawn": "any", "invalid": "first"})
-    places = _leaders(whole, "place").drop(columns=by_place.columns).join(by_place, on="place")
+    by_place = whole.groupby("place").agg({"drawn": "any", "label": "first"})
+    places = (
+        _representatives(whole, "place").drop(columns=by_place.columns).join(by_place, on="place")
+    )
     picks = whole.sample(frac=1, random_state=rng) if len(places) < len(whole) else whole
     picks = picks.drop_duplicates("place").rename_axis("row").reset_index().set_index("place")
     seen, chosen = whole.loc[whole["drawn"], "text"], picks[:0]
@@ -128,18 +130,18 @@ def _draw(
 
 
 def _summary(whole: pd.DataFrame) -> pd.DataFrame:
-    """What `allocate` needs of each stratum, with its chance updated by the labels so far."""
+    """What `allocate` needs of each stratum, with its probability updated by the labels so far."""
     whole = whole.assign(is_baseline=whole["side"] == "baseline")
-    whole["residual"] = whole["invalid"] - whole["chance"]
+    whole["residual"] = whole["label"] - whole["probability"]
     alike = whole.groupby(["is_baseline", "verdict"], dropna=False)["residual"]
-    whole["chance"] += alike.transform("sum") / (alike.transform("count") + PRIOR_LABELS)
+    whole["probability"] += alike.transform("sum") / (alike.transform("count") + PRIOR_LABELS)
     strata = whole.groupby("stratum").agg(
         size=("rank", "size"),
         drawn=("drawn", "sum"),
-        chance=("chance", "mean"),
-        invalid=("invalid", "sum"),
-        labelled=("invalid", "count"),
+        probability=("probability", "mean"),
+        valid=("label", "sum"),
+        labelled=("label", "count"),
     )
-    expected = strata["chance"].clip(0, 1) * PRIOR_LABELS + strata["invalid"]
-    chance = expected / (strata["labelled"] + PRIOR_LABELS)
-    return strata.assign(chance=chance)
+    expected = strata["probability"].clip(0, 1) * PRIOR_LABELS + strata["valid"]
+    probability = expected / (strata["labelled"] + PRIOR_LABELS)
+    return strata.assign(probability=probability)

@@ -1,0 +1,144 @@
+"""One model for everything that judges and people say about outputs.
+
+A *scale* is an ordered list of levels, each with a value from 0 to 1. A *rating* is one rater's
+level for one item, and is held as that value. A *design* says which items were drawn to be rated by
+people, and with what probability.
+
+Higher is better everywhere, so a valid output has the value 1. Only the result tables turn that
+round, where they report the share of invalid outputs.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+# The values of the two levels of a binary scale, and of a tie between its raters.
+VALID, INVALID, TIED = 1.0, 0.0, 0.5
+
+
+class Level(NamedTuple):
+    name: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The levels that a rater can give, from the worst to the best.
+
+    >>> scale = Scale.of("unsupported", "supported")
+    >>> scale.best, scale.name_of(0.0)
+    (Level(name='supported', value=1.0), 'unsupported')
+    """
+
+    levels: tuple[Level, ...]
+
+    @classmethod
+    def of(cls, *names: str) -> Self:
+        """Levels with these names, at equal steps from 0 to 1."""
+        return cls(tuple(Level(name, at / (len(names) - 1)) for at, name in enumerate(names)))
+
+    @property
+    def worst(self) -> Level:
+        return self.levels[0]
+
+    @property
+    def best(self) -> Level:
+        return self.levels[-1]
+
+    def name_of(self, value: float) -> str:
+        """The name of the level that is nearest to this value."""
+        return min(self.levels, key=lambda level: abs(level.value - value)).name
+
+
+BINARY = Scale.of("invalid", "valid")
+
+
+class Patterns(NamedTuple):
+    """The distinct combinations of ratings, which are usually far fewer than the items."""
+
+    of_item: np.ndarray  # Each item's pattern, as a code.
+    value: np.ndarray  # Raters by patterns.
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    """What several raters said of the same items, whether they are judges or people.
+
+    Attributes:
+        raters: Their names.
+        value: Raters by items. It is NaN where a rater gave no rating.
+        score: In the same shape, the finer scores that some judges give, on their own scales.
+    """
+
+    raters: tuple[str, ...]
+    value: np.ndarray
+    score: np.ndarray | None = None
+
+    @classmethod
+    def from_table(cls, table: pd.DataFrame, rater: str, n_items: int) -> Self:
+        """From a row for each rating, with its item's `row`, its `label` and the column `rater`."""
+        raters = tuple(table[rater].cat.categories)
+        where = table[rater].cat.codes.to_numpy(), table["row"].to_numpy()
+        value, score = np.full((len(raters), n_items), np.nan), None
+        value[where] = table["label"].to_numpy()
+        if "score" in table and table["score"].notna().any():
+            # A score with a cut is shown again, so it keeps all its digits.
+            score = np.full(value.shape, np.nan, dtype=float if "cut" in table else np.float32)
+            score[where] = table["score"].to_numpy()
+        return cls(raters, value, score)
+
+    @cached_property
+    def is_rated(self) -> np.ndarray:
+        return ~np.isnan(self.value)
+
+    @cached_property
+    def votes(self) -> np.ndarray:
+        """The ratings from -1 for the worst level to 1 for the best, with 0 for no rating."""
+        return np.nan_to_num(2 * self.value - 1).astype(np.float32)
+
+    def majority(self, items: np.ndarray) -> np.ndarray:
+        """For these items: 1 where most raters accept, -1 where most reject, and otherwise 0."""
+        return np.sign(self.votes[:, items].sum(axis=0)).astype(int)
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        """They are numbered in a fixed order, whatever the order of the items."""
+        codes, n_codes = np.zeros(self.value.shape[1], dtype=np.int64), 1
+        for own in self.value:
+            level, levels = pd.factorize(-own, sort=True)  # A missing rating gets -1.
+            if n_codes > 2**31:  # Renumber before the codes could overflow.
+                codes, distinct = pd.factorize(codes, sort=True)
+                n_codes = len(distinct)
+            codes = codes * (len(levels) + 1) + level + 1
+            n_codes *= len(levels) + 1
+        codes, distinct = pd.factorize(codes, sort=True)
+        example = np.zeros(len(distinct), dtype=int)
+        example[codes] = np.arange(len(codes))
+        return Patterns(codes.astype(np.int32), self.value[:, example])
+
+    def only_of(self, is_kept: np.ndarray) -> "Ratings":
+        """As if the other raters had rated nothing."""
+        if is_kept.all():
+            return self
+        value = np.where(is_kept[:, None], self.value, np.nan)
+        return Ratings(self.raters, value, None if self.score is None else self.score[is_kept])
+
+    def subset(self, items: np.ndarray) -> "Ratings":
+        score = None if self.score is None else self.score.take(items, axis=1)
+        return Ratings(self.raters, self.value.take(items, axis=1), score)
+
+
+class Design(NamedTuple):
+    """Which items were drawn for labelling.
+
+    Attributes:
+        drawn: A row for each drawn item, with its `row`, its `stratum`, the `probability` that it
+            had of being drawn, and the number of `copies` of its text that the draw knew of.
+        ineligible: The items that could not have been drawn, such as those added afterwards.
+    """
+
+    drawn: pd.DataFrame
+    ineligible: np.ndarray
