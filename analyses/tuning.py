@@ -11,7 +11,7 @@ import pandas as pd
 
 from analyses.common import arguments, print_shares, repeat, seeds_from
 from analyses.worlds import World, audited, study_of
-from judgekit.study.label.splitting import chosen_for_tuning
+from judgekit.labeling.splitting import chosen_for_tuning
 
 WORLD = World((0.2, 0.6), false_alarm=0.25, miss=0.3, labels=300)
 REWRITES, FALSE_ALARM, MISS = 8, 0.15, 0.2

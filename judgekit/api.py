@@ -1,58 +1,71 @@
 """The functions that users call."""
 
+import inspect
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, ParamSpec
 
 import pandas as pd
 
 from judgekit.calibration.analysis import Analysis
-from judgekit.calibration.sampling import first_design
-from judgekit.columns import INPUT_TABLES
 from judgekit.errors import InputError, listed, warn
+from judgekit.io import TableLike, read_inputs
+from judgekit.io.inputs import methods_left_out
+from judgekit.io.one_table import Raters
+from judgekit.io.sources import Encodings, with_encodings
+from judgekit.io.verdicts import Cuts
+from judgekit.options import (
+    DECLARED,
+    DEFAULTS,
+    AuditOptions,
+    names_of,
+)
 from judgekit.pseudonyms import Pseudonyms
-from judgekit.readers import TableLike, read_inputs
-from judgekit.readers.inputs import methods_left_out
-from judgekit.readers.one_table import Raters
-from judgekit.readers.options import DEFAULT_CUTOFFS, checked_settings, names_of
-from judgekit.readers.sources import Encodings, with_encodings
-from judgekit.readers.verdicts import Cuts
-from judgekit.records import Inputs, Settings
+from judgekit.records import INPUT_TABLES, Inputs
 from judgekit.report.blocks import Section
 from judgekit.report.result import AuditResult
 from judgekit.report.tables import Tables
 
+Parameters = ParamSpec("Parameters")
 
+
+def _with_the_options(
+    function: Callable[Parameters, AuditResult],
+) -> Callable[Parameters, AuditResult]:
+    """Spell out `**options` in the function's signature and docstring, for `help` and editors."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    options = [inspect.Parameter(name, keyword, default=DEFAULTS[name]) for name in DECLARED]
+    lines = [
+        f"{name}: {one.help} Default: {one.default_in_words or DEFAULTS[name]}."
+        for name, one in DECLARED.items()
+    ]
+    placeholder = "options: The fields of `AuditOptions`."
+    function.__doc__ = (inspect.getdoc(function) or "").replace(placeholder, "\n    ".join(lines))
+    function.__dict__["__signature__"] = signature.replace(parameters=[*own, *options])
+    return function
+
+
+@_with_the_options
 def audit(
     outputs: TableLike,
     verdicts: TableLike | None = None,
     human: TableLike | None = None,
     *,
-    baseline: str | None = None,
     judge_columns: Collection[str] = (),
     human_columns: Collection[str] = (),
     cuts: Cuts = None,
     design: TableLike | None = None,
-    seed: int = 0,
     columns: Mapping[str, str] | None = None,
     labels: Mapping[str, object] | None = None,
     invert: Collection[str] = (),
-    controls: Collection[str] | None = None,
-    length_bins: int = 3,
-    threshold: float = 0.2,
-    margin: float = 0.05,
-    annotator_error: float = 0.05,
-    compressed: Collection[str] | None = None,
-    criterion: str = "chain",
     perturbed: TableLike | None = None,
     retrieval: TableLike | None = None,
     relevance: TableLike | None = None,
-    cutoffs: Collection[int] = DEFAULT_CUTOFFS,
     encoding: Encodings = None,
-    target: str = "new_questions",
-    group_name: str | None = None,
-    baseline_name: str | None = None,
-    labels_chosen: str | None = None,
     names: bool = False,
+    **options: Any,
 ) -> AuditResult:
     """Audit judges against labels. Nothing is written until the result's `save` is called.
 
@@ -60,39 +73,21 @@ def audit(
         outputs: `id`, `method`, and `output` or `length`. Each table is a DataFrame or a path.
         verdicts: `id`, `judge`, `label`, where 1 means valid.
         human: `id`, `annotator`, `label`. Without it, only the judges' figures are defined.
-        baseline: The method with which the others are compared. Without one there are no gaps.
         judge_columns, human_columns: The raters' columns in a wide `verdicts` or `human`. Without
             those tables they are columns of `outputs`, which then needs no other column.
         cuts: For judges that give scores, the least that is valid: `{"gpt": 4}`, or one for all.
         design: `id`, `stratum`, `probability` of the outputs that were drawn for labelling.
-        seed: For the intervals of agreement, bias and the rank correlation.
         columns: Your names for columns, as in `{"id": "uid", "human.label": "grade"}`.
         labels: What your label words mean, as in `{"good": 1, "bad": 0, "unsure": None}`.
         invert: Judges whose 1 means invalid.
-        controls: Methods that `(compressed)` does not pool. By default, `no_think`.
-        length_bins: How many length bins to display.
-        threshold: The share by which a gap must shrink or grow to be over- or understated.
-        margin: A difference of rates below this counts as none.
-        annotator_error: The share of labels taken to be wrong, unless double labels tell.
-        compressed: The methods that `(compressed)` pools. By default, all but the baseline, the
-            controls and those that end in `+e2e`.
-        criterion: `chain`, or `faithfulness` if 1 means supported by the passages. It chooses the
-            report's words.
         perturbed: `id`, `method`, `question_id`, `position`, `unchanged`, `adopted` of the runs
             whose trace claimed a wrong answer.
         retrieval: `method`, `question_id`, `passage_id`, `rank`.
         relevance: `question_id`, `passage_id`, `relevance`, where 0 means irrelevant.
-        cutoffs: The values of k for recall@k and nDCG@k.
         encoding: Of all text files, or of some, as in `{"human": "cp1251"}`. By default it is
             found from their content.
-        target: What rates and gaps speak of: `new_questions` like these, or `these_outputs` alone,
-            where only the labels are a sample.
-        group_name: The report's word for the pooled methods, such as `distilled`. By default it
-            is `compressed` if their names show that, and otherwise `other`.
-        baseline_name: What its sentences call the baseline.
-        labels_chosen: How labels without a design were chosen: `random`, `by_verdict` or
-            `by_label`. Without it, labels that do not look random give no corrected figure.
         names: Use the annotators' real names in the result and its files, and not pseudonyms.
+        options: The fields of `AuditOptions`.
 
     Returns:
         The result, whose tables are computed when they are first read.
@@ -121,22 +116,7 @@ def audit(
             "--human-column (in Python, human_columns=) names columns of the table of labels. "
             "Pass that table with --human (human=), even if it is the same file."
         )
-    settings = checked_settings(
-        baseline,
-        seed,
-        controls,
-        length_bins,
-        threshold,
-        margin,
-        annotator_error,
-        compressed,
-        cutoffs,
-        criterion,
-        target,
-        group_name,
-        baseline_name,
-        labels_chosen,
-    )
+    settings = AuditOptions(**options)
     evidence = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
     tables = {
         "outputs": outputs,
@@ -147,7 +127,7 @@ def audit(
     }
     inputs = read_inputs(
         with_encodings(tables, encoding),
-        methods=_named_methods(settings, controls),
+        methods=_named_methods(settings, options.get("controls")),
         columns=columns or {},
         labels=labels or {},
         invert=names_of(invert),
@@ -167,7 +147,7 @@ def audit(
 
 
 def _named_methods(
-    settings: Settings, controls: Collection[str] | None
+    settings: AuditOptions, controls: Collection[str] | None
 ) -> dict[str, Collection[str]]:
     """By role, the methods that the user named, and that must therefore be present."""
     return {
@@ -179,7 +159,7 @@ def _named_methods(
 
 def audit_inputs(
     inputs: Inputs,
-    settings: Settings,
+    settings: AuditOptions,
     pseudonyms: Pseudonyms,
     sections: Sequence[Section] = (),
     label_file: str = "",
@@ -223,7 +203,10 @@ def sample(
     >>> sample(outputs, n=10, baseline="f").probability.unique().tolist()
     [0.25]
     """
-    settings = checked_settings(baseline, seed, compressed=compressed)
+    from judgekit.calibration.sampling import first_design
+
+    pooled = None if compressed is None else names_of(compressed)
+    settings = AuditOptions(baseline=baseline, seed=seed, compressed=pooled)
     inputs = read_inputs(
         with_encodings({"outputs": outputs, "verdicts": verdicts}, encoding),
         methods=_named_methods(settings, None),

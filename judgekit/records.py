@@ -1,4 +1,4 @@
-"""The checked tables and the settings that pass from the readers to the statistics."""
+"""The tables that pass between the stages: their columns, their limits, and their checked form."""
 
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -9,8 +9,6 @@ import pandas as pd
 ALL = "(all)"
 COMPRESSED = "(compressed)"
 
-# Ends the name of a method that compressed while the trace was being written.
-END_TO_END = "+e2e"
 WRONG_CHAIN = "wrong_chain"  # The perturbation that plants another seed's chain, and no claim.
 
 # The rules of grading that take a value which the reply itself never called its answer.
@@ -54,43 +52,108 @@ class Inputs:
     relevance: pd.DataFrame | None = None
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Everything besides the tables that determines an audit's numbers."""
-
-    baseline: str  # Empty if there is none, and so no gap.
-    seed: int
-    controls: tuple[str, ...]
-    length_bins: int
-    threshold: float
-    margin: float
-    annotator_error: float
-    compressed: tuple[str, ...] | None
-    cutoffs: tuple[int, ...]
-    criterion: Literal["chain", "faithfulness"]
-    target: Literal["new_questions", "these_outputs"]
-    group_name: str | None = None  # What the report calls the pooled methods,
-    baseline_name: str | None = None  # and the baseline.
-    # How labels without a design were chosen. If it is unknown, they are tested for being random.
-    labels_chosen: Literal["random", "by_verdict", "by_label"] | None = None
-
-    @property
-    def label_words(self) -> tuple[str, str]:
-        """What the labels 1 and 0 are called."""
-        is_chain = self.criterion == "chain"
-        return ("valid", "invalid") if is_chain else ("supported", "unsupported")
-
-    def pools(self, method: str) -> bool:
-        """Whether `(compressed)` holds this method."""
-        if not self.baseline:
-            return False
-        if self.compressed is not None:
-            return method in self.compressed
-        return method not in (self.baseline, *self.controls) and not method.endswith(END_TO_END)
-
-
 def text_hash(text: str | None) -> int | None:
     """Equal for texts that differ only in outer spaces or line ends. None for a blank."""
     plain = (text or "").replace("\r\n", "\n").strip()
     # 48 bits, so that it stays exact among floats.
     return int.from_bytes(blake2b(plain.encode(), digest_size=6).digest()) if plain else None
+
+
+PLACE_COLUMNS = ("method", "model", "task", "question_id", "seed")
+TEXT_COLUMNS = ("question", "reference_answer", "context", "output")
+MEASURE_COLUMNS = ("answer_f1", "decoding", "cache_bytes")
+
+LABEL_DETAILS = ("failure", "note", "seconds")
+
+_WHOLE = ("label", "answer_correct", "unchanged", "adopted", "rank", "wave", "first_wave")
+_COUNTS = ("cache_bytes", "trace_length", "copies", "in_prompt", "is_skip")
+_REAL = (
+    "length",
+    "answer_f1",
+    "tokens_kept",
+    "score",
+    "cut",
+    "probability",
+    "relevance",
+    "seconds",
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[str, ...]  # In the order of an export.
+    needed: tuple[str, ...]  # In a user's file. No row may leave the first one blank.
+    not_read: tuple[str, ...] = ()
+    rater: str | None = None  # In wide form, each value of this column heads a column of labels.
+
+    @property
+    def optional(self) -> tuple[str, ...]:
+        return tuple(name for name in self.columns if name not in self.needed + self.not_read)
+
+    @property
+    def types(self) -> dict[str, str]:
+        types = dict.fromkeys(_WHOLE + _COUNTS, "Int64") | dict.fromkeys(_REAL, "float64")
+        return {name: types.get(name, "str") for name in self.columns}
+
+
+_GRADE = ("answer_correct", "answer_outcome", "grader", "answer_f1", "final_answer")
+_DRAW = ("stratum", "first_wave")
+_GENERATION = ("decoding", "cache_bytes", "stop_reason", "tokens_kept", "trace", "trace_length")
+_OF_A_LABEL = ("failure", "note", "seconds", "is_skip")
+_PERTURBATION = ("position", "unchanged", "adopted", "injected_answer", "final_answer", "output")
+
+INPUT_TABLES = {
+    "outputs": Table(
+        (
+            "id",
+            *PLACE_COLUMNS,
+            "length",
+            *_GRADE,
+            *_DRAW,
+            *TEXT_COLUMNS,
+            *_GENERATION,
+            "shown_hash",
+            "answer_rule",
+            "degenerate",
+        ),
+        needed=("id", "method"),
+        not_read=(
+            "answer_outcome",
+            "final_answer",
+            "stop_reason",
+            "tokens_kept",
+            "trace",
+            "trace_length",
+        ),
+    ),
+    "verdicts": Table(
+        ("id", "judge", "label", "score", "explanation", "cut", "in_prompt"),
+        needed=("id", "judge", "label"),
+        rater="judge",
+    ),
+    "human": Table(
+        ("id", "annotator", "label", "kind", "role", "split", *_OF_A_LABEL),
+        needed=("id", "annotator", "label"),
+        not_read=("seconds", "is_skip"),
+        rater="annotator",
+    ),
+    "design": Table(
+        ("id", "stratum", "probability", "wave", "copies"),
+        needed=("id", "stratum", "probability"),
+        not_read=("wave",),
+    ),
+    "perturbed": Table(
+        ("id", *PLACE_COLUMNS, *_PERTURBATION),
+        needed=("id", "method", "question_id", "position", "unchanged", "adopted"),
+    ),
+    "retrieval": Table(
+        ("method", "task", "question_id", "passage_id", "rank"),
+        needed=("question_id", "method", "passage_id", "rank"),
+    ),
+    "relevance": Table(
+        ("task", "question_id", "passage_id", "relevance"),
+        needed=("question_id", "passage_id", "relevance"),
+    ),
+}
+# Only some audits have these. Their rows belong to no output.
+EVIDENCE_TABLES = ("perturbed", "retrieval", "relevance")

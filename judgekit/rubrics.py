@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from judgekit.assets import asset
 from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
+from judgekit.files.opening import UserFile
 from judgekit.hashing import digest
-from judgekit.readers.opening import UserFile
 from judgekit.records import Shown
 
 NO_FAILURE = "none"

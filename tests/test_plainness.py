@@ -57,8 +57,8 @@ def test_the_source_has_no_tricks():
     assert places(is_trick) == []
 
 
-def test_only_the_store_runs_sql():
-    assert {place.split("/")[0] for place in places(is_sql)} == {"store"}
+def test_only_the_store_and_the_stages_storage_run_sql():
+    assert [place for place in places(is_sql) if not re.search(r"(^|/)stor(e|age)", place)] == []
 
 
 def public_functions():

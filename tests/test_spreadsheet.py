@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from judgekit.spreadsheet import guarded_csv, guarded_csv_of_texts
+from judgekit.files.spreadsheet import guarded_csv, guarded_csv_of_texts
 
 
 @pytest.mark.parametrize("rows", [0, 4])

@@ -21,13 +21,14 @@ from judgekit.calibration.tables.disagreements import (
 )
 from judgekit.calibration.tables.outputs import unfairness_warnings
 from judgekit.calibration.tables.rankings import ranked_groups
-from judgekit.records import ALL, Inputs, Settings
+from judgekit.options import AuditOptions
+from judgekit.records import ALL, Inputs
 
 
 class Analysis:
     """The statistics of one audit. The report reads everything from here."""
 
-    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, settings: AuditOptions) -> None:
         self.settings, self._data = settings, AuditData(inputs, settings)
         self._tables: dict[str, pd.DataFrame] = {}
 

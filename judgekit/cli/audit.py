@@ -213,8 +213,8 @@ def _encodings(given: Repeated) -> str | dict[str, str] | None:
 def _manifest_settings(path: Path, evidence: dict[str, File]) -> dict[str, Any]:
     from dataclasses import fields
 
-    from judgekit.readers.opening import UserFile
-    from judgekit.records import Settings
+    from judgekit.files.opening import UserFile
+    from judgekit.options import AuditOptions
 
     text = UserFile(path).whole_text()
     try:
@@ -224,7 +224,7 @@ def _manifest_settings(path: Path, evidence: dict[str, File]) -> dict[str, Any]:
         raise InputError(
             f"{path} is not an export's manifest: it has no JSON `settings`."
         ) from None
-    for name in found.keys() - {field.name for field in fields(Settings)}:
+    for name in found.keys() - {field.name for field in fields(AuditOptions)}:
         raise InputError(f"{path} has the unknown setting {name!r}. Is it from a newer judgekit?")
     warn(
         f"The export also has the table {name}, which this audit lacks. Pass it with --{name}."

@@ -35,8 +35,8 @@ def demo(
     force: Force = False,
 ) -> None:
     """Audit the real study that comes with judgekit. It needs no network."""
+    from judgekit.files.writing import writing
     from judgekit.report.render.terminal import wrapped
-    from judgekit.writing import writing
 
     result = _audit_simulated() if simulated else _audit_real()
     folder = (out or Path("judgekit-demo-simulated" if simulated else "judgekit-demo")).expanduser()

@@ -27,9 +27,9 @@ def grades(
 ) -> None:
     """List how final answers were graded, or override a grade."""
     from judgekit.errors import quoted
+    from judgekit.files.spreadsheet import guarded_csv
+    from judgekit.files.writing import write_files
     from judgekit.report.render.terminal import plain
-    from judgekit.spreadsheet import guarded_csv
-    from judgekit.writing import write_files
 
     opened = judgekit.Study(study)
     if override:

@@ -25,7 +25,7 @@ from judgekit.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from judgekit.study.imports.tables import Imported
+    from judgekit.io.importing.tables import Imported
 
 app = typer.Typer(help="Add a file to a study, wholly or not at all.", no_args_is_help=True)
 
@@ -80,7 +80,7 @@ def outputs(
 ) -> None:
     """A table of outputs, or what another evaluation tool wrote."""
     from judgekit.cli.generate import shard
-    from judgekit.readers.shards import is_shard_file
+    from judgekit.io.shards import is_shard_file
     from judgekit.report.render.terminal import plain, wrapped
 
     if is_shard_file(file):

@@ -13,7 +13,7 @@ import judgekit
 from judgekit.cli.options import HERE, AsJson, Force, StudyFolder, warn_of_unused
 
 if TYPE_CHECKING:
-    from judgekit.study.label.pushing import Pushed
+    from judgekit.labeling.pushing import Pushed
 
 app = typer.Typer(help="Have the sample labelled blind.", no_args_is_help=True)
 
@@ -64,7 +64,7 @@ def push(study: StudyFolder = HERE, restart: Restart = False, as_json: AsJson = 
 @app.command()
 def pull(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
     """Fetch the labels given so far, and say what was set aside."""
-    from judgekit.readers.label_studio import described
+    from judgekit.io.label_studio import described
 
     opened = judgekit.Study(study)
     pulled = opened.label_pull()
@@ -85,7 +85,7 @@ def pull(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
 @app.command()
 def adjudicate(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
     """Pull, and queue the outputs on which annotators disagree as a second blind project."""
-    from judgekit.study.context import Context
+    from judgekit.context import Context
 
     opened = judgekit.Study(study)
     pushed = opened.label_adjudicate()
@@ -187,8 +187,8 @@ def sheet(
 
 
 def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool, if_none: str = "") -> None:
-    from judgekit.study.context import Context
-    from judgekit.study.label.servers import NO_ROLES, is_reachable
+    from judgekit.context import Context
+    from judgekit.labeling.servers import NO_ROLES, is_reachable
 
     if as_json:
         typer.echo(json.dumps(pushed._asdict()))

@@ -8,7 +8,8 @@ from pydantic import Field, field_validator, model_validator
 
 from judgekit.config.section import Address, Section, VariableName
 from judgekit.errors import quoted
-from judgekit.records import END_TO_END, MAX_METHODS, WRONG_CHAIN
+from judgekit.options import END_TO_END
+from judgekit.records import MAX_METHODS, WRONG_CHAIN
 
 TEMPLATE = """\
 # To generate outputs, name a model, its methods and one or more tasks. The protocol is "replay"

@@ -8,9 +8,9 @@ from judgekit.errors import InputError, did_you_mean, quoted
 from judgekit.generation.methods import FAMILIES
 from judgekit.generation.methods.presses import is_press
 from judgekit.generation.methods.specs import MethodSpec, check_protocol, parse_method
+from judgekit.generation.storage import LoadedWeights
 from judgekit.hashing import files_hash
-from judgekit.records import END_TO_END
-from judgekit.store.generation import LoadedWeights
+from judgekit.options import END_TO_END
 
 
 @dataclass(frozen=True)

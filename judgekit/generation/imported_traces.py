@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from judgekit.context import Context
 from judgekit.errors import InputError, listed, quoted, warn
+from judgekit.generation import storage as stored
 from judgekit.generation.jobs import InstanceKey
 from judgekit.generation.setup import Setup
+from judgekit.generation.storage import ImportedTrace
 from judgekit.generation.tasks import Instance
 from judgekit.hashing import digest
-from judgekit.readers import TableLike
-from judgekit.readers.question_ids import whole_number
-from judgekit.readers.tasks.rows import Row, read_rows
-from judgekit.store import generation as stored
+from judgekit.io import TableLike
+from judgekit.io.question_ids import whole_number
+from judgekit.io.tasks.rows import Row, read_rows
 from judgekit.store.database import transaction
-from judgekit.store.generation import ImportedTrace
-from judgekit.study.context import Context
 from judgekit.thinking import Own, parts_of
 
 _NEEDED = {"trace": ("trace", "reasoning", "thinking")}

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from judgekit.errors import InputError, quoted
+from judgekit.generation import storage as stored
 from judgekit.generation.setup import OutputSpec, Setup
 from judgekit.generation.tasks import Instance
 from judgekit.hashing import digest
-from judgekit.records import END_TO_END, MAX_METHODS, MAX_MODEL_TASK_PAIRS, WRONG_CHAIN
+from judgekit.options import END_TO_END
+from judgekit.records import MAX_METHODS, MAX_MODEL_TASK_PAIRS, WRONG_CHAIN
 from judgekit.report.wording import plural
-from judgekit.store import generation as stored
 from judgekit.store.database import Database, transaction
 from judgekit.store.outputs import kinds
 

@@ -9,6 +9,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from judgekit.errors import InputError, require_extra, warn
+from judgekit.generation import storage as stored
 from judgekit.generation.conditions import RequestedWeights
 from judgekit.generation.jobs import (
     Completion,
@@ -22,16 +23,7 @@ from judgekit.generation.methods.specs import build_method
 from judgekit.generation.planning import GenerationPlan
 from judgekit.generation.scheduling import Scheduler
 from judgekit.generation.setup import OutputSpec, Setup
-from judgekit.generation.tasks import Instance
-from judgekit.generation.workers import Lost, run_jobs
-from judgekit.grading import Grade, grade
-from judgekit.grading.comparing import gives, same_answer
-from judgekit.hashing import digest
-from judgekit.progress import Advance, progress_bars
-from judgekit.report.wording import plural
-from judgekit.store import generation as stored
-from judgekit.store.database import transaction
-from judgekit.store.generation import (
+from judgekit.generation.storage import (
     EngineCall,
     JobRecord,
     LoadedWeights,
@@ -39,6 +31,14 @@ from judgekit.store.generation import (
     PerturbedRow,
     TraceRow,
 )
+from judgekit.generation.tasks import Instance
+from judgekit.generation.workers import Lost, run_jobs
+from judgekit.grading import Grade, grade
+from judgekit.grading.comparing import gives, same_answer
+from judgekit.hashing import digest
+from judgekit.progress import Advance, progress_bars
+from judgekit.report.wording import plural
+from judgekit.store.database import transaction
 from judgekit.store.grades import stored_grade
 
 if TYPE_CHECKING:

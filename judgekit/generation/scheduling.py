@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 
+from judgekit.generation import storage as stored
 from judgekit.generation.conditions import RequestedWeights
 from judgekit.generation.jobs import Job, Prompt
 from judgekit.generation.perturbation import perturbed, with_wrong_chain
@@ -12,7 +13,6 @@ from judgekit.generation.tasks import Instance
 from judgekit.generation.workers.interface import NOT_YET
 from judgekit.grading.comparing import wrong_answer
 from judgekit.records import WRONG_CHAIN
-from judgekit.store import generation as stored
 from judgekit.store.grades import stored_grade
 
 

@@ -14,20 +14,20 @@ from typing import Any, NamedTuple
 
 from judgekit.config import FILE_NAME
 from judgekit.config.generation import TaskConfig
+from judgekit.context import Context
 from judgekit.errors import InputError, quoted
+from judgekit.generation import storage as stored
 from judgekit.generation.conditions import Condition, RequestedWeights, conditions_of, weights_of
 from judgekit.generation.engine.versions import ENGINE_VERSION, NEEDLES, PROMPT_VERSION
 from judgekit.generation.jobs import Decoding, HeadScores, Trace
 from judgekit.generation.methods.specs import read_head_scores
 from judgekit.generation.perturbation import claim_like, claim_template
+from judgekit.generation.storage import ImportedTrace, LoadedWeights, OutputRow, TraceRow
 from judgekit.generation.tasks import Instance, Task, load_task, with_stored_passages
 from judgekit.hashing import digest
 from judgekit.records import WRONG_CHAIN
-from judgekit.store import generation as stored
 from judgekit.store.database import Database
-from judgekit.store.generation import ImportedTrace, LoadedWeights, OutputRow, TraceRow
 from judgekit.store.grades import stored_grade
-from judgekit.study.context import Context
 
 _VERSIONS = {"engine_version": ENGINE_VERSION, "prompt_version": PROMPT_VERSION}
 

@@ -12,8 +12,11 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from judgekit import writing
+from judgekit.context import Context
 from judgekit.errors import InputError, quoted, warn
+from judgekit.files import writing
+from judgekit.files.opening import PACKED, UserFile
+from judgekit.generation import storage as stored
 from judgekit.generation.planning import (
     change_of,
     check_fit,
@@ -23,16 +26,13 @@ from judgekit.generation.planning import (
 )
 from judgekit.generation.running import Generated, GenerationRun, with_record
 from judgekit.generation.setup import Setup
+from judgekit.generation.storage import JobRecord, OutputRow
 from judgekit.generation.tasks import Instance
-from judgekit.readers.opening import PACKED, UserFile
-from judgekit.readers.shards import HEADER, is_shard_file
+from judgekit.io.importing.regrading import regrade
+from judgekit.io.shards import HEADER, is_shard_file
 from judgekit.records import WRONG_CHAIN
-from judgekit.store import generation as stored
 from judgekit.store.database import Database, transaction
-from judgekit.store.generation import JobRecord, OutputRow
 from judgekit.store.outputs import hash_of_text
-from judgekit.study.context import Context
-from judgekit.study.regrading import regrade
 
 FOLDER = "shards"
 ShardPath = str | os.PathLike[str]

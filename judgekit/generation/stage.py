@@ -4,23 +4,22 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
+from judgekit.context import Context, StatusPart
 from judgekit.errors import InputError, listed, quoted
+from judgekit.generation import section as generation
+from judgekit.generation import storage as stored
 from judgekit.generation.perturbation import claim_template
 from judgekit.generation.planning import GenerationPlan, checked_plan, plan_for
 from judgekit.generation.running import Generated, GenerationRun
 from judgekit.generation.setup import Setup
 from judgekit.generation.shards import parse_shard, run_shard
 from judgekit.generation.tasks import NotDownloadedError
+from judgekit.io.importing.regrading import regrade
 from judgekit.report.blocks import Section
-from judgekit.report.sections import generation
 from judgekit.report.wording import plural
-from judgekit.store import generation as stored
 from judgekit.store.database import Database, transaction
 from judgekit.store.shared_texts import forget_unused
 from judgekit.store.tables import has_rows
-from judgekit.study.context import Context
-from judgekit.study.regrading import regrade
-from judgekit.study.status import StatusPart
 
 _COMMAND = "judgekit generate"
 _CUT_OFFS = {

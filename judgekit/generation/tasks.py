@@ -12,16 +12,16 @@ from typing import NamedTuple
 from judgekit.assets import asset
 from judgekit.config.generation import TaskConfig
 from judgekit.errors import InputError, listed, quoted, warn
+from judgekit.files.opening import UserFile
+from judgekit.generation import storage as stored
 from judgekit.generation.jobs import InstanceKey, Prompt
+from judgekit.generation.storage import OutputRow
 from judgekit.grading import grader_for
 from judgekit.hashing import digest
-from judgekit.readers.opening import UserFile
-from judgekit.readers.tasks import Question, format_named, read_questions
-from judgekit.readers.tasks.hub import hub_files
-from judgekit.store import generation as stored
+from judgekit.io.importing.enriching import check_grader
+from judgekit.io.tasks import Question, format_named, read_questions
+from judgekit.io.tasks.hub import hub_files
 from judgekit.store.database import Database
-from judgekit.store.generation import OutputRow
-from judgekit.study.imports.enriching import check_grader
 
 # A name without a version always means the same file, so that an upgrade regenerates nothing.
 _SHORT_NAMES = {name: f"{name}.v1" for name in ("plain", "math", "choice", "medcalc", "rag")}

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from judgekit.config.judges import JudgeConfig
 from judgekit.errors import InputError, listed, quoted, warn
+from judgekit.files.opening import UserFile
 from judgekit.judges.records import Case
 from judgekit.judges.replies import Reading
-from judgekit.readers.opening import UserFile
 from judgekit.records import Shown
 
 _GAP = re.compile(rf"\{{({'|'.join(Shown._fields)})\}}")

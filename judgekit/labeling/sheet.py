@@ -7,10 +7,10 @@ from itertools import zip_longest
 
 import pandas as pd
 
+from judgekit.files.spreadsheet import guarded_csv
 from judgekit.labeling.page import sheet_guide
 from judgekit.markup import visible
 from judgekit.rubrics import TITLES, Rubric
-from judgekit.spreadsheet import guarded_csv
 
 CELL_CHARACTERS = 16_000  # Excel's cells hold 32,767 UTF-16 units, and a character may take two.
 GIVEN = ("id", "labels_wanted", "kind")

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from judgekit.files.spreadsheet import guarded_csv
+from judgekit.files.writing import write_files
 from judgekit.records import COMPRESSED
 from judgekit.report.plotting import INK, ORANGE
 from judgekit.report.render.recognising import unrecorded_plan
@@ -20,8 +22,6 @@ from judgekit.report.wording import (
     points,
     printable,
 )
-from judgekit.spreadsheet import guarded_csv
-from judgekit.writing import write_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

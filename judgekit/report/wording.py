@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from judgekit.records import Settings
+from judgekit.options import AuditOptions
 
 UNDEFINED = "\N{EN DASH}"
 
@@ -48,7 +48,7 @@ class Words:
     group: str  # As in "the compressed methods".
 
     @classmethod
-    def of(cls, about: dict[str, Any], settings: Settings, simulated: bool) -> "Words":
+    def of(cls, about: dict[str, Any], settings: AuditOptions, simulated: bool) -> "Words":
         who = ("human labels", "Humans alone", "annotator")
         if simulated:
             who = ("simulated labels", "Labels alone", "simulated annotator")
@@ -57,7 +57,7 @@ class Words:
         judged, rwac = "chain", "right answer, wrong chain"
         if settings.criterion == "faithfulness":
             judged, rwac = "answer", "right but unsupported"
-        valid, invalid = settings.label_words
+        invalid, valid = (level.name for level in settings.scale.levels)
         ungraded = f"{invalid} rate", "outputs"
         what = ("RWAC/correct", "right answers") if about["graded"] else ungraded
         is_compressed = any(map(_COMPRESSION.search, [settings.baseline, *about["compressed"]]))

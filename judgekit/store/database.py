@@ -3,7 +3,7 @@
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.errors import InputError
+from judgekit.files.writing import replacing
 from judgekit.store import shared_texts
 from judgekit.store.schema import APPLICATION_ID, MIGRATIONS
-from judgekit.writing import replacing
 
 FILE_NAME = "study.sqlite"
 WAIT_SECONDS = 30.0
@@ -52,9 +52,20 @@ class _Patient(sqlite3.Connection):
             time.sleep(PAUSE_SECONDS)
 
 
+Refresh = Callable[[Database], None]
+
+
 @contextmanager
-def opened(path: Path, patient: bool = False) -> Iterator[Database]:
-    """The file keeps SQLite's rollback journal, because WAL fails on cluster file systems."""
+def opened(path: Path, patient: bool = False, refresh: Refresh | None = None) -> Iterator[Database]:
+    """The study's file, in the present format.
+
+    It keeps SQLite's rollback journal, because WAL fails on cluster file systems.
+
+    Args:
+        path: It is made if it is missing.
+        patient: Wait for other processes as long as it takes.
+        refresh: Brings up to date what was derived by rules that may have changed since.
+    """
     with _explained(path):
         if not path.exists():
             _create(path)
@@ -62,6 +73,8 @@ def opened(path: Path, patient: bool = False) -> Iterator[Database]:
             _check(db, path)
             try:
                 _migrate(db)
+                if refresh:
+                    refresh(db)
             except sqlite3.OperationalError as error:
                 if _family(error) not in ("SQLITE_READONLY", "SQLITE_CANTOPEN"):
                     raise
@@ -69,13 +82,13 @@ def opened(path: Path, patient: bool = False) -> Iterator[Database]:
                 yield db
                 return
         # An archived study of an older format is read through an upgraded copy.
-        with copied(path) as copy:
+        with copied(path, refresh) as copy:
             copy.execute("PRAGMA query_only = ON")
             yield copy
 
 
 @contextmanager
-def copied(path: Path) -> Iterator[Database]:
+def copied(path: Path, refresh: Refresh | None = None) -> Iterator[Database]:
     """A private copy in the temporary folder. The study is locked only while it is being made."""
     with _explained(path), closing(_connect("")) as copy:
         if path.exists():
@@ -83,6 +96,8 @@ def copied(path: Path) -> Iterator[Database]:
                 _check(db, path)
                 db.backup(copy)
         _migrate(copy)
+        if refresh:
+            refresh(copy)
         yield copy
 
 
@@ -198,3 +213,18 @@ def _explained(path: Path) -> Iterator[None]:
 
 def _family(error: sqlite3.Error) -> str:
     return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+
+
+def value(db: Database, sql: str, *parameters: object) -> Any:
+    """The first cell of the first row, or None."""
+    return (db.execute(sql, parameters).fetchone() or [None])[0]
+
+
+def column(db: Database, sql: str, *parameters: object) -> list[Any]:
+    return [cell for (cell,) in db.execute(sql, parameters)]
+
+
+def records(db: Database, sql: str, *parameters: object) -> list[dict[str, Any]]:
+    cursor = db.execute(sql, parameters)
+    names = [name for name, *_ in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor]

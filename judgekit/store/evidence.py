@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from judgekit.columns import INPUT_TABLES
 from judgekit.errors import InputError, quoted
+from judgekit.records import INPUT_TABLES
 from judgekit.store.database import Database
 
 # The rows that share these are added, kept or replaced together: a ranked list is one thing.

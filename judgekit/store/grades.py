@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from judgekit.degeneracy import UNFINISHED, Group
 from judgekit.grading.graders import Grade
 from judgekit.records import GUESSES
-from judgekit.store.database import Database, stamp
-from judgekit.store.querying import records
+from judgekit.store.database import Database, records, stamp
 from judgekit.store.staging import Stage
 
 OVERRIDE = "override"

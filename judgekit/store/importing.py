@@ -5,14 +5,19 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from judgekit.columns import MEASURE_COLUMNS, PLACE_COLUMNS, TEXT_COLUMNS
 from judgekit.errors import InputError
-from judgekit.records import MAX_JUDGES, MAX_METHODS, MAX_MODEL_TASK_PAIRS
+from judgekit.records import (
+    MAX_JUDGES,
+    MAX_METHODS,
+    MAX_MODEL_TASK_PAIRS,
+    MEASURE_COLUMNS,
+    PLACE_COLUMNS,
+    TEXT_COLUMNS,
+)
 from judgekit.store import shared_texts
-from judgekit.store.database import Database
+from judgekit.store.database import Database, records, value
 from judgekit.store.grades import keep_overrides
 from judgekit.store.outputs import kinds
-from judgekit.store.querying import records, value
 from judgekit.store.staging import Stage
 
 _STORED = "is already in the study, where"

@@ -1,17 +1,21 @@
 """Bring staged labels into the study, inside the caller's write transaction."""
 
-from judgekit.readers.label_studio_exports import DETAILS
+import json
+
+from judgekit.errors import InputError, quoted
+from judgekit.records import LABEL_DETAILS
 from judgekit.store.database import Database
 from judgekit.store.importing import Merged, check_targets, count_rows, news_sql
 from judgekit.store.staging import Stage
+from judgekit.store.tables import pseudonyms
 
 _KEYS = ("id", "annotator", "kind", "role")
 
 
 def label_stages(db: Database) -> tuple[Stage, Stage]:
     """For rows that have an output's id, and for those of a blind sheet."""
-    plain = Stage(db, "new_labels", _KEYS, ("label",), (*DETAILS, "choice", "is_tune"))
-    return plain, Stage(db, "new_sheet", _KEYS, ("label", "choice", *DETAILS))
+    plain = Stage(db, "new_labels", _KEYS, ("label",), (*LABEL_DETAILS, "choice", "is_tune"))
+    return plain, Stage(db, "new_sheet", _KEYS, ("label", "choice", *LABEL_DETAILS))
 
 
 def merge_labels(stage: Stage, number: int, replace: bool) -> Merged:
@@ -56,3 +60,34 @@ def merge_sheet(stage: Stage, number: int, replace: bool) -> Merged:
         SELECT ?, i.output, i.text_hash, i.number, i.round, s.{", s.".join(own)} {news}"""
     db.execute(f"{sql} ORDER BY s.rowid", [number])
     return Merged(total - changed, changed, int(outdated))
+
+
+def restore_names(stage: Stage, replace: bool) -> None:
+    """Give staged labels from the study's own export their real names, so nobody counts twice.
+
+    Another study's export has the same pseudonyms for other people. So a pseudonym is taken for
+    our annotator only if they gave every one of its labels, or if `replace` confirms it.
+    """
+    db, known = stage.db, pseudonyms(stage.db)
+    unfamiliar = f"""SELECT count(*), total(NOT EXISTS (
+            SELECT 1 FROM labels l JOIN outputs o ON o.key = l.output
+            WHERE o.id = s.id AND l.annotator = ? AND l.role = s.role AND l.label IS s.label
+        )) FROM {stage.name} s WHERE s.annotator = ?"""
+    real_names = {}
+    for name, pseudonym in known.changed.items():
+        staged, differing = db.execute(unfamiliar, (name, pseudonym)).fetchone()
+        if not staged or (differing and pseudonym in known):
+            continue
+        if differing and not replace:
+            raise InputError(
+                f"{stage.source}: {quoted(pseudonym)} is this study's pseudonym for "
+                f"{quoted(name)}, who did not give {differing:,.0f} of the {staged:,} labels under "
+                "it. If they are the same person, pass --replace (in Python, replace=True). If the "
+                "file is from another study, rename its annotators, or export it with --names."
+            )
+        real_names[pseudonym] = name
+    db.execute(
+        f"""UPDATE {stage.name} SET annotator = names.value
+        FROM json_each(?) names WHERE names.key = annotator""",
+        [json.dumps(real_names)],
+    )

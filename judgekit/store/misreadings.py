@@ -17,11 +17,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from judgekit.columns import PLACE_COLUMNS, TEXT_COLUMNS
 from judgekit.errors import InputError, quoted
+from judgekit.records import PLACE_COLUMNS, TEXT_COLUMNS
 from judgekit.store import shared_texts
-from judgekit.store.database import Database
-from judgekit.store.querying import column, value
+from judgekit.store.database import Database, column, value
 from judgekit.store.staging import Stage
 
 _ENCODINGS = sorted({*aliases.values(), "cp720", "cp737", "cp874", "koi8_t", "koi8_u"})

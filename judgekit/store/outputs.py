@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from judgekit.store.database import Database
-from judgekit.store.querying import column, value
+from judgekit.store.database import Database, column, value
 
 # The outputs that an audit is about: the right answers, or all if none is graded.
 _NONE_IS_GRADED = "NOT EXISTS (SELECT 1 FROM outputs WHERE answer_correct IS NOT NULL)"

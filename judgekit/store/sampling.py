@@ -4,8 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from judgekit.store.database import Database, stamp
-from judgekit.store.querying import records
+from judgekit.store.database import Database, records, stamp
 
 # The draws that are to be labelled. A wave's further ones repeat a text that had come up before.
 ASKED = """(SELECT position, output, wave FROM (

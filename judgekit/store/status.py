@@ -1,13 +1,13 @@
 """Count what a study holds."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from judgekit.store.database import Database
+from judgekit.store.database import Database, records, value
 from judgekit.store.grades import IS_GUESS
-from judgekit.store.labels import pseudonyms
 from judgekit.store.outputs import AUDITED
-from judgekit.store.querying import records, value
 from judgekit.store.sampling import ASKED
+from judgekit.store.tables import pseudonyms
 
 _LABELLED = "IN (SELECT output FROM current_labels WHERE label IS NOT NULL)"
 _SEEN = "IN (SELECT output FROM current_labels)"
@@ -65,3 +65,8 @@ def count_outdated(db: Database) -> dict[str, int]:
         "verdict": value(db, _OUTDATED.format(table="verdicts", voter="judge")),
         "label": value(db, _OUTDATED.format(table="labels", voter="annotator")),
     }
+
+
+def count_late(status: Mapping[str, Any]) -> int:
+    """The outputs that came after the last draw."""
+    return sum(row["in_no_draw"] for row in status["methods"]) if status["waves"] else 0

@@ -5,11 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from judgekit.columns import EVIDENCE_TABLES, INPUT_TABLES, TEXT_COLUMNS
-from judgekit.records import text_hash
+from judgekit.pseudonyms import Pseudonyms
+from judgekit.records import EVIDENCE_TABLES, INPUT_TABLES, TEXT_COLUMNS, text_hash
 from judgekit.store import tuning
-from judgekit.store.database import Database
-from judgekit.store.querying import value
+from judgekit.store.database import Database, value
 
 _SOURCES = {
     "outputs": "whole_outputs outputs LEFT JOIN frame ON frame.output = key ORDER BY key",
@@ -130,3 +129,9 @@ def text_hashes(db: Database) -> pd.DataFrame:
 
 def length_unit(db: Database) -> Any:
     return value(db, "SELECT length_unit FROM outputs LIMIT 1")
+
+
+def pseudonyms(db: Database) -> Pseudonyms:
+    """Labels are never deleted, so the order of people's first labels never changes."""
+    sql = "SELECT annotator, kind FROM labels GROUP BY annotator, kind ORDER BY min(number)"
+    return Pseudonyms.in_order(db.execute(sql))

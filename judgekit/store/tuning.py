@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from judgekit.judges.quoting import Labelled, quoted_outputs
-from judgekit.store.database import Database
+from judgekit.store.database import Database, value
 from judgekit.store.outputs import AUDITED
-from judgekit.store.querying import value
+from judgekit.store.quoting import Labelled, quoted_outputs
 
 # Once an output has been tuned on, no later import or label makes it a test again.
 TUNE = "SELECT output FROM tuning"

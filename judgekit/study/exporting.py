@@ -13,17 +13,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from judgekit.columns import EVIDENCE_TABLES, INPUT_TABLES
+from judgekit.context import Context
 from judgekit.errors import InputError
+from judgekit.files.spreadsheet import guarded_csv
+from judgekit.files.writing import FORCE, sha256, writing
 from judgekit.hashing import digest
 from judgekit.pseudonyms import Pseudonyms
-from judgekit.spreadsheet import guarded_csv
+from judgekit.records import EVIDENCE_TABLES, INPUT_TABLES
 from judgekit.store import tables
 from judgekit.store.database import Database, format_of
 from judgekit.store.importing import imports
 from judgekit.store.sampling import waves
-from judgekit.study.context import Context
-from judgekit.writing import FORCE, sha256, writing
 
 MANIFEST = "manifest.json"
 _PACKAGES = ("judgekit-rwac", "numpy", "pandas", "scipy", "statsmodels", "math-verify")
@@ -116,7 +116,7 @@ def _write(chunks: Iterable[pd.DataFrame], plain: Path, parquet: Path, is_json: 
 def _manifest(study: Context, db: Database, parts: list[dict[str, Any]]) -> dict[str, Any]:
     versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
     # Controls that were never named need not be among the methods, as those named must be.
-    settings = asdict(study.audit_settings()) | {"controls": study.config.audit.controls}
+    settings = asdict(study.audit_settings()) | study.config.audit.model_dump(include={"controls"})
     manifest: dict[str, Any] = {
         "study_format": format_of(db),
         "versions": versions,

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from judgekit.context import Context
 from judgekit.degeneracy import UNFINISHED
 from judgekit.errors import InputError, listed, quoted
 from judgekit.grading import grade
 from judgekit.store import grades as stored
 from judgekit.store.database import Database, transaction
 from judgekit.store.outputs import keys_by_id
-from judgekit.study.context import Context
 
 _COLUMNS = ["id", "method", "outcome", "rule", "final_answer", "reference_answer", "ending"]
 _OUTCOMES = ("right", "wrong", "no answer")

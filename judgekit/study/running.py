@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from judgekit.calibration.sampling import candidates_of
+from judgekit.context import Context
 from judgekit.errors import InputError
+from judgekit.files.writing import sha256
+from judgekit.io.snapshot import snapshot
+from judgekit.judges.outcome import Judged
+from judgekit.labeling import sheets
+from judgekit.labeling import storage as stored
 from judgekit.report.wording import plural
-from judgekit.store import labeling as stored
 from judgekit.store.importing import was_imported
-from judgekit.study.context import Context
-from judgekit.study.judge.outcome import Judged
-from judgekit.study.label import sheets
-from judgekit.study.snapshot import snapshot
-from judgekit.study.status import count_late
-from judgekit.writing import sha256
+from judgekit.store.status import count_late
 
 if TYPE_CHECKING:
     from judgekit.study.study import Study

@@ -4,15 +4,17 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from judgekit.context import Context
 from judgekit.errors import InputError, did_you_mean, listed, quoted
+from judgekit.judges import storage as judging
+from judgekit.judges.sets import set_for, stored_set
 from judgekit.records import Shown
 from judgekit.report.wording import printable
 from judgekit.rubrics import TITLES
-from judgekit.store import judging, showing, texts
+from judgekit.store import texts
 from judgekit.store.database import Database
 from judgekit.store.outputs import keys_by_id
-from judgekit.study.context import Context
-from judgekit.study.judge.sets import set_for, stored_set
+from judgekit.study import stored_opinions as showing
 
 _PLACEHOLDERS = Shown(*(f"{{{name}}}" for name in Shown._fields))
 

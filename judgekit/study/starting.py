@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from judgekit import config
+from judgekit.context import Context
 from judgekit.errors import InputError, warn
-from judgekit.readers.options import names_of
-from judgekit.study.context import Context
-from judgekit.writing import FORCE, replacing
+from judgekit.files.writing import FORCE, replacing
+from judgekit.options import names_of
 
 
 def write_template(folder: Path, template: str, baseline: str | None, force: bool) -> None:

@@ -1,18 +1,11 @@
 """What each stage of a study has, and what to run next."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
+from judgekit.context import StatusPart
 from judgekit.report.render.terminal import aligned
 from judgekit.report.wording import printable
-
-
-class StatusPart(NamedTuple):
-    """What one stage adds. A table's first column is a name, and an empty table is not shown."""
-
-    tables: dict[str, list[dict[str, Any]]]
-    notes: list[str]
-    due: str | None  # The command that this stage is waiting for.
+from judgekit.store.status import count_late
 
 
 class Status(dict[str, Any]):
@@ -35,11 +28,6 @@ class Status(dict[str, Any]):
 
 def _cell(value: object) -> str:
     return f"{value:,}" if type(value) in (int, float) else "-" if value is None else str(value)
-
-
-def count_late(status: Mapping[str, Any]) -> int:
-    """The outputs that came after the last draw."""
-    return sum(row["in_no_draw"] for row in status["methods"]) if status["waves"] else 0
 
 
 def status_of(

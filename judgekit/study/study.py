@@ -11,40 +11,40 @@ import pandas as pd
 
 from judgekit import config
 from judgekit.api import audit_inputs
+from judgekit.context import Context
 from judgekit.errors import InputError, check_range
+from judgekit.files.opening import with_encoding
 from judgekit.generation import stage as generation
 from judgekit.generation.check import Checked, check_generation
 from judgekit.generation.imported_traces import ImportedTraces, import_traces
 from judgekit.generation.running import Generated
 from judgekit.generation.shards import import_shards
+from judgekit.io import TableLike
+from judgekit.io.importing import status as imports_status
+from judgekit.io.importing import tables
+from judgekit.io.importing.evidence import import_evidence
+from judgekit.io.importing.options import Options
+from judgekit.io.importing.tables import Imported, ImportedOutputs
+from judgekit.io.snapshot import snapshot
+from judgekit.judges import comparing, sets
+from judgekit.judges import stage as judge
+from judgekit.judges import storage as judging
+from judgekit.judges import stored_batches as batches
 from judgekit.judges.function import Function
-from judgekit.readers import TableLike
-from judgekit.readers.opening import with_encoding
-from judgekit.readers.options import names_of
+from judgekit.judges.outcome import Judged
+from judgekit.labeling import label_files, people, servers, splitting
+from judgekit.labeling import stage as label
+from judgekit.labeling.pulling import PullResult
+from judgekit.labeling.pushing import Pushed
+from judgekit.labeling.sheets import Sheet
+from judgekit.labeling.stored_labels import label_history
+from judgekit.options import names_of
 from judgekit.report.plan import Plan
 from judgekit.report.result import AuditResult
-from judgekit.store import batches, judging
 from judgekit.store.database import transaction
-from judgekit.store.labels import label_history
-from judgekit.study import drawing, exporting, grades, running, showing
-from judgekit.study.context import Context
-from judgekit.study.imports import status as imports_status
-from judgekit.study.imports import tables
-from judgekit.study.imports.evidence import import_evidence
-from judgekit.study.imports.options import Options
-from judgekit.study.imports.tables import Imported, ImportedOutputs
-from judgekit.study.judge import comparing, sets
-from judgekit.study.judge import status as judge_status
-from judgekit.study.judge import verbs as judge
-from judgekit.study.judge.outcome import Judged
-from judgekit.study.label import label_files, people, servers, splitting
-from judgekit.study.label import status as label_status
-from judgekit.study.label import verbs as label
-from judgekit.study.label.pulling import PullResult
-from judgekit.study.label.pushing import Pushed
-from judgekit.study.label.sheets import Sheet
-from judgekit.study.planning import JUDGE_ERROR, plan_for
-from judgekit.study.snapshot import snapshot
+from judgekit.study import exporting, grades, running, showing
+from judgekit.study import sampling as drawing
+from judgekit.study.sampling import JUDGE_ERROR, plan_for
 from judgekit.study.starting import write_template
 from judgekit.study.status import Status, status_of
 
@@ -53,7 +53,7 @@ Columns = Mapping[str, str] | None
 Labels = Mapping[str, object] | None
 
 # Each has `report_sections` and `manifest_part`.
-_STAGES = (generation, judge_status, label_status, imports_status)
+_STAGES = (generation, judge, label, imports_status)
 
 
 class Study:
@@ -70,10 +70,14 @@ class Study:
                 f"{self.folder.resolve()} is not a study: it has no {config.FILE_NAME}. "
                 "Pass --study DIR, or start one with `judgekit init DIR`."
             )
-        Context(self.folder).settings()
+        self._context().settings()
 
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
+
+    def _context(self, real_names: bool = False) -> Context:
+        # No command may see a verdict that today's rules would read differently from its reply.
+        return Context(self.folder, real_names, refresh=judging.apply_present_rules)
 
     @classmethod
     def init(
@@ -117,7 +121,7 @@ class Study:
         Returns:
             What the study `needs` next, a `message`, and the `link`, `report` and `summary`.
         """
-        with Context(self.folder).alone("run"):
+        with self._context().alone("run"):
             return running.run(self, confirm, max_cost, batch, force)
 
     def status(self) -> Status:
@@ -126,10 +130,10 @@ class Study:
         Returns:
             A dict of tables, `notes`, and the `next` command to run.
         """
-        study = Context(self.folder)
+        study = self._context()
         with study.open() as db:
             parts = [generation.status(study, db)]
-            parts += [stage.status_part(study, db) for stage in _STAGES[1:]]
+            parts += [stage.status(study, db) for stage in _STAGES[1:]]
         return status_of(study.settings().baseline, *parts)
 
     def import_outputs(
@@ -167,7 +171,7 @@ class Study:
             The rows `added`, `changed` and `unchanged`, the verdicts and labels that are now
             `outdated`, and the `verdicts_from_log`. `understood` says what was read.
         """
-        study, constants = Context(self.folder), _given(method=method, task=task, model=model)
+        study, constants = self._context(), _given(method=method, task=task, model=model)
         options = Options(columns or {}, labels or {}, replace, constants, (), cuts, thought_opened)
         options = options._replace(format=format, filter=filter, grader=grader, tokenizer=tokenizer)
         with study.open() as db:
@@ -183,7 +187,7 @@ class Study:
         Returns:
             Each one's `outcome`, `rule`, `final_answer`, `reference_answer` and `ending`.
         """
-        return grades.grades(Context(self.folder), guessed, disagreeing)
+        return grades.grades(self._context(), guessed, disagreeing)
 
     def override_grades(self, outcomes: Mapping[str, bool | str]) -> int:
         """Set grades that no later import or release changes, unless the text is replaced.
@@ -194,7 +198,7 @@ class Study:
         Returns:
             How many were set.
         """
-        return grades.override(Context(self.folder), outcomes)
+        return grades.override(self._context(), outcomes)
 
     def import_verdicts(
         self,
@@ -221,7 +225,7 @@ class Study:
         """
         options = Options(columns or {}, labels or {}, replace, invert=names_of(invert), cuts=cuts)
         options = options._replace(rater_columns=names_of(judge_columns))
-        with Context(self.folder).open() as db:
+        with self._context().open() as db:
             return tables.import_verdicts(db, with_encoding(source, encoding), options)
 
     def import_human(
@@ -250,7 +254,7 @@ class Study:
         constants = _given(annotator=annotator, kind=kind)
         options = Options(columns or {}, labels or {}, replace, constants)
         options = options._replace(rater_columns=names_of(human_columns))
-        with Context(self.folder).open() as db:
+        with self._context().open() as db:
             return label_files.import_labels(db, with_encoding(source, encoding), options)
 
     def import_perturbed(
@@ -270,7 +274,7 @@ class Study:
             The same counts.
         """
         source = with_encoding(source, encoding)
-        return import_evidence(Context(self.folder), "perturbed", source, columns or {}, replace)
+        return import_evidence(self._context(), "perturbed", source, columns or {}, replace)
 
     def import_retrieval(
         self,
@@ -289,7 +293,7 @@ class Study:
             The same counts, of lists, which are replaced whole.
         """
         source = with_encoding(source, encoding)
-        return import_evidence(Context(self.folder), "retrieval", source, columns or {}, replace)
+        return import_evidence(self._context(), "retrieval", source, columns or {}, replace)
 
     def import_relevance(
         self,
@@ -308,7 +312,7 @@ class Study:
             The same counts.
         """
         source = with_encoding(source, encoding)
-        return import_evidence(Context(self.folder), "relevance", source, columns or {}, replace)
+        return import_evidence(self._context(), "relevance", source, columns or {}, replace)
 
     def import_traces(
         self,
@@ -329,7 +333,7 @@ class Study:
             The traces `added`, `changed` and `unchanged`, and the questions `without` one.
         """
         source = with_encoding(source, encoding)
-        return import_traces(Context(self.folder), source, task, columns or {}, replace)
+        return import_traces(self._context(), source, task, columns or {}, replace)
 
     def import_shards(
         self, files: PathLike | Iterable[PathLike], *, replace: bool = False
@@ -343,7 +347,7 @@ class Study:
         Returns:
             The counts of `generate`.
         """
-        return import_shards(Context(self.folder), files, replace)
+        return import_shards(self._context(), files, replace)
 
     def generate(
         self, *, replace: bool = False, shard: str | None = None, traces_only: bool = False
@@ -359,7 +363,7 @@ class Study:
             The new `outputs`, `perturbed` runs and `cut_off` outputs, the `unchanged` and the
             `missing` ones, and a shard's `file`.
         """
-        return generation.run(Context(self.folder), replace, shard, traces_only)
+        return generation.run(self._context(), replace, shard, traces_only)
 
     def check_generation(self) -> Checked:
         """Test and time the engine with this study's model, on this hardware. It stores nothing.
@@ -367,7 +371,7 @@ class Study:
         Returns:
             Whether every check `passed`, and the `text` to read or to paste into a bug report.
         """
-        return check_generation(Context(self.folder))
+        return check_generation(self._context())
 
     def judge(
         self,
@@ -410,7 +414,7 @@ class Study:
         options = judge.Options(
             limit, max_cost, retry_failed, probes, batch, wait, functions or {}, labelled
         )
-        return judge.judge(Context(self.folder), judges, options, dry_run)
+        return judge.judge(self._context(), judges, options, dry_run)
 
     def compare(self, first: str, second: str) -> comparing.Comparison:
         """Set two judges side by side, on the tune labels if there are any.
@@ -422,7 +426,7 @@ class Study:
             The `differences` in kappa, false alarms and misses, the outputs that were mended or
             broken as `changes`, the `costs` of 1,000 outputs, and `notes`.
         """
-        return comparing.compare(Context(self.folder), first, second)
+        return comparing.compare(self._context(), first, second)
 
     def show(
         self, id: str | None = None, *, question: str | None = None, prompt: str | None = None
@@ -437,7 +441,7 @@ class Study:
         Returns:
             A dict of `outputs` or of `messages`, which prints as text.
         """
-        return showing.show(Context(self.folder), id, question, prompt)
+        return showing.show(self._context(), id, question, prompt)
 
     def replies(self) -> pd.DataFrame:
         """What each judge replied about each output.
@@ -445,7 +449,7 @@ class Study:
         Returns:
             The raw replies, with failures and probes.
         """
-        with Context(self.folder).open() as db:
+        with self._context().open() as db:
             return judging.replies(db)
 
     def set_aside(self, name: str) -> None:
@@ -454,7 +458,7 @@ class Study:
         Args:
             name: As `status` gives it.
         """
-        study = Context(self.folder)
+        study = self._context()
         with study.alone("judge"), study.open() as db, transaction(db, write=True):
             sets.set_aside(db, name)
 
@@ -464,7 +468,7 @@ class Study:
         Returns:
             The number of requests set free.
         """
-        study = Context(self.folder)
+        study = self._context()
         with study.alone("judge"), study.open() as db:
             return batches.abandon_batches(db)
 
@@ -485,7 +489,7 @@ class Study:
         Returns:
             The `widths` of intervals to expect, the undecided `claims`, and their `basis`.
         """
-        study = Context(self.folder)
+        study = self._context()
         with study.open() as db:
             inputs = snapshot(study, db)
         return plan_for(inputs, study.settings(target=target), budgets, judge_error)
@@ -500,7 +504,7 @@ class Study:
         Returns:
             The wave's part of the design, in labelling order.
         """
-        study = Context(self.folder)
+        study = self._context()
         settings = study.settings(seed=seed)
         with study.open() as db, transaction(db, write=True):
             return drawing.draw_wave(db, snapshot(study, db), settings, n)
@@ -514,7 +518,7 @@ class Study:
         Returns:
             A context that gives the server's `url` and `invite_link`.
         """
-        return servers.reached(Context(self.folder), port)
+        return servers.reached(self._context(), port)
 
     def label_push(self, *, restart: bool = False) -> Pushed:
         """Queue the drawn outputs in Label Studio.
@@ -525,7 +529,7 @@ class Study:
         Returns:
             The tasks `added`, `present`, `overlapping` and `removed`, and the project's `link`.
         """
-        return label.push(Context(self.folder), restart)
+        return label.push(self._context(), restart)
 
     def label_pull(self) -> PullResult:
         """Fetch the labels of all the study's projects.
@@ -534,7 +538,7 @@ class Study:
             The labels `added`, `changed`, `unchanged` and `withdrawn`, the `skips`, what was
             `set_aside`, and the `missing_projects`.
         """
-        return label.pull(Context(self.folder))
+        return label.pull(self._context())
 
     def label_adjudicate(self) -> Pushed:
         """Pull, and queue the outputs on which annotators disagree as a second blind project.
@@ -542,7 +546,7 @@ class Study:
         Returns:
             The counts of `label_push`.
         """
-        return label.adjudicate(Context(self.folder))
+        return label.adjudicate(self._context())
 
     def label_recheck(self) -> Pushed:
         """Pull, and queue the labels that contradict the judges for a blind second reading.
@@ -550,7 +554,7 @@ class Study:
         Returns:
             The counts of `label_push`.
         """
-        return label.recheck(Context(self.folder))
+        return label.recheck(self._context())
 
     def label_people(
         self,
@@ -573,7 +577,7 @@ class Study:
         Returns:
             The `accounts`, any new `password`, and the `invite_link`.
         """
-        study = Context(self.folder)
+        study = self._context()
         return people.manage(study, adjudicator, annotator, reset_password, close, merge)
 
     def label_sheet(
@@ -600,7 +604,7 @@ class Study:
             The sheet's `path`, its `guide`, and how many `rows` and `overlapping` items it has.
         """
         path = Path(out).expanduser()
-        return label.sheet(Context(self.folder), path, adjudicate, recheck, kind, restart, force)
+        return label.sheet(self._context(), path, adjudicate, recheck, kind, restart, force)
 
     def label_split(self, tune: float = 0.3) -> dict[str, int]:
         """Set labels apart, at random and for good, on which judges may be tuned.
@@ -612,7 +616,7 @@ class Study:
             How many are for `tune`, and how many for `test`.
         """
         check_range("tune", tune, Real, 0.01, 0.9)
-        study = Context(self.folder)
+        study = self._context()
         with study.open() as db, transaction(db, write=True):
             return splitting.split(db, tune, study.settings().seed)
 
@@ -622,7 +626,7 @@ class Study:
         Returns:
             The labels, oldest first. `current` marks those that count.
         """
-        with Context(self.folder).open() as db:
+        with self._context().open() as db:
             return label_history(db)
 
     def audit(
@@ -637,7 +641,7 @@ class Study:
         Returns:
             The result. Nothing is written until its `save` is called.
         """
-        study = Context(self.folder, real_names=names)
+        study = self._context(real_names=names)
         with study.open() as db:
             inputs, pseudonyms = snapshot(study, db, for_report=True), study.pseudonyms(db)
             sections = [part for stage in _STAGES for part in stage.report_sections(study, db)]
@@ -660,7 +664,7 @@ class Study:
         Returns:
             The manifest's path.
         """
-        study = Context(self.folder, real_names=names)
+        study = self._context(real_names=names)
         with study.copy() as db:
             parts = [stage.manifest_part(study, db) for stage in _STAGES]
             return exporting.export(study, db, Path(folder).expanduser(), parts, anonymise, force)

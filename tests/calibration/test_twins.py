@@ -6,8 +6,8 @@ import pytest
 
 import judgekit
 from analyses import targets, worlds
-from judgekit.readers import abridging
-from judgekit.study import drawing
+from judgekit.io import abridging
+from judgekit.study import sampling as drawing
 from tests.helpers import assert_same, gap, one
 
 SMALL = targets.FIVE._replace(questions=150, labels=80)

@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 import judgekit
 from judgekit.cli import app
+from tests.io.test_logs import kvpress
 from tests.labeling.helpers import configure, drawn_study, outputs
-from tests.readers.test_logs import kvpress
 
 TABLES = "audit --outputs o.csv --verdicts l.csv --baseline full_kv --out out"
 

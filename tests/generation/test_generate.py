@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from judgekit import InputError, InputWarning
+from judgekit.context import Context
 from judgekit.generation import running, stage
 from judgekit.generation.engine.protocols import Protocols
 from judgekit.generation.engine.versions import NEEDLES
 from judgekit.generation.workers import Lost
-from judgekit.study.context import Context
 from tests.generation.studies import (
     QUESTIONS,
     assert_same_work,

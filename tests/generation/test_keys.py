@@ -5,10 +5,10 @@ The expected values are those that stored studies hold. They are never written a
 
 import pytest
 
+from judgekit.context import Context
 from judgekit.generation.engine.rows import ANSWER, TRACE, TokenStream
 from judgekit.generation.setup import Setup
 from judgekit.hashing import digest
-from judgekit.study.context import Context
 from tests.generation.studies import QUESTIONS, study_in
 
 EVICTING = ["streaming_llm", "snapkv", "adakv", "headkv", "pyramidkv"]

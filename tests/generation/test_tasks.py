@@ -7,7 +7,7 @@ import pytest
 from judgekit import InputError, InputWarning
 from judgekit.generation.tasks import load_prompt
 from judgekit.grading import grade
-from judgekit.readers.tasks import format_named, formats, read_questions
+from judgekit.io.tasks import format_named, formats, read_questions
 from tests.generation.studies import outputs_of
 from tests.helpers import SHARED, needs_shared
 

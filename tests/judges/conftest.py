@@ -1,7 +1,7 @@
 import pytest
 
+from judgekit.judges import batches, running
 from judgekit.judges.hosted import asking
-from judgekit.study.judge import batches, running
 from tests.judges.server import Server
 
 

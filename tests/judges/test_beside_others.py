@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from judgekit.study import exporting, snapshot
+from judgekit.io import snapshot
+from judgekit.study import exporting
 from tests.judges.server import by_the_text
 from tests.judges.studies import first, hosted, labels, study_of, truth
 

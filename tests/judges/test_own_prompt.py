@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.store import database, judging
+from judgekit.judges import storage as judging
+from judgekit.store import database
 from tests.judges.server import Says, user_text
 from tests.judges.studies import (
     PROVIDERS,

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import judgekit
+from judgekit.context import Context
 from judgekit.labeling import embedded, install
-from judgekit.study.context import Context
 
 ON_SERVER = pytest.mark.xdist_group("label-studio")
 # The outputs hold a trace, to show that annotators never get it. The audit remarks on that.

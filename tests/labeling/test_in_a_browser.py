@@ -8,9 +8,9 @@ import pytest
 
 import judgekit
 from judgekit.assets import asset
+from judgekit.context import Context
+from judgekit.labeling import pushing
 from judgekit.labeling.client import Client
-from judgekit.study.context import Context
-from judgekit.study.label import pushing
 from tests.helpers import gap, one
 from tests.labeling.helpers import (
     EXPLANATION,

@@ -14,7 +14,7 @@ import pytest
 
 import judgekit
 from judgekit.labeling import embedded, install
-from judgekit.study.label.servers import is_reachable
+from judgekit.labeling.servers import is_reachable
 from tests.cli.test_commands import run
 from tests.labeling.helpers import ON_SERVER, drawn_study, need_server
 

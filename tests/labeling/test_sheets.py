@@ -9,7 +9,7 @@ from openpyxl.utils.escape import unescape
 
 import judgekit
 from judgekit.assets import asset
-from judgekit.study.context import Context
+from judgekit.context import Context
 from tests.cli.test_commands import run
 from tests.helpers import one
 from tests.labeling.helpers import (

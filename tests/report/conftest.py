@@ -3,7 +3,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import judgekit
-from judgekit.columns import TEXT_COLUMNS
+from judgekit.records import TEXT_COLUMNS
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import audit_of, program
 

@@ -9,8 +9,8 @@ import pytest
 
 import judgekit
 from analyses import evidence_data
-from judgekit.columns import EVIDENCE_TABLES
-from judgekit.study.context import Context
+from judgekit.context import Context
+from judgekit.records import EVIDENCE_TABLES
 from tests.helpers import assert_same, one
 
 

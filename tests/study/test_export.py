@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.columns import INPUT_TABLES
+from judgekit.records import INPUT_TABLES
 from judgekit.store import tables
 from tests.helpers import assert_same
 

@@ -7,7 +7,7 @@ import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import judgekit
-from judgekit.readers import table
+from judgekit.io import table
 from tests.helpers import SHARED, needs_shared
 
 TWO = pd.DataFrame({"id": ["007", "b"], "method": ["full_kv", "x"], "output": ["one two", "three"]})
@@ -43,7 +43,7 @@ def test_repeating_an_import_changes_no_byte(study, data):
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
 def test_a_fault_in_a_late_chunk_imports_nothing(empty, data, tmp_path, monkeypatch, ending):
     monkeypatch.setattr(table, "CHUNK_ROWS", 100)
-    monkeypatch.setattr("judgekit.readers.parquet.CHUNK_ROWS", 100)
+    monkeypatch.setattr("judgekit.io.parquet.CHUNK_ROWS", 100)
     path = tmp_path / f"outputs.{ending}"
     write = {
         "csv": lambda rows: rows.to_csv(path, index=False),

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import judgekit
-from tests.readers.test_promptfoo_and_ragas import part, promptfoo, result
+from tests.io.test_promptfoo_and_ragas import part, promptfoo, result
 from tests.study.test_importing import exported, refused
 
 

@@ -15,7 +15,8 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from judgekit.calibration.stats.arrays import Clusters, count_by
-from judgekit.records import ALL, COMPRESSED, Inputs, Settings
+from judgekit.options import AuditOptions
+from judgekit.records import ALL, COMPRESSED, Inputs
 
 # Fits on length run on this many quantiles, so that their cost does not grow with the study.
 LENGTH_STEPS = 512
@@ -296,7 +297,7 @@ def _among(codes: np.ndarray, chosen: tuple[int, ...], size: int) -> np.ndarray:
     return wanted.take(codes)
 
 
-def all_outputs(inputs: Inputs, settings: Settings) -> Population:
+def all_outputs(inputs: Inputs, settings: AuditOptions) -> Population:
     """The population of every output, whether its answer is right or not."""
     outputs = inputs.outputs
     methods = tuple(outputs["method"].cat.categories)

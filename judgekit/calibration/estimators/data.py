@@ -25,8 +25,9 @@ from judgekit.calibration.estimators.evidence import Evidence
 from judgekit.calibration.estimators.rogan_gladen import class_weights, mean_verdicts
 from judgekit.calibration.estimators.sample import Sample, model_terms
 from judgekit.degeneracy import degenerate_kinds
+from judgekit.options import AuditOptions
 from judgekit.ratings import Design, Ratings
-from judgekit.records import Inputs, Settings
+from judgekit.records import Inputs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -50,7 +51,7 @@ class AuditData:
         design: How the labelled outputs were drawn, if that is known.
     """
 
-    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, settings: AuditOptions) -> None:
         self.inputs, self.settings = inputs, settings
         self.population = self.everyone = everyone = all_outputs(inputs, settings)
         verdicts = Ratings.from_table(inputs.verdicts, "judge", len(everyone))

@@ -8,7 +8,8 @@ import pandas as pd
 from judgekit.calibration.notes import INTERVAL, NO_OUTPUTS, UNDEFINED, Row
 from judgekit.calibration.stats.intervals import Interval, Mean, combined, observed_mean
 from judgekit.calibration.stats.rank_tests import sign_test
-from judgekit.records import ALL, COMPRESSED, Settings
+from judgekit.options import AuditOptions
+from judgekit.records import ALL, COMPRESSED
 
 CHANGE_COLUMNS = "change_estimate change_low change_high worse better p_value"
 # Differences smaller than this come from the order of additions.
@@ -17,7 +18,7 @@ _UNIT = ["question", "cell"]
 
 
 def by_method(
-    table: pd.DataFrame, settings: Settings, pooled: bool = True
+    table: pd.DataFrame, settings: AuditOptions, pooled: bool = True
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each method's rows of a table, with the baseline first and `(compressed)` last."""
     parts = dict(iter(table.groupby("method")))

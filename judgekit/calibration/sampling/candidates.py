@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from judgekit.errors import InputError
-from judgekit.records import Inputs, Settings
+from judgekit.options import AuditOptions
+from judgekit.records import Inputs
 
 BINS = ("short", "medium", "long")
 
@@ -15,7 +16,7 @@ UNJUDGED_BASELINE, UNJUDGED_OTHERS = 0.85, 0.5
 
 
 def candidates_of(
-    inputs: Inputs, settings: Settings, judge_error: float = ASSUMED_JUDGE_ERROR
+    inputs: Inputs, settings: AuditOptions, judge_error: float = ASSUMED_JUDGE_ERROR
 ) -> pd.DataFrame:
     """The right answers, indexed by their row in the outputs.
 

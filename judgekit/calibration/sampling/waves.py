@@ -10,7 +10,8 @@ from judgekit.calibration.sampling.allocation import allocate, gap_loads, import
 from judgekit.calibration.sampling.candidates import candidates_of
 from judgekit.calibration.sampling.strata import spread_order, stratify
 from judgekit.errors import InputError, check_range, warn
-from judgekit.records import Inputs, Settings
+from judgekit.options import AuditOptions
+from judgekit.records import Inputs
 
 # A stratum's own labels count against this many of the expectation from all strata like it. Leaning
 # harder on them would give fewer labels to strata that look clean by luck, and so bias estimates.
@@ -25,7 +26,7 @@ class Wave(NamedTuple):
     drawn: np.ndarray
 
 
-def first_design(inputs: Inputs, settings: Settings, n: int) -> pd.DataFrame:
+def first_design(inputs: Inputs, settings: AuditOptions, n: int) -> pd.DataFrame:
     """`design_of` a first wave, with `id` and `row`, in the order in which to label."""
     wave = next_wave(candidates_of(inputs, settings), n, settings.seed)
     design = design_of(wave.entered, wave.drawn).rename_axis("row").reset_index()

@@ -9,8 +9,8 @@ from judgekit.calibration.stats.arrays import ratio
 from judgekit.calibration.tables.measures import retrieval_warnings
 from judgekit.calibration.tables.outputs import guess_warnings_of
 from judgekit.errors import listed, quoted
+from judgekit.options import END_TO_END
 from judgekit.ratings import TIED
-from judgekit.records import END_TO_END
 
 # A judge is called inverted when its correlation with a reference is this many SEs below 0.
 INVERTED_BEYOND = 2.5
@@ -114,7 +114,7 @@ def notes_for(data: AuditData) -> Iterator[str]:
     """What a reader must know about how the input was used."""
     inputs, population, labels = data.inputs, data.population, data.labels
     if data.answers.correct is None:
-        _, flaw = data.settings.label_words
+        flaw = data.settings.scale.worst.name
         yield f"There is no answer_correct, so the rates are {flaw} rates of all outputs, not RWAC."
     elif ungraded := len(inputs.outputs) - len(data.answers.population):
         yield f"{ungraded:,} outputs with a blank answer_correct are left out of every rate."

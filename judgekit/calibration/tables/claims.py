@@ -26,7 +26,7 @@ from judgekit.calibration.notes import UNDEFINED, Row, joined
 from judgekit.calibration.stats.intervals import ALPHA, Interval, quotient
 from judgekit.calibration.tables.declaring import table_by_domain
 from judgekit.calibration.tables.rates import Gaps, gaps_of
-from judgekit.records import Settings
+from judgekit.options import AuditOptions
 
 # While labels are due, a verdict is final only at this level: Haybittle (1971), British Journal of
 # Radiology 44, 793-797.
@@ -75,7 +75,7 @@ def decided_by_other_target(data: AuditData, undecided: pd.DataFrame) -> pd.Data
 
 def claim_rows(
     evidence: Evidence,
-    settings: Settings,
+    settings: AuditOptions,
     cells: Cells,
     group: Group,
     gaps: Gaps | None,
@@ -173,7 +173,7 @@ _TOO_FEW = {
 
 
 def stricter_rows(
-    evidence: Evidence, cells: Cells, group: Group, settings: Settings, alpha: float
+    evidence: Evidence, cells: Cells, group: Group, settings: AuditOptions, alpha: float
 ) -> Iterator[Row]:
     """The two `stricter_*` claims for each judge, as yet without verdicts."""
     population = evidence.population
@@ -189,10 +189,15 @@ def stricter_rows(
 
 
 def _contrast_rows(
-    evidence: Evidence, claim: str, cells: Cells, methods: Methods, settings: Settings, alpha: float
+    evidence: Evidence,
+    claim: str,
+    cells: Cells,
+    methods: Methods,
+    settings: AuditOptions,
+    alpha: float,
 ) -> Iterator[Row]:
     population, errors = evidence.population, evidence.sample.annotator_error
-    margin, (valid, invalid) = settings.margin, settings.label_words
+    margin, valid, invalid = settings.margin, settings.scale.best.name, settings.scale.worst.name
     by_length = population.length_counts[np.ix_(methods, cells)].sum(axis=1)
     uncovered = evidence.uncovered[np.ix_(methods, cells)].sum(axis=1)
     sizes, lengths = by_length.sum(axis=1), by_length.sum(axis=0)
@@ -245,7 +250,7 @@ def _error_note(errors: AnnotatorError, vanishing: float) -> str:
 
 
 def labels_needed(
-    row: Row, settings: Settings, evidence: Evidence, controlled: Gap | None
+    row: Row, settings: AuditOptions, evidence: Evidence, controlled: Gap | None
 ) -> float:
     """About how many more labels would settle an undecided claim.
 

@@ -9,9 +9,9 @@ from judgekit.calibration.estimators.data import AuditData, shared
 from judgekit.calibration.stats.agreement import AGREEMENT, paired_difference
 from judgekit.calibration.stats.arrays import Clusters
 from judgekit.calibration.tables.declaring import whole_table
-from judgekit.columns import TEXT_COLUMNS
 from judgekit.errors import InputError, quoted
 from judgekit.ratings import INVALID, TIED
+from judgekit.records import TEXT_COLUMNS
 
 COMPARED = ("kappa", "false_alarm_rate", "miss_rate")
 

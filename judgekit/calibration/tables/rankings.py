@@ -21,7 +21,7 @@ from judgekit.calibration.stats.arrays import dot, ratio
 from judgekit.calibration.stats.intervals import ALPHA, Mean, combined
 from judgekit.calibration.tables.declaring import table_by_domain
 from judgekit.calibration.tables.rates import accuracy_mean, accuracy_row, measured_rows
-from judgekit.records import END_TO_END
+from judgekit.options import END_TO_END
 
 SAME_MIX = "rates give every method the same mix of models and tasks"
 OTHER_QUESTIONS = "the methods were not all asked the same questions"

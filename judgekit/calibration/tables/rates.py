@@ -18,8 +18,8 @@ from judgekit.calibration.notes import INTERVAL, NOT_GRADED, UNDEFINED, Row
 from judgekit.calibration.stats.arrays import dot, ratio
 from judgekit.calibration.stats.intervals import Interval, Mean, combined, observed_mean
 from judgekit.calibration.tables.declaring import table_by_domain
+from judgekit.options import END_TO_END
 from judgekit.ratings import INVALID, VALID
-from judgekit.records import END_TO_END
 
 
 @table_by_domain(

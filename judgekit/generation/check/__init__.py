@@ -18,13 +18,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from judgekit.context import Context
 from judgekit.errors import InputError, require_extra
 from judgekit.generation.methods.specs import build_method
 from judgekit.generation.planning import plan_for
 from judgekit.generation.running import worker_loader
 from judgekit.generation.setup import Setup
 from judgekit.store.database import stamp
-from judgekit.study.context import Context
 
 if TYPE_CHECKING:
     from judgekit.generation.check.agreement import Finding

@@ -24,7 +24,7 @@ from judgekit.generation.jobs import Decoding, Job, Prompt
 from judgekit.generation.methods.base import Eviction
 from judgekit.generation.methods.layer import Layer
 from judgekit.generation.methods.specs import MethodSpec, parse_method
-from judgekit.records import END_TO_END
+from judgekit.options import END_TO_END
 
 # Longer than a page and than KIVI's residual, and short enough for the references' loops.
 SPAN, BUDGET, STEPS = 300, 96, 16

@@ -22,10 +22,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted
+from judgekit.files.opening import UserFile
 from judgekit.generation.methods import FAMILIES, Eviction, Method, Quantization, presses
 from judgekit.hashing import digest
-from judgekit.readers.opening import UserFile
-from judgekit.records import END_TO_END
+from judgekit.options import END_TO_END
 
 _HEAD_SCORE_FORMS = (
     'Give a list of scores for each layer, or HeadKV\'s own form: {"0-0": [0.1, 0.2], ...}, '

@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 from judgekit.calibration.tables import TABLES
+from judgekit.files.spreadsheet import guarded_csv, guarded_csv_of_texts
+from judgekit.files.writing import write_files
 from judgekit.report.answers import answers
 from judgekit.report.blocks import Plot
 from judgekit.report.concerns import concerns
@@ -20,8 +22,6 @@ from judgekit.report.render.page import report_page
 from judgekit.report.render.recognising import unrecorded_audit
 from judgekit.report.sections import sections_of
 from judgekit.report.tables import Tables
-from judgekit.spreadsheet import guarded_csv, guarded_csv_of_texts
-from judgekit.writing import write_files
 
 _WITH_TEXTS = ("disagreements", "matched_examples")  # They have their CSV files.
 

@@ -1,6 +1,6 @@
 """Methods that compressed while they wrote, beside their twins under replay."""
 
-from judgekit.records import END_TO_END
+from judgekit.options import END_TO_END
 from judgekit.report.blocks import Section
 from judgekit.report.display import Cell, DisplayTable, estimate_cell, estimate_cells, signed_points
 from judgekit.report.tables import Tables

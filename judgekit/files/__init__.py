@@ -1,0 +1,1 @@
+"""Opening users' files safely, and writing ours without harming theirs."""

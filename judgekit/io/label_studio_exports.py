@@ -1,0 +1,175 @@
+"""Read JSON, JSON_MIN and CSV exports of projects that users built themselves, as human tables."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from judgekit.cells import as_key, as_text
+from judgekit.errors import InputError, did_you_mean, listed, quoted
+from judgekit.io.label_studio import Annotation, annotations_of, described, last_words, seconds_of
+from judgekit.io.schema import WIDE, Schema, plain_name
+from judgekit.io.table import RawTable
+from judgekit.records import LABEL_DETAILS, TEXT_COLUMNS
+
+# A sheet's columns of text. A long output goes on in output_2.
+TEXT_PART = re.compile(rf"(?:{'|'.join(TEXT_COLUMNS)})(?:_[1-9]\d*)?")
+
+_EXPORTED = "exported "
+_NESTED, _FLAT = {"id", "data", "annotations"}, {"id", "annotator", "annotationid", "leadtime"}
+_OWN_COLUMNS = _FLAT | {"createdat", "updatedat"}
+_USUAL_LABEL_FIELDS = ("label", "verdict", "choice")
+
+Row = tuple[Any, dict[str, Any], Annotation]  # Its place in the file, its task's data, and itself.
+
+
+@dataclass(frozen=True)
+class LabelFile(Schema):
+    """The human table with a sheet's texts and details, or else every column of an export."""
+
+    def locate(self, header: Sequence[object], where: str) -> dict[str, int]:
+        names = {plain_name(cell): at for at, cell in enumerate(header) if cell not in (None, "")}
+        if names.keys() >= _NESTED or names.keys() >= _FLAT:
+            return {"id": names["id"]} | {_EXPORTED + name: at for name, at in names.items()}
+        found = super().locate(header, where)
+        if any(column.startswith(WIDE) for column in found):
+            return found
+        texts = {
+            column: at
+            for at, cell in enumerate(header)
+            if TEXT_PART.fullmatch(column := re.sub(r"[\s-]+", "_", str(cell).strip().lower()))
+            and at not in found.values()
+        }
+        skips = {"is_skip": names["isskip"]} if "isskip" in names else {}
+        return (
+            found | texts | {name: names[name] for name in LABEL_DETAILS if name in names} | skips
+        )
+
+
+def is_export(table: RawTable) -> bool:
+    return f"{_EXPORTED}id" in table.frame
+
+
+def as_human_table(
+    export: RawTable, renames: Mapping[str, str], count_known: Callable[[set[str]], int]
+) -> RawTable:
+    """`count_known` tells how many of some ids the study has."""
+    frame = export.frame.drop(columns="id").rename(columns=lambda name: name[len(_EXPORTED) :])
+    aside = Counter[str]()
+    is_nested = set(frame) >= _NESTED
+    rows = _nested(frame, export, aside) if is_nested else _flat(frame)
+    if not rows:
+        raise InputError(f"{export.source} is a Label Studio export with no annotations.")
+    data = pd.DataFrame([data for _, data, _ in rows], dtype=object).apply(as_key)
+    id_field = _id_field(data, renames.get("id"), count_known, export.source)
+    label_field = _label_field(rows, renames.get("label"), is_nested, export)
+
+    by_item: dict[str, list[Annotation]] = defaultdict(list)
+    places = {}
+    for item, (place, _, found) in zip(data[id_field], rows, strict=True):
+        places[found.task, found.id] = place
+        if found.is_overwritten:
+            aside["overwritten"] += 1
+        elif not (found.is_skip or _values(found).get(label_field)):
+            aside["unknown_choices"] += 1
+        else:
+            by_item[item].append(found)
+    kept = [(item, one) for item, found in by_item.items() for one in last_words(found, aside)]
+    records = [
+        {
+            "id": item,
+            "annotator": found.user,
+            "label": "skip" if found.is_skip else _values(found)[label_field],
+            "failure": _values(found).get("failure", ""),
+            "note": _values(found).get("note", ""),
+            "seconds": found.seconds,
+        }
+        for item, found in kept
+    ]
+    columns = ["id", "annotator", "label", *LABEL_DETAILS]
+    table = pd.DataFrame(records, [places[one.task, one.id] for _, one in kept], columns, object)
+    headers = {name: name for name in columns} | {"id": id_field, "label": label_field}
+    warnings = list(export.warnings)
+    if any(aside.values()):
+        warnings.append(f"{export.source}: set aside {described(aside)}.")
+    return RawTable(export.source, table.apply(as_text), headers, export.row_word, warnings)
+
+
+def _values(annotation: Annotation) -> dict[str, str]:
+    return {plain_name(name): value for name, value in annotation.values.items()}
+
+
+def _nested(frame: pd.DataFrame, export: RawTable, aside: Counter[str]) -> list[Row]:
+    rows: list[Row] = []
+    for place, task in zip(frame.index, frame.to_dict("records"), strict=True):
+        try:
+            data = {plain_name(name): value for name, value in task["data"].items()}
+            rows += [(place, data, found) for found in annotations_of(task)]
+            aside["drafts"] += len(task.get("drafts") or ())
+        except (AttributeError, KeyError, TypeError):
+            raise InputError(
+                f"{export.source}, {export.row_word} {place}: this is not a task as Label Studio "
+                "exports it, with an object `data` and a list `annotations`."
+            ) from None
+    return rows
+
+
+def _flat(frame: pd.DataFrame) -> list[Row]:
+    """These forms mix a task's data with its results, and leave out skips and drafts."""
+    rows: list[Row] = []
+    texts = frame.apply(as_text) if len(frame) else frame
+    placed = zip(frame.index, texts.to_dict("records"), strict=True)
+    for number, (place, cells) in enumerate(placed):
+        if cells["annotationid"].strip() or cells["annotator"].strip():
+            own = {name: cell for name, cell in cells.items() if name not in _OWN_COLUMNS}
+            # A spreadsheet may have rewritten the times, so the later annotation is the later id.
+            order = cells["annotationid"].strip().zfill(20)
+            seconds, user = seconds_of(cells["leadtime"]), cells["annotator"].strip()
+            annotation = Annotation(number, 0, user, False, False, order, seconds, own, ())
+            rows.append((place, own, annotation))
+    return rows
+
+
+def _id_field(
+    data: pd.DataFrame, named: str | None, count_known: Callable[[set[str]], int], source: str
+) -> str:
+    """Never the export's own `id`, whose task numbers could pass for outputs' ids."""
+    if named and plain_name(named) in data:
+        return plain_name(named)
+    fitting = [
+        name
+        for name, values in data.items()
+        if (name == "id" or not values.str.isdigit().all()) and count_known(set(values))
+    ]
+    if len(fitting) == 1 and not named:
+        return fitting[0]
+    raise InputError(
+        f"{source} is a Label Studio export, whose own `id` is a task number. Name the field that "
+        f"holds your outputs' ids with --column id=NAME (in Python, columns=). Its fields are "
+        f"{listed(data) or 'none'}.{did_you_mean(named or '', data)} A field named `id` survives "
+        "only in the full JSON export."
+    )
+
+
+def _label_field(rows: list[Row], named: str | None, is_nested: bool, export: RawTable) -> str:
+    fields = sorted({name for *_, found in rows for name in _values(found)})
+    if named and plain_name(named) in fields:
+        return plain_name(named)
+    choices = {plain_name(name) for *_, found in rows for name in found.choice_fields}
+    usual = [name for name in fields if name in _USUAL_LABEL_FIELDS]
+    fitting = list(choices) if len(choices) == 1 else usual
+    if len(fitting) == 1 and not named:
+        if not is_nested:
+            export.warnings.append(
+                f"{export.source}: {quoted(fitting[0])} was taken for the annotators' labels. This "
+                "form does not tell them from a task's data, so confirm with --column label=NAME."
+            )
+        return fitting[0]
+    raise InputError(
+        f"{export.source} is a Label Studio export. Name the field that holds the label with "
+        f"--column label=NAME (in Python, columns=). Its fields are {listed(fields) or 'none'}."
+        f"{did_you_mean(named or '', fields)}"
+    )

@@ -1,0 +1,48 @@
+"""A study's tables as an audit takes them."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+
+import pandas as pd
+
+from judgekit.context import Context
+from judgekit.errors import InputError
+from judgekit.io import read_inputs
+from judgekit.options import names_of
+from judgekit.records import Inputs
+from judgekit.store import tables
+from judgekit.store.database import Database, transaction
+from judgekit.store.outputs import count_judged_without_their_trace
+
+
+def snapshot(study: Context, db: Database, *, for_report: bool = False) -> Inputs:
+    """A draw or a plan needs the four main tables alone, and no pass over the texts."""
+    config = study.config
+    whole = config.rubric.text == "whole"
+    with nullcontext() if db.in_transaction else transaction(db, write=False):
+        stored = tables.for_audit(db, whole=whole, evidence=for_report)
+        length_unit = tables.length_unit(db)
+        hashes = tables.text_hashes(db) if for_report else None
+    stored = {name: table for name, table in stored.items() if len(table)}
+    if "outputs" not in stored:
+        raise InputError("The study has no outputs. Run `judgekit import outputs FILE`.")
+    options = config.audit.model_dump()
+    named = {
+        "baseline": names_of(config.baseline),
+        "control": names_of(options["controls"] or ()),
+        "compressed method": names_of(options["compressed"] or ()),
+    }
+    inputs = read_inputs(stored, methods=named, columns={}, labels={}, invert=())
+    inputs = replace(inputs, length_unit=length_unit)
+    if not for_report:
+        return inputs
+    outputs = pd.merge(inputs.outputs, hashes, how="left", on="id")
+    warnings = inputs.warnings
+    if not whole and (count := count_judged_without_their_trace(db)):
+        warnings += (
+            f"{count:,} imported outputs hold a trace. The study's judges or annotators saw only "
+            f"what follows it, but a length counted from the text counts both, and "
+            "the claims about length would then be about the wrong one. Unless your `length` "
+            "column is the continuation's, import the continuations alone.",
+        )
+    return replace(inputs, outputs=outputs, warnings=warnings)

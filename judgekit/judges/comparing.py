@@ -1,0 +1,89 @@
+"""What `Study.compare` does."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from judgekit.calibration.analysis import Analysis
+from judgekit.context import Context
+from judgekit.errors import InputError, did_you_mean, listed, quoted
+from judgekit.io.snapshot import snapshot
+from judgekit.judges import storage as judging
+from judgekit.report.render.terminal import aligned, plain, wrapped
+from judgekit.report.wording import coefficient, dollars, plural, points
+
+MOST_IDS = 10
+_TITLES = {"kappa": "Kappa", "false_alarm_rate": "False alarms %", "miss_rate": "Misses %"}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """A difference is the second judge's figure less the first's."""
+
+    judges: tuple[str, str]
+    differences: pd.DataFrame
+    changes: pd.DataFrame
+    costs: tuple[float | None, ...]  # Dollars for 1,000 outputs.
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        rows: list[tuple[str, ...]] = [
+            ("", *self.judges, "difference", "95% interval", "the second is")
+        ]
+        for row in self.differences.itertuples():
+            form, sign = (coefficient, 1) if row.statistic == "kappa" else (points, -1)
+            change = sign * ((row.low > 0) - (row.high < 0))
+            figures = map(form, (row.first, row.second, row.estimate))
+            verdict = {1: "better", -1: "worse", 0: "undecided"}[change]
+            interval = f"[{form(row.low)}, {form(row.high)}]"
+            rows.append((_TITLES[row.statistic], *figures, interval, verdict))
+        rows.append(("Cost of 1,000", *map(dollars, self.costs), "", "", ""))
+        lines = []
+        for change in ("mended", "broken"):
+            own = self.changes[self.changes["change"] == change]
+            lines.append(f"{change.capitalize()}: {plural(len(own), 'output')}")
+            for error, ids in own.groupby("error")["id"]:
+                lines.append(wrapped(f"{error}: {listed(ids, MOST_IDS)}", "  "))
+        return plain("\n\n".join([aligned(rows), "\n".join(lines), *map(wrapped, self.notes)]))
+
+
+def compare(study: Context, first: str, second: str) -> Comparison:
+    with study.open() as db:
+        inputs, sets = snapshot(study, db), judging.sets_in_use(db)
+    known = list(inputs.verdicts["judge"].cat.categories)
+    for name in (first, second):
+        if name not in known:
+            raise InputError(
+                f"The study has no verdicts of {quoted(name)}.{did_you_mean(name, known)} "
+                f"It has those of {listed(known) or 'no judge'}."
+            )
+    if first == second:
+        raise InputError(f"Name two different judges. The study has {listed(known)}.")
+    analysis = Analysis(inputs, study.audit_settings())
+    if not (about := analysis.facts())["n_labelled"]:
+        raise InputError("Judges are compared on labels, and the study has none on a right answer.")
+    found = analysis.compared(first, second)
+    kind = "model-labelled" if about["label_kind"] == "model" else "labelled"
+    notes = [
+        f"On {found.n:,} {kind} texts{' of the tune split' if found.is_of_tune else ''}, weighted "
+        "to stand for all outputs. `judgekit show ID` prints one."
+    ]
+    if found.n_quoted:
+        notes.append(
+            f"Left out, because a prompt quotes them: {found.n_quoted:,}. If those were the other "
+            "judge's errors, the rest flatters that judge."
+        )
+    if found.n_unjudged:
+        notes.append(f"Left out, for want of a verdict from both: {found.n_unjudged:,}.")
+    if not found.is_of_tune:
+        notes.append(
+            "These are the audit's own labels. Before you change or choose a judge for what they "
+            "show, set some apart with `judgekit label split`."
+        )
+    costs = {
+        row["name"]: 1000 * row["cost"] * row["settings"].get("samples", 1) / row["replies"]
+        for row in sets
+        if row["cost"] is not None
+    }
+    both = costs.get(first), costs.get(second)
+    return Comparison((first, second), found.differences, found.changes, both, notes)

@@ -1,0 +1,187 @@
+"""Sets of verdicts. Whatever could change a judge's answers makes a new set beside the old."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from judgekit.config.judges import JudgeConfig
+from judgekit.context import Context
+from judgekit.errors import InputError, did_you_mean, listed, quoted
+from judgekit.hashing import digest, files_hash
+from judgekit.judges import storage as judging
+from judgekit.judges.local import VERSIONS
+from judgekit.judges.own_prompt import check_placeholders, load_prompt, own_case
+from judgekit.judges.prices import size_of
+from judgekit.judges.probes import EDITS
+from judgekit.judges.prompt import case_of, system_prompt
+from judgekit.judges.records import Case
+from judgekit.judges.replies import Reading
+from judgekit.judges.stored_requests import (
+    Request,
+    add_request,
+    answered,
+    judgeable_outputs,
+    reuse_replies,
+    without_request,
+)
+from judgekit.records import MAX_JUDGES, Shown
+from judgekit.rubrics import Rubric
+from judgekit.store.database import Database
+from judgekit.store.texts import shown
+
+# Limits, addresses and keys are absent: they decide whether an answer comes, not which.
+_DECIDING = {"provider", "revision", "temperature", "effort", "dtype", "threshold"}
+
+
+@dataclass(frozen=True)
+class VerdictSet:
+    judge: JudgeConfig
+    rubric: Rubric
+    text: str
+    folder: Path
+    system: str  # What every request has in common: our system message, or the user's own prompt.
+
+    @cached_property
+    def local_path(self) -> Path | None:
+        """The model's folder or the function's file, if it is on this machine."""
+        judge = self.judge
+        if judge.provider == "python":
+            path = self.folder / (judge.model.partition(":")[0].replace(".", "/") + ".py")
+            return path if path.is_file() else None
+        path = self.folder / Path(judge.model).expanduser()
+        return path.resolve() if judge.provider in VERSIONS and path.is_dir() else None
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        judge, path = self.judge, self.local_path
+        settings: dict[str, Any] = {"model": path.name if path and path.is_dir() else judge.model}
+        settings |= judge.model_dump(include=_DECIDING, exclude_defaults=True)
+        if judge.extra_body:  # Users put there whatever their server needs, which may be a secret.
+            settings["extra_body"] = [*sorted(judge.extra_body), digest(judge.extra_body)]
+        if path:
+            settings["files"] = files_hash(path, sampled=True)
+        if judge.provider in VERSIONS:
+            settings["version"] = VERSIONS[judge.provider]
+        if judge.samples > 1:
+            settings["samples"] = judge.samples
+        title = Path(judge.prompt).name if judge.prompt else self.rubric.title
+        return settings | {"rubric": title, "text": self.text}
+
+    @cached_property
+    def key(self) -> str:
+        return self._key_of(self.settings)
+
+    @cached_property
+    def key_of_replies(self) -> str:
+        """Sets that differ only in how often they ask have their first replies in common."""
+        return self._key_of({name: x for name, x in self.settings.items() if name != "samples"})
+
+    def _key_of(self, settings: dict[str, Any]) -> str:
+        if self.judge.prompt:  # Neither the file's name nor the study's rubric is sent.
+            return digest([self.judge.name, settings | {"rubric": None}, self.system])
+        return digest([self.judge.name, settings, self.rubric.fingerprint, self.system])
+
+    def case(self, db: Database, output: int, probe: str) -> Case:
+        texts = shown(db, output, self.text)
+        if probe in EDITS:
+            texts = texts._replace(output=EDITS[probe](texts.output))
+        return self.case_of(texts)
+
+    def case_of(self, texts: Shown) -> Case:
+        if self.judge.prompt:
+            return own_case(self.system, texts)
+        return case_of(self.rubric, self.system, texts)
+
+    @property
+    def needs_context(self) -> bool:
+        return (
+            "{context}" in self.system if self.judge.prompt else self.rubric.kind == "faithfulness"
+        )
+
+    @property
+    def reading(self) -> str:
+        return json.dumps(Reading.of(self.judge))
+
+
+def set_for(study: Context, judge: JudgeConfig) -> VerdictSet:
+    rubric = study.rubric(judge.rubric)
+    system = load_prompt(judge, study.folder) if judge.prompt else system_prompt(rubric)
+    return VerdictSet(judge, rubric, study.config.rubric.text, study.folder, system)
+
+
+def stored_set(db: Database, name: str) -> VerdictSet:
+    """Enough of an earlier set to put its prompts together again."""
+    settings, rubric, system = judging.prompt_of(db, name)
+    prompt = None if settings["rubric"] == rubric.title else settings["rubric"]
+    judge = JudgeConfig.model_construct(name=name, provider="python", model="", prompt=prompt)
+    return VerdictSet(judge, rubric, settings["text"], Path(), system)
+
+
+def register(db: Database, verdicts: VerdictSet) -> str:
+    """Return the set's name: the judge's own, or else that with ~2, ~3 and so on."""
+    name, own = judging.name_of(db, verdicts.key), verdicts.judge.name
+    if name is None:
+        judging.forget_unanswered_sets(db, own)
+    judges = set(judging.judges_with_verdicts(db))
+    if len({*judges, *judging.names_with_requests(db), name}) > MAX_JUDGES:
+        raise InputError(
+            f"The study has {MAX_JUDGES} sets of verdicts, which is the limit. "
+            "Make room with `judgekit judge --set-aside NAME`."
+        )
+    if name is None:
+        taken = judges | judging.keys_by_name(db).keys()
+        names = (own if number == 1 else f"{own}~{number}" for number in count(1))
+        name = next(name for name in names if name not in taken)
+        described = verdicts.settings, verdicts.rubric, verdicts.system
+        judging.add_set(db, verdicts.key, name, own, *described)
+    return name
+
+
+def set_aside(db: Database, name: str) -> None:
+    """The replies stay, so the set comes back at no cost when a judge has its settings again."""
+    keys = judging.keys_by_name(db)
+    if name not in keys:
+        raise InputError(
+            f"`judgekit judge` has made no set of verdicts named {quoted(name)}."
+            f"{did_you_mean(name, keys)} It has made {listed(keys) or 'none'}."
+        )
+    judging.drop_verdicts(db, name)
+
+
+def check_prompt(db: Database, verdicts: VerdictSet) -> None:
+    """Refuse a user's own prompt that would not show the judge what its author meant it to."""
+    if verdicts.judge.prompt:
+        outputs = judgeable_outputs(db, verdicts.needs_context)
+        texts = (shown(db, output, verdicts.text) for output in outputs)
+        check_placeholders(verdicts.system, verdicts.folder / verdicts.judge.prompt, texts)
+
+
+def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: bool) -> int:
+    """Give every output its requests, and `probes` of the audited ones their probes too.
+
+    Returns:
+        How many stored replies were read again, because the way of reading them has changed.
+    """
+    added = set()
+    askings = ["", *(f"#{number + 1}" for number in range(1, verdicts.judge.samples))]
+    for probe in [*askings, *EDITS] if probes else askings:
+        among = probes if probe in EDITS else 0
+        missing = without_request(db, verdicts.key, verdicts.needs_context, probe, among, labelled)
+        for output, text_hash in missing:
+            case = verdicts.case(db, output, probe)
+            if probe in ("stripped", "restyled") and case == verdicts.case(db, output, ""):
+                continue
+            key = digest([verdicts.key_of_replies, probe, case.user])
+            request = Request(key, output, probe, size_of(case))
+            add_request(db, verdicts.key, request, text_hash)
+            added.add(key)
+    reuse_replies(db, verdicts.key)
+    reading, keys = Reading.of(verdicts.judge), answered(db, verdicts.key)
+    if judging.reading_of(db, verdicts.key) != verdicts.reading:
+        return judging.read_again(db, verdicts.key, reading, keys)
+    # The replies of a set that was set aside have missed any change since.
+    judging.read_again(db, verdicts.key, reading, added.intersection(keys))
+    return 0

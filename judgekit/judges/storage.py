@@ -1,0 +1,174 @@
+"""The sets of verdicts, and their replies."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from judgekit.config.judges import HOSTED
+from judgekit.io.question_ids import whole_number
+from judgekit.judges.records import FAILURES, Reply
+from judgekit.judges.replies import VERSION, Reading
+from judgekit.judges.replies.responses import read_response
+from judgekit.judges.stored_requests import IS_ASKING, answered, correct_reply
+from judgekit.rubrics import Rubric
+from judgekit.store.database import Database, column, records, stamp, transaction, value
+
+_REPLIES = """current_requests r JOIN replies USING (key)
+    JOIN verdict_sets s ON s.key = r.verdict_set"""
+
+
+def keys_by_name(db: Database) -> dict[str, str]:
+    return dict(db.execute("SELECT name, key FROM verdict_sets"))
+
+
+def name_of(db: Database, verdict_set: str) -> str | None:
+    return value(db, "SELECT name FROM verdict_sets WHERE key = ?", verdict_set)
+
+
+def judges_with_verdicts(db: Database) -> list[str]:
+    return column(db, "SELECT DISTINCT judge FROM verdicts ORDER BY judge")
+
+
+def names_with_requests(db: Database) -> list[str]:
+    sql = "SELECT name FROM verdict_sets WHERE key IN (SELECT verdict_set FROM requests)"
+    return column(db, sql)
+
+
+def add_set(
+    db: Database,
+    key: str,
+    name: str,
+    judge: str,
+    settings: dict[str, Any],
+    rubric: Rubric,
+    system: str,
+) -> None:
+    row = (key, name, judge, json.dumps(settings), rubric.model_dump_json(), system, *stamp())
+    db.execute("INSERT INTO verdict_sets VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", row)
+
+
+def prompt_of(db: Database, name: str) -> tuple[dict[str, Any], Rubric, str]:
+    """A set's settings, rubric and prompt."""
+    sql = "SELECT settings, rubric, system_prompt FROM verdict_sets WHERE name = ?"
+    settings, rubric, system = db.execute(sql, [name]).fetchone()
+    return json.loads(settings), Rubric.model_validate_json(rubric), system
+
+
+def reading_of(db: Database, verdict_set: str) -> str | None:
+    return value(db, "SELECT reading FROM verdict_sets WHERE key = ?", verdict_set)
+
+
+def read_again(db: Database, verdict_set: str, reading: Reading, keys: Iterable[str]) -> int:
+    """Apply a way of reading to the stored replies with these keys, and return how many it read."""
+    settings, rubric, _ = prompt_of(db, name_of(db, verdict_set) or "")
+    provider, has_own_prompt = settings["provider"], settings["rubric"] != rubric.title
+    db.execute(
+        "UPDATE verdict_sets SET reading = ? WHERE key = ?", (json.dumps(reading), verdict_set)
+    )
+    if not (provider in HOSTED or has_own_prompt):
+        return 0  # Probabilities and Python values are read once and for all.
+    number = 0
+    for key in keys:
+        stored = db.execute("SELECT outcome, raw FROM replies WHERE key = ?", [key]).fetchone()
+        outcome, raw = stored or (None, "")
+        if provider == "python" and raw.startswith('{"') and '"valid"' in raw:
+            continue  # The function returned a value, not a text.
+        if outcome == "unparsed" or (outcome == "ok" and has_own_prompt):
+            correct_reply(db, key, reading.read(raw, rubric.failures))
+            number += 1
+        elif outcome == "error" and provider in HOSTED:  # It holds the whole response.
+            reply = read_response(provider, raw, reading, rubric.failures)
+            if isinstance(reply, Reply) and reply.outcome != "error":
+                correct_reply(db, key, reply)
+                number += 1
+    return number
+
+
+def apply_present_rules(db: Database) -> None:
+    """Read again the stored replies that were read by older rules.
+
+    Each set is read by its own words, since study.toml may no longer have its judge.
+    """
+    outdated = """SELECT key, coalesce(reading, '[]') FROM verdict_sets
+        WHERE coalesce(json_extract(reading, '$[3]'), 0) < ?"""  # The fourth field is the version.
+    if not db.execute(outdated, [VERSION]).fetchall():
+        return
+    with transaction(db, write=True):
+        for key, fields in db.execute(outdated, [VERSION]).fetchall():
+            reading = Reading(*json.loads(fields))._replace(version=VERSION)
+            read_again(db, key, reading, answered(db, key))
+
+
+def drop_verdicts(db: Database, name: str) -> None:
+    """And the set's requests, but not its replies."""
+    db.execute("DELETE FROM requests WHERE verdict_set = ?", [keys_by_name(db)[name]])
+    db.execute("DELETE FROM verdicts WHERE judge = ?", [name])
+
+
+def forget_unanswered_sets(db: Database, judge: str) -> None:
+    """So that mending a mistyped model does not cost the judge its name."""
+    unanswered = db.execute(
+        """SELECT key FROM verdict_sets s WHERE judge = ?
+        AND NOT EXISTS (SELECT 1 FROM requests JOIN replies USING (key) WHERE verdict_set = s.key)
+        AND NOT EXISTS (SELECT 1 FROM request_batches WHERE verdict_set = s.key AND is_open)""",
+        [judge],
+    ).fetchall()
+    for table in ("requests", "request_batches"):
+        db.executemany(f"DELETE FROM {table} WHERE verdict_set = ?", unanswered)
+    db.executemany("DELETE FROM verdict_sets WHERE key = ?", unanswered)
+
+
+def replies(db: Database, only_failed: bool = False) -> pd.DataFrame:
+    where = "outcome NOT IN ('ok', 'deferred')" if only_failed else "true"
+    return pd.read_sql(
+        f"""SELECT id, method, name AS judge, probe, outcome, label, score, failure, explanation,
+            raw, model, attempts FROM {_REPLIES} WHERE {where} ORDER BY name, probe, output""",
+        db,
+        dtype={"label": "Int64", "score": float, "attempts": int, "raw": "str", "id": "str"},
+    )
+
+
+def failure_counts(db: Database) -> list[dict[str, Any]]:
+    """For every method of each judge that has a failure, so that the methods can be compared."""
+    kinds = ", ".join(f"sum(outcome = '{kind}') AS {kind}" for kind in FAILURES)
+    rows = records(
+        db,
+        f"""SELECT name AS judge, method, count(*) AS replies, {kinds}
+        FROM {_REPLIES} WHERE {IS_ASKING} AND outcome <> 'deferred' GROUP BY name, method""",
+    )
+    failing = {row["judge"] for row in rows if any(row[kind] for kind in FAILURES)}
+    return [row for row in rows if row["judge"] in failing]
+
+
+def sets_in_use(db: Database) -> list[dict[str, Any]]:
+    """Each set's settings, with its cost and the models that its replies name."""
+    found = records(
+        db,
+        """SELECT s.*, count(*) = count(cost) AS is_priced, total(cost) AS cost,
+            count(*) AS replies, json_group_array(DISTINCT model) AS served
+        FROM (SELECT DISTINCT verdict_set, key FROM requests) r JOIN replies USING (key)
+        JOIN verdict_sets s ON s.key = r.verdict_set GROUP BY s.key ORDER BY name""",
+    )
+    return [
+        row
+        | {name: json.loads(row[name]) for name in ("settings", "rubric")}
+        | {"served": sorted(filter(None, json.loads(row["served"])))}
+        | {"cost": row["cost"] if row["is_priced"] else None}
+        for row in found
+    ]
+
+
+def probe_pairs(db: Database) -> pd.DataFrame:
+    """Each probe beside the real verdict on the same output. A label is blank after a failure."""
+    pairs = pd.read_sql(
+        f"""SELECT name AS judge, probe, r.method, r.key AS request, v.label AS before,
+            replies.label AS after, coalesce(o.question_id, o.question, r.key) AS question
+        FROM {_REPLIES} JOIN whole_outputs o ON o.key = r.output
+        LEFT JOIN verdicts v ON (v.output, v.judge, v.text_hash) = (r.output, name, r.text_hash)
+        WHERE NOT {IS_ASKING} AND outcome <> 'deferred' ORDER BY name, probe, r.output""",
+        db,
+        dtype={"before": float, "after": float},
+    )
+    return pairs.assign(question=pairs["question"].map(whole_number))

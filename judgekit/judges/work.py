@@ -1,0 +1,144 @@
+"""One judge's share of a run: what it has to send, what that costs, and how it went."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from judgekit.errors import quoted
+from judgekit.judges.budget import Budget, Hold, Meter
+from judgekit.judges.prices import Price, free, likely_usage, price_of
+from judgekit.judges.records import Reply
+from judgekit.judges.sets import VerdictSet
+from judgekit.judges.stored_requests import Pending, Request, store_replies
+from judgekit.progress import Advance
+from judgekit.report.wording import printable
+from judgekit.store.database import Database, transaction
+
+# One failed item never stops a judge. This many errors with nothing else between them do.
+MOST_ERRORS_IN_A_ROW = 50
+# So do this many replies that are paid for and cannot be read, before any that can.
+MOST_UNREADABLE = 16
+
+
+@dataclass
+class Work:
+    db: Database
+    verdicts: VerdictSet
+    name: str
+    meter: Meter
+    pending: Pending
+    advance: Advance = lambda units, remark: None
+    outcomes: Counter[str] = field(default_factory=Counter)
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+    stopped: str | None = None
+    out_of_budget: bool = False
+    read_again: int = 0
+    deferred: int = 0  # Replies that were paid for and must be asked for again.
+    # What this run holds for each request in its batches, with the size of the prompt.
+    batched: dict[str, tuple[Hold, int]] = field(default_factory=dict)
+    waits_for_room: bool = False  # The provider's queue of batches is full.
+    _errors_in_a_row: int = 0
+    _unparsed: str = ""
+    _served: set[str | None] = field(default_factory=set)
+
+    @property
+    def price(self) -> Price | None:
+        return self.meter.price
+
+    @property
+    def budget(self) -> Budget:
+        return self.meter.budget
+
+    def hold(self, request: Request, batch: bool = False) -> Hold | None:
+        """Set aside the most that the request could cost, if the limit has room for that."""
+        hold = self.meter.hold(request.size, request.cut_at, batch)
+        self.out_of_budget = hold is None
+        return hold
+
+    def refusal_of_length(self, request: Request) -> Reply | None:
+        """For a judge whose tokenizer we do not have."""
+        limit, tokens = self.verdicts.judge.max_input_tokens, likely_usage(request.size).input
+        if limit is None or tokens <= limit:
+            return None
+        return Reply("too_long", f"Not sent: about {tokens:,} tokens, and the limit is {limit:,}.")
+
+    def cost_of(self, reply: Reply, size: int) -> float | None:
+        """A server that counts no tokens is charged at the estimate."""
+        judge = self.verdicts.judge
+        if self.price is free and judge.base_url and reply.model not in self._served:
+            # A proxy on this machine may serve a paid model under an alias.
+            self._served.add(reply.model)
+            served = judge.model_copy(update={"model": reply.model or judge.model})
+            self.meter.price = price_of(served, batch=False)
+            if self.price is None and self.budget.limit is not None:
+                self.stop(
+                    f"its server answers with {quoted(reply.model)}, whose price is unknown. "
+                    "Give the judge input_price and output_price in study.toml."
+                )
+        was_answered = reply.outcome not in ("error", "too_long")
+        usage = likely_usage(size) if was_answered and not any(reply.usage) else reply.usage
+        return self.price(usage) if self.price else None
+
+    def record(
+        self, replies: Sequence[tuple[Request, Reply]], holds: Mapping[Request, Hold] | None = None
+    ) -> None:
+        """Store replies, and charge them to the run. `holds` has what was set aside for them."""
+        priced = [(r.key, reply, self.cost_of(reply, r.size)) for r, reply in replies]
+        with transaction(self.db, write=True):
+            store_replies(self.db, priced)
+        for (request, _), (_, reply, cost) in zip(replies, priced, strict=True):
+            self.count(reply, cost)
+            self.meter.charge(reply, cost or 0, request.size, (holds or {}).get(request, Hold()))
+            self._errors_in_a_row = self._errors_in_a_row + 1 if reply.outcome == "error" else 0
+            if self._errors_in_a_row >= MOST_ERRORS_IN_A_ROW:
+                last = " ".join(reply.raw.split())[:300]
+                self.stop(f"{MOST_ERRORS_IN_A_ROW} requests in a row failed. The last: {last}")
+        if (
+            self.outcomes["truncated"] + self.outcomes["unparsed"] >= MOST_UNREADABLE
+            and self.remedy
+        ):
+            self.stop(f"none of its replies gave a verdict. {self.remedy}")
+        failed = self.outcomes.total() - self.outcomes["ok"]
+        spent = f"${self.cost:,.2f}" if self.cost else ""
+        remarks = [spent, f"{failed:,} failed" if failed else ""]
+        finished = sum(reply.outcome != "deferred" for _, reply in replies)
+        self.advance(finished, ", ".join(filter(None, remarks)))
+
+    @property
+    def remedy(self) -> str | None:
+        """The setting to change, if replies have come and none could be read."""
+        judge, outcomes = self.verdicts.judge, self.outcomes
+        if outcomes["ok"] or not (outcomes["truncated"] or outcomes["unparsed"]):
+            return None
+        if outcomes["truncated"] >= outcomes["unparsed"]:
+            return (
+                f"They were cut off, at up to {self.meter.longest_reply:,} tokens with any "
+                "thinking. Raise max_tokens or lower effort, and run this with --retry-failed."
+            )
+        see = f"`judgekit show ID` prints them, and one ended: {quoted(self._unparsed[-80:])}"
+        if judge.prompt:
+            return f"Change valid_words and invalid_words, or pattern, which costs nothing. {see}"
+        return (
+            "They are not the JSON that was asked for. Use a server with structured output, or "
+            f"give the judge a prompt with valid_words and invalid_words. {see}"
+        )
+
+    def count(self, reply: Reply, cost: float | None) -> None:
+        if reply.outcome == "deferred":
+            self.deferred += 1
+        else:
+            self.outcomes[reply.outcome] += 1
+        self.input_tokens += reply.usage.input
+        self.output_tokens += reply.usage.output
+        self.cost += cost or 0
+        if reply.outcome == "unparsed":
+            self._unparsed = reply.raw
+
+    def stop(self, reason: object) -> None:
+        if not self.stopped:
+            self.stopped = printable(str(reason))
+            # Not a Python warning, which a filter could hide, or raise and so stop the others.
+            print(f"The judge {self.name} stopped: {self.stopped}", file=sys.stderr)

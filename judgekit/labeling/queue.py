@@ -1,0 +1,99 @@
+"""Keep the blind queue up with the draws, the annotators' disagreements and the rechecks."""
+
+import random
+from collections import Counter
+
+from judgekit.context import Context
+from judgekit.errors import InputError, warn
+from judgekit.labeling import storage as stored
+from judgekit.labeling.storage import Item, Round
+from judgekit.store import texts
+from judgekit.store.database import Database, transaction
+from judgekit.store.outputs import methods_of
+
+
+def is_present(study: Context, round: Round) -> bool:
+    """Whether its annotators were asked what the judges now are."""
+    present = study.rubric().fingerprint, study.config.rubric.text
+    return (round.fingerprint, round.text) == present
+
+
+def queued(
+    study: Context, db: Database, role: str, kind: str = "human", restart: bool = False
+) -> tuple[Round, list[Item]]:
+    """Add what is new to the queue of this role, and return the part of it that has a purpose."""
+    with transaction(db, write=True):
+        if role == "annotator" and not stored.drawn(db):
+            raise InputError("Nothing has been drawn. Run `judgekit sample -n N` first.")
+        round = _round(study, db, restart)
+        earlier = stored.items(db, round.number, role)
+        known = {item.output for item in earlier}
+        chance = random.Random(f"{study.settings().seed} {role} {len(earlier)}")
+        if role == "recheck":
+            outputs = [*known, *_new_rechecks(db, kind, known, chance)]
+        else:
+            outputs = stored.drawn(db) if role == "annotator" else stored.disputed(db, kind)
+        new = [output for output in outputs if output not in known]
+        if role == "annotator":
+            if earlier:
+                _warn_if_one_method(db, new)
+            wanted = _wanted(study, earlier, len(new), chance)
+        else:
+            chance.shuffle(new)  # The outputs' own order is by method.
+            wanted = [1] * len(new)
+        words = [len(texts.shown(db, output, round.text).output.split()) for output in new]
+        if new and not earlier and not any(words):
+            raise InputError(
+                "These outputs have no text to show. Import them with an `output` column and "
+                '--replace. If all their text is a trace, set text = "whole" under [rubric].'
+            )
+        stored.add_items(db, round.number, role, zip(new, wanted, words, strict=True))
+        needed = set(outputs)
+        found = stored.items(db, round.number, role, kind)
+        return round, [item for item in found if item.output in needed]
+
+
+def _new_rechecks(db: Database, kind: str, known: set[int], chance: random.Random) -> list[int]:
+    """The labels that contradict the judges, and as many others, so that an item tells nothing."""
+    single = stored.single_readings(db, kind)
+    doubted = [output for output in sorted(single) if single[output] and output not in known]
+    others = [output for output in sorted(single) if not single[output] and output not in known]
+    return doubted + chance.sample(others, min(len(doubted), len(others)))
+
+
+def _warn_if_one_method(db: Database, new: list[int]) -> None:
+    """Later items go to the end of the queue, where those of one method would stand together."""
+    methods = Counter(methods_of(db, new))
+    if len(new) >= 10 and max(methods.values()) >= 0.9 * len(new):
+        warn(
+            [
+                f"Nearly all of the {len(new):,} new items are of one method, and they follow the "
+                "earlier ones as a block. Annotators who know why they came are not blind."
+            ]
+        )
+
+
+def _round(study: Context, db: Database, restart: bool) -> Round:
+    for last in stored.rounds(db)[-1:]:
+        if is_present(study, last):
+            if restart:
+                warn(["--restart has no effect: the queue already has the present rubric."])
+            return last
+        if not restart:
+            raise InputError(
+                f"The queue was made with the rubric {last.rubric} and the text setting "
+                f'"{last.text}", and one of them has changed. Restore it, or have the sample '
+                "labelled again under the present one with `judgekit label push --restart` or "
+                "`judgekit label sheet --restart`."
+            )
+    rubric, text = study.rubric(), study.config.rubric.text
+    return stored.add_round(db, rubric.title, rubric.fingerprint, text, list(rubric.failures))
+
+
+def _wanted(study: Context, earlier: list[Item], new: int, chance: random.Random) -> list[int]:
+    """A random share of the new items wants several labels: enough for the whole queue."""
+    config = study.config.labeling
+    due = int(config.overlap_share * (len(earlier) + new) + 0.5)
+    due -= sum(item.wanted > 1 for item in earlier)
+    chosen = set(chance.sample(range(new), min(max(due, 0), new)))
+    return [config.overlap_labels if at in chosen else 1 for at in range(new)]

@@ -1,1 +1,0 @@
-"""Judge a study's outputs."""

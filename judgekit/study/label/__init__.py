@@ -1,1 +1,0 @@
-"""Have a study's sample labelled."""

@@ -1,0 +1,123 @@
+"""Draw a study's next wave and freeze it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from numbers import Integral, Real
+
+import numpy as np
+import pandas as pd
+
+from judgekit.calibration.analysis import Analysis
+from judgekit.calibration.sampling import candidates_of, design_of, next_wave
+from judgekit.errors import InputError, check_range, warn
+from judgekit.io.inputs import methods_left_out
+from judgekit.options import AuditOptions
+from judgekit.records import Inputs
+from judgekit.report.plan import Plan
+from judgekit.report.tables import Tables
+from judgekit.store import sampling, tables
+from judgekit.store.database import Database
+
+
+def draw_wave(db: Database, inputs: Inputs, settings: AuditOptions, n: int) -> pd.DataFrame:
+    """Runs inside a write transaction."""
+    warn(methods_left_out(inputs))
+    row_of = pd.Index(inputs.outputs["id"]).get_indexer
+    frame = sampling.frame(db)
+    frame = frame.set_axis(row_of(frame["id"])).sort_index()
+    votes, by_people = _votes(inputs)
+    frame = frame.assign(drawn=frame["wave"].notna(), label=votes.reindex(frame.index))
+
+    # An output that a person labelled before any draw could reach it speaks for its text.
+    candidates = candidates_of(inputs, settings)
+    known = candidates["text"].reindex(by_people.difference(frame.index))
+    candidates = candidates[~candidates["text"].isin(known) | candidates.index.isin(frame.index)]
+    last = (sampling.waves(db) or [{"number": 0, "n": None, "seed": None}])[-1]
+    number, is_same = last["number"], (last["n"], last["seed"]) == (n, settings.seed)
+    untouched = not frame.index[frame["wave"] == number].isin(votes.index).any()
+    if not (is_same and untouched and candidates.index.isin(frame.index).all()):
+        number += 1
+        earlier = frame[["stratum", "rank", "drawn", "label"]]
+        wave = next_wave(candidates, n, settings.seed, earlier, number)
+        ids = inputs.outputs["id"]
+        entered = wave.entered.assign(id=ids[wave.entered.index])
+        sampling.add_wave(db, number, int(n), settings.seed, entered, ids[wave.drawn].tolist())
+    design = pd.concat(tables.chunks(db, "design"))
+    return design[design["wave"] == number].head(n).reset_index(drop=True)
+
+
+def _votes(inputs: Inputs) -> tuple[pd.Series, pd.Index]:
+    """The mean of each seen output's labels, and the rows that people have labelled."""
+    if inputs.human is None:
+        return pd.Series(dtype=float), pd.Index([], dtype=int)
+    people = inputs.human[inputs.human["kind"] == "human"]
+    votes = (people if len(people) else inputs.human).groupby("row")["label"].mean()
+    return votes, pd.Index(people.dropna(subset="label")["row"].unique())
+
+
+BUDGETS = (100, 200, 400, 800, 1600)
+JUDGE_ERROR = 0.05
+SIMULATIONS = 8
+# Simulations of a study larger than this take long, so they are fewer.
+LARGE_STUDY, SIMULATIONS_IF_LARGE = 100_000, 2
+# A fitted probability is used in place of an assumed one from this many labels on.
+MIN_LABELS_FOR_A_FIT = 50
+
+
+def plan_for(
+    inputs: Inputs, settings: AuditOptions, budgets: Sequence[int] | None, judge_error: float
+) -> Plan:
+    check_range("judge_error", judge_error, Real, 0.001, 0.45)
+    candidates = candidates_of(inputs, settings, judge_error)
+    if candidates["method"].nunique() < 2 or "baseline" not in set(candidates["side"]):
+        raise InputError("A plan needs right answers from the baseline and from another method.")
+    least = candidates["method"].nunique()
+    for budget in budgets or ():
+        check_range("A budget", budget, Integral, least, len(candidates))
+    texts = candidates["text"].nunique()
+    usual = [n for n in BUDGETS if n < texts] or [texts]
+    budgets = sorted(set(budgets or usual))
+
+    basis = f"if judges err on {judge_error:.0%} of outputs, or as often as they disagree"
+    if inputs.verdicts.empty:
+        basis = "with no judge to help"
+        nobody = pd.DataFrame({"judge": pd.Categorical(["none"]), "label": np.nan, "row": 0})
+        inputs = replace(inputs, verdicts=nobody)
+    tables = Tables(Analysis(inputs, settings))
+    probabilities = candidates["probability"]
+    if (n_labels := tables.about["n_labelled"]) >= MIN_LABELS_FOR_A_FIT:
+        if judge_error != JUDGE_ERROR:
+            warn([f"--judge-error has no effect: the {n_labels:,} labels so far take its place."])
+        probabilities = tables.analysis.expected_labels()
+        basis = f"as the {n_labels:,} labels so far suggest"
+
+    seeds = range(SIMULATIONS_IF_LARGE if len(candidates) > LARGE_STUDY else SIMULATIONS)
+    simulate = partial(_simulated_widths, inputs, settings, candidates, probabilities)
+    simulated = [simulate(budget, seed) for budget in budgets for seed in seeds]
+    widths = pd.concat(simulated).groupby(["budget", "method"], sort=False, as_index=False).mean()
+    claims = tables.rows("claims", verdict="undecided")
+    claims = claims.dropna(subset="estimate")[["claim", "method", "judge", "labels_needed"]]
+    return Plan(widths, claims.reset_index(drop=True), basis, settings.target, tables.words.group)
+
+
+def _simulated_widths(
+    inputs: Inputs,
+    settings: AuditOptions,
+    candidates: pd.DataFrame,
+    probabilities: pd.Series,
+    budget: int,
+    seed: int,
+) -> pd.DataFrame:
+    wave = next_wave(candidates, min(budget, candidates["text"].nunique()), seed)
+    rows = np.sort(wave.drawn)
+    design = design_of(wave.entered, rows).astype({"stratum": "category"})
+    design["row"] = rows
+    rng = np.random.default_rng([settings.seed, budget, seed])
+    valid = rng.random(len(rows)) >= 1 - probabilities[rows].to_numpy()
+    human = pd.DataFrame({"row": rows, "annotator": "", "label": valid.astype(float)})
+    human = human.assign(kind="human", role="annotator", is_tune=False)
+    outputs = inputs.outputs.drop(columns=["stratum", "first_wave"], errors="ignore")
+    simulated = replace(inputs, outputs=outputs, human=human, design=design)
+    widths = Analysis(simulated, settings).corrected_gap_widths()
+    return pd.DataFrame({"budget": budget, "method": list(widths), "width": list(widths.values())})
