@@ -13,7 +13,7 @@ from importlib import import_module
 import pandas as pd
 
 from analyses.common import in_new_process, print_markdown
-from judgekit.config.scale import ScaleConfig
+from judgekit.config.sections import ScaleConfig
 from judgekit.generation.workers import run_jobs
 
 

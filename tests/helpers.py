@@ -1,8 +1,13 @@
 """Small studies for tests, and a way to pick one row of a result."""
 
+import io
 import os
 import shutil
+import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from subprocess import CompletedProcess
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -10,8 +15,10 @@ import pytest
 
 import judgekit
 from judgekit.calibration.tables import TABLES
+from judgekit.cli import main
 
-SHARED = Path(__file__).parents[2] / "shared" / "data"
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public data sets are absent")
 
 
@@ -20,6 +27,22 @@ def program(*names):
     if found := next(filter(None, map(shutil.which, names)), None):
         return found
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+
+
+def run(folder, *arguments):
+    """The command line in this process, which saves the seconds that a new one takes to start."""
+    out, errors, status = io.StringIO(), io.StringIO(), 0
+    with (
+        chdir(folder),
+        redirect_stdout(out),
+        redirect_stderr(errors),
+        patch.object(sys, "argv", ["judgekit", *map(str, arguments)]),
+    ):
+        try:
+            main()
+        except SystemExit as ended:
+            status = ended.code
+    return CompletedProcess(arguments, status, out.getvalue(), errors.getvalue())
 
 
 def one(table, **keys):

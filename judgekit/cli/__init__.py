@@ -7,14 +7,9 @@ from typing import Annotated
 import typer
 
 from judgekit.cli import importing, label
-from judgekit.cli.audit import audit
-from judgekit.cli.demo import demo
-from judgekit.cli.generate import generate
-from judgekit.cli.grades import grades
-from judgekit.cli.judge import judge
-from judgekit.cli.looking import compare, show
-from judgekit.cli.run import run
-from judgekit.cli.study import export, init, plan, sample, status
+from judgekit.cli.audit import audit, demo
+from judgekit.cli.stages import compare, generate, grades, judge, show
+from judgekit.cli.study import export, init, plan, run, sample, status
 from judgekit.errors import InputError, InputWarning
 
 app = typer.Typer(

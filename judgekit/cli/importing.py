@@ -1,4 +1,4 @@
-"""judgekit import"""
+"""The commands under `judgekit import`."""
 
 import json
 from pathlib import Path
@@ -18,11 +18,13 @@ from judgekit.cli.options import (
     Invert,
     JudgeColumns,
     Labels,
+    Repeated,
     StudyFolder,
     cuts_of,
     pairs,
     warn_of_unused,
 )
+from judgekit.cli.stages import Redo, generation_summary
 
 if TYPE_CHECKING:
     from judgekit.io.importing.tables import Imported
@@ -79,7 +81,7 @@ def outputs(
     as_json: AsJson = False,
 ) -> None:
     """A table of outputs, or what another evaluation tool wrote."""
-    from judgekit.cli.generate import shard
+    from judgekit.cli.stages import shard
     from judgekit.io.shards import is_shard_file
     from judgekit.report.render.terminal import plain, wrapped
 
@@ -107,6 +109,40 @@ def outputs(
     tell("Outputs", imported, as_json)
     if not as_json:
         typer.echo(plain("\n".join(map(wrapped, imported.understood))))
+
+
+@app.command()
+def traces(
+    file: File,
+    study: StudyFolder = HERE,
+    task: Annotated[str | None, Option(help="The task of every trace.")] = None,
+    column: Annotated[
+        Repeated, Option(metavar="OURS=YOURS", help="Your name for a column. Repeatable.")
+    ] = None,
+    replace: Annotated[bool, Option("--replace", help="Overwrite imported traces.")] = False,
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
+    """A table of question_id (or question) and trace, for `generate` to replay."""
+    done = judgekit.Study(study).import_traces(
+        file, task=task, columns=pairs("--column", column), replace=replace, encoding=encoding
+    )
+    text = f"Traces: {done.added:,} added, {done.changed:,} changed, {done.unchanged:,} unchanged."
+    if done.without:
+        text += f"\nWithout an imported trace, and left to the model: {done.without:,}."
+    typer.echo(json.dumps(done._asdict()) if as_json else text)
+
+
+@app.command()
+def shard(
+    files: Annotated[list[Path], Argument(help="Shard files, or their folder.")],
+    study: StudyFolder = HERE,
+    replace: Redo = False,
+    as_json: AsJson = False,
+) -> None:
+    """The files that `generate --shard` wrote."""
+    done = judgekit.Study(study).import_shards(files, replace=replace)
+    typer.echo(json.dumps(done._asdict()) if as_json else generation_summary(done))
 
 
 def _named_cuts(given: list[str] | None) -> dict[str, float] | None:

@@ -1,4 +1,4 @@
-"""judgekit label"""
+"""The commands under `judgekit label`."""
 
 import json
 import signal

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from judgekit.errors import InputError, listed, quoted, warn
+from judgekit.options import DECLARED, DEFAULTS
 
 HERE = Path()
 
@@ -62,16 +63,12 @@ Cut = Annotated[
     ),
 ]
 Target = Annotated[
-    str | None,
-    Option(
-        help="What rates and gaps speak of: new_questions like these, or these_outputs alone.",
-        show_default="new_questions",
-    ),
+    str | None, Option(help=DECLARED["target"].help, show_default=DEFAULTS["target"])
 ]
 
 
 def warn_of_unused(reason: str, **flags: object) -> None:
-    """Each keyword is a flag's name, with what it was given."""
+    """Warn of those flags that were given. Each keyword is a flag's name, with its value."""
     warn(
         f"--{name.replace('_', '-')} has no effect {reason}."
         for name, value in flags.items()
@@ -80,7 +77,7 @@ def warn_of_unused(reason: str, **flags: object) -> None:
 
 
 def cuts_of(given: Repeated) -> dict[str, float] | float | None:
-    """One number with no name is for every judge that gives scores."""
+    """The values of --cut by judge. One number with no name is for every judge with scores."""
     is_for_all = given and len(given) == 1 and "=" not in given[0]
     texts = {"": given[0]} if given and is_for_all else pairs("--cut", given)
     try:
@@ -93,6 +90,7 @@ def cuts_of(given: Repeated) -> dict[str, float] | float | None:
 
 
 def pairs(flag: str, given: Repeated) -> dict[str, str]:
+    """The values of a flag that repeats, each of the form KEY=VALUE."""
     found: dict[str, str] = {}
     for item in given or ():
         # A judge's name and a label word may hold an = of their own. What they are given cannot.

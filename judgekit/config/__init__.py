@@ -1,4 +1,4 @@
-"""study.toml: a module for each group of keys, with its model and its commented template."""
+"""study.toml: a pydantic model for each of its tables, and the templates that `init` writes."""
 
 from judgekit.config.loading import FILE_NAME, Config, load_config
 from judgekit.config.templates import template_files

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from judgekit.config.section import Address, Section, VariableName
+from judgekit.config.sections import Address, Section, VariableName
 from judgekit.errors import quoted
 from judgekit.options import END_TO_END
 from judgekit.records import MAX_METHODS, WRONG_CHAIN
 
-TEMPLATE = """\
+GENERATION_TEMPLATE = """\
 # To generate outputs, name a model, its methods and one or more tasks. The protocol is "replay"
 # of a reasoning trace, or "rag" for answers from cached passages.
 # [generation]

@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from judgekit.config.section import Address, Marker, Section, VariableName
+from judgekit.config.sections import Address, Marker, Section, VariableName
 
-TEMPLATE = """\
+JUDGES_TEMPLATE = """\
 [rubric]
 # What judges and annotators are asked: chain_validity, faithfulness, or the path of your own file.
 # name = "chain_validity"

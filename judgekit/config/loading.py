@@ -6,14 +6,16 @@ from typing import Any, get_args
 
 from pydantic import Field, ValidationError, field_validator
 
-from judgekit.config.audit import AuditConfig
 from judgekit.config.generation import GenerationConfig, TaskConfig
-from judgekit.config.importing import ImportConfig
 from judgekit.config.judges import JudgeConfig, RubricConfig
-from judgekit.config.labeling import LabelingConfig
-from judgekit.config.run import RunConfig
-from judgekit.config.scale import ScaleConfig
-from judgekit.config.section import Section
+from judgekit.config.sections import (
+    AuditConfig,
+    ImportConfig,
+    LabelingConfig,
+    RunConfig,
+    ScaleConfig,
+    Section,
+)
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 
 FILE_NAME = "study.toml"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from judgekit.config.judges import HOSTED
-from judgekit.config.scale import ScaleConfig
+from judgekit.config.sections import ScaleConfig
 from judgekit.errors import InputError, quoted
 from judgekit.judges import batches, hosted
 from judgekit.judges.budget import MOST_TOKENS, Budget, Hold, Meter

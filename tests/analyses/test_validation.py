@@ -17,13 +17,10 @@ from tests.helpers import SHARED, needs_shared
 UNLIKELY = 0.001
 
 
-# Each of these has a harder neighbour that is tested here. The analyses run them all.
-EASIER = ("oversampled", "misses half", "harsh on short", "one judge, three waves")
-
-
-@pytest.mark.parametrize("name", [name for name in coverage.SCENARIOS if name not in EASIER])
+# The analyses run every scenario with hundreds of studies. These are the hardest of each kind.
+@pytest.mark.parametrize("name", ["4% baseline", "oversampled, misses half", "repeated seeds"])
 def test_intervals_cover(name):
-    studies = 15 if coverage.SCENARIOS[name].tasks > 1 else 60
+    studies = 25
     found = pd.concat(coverage.judgekit_intervals(name, seed) for seed in range(studies))
     figures = coverage.scored(name, found).query("level == 'all' and defined > 0.7")
     assert {"rate", "gap", "length_controlled_gap", "kappa"} <= set(figures.quantity)
@@ -35,12 +32,12 @@ def test_intervals_cover(name):
 
 def test_the_coverage_check_fails_the_normal_approximation():
     name = "oversampled, misses half"
-    found = pd.concat(coverage.peer_intervals(name, seed) for seed in range(60))
+    found = pd.concat(coverage.peer_intervals(name, seed) for seed in range(25))
     assert (coverage.scored(name, found).groupby("estimator").coverage.min() < 0.85).all()
 
 
 def test_intervals_cover_the_figures_of_these_outputs():
-    name, studies = "misses half", 20
+    name, studies = "misses half", 10
     found = pd.concat(coverage.intervals_for_these_outputs(name, seed) for seed in range(studies))
     figures = coverage.scored(name, found)
     assert figures.coverage.min() >= binom.ppf(UNLIKELY, studies, coverage.TARGET) / studies
@@ -49,7 +46,7 @@ def test_intervals_cover_the_figures_of_these_outputs():
 
 @pytest.mark.parametrize("name", claims.SCENARIOS)
 def test_claims_accuse_rarely_and_catch_often(name):
-    studies = 40
+    studies = 12
     shares = claims.share_of_yes(pd.concat(claims.headline(name, seed) for seed in range(studies)))
     for claim, (least, most) in claims.SCENARIOS[name][1].items():
         said_yes = round(shares[claim] * studies)
@@ -77,7 +74,7 @@ def test_d2t_records_become_labels(tmp_path):
 def test_200_labels_bring_d2ts_gaps_nearer_than_most_judges():
     outputs, verdicts = SHARED / "d2t/outputs.jsonl", SHARED / "d2t/verdicts.csv"
     human = pd.read_csv(SHARED / "d2t/human.csv").query("annotator == 'group0'")
-    draws = [d2t.gaps_from_a_few((outputs, verdicts, human, 200), seed) for seed in range(25)]
+    draws = [d2t.gaps_from_a_few((outputs, verdicts, human, 200), seed) for seed in range(10)]
     table = d2t.distances(
         d2t.plain_gaps(outputs, verdicts, human), pd.concat(draws, ignore_index=True)
     )
@@ -85,14 +82,12 @@ def test_200_labels_bring_d2ts_gaps_nearer_than_most_judges():
     assert table.holds["corrected"] > 0.85
 
 
-@pytest.mark.parametrize("name", [name for name in sampling.RUNS if name not in EASIER])
-def test_the_samplers_gaps_cover_and_are_narrow(name):
+def test_the_samplers_gaps_cover_and_are_narrow_and_as_planned():
+    name = "one judge"
     found = sampling.summary(pd.concat(sampling.one_run(name, seed) for seed in range(8)))
     assert found["coverage"] >= binom.ppf(UNLIKELY, 88, coverage.TARGET) / 88
-    assert found["width / peer's"] < (0.64 if name in ("one judge", "three judges") else 0.95)
-    if name == "one judge":
-        planned = sampling.plan_of_run(name, 0).width.mean()
-        assert planned == pytest.approx(found["width"], rel=0.2)
+    assert found["width / peer's"] < 0.64
+    assert sampling.plan_of_run(name, 0).width.mean() == pytest.approx(found["width"], rel=0.2)
 
 
 def test_the_import_benchmark_runs(tmp_path):

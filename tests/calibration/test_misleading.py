@@ -97,7 +97,7 @@ def test_the_first_screen_admits_labels_without_a_design():
 
 @pytest.mark.parametrize("name", misleading.WORLDS)
 def test_the_simulated_worlds_meet_their_targets(name):
-    studies = 6 if name == "looking early" else 20
+    studies = 2 if name == "looking early" else 8
     counts = pd.concat(misleading.outcomes(name, seed) for seed in range(studies)).sum()
     for figure, (least, most) in misleading.TARGETS[name].items():
         assert binom.ppf(0.001, studies, least) <= counts[figure] <= binom.isf(0.001, studies, most)

@@ -7,8 +7,7 @@ from scipy.stats import hypergeom
 
 import judgekit
 from analyses import targets, worlds
-from tests.cli.test_commands import run
-from tests.helpers import audited, blocks, gap, one
+from tests.helpers import audited, blocks, gap, one, run
 
 FINITE = {"target": "these_outputs"}
 

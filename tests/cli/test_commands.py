@@ -1,23 +1,18 @@
-"""The installed command, in a process of its own."""
+"""The command line, in this process and, where that matters, in one of its own."""
 
 import json
 import os
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.helpers import ROOT, run
+
 FILES = ["--outputs", "o.csv", "--verdicts", "v.csv", "--out", "audit"]
-
-
-def run(folder, *arguments, **environment):
-    command = [Path(sys.executable).with_name("judgekit"), *arguments]
-    return subprocess.run(
-        command, cwd=folder, capture_output=True, text=True, env=os.environ | environment
-    )
 
 
 @pytest.fixture
@@ -27,14 +22,21 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_the_demo_is_real_and_the_simulated_one_catches_its_planted_bias(tmp_path):
-    real, simulated = run(tmp_path, "demo"), run(tmp_path, "demo", "--simulated")
-    assert (real.returncode, real.stderr) == (simulated.returncode, simulated.stderr) == (0, "")
-    about = json.loads((tmp_path / "judgekit-demo/audit.json").read_text())["about"]
-    assert (about["label_kind"], about["n_labelled"]) == ("model", 200)
-    assert "model-labelled" in real.stdout and len(about["judges"]) >= 2
-    assert simulated.stdout.startswith("This study is simulated")
-    assert "overstated by harsh-on-compressed" in " ".join(simulated.stdout.split())
+def test_the_installed_command_survives_a_terminal_that_knows_only_ascii(folder):
+    command = [Path(sys.executable).with_name("judgekit"), "init", "füll"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "f?ll" in subprocess.check_output(command, cwd=folder, text=True, env=environment)
+
+
+def test_the_version(tmp_path):
+    assert run(tmp_path, "--version").stdout == f"judgekit {version('judgekit-rwac')}\n"
+
+
+def test_the_help_of_audit_starts_with_what_most_people_need(tmp_path):
+    text = run(tmp_path, "audit", "--help").stdout
+    flags = ["--judge-column", "--baseline", "--outputs", "--encoding", "--margin", "--cutoff"]
+    places = [text.index(f"{flag} ") for flag in flags]
+    assert places == sorted(places) and text.index("Most audits need only these") < places[0]
 
 
 def test_outside_a_study(tmp_path):
@@ -52,8 +54,6 @@ def test_flags_json_and_warnings(folder):
     printed = json.loads(done.stdout)
     assert printed["about"]["settings"]["margin"] == 0.1
     assert printed["tables"]["gaps"][0]["estimate"] == 1
-    plain = run(folder, "audit", *FILES, "--baseline", "füll", *mappings, PYTHONIOENCODING="ascii")
-    assert plain.returncode == 0 and "report.html" in plain.stdout
 
 
 @pytest.mark.parametrize(
@@ -84,6 +84,16 @@ def test_a_mistake_is_one_message_and_writes_nothing(folder, more, expected):
 def test_starting_up_loads_no_heavy_library(tmp_path, code, heavy):
     command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
     assert not heavy & set(subprocess.check_output(command, text=True, cwd=tmp_path).split())
+
+
+def test_a_one_file_audit_imports_little_of_judgekit(tmp_path):
+    (tmp_path / "r.csv").write_text("output,gpt,gold\nOne.,1,1\nAnd two.,0,1\n")
+    arguments = ["audit", "r.csv", "--judge-column", "gpt", "--human-column", "gold"]
+    code = f"import sys, judgekit.cli as c; c.app({arguments}, standalone_mode=False)"
+    command = [sys.executable, "-c", f"{code}; print('LOADED', *sys.modules)"]
+    loaded = subprocess.check_output(command, text=True, cwd=tmp_path).split("LOADED")[1].split()
+    assert len([name for name in loaded if name.startswith("judgekit")]) <= 90
+    assert not {"judgekit.store", "judgekit.config", "judgekit.judges"} & set(loaded)
 
 
 def test_the_wheel_holds_the_package_with_its_templates(tmp_path):

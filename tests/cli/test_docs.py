@@ -5,7 +5,7 @@ import re
 import pytest
 
 from docs import reference
-from tests.cli.test_commands import ROOT
+from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "exports/README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -3,12 +3,11 @@
 import json
 import re
 import shlex
-import subprocess
-import sys
+from contextlib import chdir
 
 import pandas as pd
 
-from tests.cli.test_commands import ROOT, run
+from tests.helpers import ROOT, run
 from tests.judges.server import Says, Server, user_text
 from tests.study.test_run import fill_in
 
@@ -29,7 +28,11 @@ def run_block(folder, block):
 def test_auditing_your_own_files(tmp_path):
     for block in blocks("own-files.md", "sh"):
         run_block(tmp_path, block)
-    assert run(tmp_path, "demo", "--simulated").returncode == 0
+    about = json.loads((tmp_path / "judgekit-demo/audit.json").read_text())["about"]
+    assert (about["label_kind"], about["n_labelled"]) == ("model", 200)
+    simulated = run(tmp_path, "demo", "--simulated")
+    assert simulated.stdout.startswith("This study is simulated") and not simulated.stderr
+    assert "overstated by harsh-on-compressed" in " ".join(simulated.stdout.split())
     gaps = {
         folder: (tmp_path / folder / "gaps.csv").read_text()
         for folder in ("audit", "judgekit-demo-simulated", "mine/audit", "again")
@@ -38,7 +41,8 @@ def test_auditing_your_own_files(tmp_path):
     status = json.loads(run(tmp_path / "mine", "status", "--json").stdout)
     assert [wave["drawn"] for wave in status["waves"]] == [400]
     (example,) = blocks("own-files.md", "python")
-    subprocess.run([sys.executable, "-c", example], cwd=tmp_path, check=True, capture_output=True)
+    with chdir(tmp_path):
+        exec(example, {})
 
 
 def test_a_whole_study(tmp_path):

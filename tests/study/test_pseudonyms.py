@@ -92,7 +92,7 @@ def test_an_audit_of_files_names_people_only_in_the_terminal(data, labels, tmp_p
         table.to_csv(path)
         command += [f"--{name}", str(path)]
     ran = CliRunner().invoke(app, [*command, "--labels-chosen", "random"])
-    assert f" is {ADAM}" in ran.output
+    assert f" is '{ADAM}'" in ran.output
     assert leaks(tmp_path / "out") == []
     warnings = json.loads((tmp_path / "out/audit.json").read_text())["about"]["warnings"]
     assert any("The file of labels" in text for text in warnings)

@@ -104,9 +104,9 @@ def _of_one_method(score: np.ndarray, label: np.ndarray, share: np.ndarray) -> _
     g = ndtri(1 - ALPHA / 2) ** 2 * variance / (a - b) ** 2
     scale = 1 / ((a - b) * np.sqrt(1 - g))
     influence = scale * (share * (score - p) - class_shares @ deviations)
-    # One more acceptance in either class would lower the estimate, and one more rejection raise it.
+    # One more acceptance in each class would lower the estimate, and one more rejection raise it.
     leverage = scale * class_shares * pseudo_weight(inverse_n)
-    shift = np.array([np.max(leverage * (1 - class_means)), np.max(leverage * class_means)])
+    shift = np.array([leverage @ (1 - class_means), leverage @ class_means])
     return _Share(value, influence, float(dot(class_shares**2, inverse_n)), shift)
 
 

@@ -4,8 +4,16 @@ import json
 from pathlib import Path
 
 from judgekit.assets import asset
-from judgekit.config import audit, generation, importing, judges, labeling, run, scale
+from judgekit.config.generation import GENERATION_TEMPLATE
+from judgekit.config.judges import JUDGES_TEMPLATE
 from judgekit.config.loading import FILE_NAME
+from judgekit.config.sections import (
+    AUDIT_TEMPLATE,
+    IMPORT_TEMPLATE,
+    LABELING_TEMPLATE,
+    RUN_TEMPLATE,
+    SCALE_TEMPLATE,
+)
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 
 TEMPLATES = ("own", "laptop", "replay", "rag")
@@ -23,7 +31,15 @@ def template_files(name: str, baseline: str) -> dict[str, str]:
     text = Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8")
     if name == "own":
         text = text.replace('"full_kv"', json.dumps(baseline, ensure_ascii=False))
-        parts = (importing, generation, judges, labeling, run, scale, audit)
-        text = "\n".join([text, *(part.TEMPLATE for part in parts)])
+        parts = (
+            IMPORT_TEMPLATE,
+            GENERATION_TEMPLATE,
+            JUDGES_TEMPLATE,
+            LABELING_TEMPLATE,
+            RUN_TEMPLATE,
+            SCALE_TEMPLATE,
+            AUDIT_TEMPLATE,
+        )
+        text = "\n".join([text, *parts])
     data = [asset("analyses/real_study/questions.jsonl")] if name == "laptop" else []
     return {path.name: path.read_text(encoding="utf-8") for path in data} | {FILE_NAME: text}

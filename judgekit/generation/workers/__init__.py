@@ -17,7 +17,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeVar
 
-from judgekit.config.scale import ScaleConfig
+from judgekit.config.sections import ScaleConfig
 from judgekit.errors import require_extra
 from judgekit.generation.workers.allocation import local_allocation
 from judgekit.generation.workers.interface import (

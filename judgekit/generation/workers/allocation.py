@@ -4,7 +4,7 @@ import os
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from judgekit.config.scale import ScaleConfig
+from judgekit.config.sections import ScaleConfig
 from judgekit.errors import InputError
 
 

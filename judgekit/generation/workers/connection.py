@@ -15,7 +15,7 @@ from unittest.mock import patch
 import ray
 from ray._private import node, ray_constants, worker
 
-from judgekit.config.scale import ScaleConfig
+from judgekit.config.sections import ScaleConfig
 from judgekit.errors import InputError
 from judgekit.generation.workers.allocation import Allocation, Machine, allocate
 

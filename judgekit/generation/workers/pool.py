@@ -18,7 +18,7 @@ import ray
 from ray import cloudpickle
 from ray.exceptions import RayError, RayTaskError
 
-from judgekit.config.scale import ScaleConfig
+from judgekit.config.sections import ScaleConfig
 from judgekit.errors import InputError, InputWarning, warn
 from judgekit.generation.workers.allocation import Allocation
 from judgekit.generation.workers.interface import (

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from judgekit.config.judges import JudgeConfig
-from judgekit.config.scale import ScaleConfig
+from judgekit.config.sections import ScaleConfig
 from judgekit.errors import InputError, require_extra
 from judgekit.generation.workers import Lost, run_jobs
 from judgekit.judges.records import Case, JudgeStoppedError, Reply

@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import pytest
 
-from judgekit.config.scale import ScaleConfig
+from judgekit.config.sections import ScaleConfig
 
 ON_RAY = pytest.mark.xdist_group("ray")
 ROOT = Path(__file__).parents[3]

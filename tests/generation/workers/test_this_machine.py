@@ -9,7 +9,7 @@ import psutil
 import pytest
 from pydantic import ValidationError
 
-from judgekit.config.scale import ScaleConfig
+from judgekit.config.sections import ScaleConfig
 from judgekit.errors import InputError
 from judgekit.generation.workers import run_jobs
 from judgekit.generation.workers.allocation import Machine, allocate
