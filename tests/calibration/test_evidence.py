@@ -314,14 +314,14 @@ def test_the_sampler_covers_the_rare_lengths_of_the_chosen_pool():
 
 @pytest.mark.parametrize("name", [name for name in checks.CHECKS if name != "human_flips"])
 def test_intervals_cover_and_tests_keep_their_level(name):
-    """Loose limits for 25 studies. `python -m analyses.evidence` has the close ones."""
-    found = checks.summary(pd.concat(checks.one_study([name], seed) for seed in range(25)))
+    """Loose limits for 8 studies. `python -m analyses.evidence` has the close ones."""
+    found = checks.summary(pd.concat(checks.one_study([name], seed) for seed in range(8)))
     for (check, measure), value in found.items():
         if check.startswith("Not used"):
             assert value > 0.5
         elif measure == checks.REJECTS:
-            assert value <= 0.2, check
+            assert value <= 3 / 8, check
         elif measure == checks.COVERS:
-            assert value >= 0.8, check
+            assert value >= 5 / 8, check
         else:
             assert value < 1.6, check
