@@ -13,18 +13,14 @@ import pyarrow.compute as pc
 from judgekit.cells import as_text
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.io import parsing, values
-from judgekit.io.abridging import abridged
-from judgekit.io.degenerate import given_kinds
-from judgekit.io.evidence import parse_evidence
-from judgekit.io.keys import in_key_order, output_rows
-from judgekit.io.measures import parse_measures
+from judgekit.io.ids import in_key_order, mend_ids, output_rows
 from judgekit.io.one_table import ONLY_METHOD, Raters, taken_apart
-from judgekit.io.question_ids import mend_ids
+from judgekit.io.ratings import Cuts, as_spelled, cut_warnings
 from judgekit.io.schema import Schema, schemas_with
 from judgekit.io.sources import TableLike, joined, open_table, stream_table
 from judgekit.io.table import RawTable
-from judgekit.io.twins import with_text_codes
-from judgekit.io.verdicts import Cuts, as_spelled, cut_warnings, parse_verdicts
+from judgekit.io.texts import abridged, with_text_codes
+from judgekit.ratings import BINARY, Scale
 from judgekit.records import EVIDENCE_TABLES, MAX_MODEL_TASK_PAIRS, Inputs
 
 _NO_VERDICTS = pd.DataFrame(
@@ -41,17 +37,23 @@ def read_inputs(
     invert: Collection[str],
     cuts: Cuts = None,
     raters: Raters | None = None,
+    scale: Scale = BINARY,
 ) -> Inputs:
-    """Read `sources`, by table name. `methods` holds, by role, names that must be present.
+    """Read the tables of an audit, and check them against each other.
 
-    `raters` are columns of the verdicts' and the labels' tables. Where no such table is given,
-    they are columns of the outputs' table.
+    Args:
+        sources: By table name, a DataFrame, a path or None.
+        methods: By role, such as `baseline`, the methods that must be present.
+        columns, labels, invert, cuts: As in `judgekit.audit`.
+        raters: Columns of the verdicts' and the labels' tables. Where no such table is given, they
+            are columns of the outputs' table.
+        scale: The levels that judges and people could give.
     """
     if sources["outputs"] is None:
         raise InputError("outputs must be a DataFrame or a path, not None.")
     raters = raters or Raters((), ())
     schemas = schemas_with(columns, verdicts=raters.judges, human=raters.humans)
-    words = values.label_words(labels)
+    words = values.label_words(labels, scale)
     given = {name: one for name, one in sources.items() if one is not None}
     is_one_table = bool(raters.judges) and "verdicts" not in given
     raw = _opened(given, schemas, raters if is_one_table else None)
@@ -62,11 +64,13 @@ def read_inputs(
     outputs, length_unit = _outputs(raw["outputs"], words, methods)
     linked = [name for name in raw if name not in ("outputs", *EVIDENCE_TABLES)]
     rows = {name: output_rows(raw[name], outputs["id"], raw["outputs"].source) for name in linked}
-    evidence = {name: parse_evidence(name, raw[name]) for name in EVIDENCE_TABLES if name in raw}
+    evidence = {
+        name: parsing.parse_evidence(name, raw[name]) for name in EVIDENCE_TABLES if name in raw
+    }
     verdicts = _NO_VERDICTS
     if "verdicts" in raw:
-        verdicts = _verdicts(raw["verdicts"], rows["verdicts"], words, invert, cuts)
-    human = _human(raw["human"], rows["human"], words) if "human" in raw else None
+        verdicts = _verdicts(raw["verdicts"], rows["verdicts"], words, scale, invert, cuts)
+    human = _human(raw["human"], rows["human"], words, scale) if "human" in raw else None
     design = _design(raw["design"], rows["design"]) if "design" in raw else None
     warnings = (
         *(warning for table in raw.values() for warning in table.warnings),
@@ -79,8 +83,8 @@ def read_inputs(
 
 
 def _give_equal_lengths(table: RawTable) -> bool:
-    """If the table has neither texts nor lengths, which all but the claims on length can spare."""
-    if parsing.has_values(table, "output") or parsing.has_values(table, "length"):
+    """Give every output the length 1 if there are no texts or lengths, and say whether so."""
+    if table.has_values("output") or table.has_values("length"):
         return False
     table.frame, table.headers["length"] = table.frame.assign(length=1), "length"
     return True
@@ -89,7 +93,7 @@ def _give_equal_lengths(table: RawTable) -> bool:
 def _opened(
     sources: Mapping[str, TableLike], schemas: Mapping[str, Schema], among_outputs: Raters | None
 ) -> dict[str, RawTable]:
-    """The labels are read first, because they decide which texts of a large file are kept."""
+    """Open each table. The labels come first, as they decide which texts of a large one stay."""
     human = open_table(sources["human"], schemas["human"]) if "human" in sources else None
     labelled = human.frame["id"] if human else pd.Series([], dtype=str)
     tables = {}
@@ -117,6 +121,7 @@ def methods_left_out(inputs: Inputs) -> list[str]:
 
 
 def no_right_answers(methods: Collection[str]) -> list[str]:
+    """The warning that an audit leaves out these methods, if there are any."""
     if not methods:
         return []
     return [
@@ -129,7 +134,7 @@ def no_right_answers(methods: Collection[str]) -> list[str]:
 def _check_methods(
     methods: Mapping[str, Collection[str]], outputs: pd.DataFrame, table: RawTable
 ) -> None:
-    """The systems to compare are often in a column `model`, which to us only groups methods."""
+    """Refuse a named method that is absent, with a hint if it is a `model` or `task` instead."""
     present = set(outputs["method"].cat.categories)
     for role, names in methods.items():
         for name in set(names) - present:
@@ -154,6 +159,7 @@ def _check_methods(
 def _check_known(
     names: Collection[str], role: str, known: pd.Series, table: RawTable, column: str
 ) -> None:
+    """Refuse a name from the options that is not among a column's `known` values."""
     choices = list(known.cat.categories)
     for name in names:
         if name not in choices:
@@ -166,17 +172,18 @@ def _check_known(
 def _outputs(
     table: RawTable, words: Mapping[str, float], methods: Mapping[str, Collection[str]]
 ) -> tuple[pd.DataFrame, Literal["tokens", "words"]]:
+    """The outputs in the order of their ids, and the unit of their lengths."""
     if table.frame.empty:
         raise InputError(f"{table.source} has no rows.")
     outputs, unit = parsing.parse_outputs(table, words)
     _check_methods(methods, outputs, table)
     if unit == "words" and not outputs["length"].any():
         raise InputError(f"{table.source}: every output is empty, and there is no length.")
-    outputs = outputs.assign(position=np.arange(len(outputs)), **parse_measures(table))
-    if (kinds := given_kinds(table)) is not None:
+    outputs = outputs.assign(position=np.arange(len(outputs)), **parsing.parse_measures(table))
+    if (kinds := parsing.given_kinds(table)) is not None:
         outputs["degenerate"] = kinds
-    scopes = list(outputs.columns.intersection(["model", "task"]))
-    pairs = outputs.groupby(scopes).ngroups if scopes else 1
+    domains = list(outputs.columns.intersection(["model", "task"]))
+    pairs = outputs.groupby(domains).ngroups if domains else 1
     if pairs > MAX_MODEL_TASK_PAIRS:
         raise InputError(
             f"{table.source}: {pairs:,} pairs of model and task, and the limit is "
@@ -190,12 +197,14 @@ def _verdicts(
     table: RawTable,
     rows: np.ndarray,
     words: Mapping[str, float],
+    scale: Scale,
     invert: Collection[str],
     cuts: Cuts,
 ) -> pd.DataFrame:
+    """The verdicts in the order of judge and output. `rows` gives each one's output."""
     if table.frame.empty:
         raise InputError(f"{table.source} has no rows.")
-    parsed = parse_verdicts(table, words, invert, cuts).assign(row=rows)
+    parsed = parsing.parse_verdicts(table, words, scale, invert, cuts).assign(row=rows)
     judges = parsed["judge"].cat.categories
     _check_known(as_spelled(invert, judges), "inverted judge", parsed["judge"], table, "judge")
     if isinstance(cuts, Mapping):
@@ -204,8 +213,11 @@ def _verdicts(
     return in_key_order(table, parsed, key, ("id", "judge"))
 
 
-def _human(table: RawTable, rows: np.ndarray, words: Mapping[str, float]) -> pd.DataFrame:
-    parsed = parsing.parse_human(table, words).assign(row=rows)
+def _human(
+    table: RawTable, rows: np.ndarray, words: Mapping[str, float], scale: Scale
+) -> pd.DataFrame:
+    """The labels in the order of output and annotator. `rows` gives each one's output."""
+    parsed = parsing.parse_human(table, words, scale).assign(row=rows)
     for name in table.frame.columns.intersection(["failure", "note"]):
         parsed[name] = as_text(table.frame[name]).array
     key = parsed.groupby(["row", "annotator", "kind", "role"]).ngroup().to_numpy()
@@ -213,6 +225,6 @@ def _human(table: RawTable, rows: np.ndarray, words: Mapping[str, float]) -> pd.
 
 
 def _design(table: RawTable, rows: np.ndarray) -> pd.DataFrame | None:
-    """A design with no rows is what a study exports before its first draw."""
+    """The design, or None if it has no rows, as when a study exports before its first draw."""
     parsed = parsing.parse_design(table).assign(row=rows)
     return in_key_order(table, parsed, rows, ("id",)) if len(rows) else None

@@ -24,6 +24,8 @@ _USE_LINES = "Give each row a line of its own (JSON Lines)."
 
 
 class Value(NamedTuple):
+    """One JSON value of a file."""
+
     number: int  # Its position if the file is a list, and otherwise the line on which it begins.
     content: Any
     size: int  # In characters.
@@ -40,6 +42,7 @@ def json_values(file: UserFile) -> Iterator[Value]:
 
 
 def read_json(file: UserFile, schema: Schema) -> Iterator[RawTable]:
+    """A table in chunks, from a list of records, JSON Lines, or one document that holds it."""
     values = json_values(file)
     if is_list(file):
         yield from _tables(values, "record", file, schema)
@@ -107,6 +110,7 @@ def _items(text: IO[str], file: UserFile) -> Iterator[Value]:
 
 
 def _streamed_items(file: UserFile) -> Iterator[Value]:
+    """The items of a list that is too large to parse at once."""
     items = ijson.sendable_list()
     parser = ijson.items_coro(items, "item")
     number, line, unfinished = 0, 1, 0
@@ -152,6 +156,7 @@ def _numbered(records: Iterable[Any]) -> Iterator[Value]:
 def _tables(
     values: Iterable[Value], row_word: str, file: UserFile, schema: Schema
 ) -> Iterator[RawTable]:
+    """Chunks of a table whose rows are these values, each of which must be an object."""
     spelling: dict[str, str] = {}
     first_spelling = cache(lambda key: spelling.setdefault(plain_name(key), key))
     columns: dict[str, list[Any]] = {}

@@ -9,11 +9,10 @@ import pandas as pd
 
 from judgekit.cells import as_key
 from judgekit.errors import InputError, quoted
-from judgekit.io.abridging import abridged
-from judgekit.io.parsing import has_values
 from judgekit.io.schema import Schema, plain_name
 from judgekit.io.sources import TableLike, joined, open_table, stream_table
 from judgekit.io.table import RawTable
+from judgekit.io.texts import abridged
 from judgekit.io.values import BLANKS
 
 ONLY_METHOD = "outputs"
@@ -21,7 +20,7 @@ _TOTAL = r"(?:grand )?(?:total|average):?"
 
 
 class Raters(NamedTuple):
-    """The names of their columns."""
+    """The headers of the judges' and of the annotators' columns."""
 
     judges: Collection[str]
     humans: Collection[str]
@@ -29,6 +28,8 @@ class Raters(NamedTuple):
 
 @dataclass(frozen=True)
 class _OneTable(Schema):
+    """A table that needs only its raters' columns."""
+
     has_key: ClassVar[bool] = False
     needs_a_text: ClassVar[bool] = False
 
@@ -77,7 +78,7 @@ class _LabelFinder:
         frame = chunk.frame
         if self.humans:
             return np.any([_holds_a_label(frame[name]) for name in self.humans], axis=0)
-        if has_values(chunk, "id"):
+        if chunk.has_values("id"):
             ids = as_key(frame["id"])
             whole = as_key(frame["method"]) + "/" + ids.array if "method" in frame else ids
             return ids.isin(self.ids).to_numpy() | whole.isin(self.ids).to_numpy()
@@ -95,7 +96,7 @@ def _holds_a_label(cells: pd.Series) -> pd.Series:
 
 
 def _without_remarks(table: RawTable, raters: list[str]) -> RawTable:
-    """With no ids to go by, a note or a row of totals would count as an output."""
+    """Leave out rows of notes, and refuse a row of totals. Either would count as an output."""
     last = table.frame.tail(1).apply(as_key)
     for column in last if len(last) else ():
         if column != "output" and last[column].str.fullmatch(_TOTAL, case=False).all():
@@ -114,10 +115,11 @@ def _without_remarks(table: RawTable, raters: list[str]) -> RawTable:
 
 
 def _name_outputs(table: RawTable) -> None:
+    """Give each row a method and a unique id, where the table lacks them."""
     frame = table.frame
-    if not has_values(table, "method"):
+    if not table.has_values("method"):
         frame = frame.assign(method=ONLY_METHOD)
-    if has_values(table, "id"):
+    if table.has_values("id"):
         ids = as_key(frame["id"])
         table.refuse(ids == "", "id", "is blank. Fill it in, or leave the column out.")
         whole = as_key(frame["method"]) + "/" + ids.array
@@ -132,6 +134,7 @@ def _name_outputs(table: RawTable) -> None:
 
 
 def _long(table: RawTable, columns: Mapping[str, str], rater: str) -> RawTable:
+    """The ratings in these columns, as a table with a row for each rating."""
     shared = table.frame[["id"]]
     # Most files' `split` names a part of their data set.
     if "split" in table.frame and (as_key(table.frame["split"]).str.lower() == "tune").any():

@@ -13,9 +13,8 @@ import pyarrow.parquet as pq
 
 from judgekit.errors import InputError
 from judgekit.files.opening import MAX_ROW_BYTES, MAX_WHOLE_BYTES, MB, UserFile, too_large
-from judgekit.io.nested import root
 from judgekit.io.schema import Schema
-from judgekit.io.table import CHUNK_CHARACTERS, CHUNK_ROWS, RawTable, from_frame
+from judgekit.io.table import CHUNK_CHARACTERS, CHUNK_ROWS, RawTable, from_frame, root
 
 # A few kilobytes can describe any number of rows. This is 20 judges on 2.5 million outputs.
 MAX_ROWS = 50_000_000
@@ -30,6 +29,7 @@ class _Size(NamedTuple):
 
 
 def read_parquet(file: UserFile, schema: Schema) -> Iterator[RawTable]:
+    """The schema's columns of a Parquet file, in chunks."""
     with file.seekable() as stream:
         try:
             first = 1
@@ -70,6 +70,7 @@ def _batches(stream: IO[bytes], file: UserFile, schema: Schema) -> Iterator[pa.R
 
 
 def _measured(parquet: pq.ParquetFile, group: int, columns: list[str], file: UserFile) -> _Size:
+    """The size of these columns in one row group. A page or value over the limit is refused."""
     described, place = parquet.metadata.row_group(group), f"{file}, row group {group + 1}"
     chunks = [described.column(at) for at in range(described.num_columns)]
     total = longest = 0

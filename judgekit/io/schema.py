@@ -9,7 +9,7 @@ from typing import ClassVar
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.records import INPUT_TABLES
 
-WIDE = "labels at "
+WIDE = "labels at "  # Begins our name for each rater's column of a wide table.
 _LONGEST_NAME = 1000  # Rows of text are tried as headers too.
 _OTHER_NAMES = {
     "id": "uid uuid outputid",
@@ -30,13 +30,25 @@ _NOT_RATERS = {"", "unnamed:0", "note", "notes", "comment", "comments", "remark"
 
 @dataclass(frozen=True)
 class Schema:
+    """The columns of one kind of table, and how to find them among a file's headers.
+
+    Attributes:
+        table: The kind of table, such as `outputs`.
+        needed, optional: Our names for its columns.
+        renames: From our name for a column to the user's.
+        rater: In a table of ratings, the column that names the rater. Such a table may also be
+            wide, with a column of labels for each rater.
+        rater_columns: The raters' columns of a wide table, if the user named them.
+        has_key: Whether every row must fill in the column `key`.
+        needs_a_text: Whether a table of outputs must have their texts or their lengths.
+    """
+
     table: str
     needed: tuple[str, ...]
     optional: tuple[str, ...]
-    # From our name for a column to the user's.
     renames: Mapping[str, str] = field(default_factory=dict)
     rater: str | None = None
-    rater_columns: Collection[str] = ()  # Those that the user named, in a table of wide form.
+    rater_columns: Collection[str] = ()
     has_key: ClassVar[bool] = True
     needs_a_text: ClassVar[bool] = True
 
@@ -51,6 +63,7 @@ class Schema:
 
     @property
     def perfect_fit(self) -> int:
+        """The `fit` of a header that has all the needed columns."""
         return 1 + len(self.rater_columns) if self.rater_columns else len(self.needed)
 
     def matches(self, header: Sequence[object]) -> dict[str, list[int]]:
@@ -78,7 +91,7 @@ class Schema:
         return len(self.matches(header).keys() & set(self.needed)) + len(raters)
 
     def locate(self, header: Sequence[object], where: str) -> dict[str, int]:
-        """The one position of each column that is present."""
+        """The position of each column that is present. An error about the header names `where`."""
         found = self.matches(header)
         names = [str(cell) for cell in header if cell not in (None, "")]
         raters = self._raters(header, found)
@@ -110,13 +123,14 @@ class Schema:
         return {column: positions[0] for column, positions in found.items()} | raters
 
     def advice(self, column: str) -> str:
+        """What the error for a missing column tells the user to do."""
         return (
             f" To use a column of another name, pass --column {self.table}.{column}=NAME "
             "(in Python, columns=)."
         )
 
     def likely_flags(self, names: Sequence[str], found: Collection[str]) -> str:
-        """For the columns that other tools are known to call something else."""
+        """A hint at the --column flags that would map other tools' usual names to ours."""
         free = {plain_name(name): name for name in names}
         flags = []
         for column in self.columns:
@@ -127,6 +141,7 @@ class Schema:
         return f" This would probably do: {' '.join(flags)}" if flags else ""
 
     def _named_raters(self, header: Sequence[object], where: str) -> dict[str, int]:
+        """The position of each rater's column that the user named."""
         spelled = [plain_name(cell) for cell in header]
         for name in self.rater_columns:
             if (count := spelled.count(plain_name(name))) != 1:

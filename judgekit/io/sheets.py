@@ -27,6 +27,7 @@ Rows = Iterator[tuple[int, list[Any]]]
 
 
 def read_workbook(file: UserFile, schema: Schema) -> Iterator[RawTable]:
+    """The sheet that fits the schema, in chunks."""
     with file.seekable() as stream:
         computed = load_workbook(stream, file, computed=True)
         tops = {sheet.title: _top(sheet, file) for sheet in computed.worksheets}
@@ -38,6 +39,7 @@ def read_workbook(file: UserFile, schema: Schema) -> Iterator[RawTable]:
 
 
 def load_workbook(stream: IO[bytes], file: UserFile, computed: bool) -> Any:
+    """An openpyxl workbook, with the formulas' saved values if `computed`, or else their text."""
     import openpyxl
 
     with _reading(file):
@@ -83,6 +85,7 @@ def _top(sheet: Any, file: UserFile) -> list[list[Any]]:
 
 
 def _checked(computed: Any, written: Any, width: int, file: UserFile, source: str) -> Rows:
+    """The sheet's rows, refusing one that is too large or has a formula without a value."""
     pairs = zip(rows_of(computed, file, width), rows_of(written, file, width), strict=True)
     for (number, row), (_, formulas) in pairs:
         if characters_in(row) > MAX_ROW_BYTES:
@@ -122,6 +125,7 @@ def _unescaped(text: str) -> str:
 
 
 def _choose_sheet(tops: dict[str, list[list[Any]]], file: UserFile, schema: Schema) -> str:
+    """The sheet whose header fits best. Of several that fit, one must be named for the table."""
     if not tops:
         raise InputError(f"{file} has no sheets.")
     fits = {name: max(map(schema.fit, rows), default=-1) for name, rows in tops.items()}

@@ -16,7 +16,13 @@ from judgekit.store.outputs import count_judged_without_their_trace
 
 
 def snapshot(study: Context, db: Database, *, for_report: bool = False) -> Inputs:
-    """A draw or a plan needs the four main tables alone, and no pass over the texts."""
+    """Read a study's tables in one transaction, and check them as those of any audit.
+
+    Args:
+        study, db: The study and its open file.
+        for_report: Also read the tables of evidence and the texts' hashes. A draw or a plan needs
+            neither, and is quicker without them.
+    """
     config = study.config
     whole = config.rubric.text == "whole"
     with nullcontext() if db.in_transaction else transaction(db, write=False):

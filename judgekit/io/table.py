@@ -1,5 +1,10 @@
-"""A table as it was read, which remembers where each row came from."""
+"""A table as it was read, which remembers where each row came from.
 
+Every file format ends in `from_frame` or `from_grid`, which pick out a schema's columns. Cells may
+hold objects, as in JSON and Parquet. A dotted path such as `choices.0.text` reaches into them.
+"""
+
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -10,7 +15,6 @@ import pandas as pd
 
 from judgekit.cells import as_key, as_text
 from judgekit.errors import InputError, quoted
-from judgekit.io.nested import with_paths
 from judgekit.io.schema import Schema, plain_name
 
 HEADER_SEARCH_ROWS = 50
@@ -22,7 +26,15 @@ Item = TypeVar("Item")
 
 @dataclass
 class RawTable:
-    """Columns under judgekit's names, indexed by the number that the user sees for each row."""
+    """Unparsed cells under our column names, indexed by the row numbers that the user sees.
+
+    Attributes:
+        source: What messages call the file.
+        frame: The cells.
+        headers: From our name for each column to the file's.
+        row_word: What messages call a row, such as `line` or `record`.
+        warnings: Whatever reads or parses the table adds to these.
+    """
 
     source: str
     frame: pd.DataFrame
@@ -35,13 +47,23 @@ class RawTable:
     label_words: set[str] = field(default_factory=set)  # Those that its labels were given in.
 
     def part(self, rows: np.ndarray) -> "RawTable":
+        """The rows of this mask. The part shares the table's warnings."""
         return self if rows.all() else replace(self, frame=self.frame[rows])
+
+    def has_values(self, column: str) -> bool:
+        """Whether the table has this column, and any cell of it is filled in."""
+        if column not in self.frame:
+            return False
+        cells = self.frame[column]
+        # The first cell usually settles it, which saves a pass over a column of long texts.
+        return any((as_text(part).str.strip() != "").any() for part in (cells.iloc[:1], cells))
 
     def has_any(self, columns: Iterable[str]) -> np.ndarray:
         """For each row, whether any of these columns is filled in."""
         return np.any([as_key(self.frame[name]) != "" for name in columns], axis=0)
 
     def place(self, position: int) -> str:
+        """What messages call the row at this position, such as `row 12`."""
         return f"{self.row_word} {self.frame.index[position]}"
 
     def refuse(self, bad: Any, column: str, cause: str) -> None:
@@ -66,6 +88,7 @@ class RawTable:
 
 
 def from_frame(frame: pd.DataFrame, source: str, schema: Schema, row_word: str) -> RawTable:
+    """The schema's columns of a DataFrame, whose index gives the rows' numbers."""
     frame = with_paths(frame, schema.renames.values())
     positions = schema.locate(list(frame.columns), source)
     chosen = frame.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
@@ -117,7 +140,7 @@ def characters_in(row: Iterable[object]) -> int:
 
 
 def chunked(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
-    """Lists of bounded size, and at least one of them."""
+    """The items in lists of bounded length and size. There is always at least one list."""
     chunk: list[Item] = []
     size = 0
     for item in items:
@@ -132,6 +155,7 @@ def chunked(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterato
 def _chosen_cells(
     rows: Iterable[tuple[int, Sequence[object]]], width: int, positions: dict[str, int], source: str
 ) -> Iterator[tuple[int, list[object]]]:
+    """Each row's cells at these positions. A row that is wider than the header is refused."""
     chosen = list(positions.values())
     for number, row in rows:
         if len(row) > width and any(map(_filled, row[width:])):
@@ -145,3 +169,66 @@ def _chosen_cells(
 
 def _filled(cell: object) -> bool:
     return cell is not None and bool(str(cell).strip())
+
+
+_LISTS = (list, tuple, np.ndarray)
+_DEEPEST = 6
+
+
+def with_paths(frame: pd.DataFrame, paths: Iterable[str]) -> pd.DataFrame:
+    """With a column for each path, such as `choices.0.text`, that leads to something.
+
+    >>> frame = pd.DataFrame({"a": [{"b": [{"c": 1}, {"c": 2}]}]})
+    >>> with_paths(frame, ["a.b[-1].c", "a.b.*.c"]).iloc[0, 1:].tolist()
+    [2, [1, 2]]
+    """
+    for path in paths:
+        steps = re.sub(r"\[(-?\d+|\*)\]", r".\1", path).split(".")[1:]
+        if steps and root(path) in frame and path not in frame:
+            cells = [_followed(cell, steps) for cell in frame[root(path)]]
+            if any(cell is not None for cell in cells):
+                frame = frame.assign(**{path: pd.Series(cells, frame.index, dtype=object)})
+    return frame
+
+
+def root(path: str) -> str:
+    """The column in which a dotted path begins."""
+    return re.split(r"[.\[]", path)[0]
+
+
+def _followed(value: Any, steps: list[str]) -> Any:
+    """What these steps lead to within a value, or None. The step `*` takes every item."""
+    for at, step in enumerate(steps):
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, _LISTS) and step == "*":
+            return [_followed(item, steps[at + 1 :]) for item in value]
+        elif isinstance(value, _LISTS) and re.fullmatch(r"-?\d+", step):
+            value = value[int(step)] if -len(value) <= int(step) < len(value) else None
+        else:
+            return None
+    return value
+
+
+def holds_an_object(cell: Any, or_a_list: bool) -> bool:
+    """Whether a cell is or contains an object, or with `or_a_list`, whether it is a list."""
+    if isinstance(cell, _LISTS):
+        return or_a_list or any(holds_an_object(item, False) for item in cell)
+    return isinstance(cell, dict)
+
+
+def path_to_text(cell: Any) -> str:
+    """The steps to the longest text within it, or to one that is called a text.
+
+    >>> path_to_text({"id": "a long id", "choices": [{"content": "4"}]})
+    '.choices.0.content'
+    """
+
+    def leaves(value: Any, path: str) -> Iterator[tuple[bool, int, str]]:
+        if isinstance(value, str):
+            yield path.endswith(("content", "text")), len(value), path
+        elif isinstance(value, (dict, *_LISTS)) and path.count(".") < _DEEPEST:
+            for step, item in value.items() if isinstance(value, dict) else enumerate(value[:20]):
+                yield from leaves(item, f"{path}.{step}")
+
+    return max(leaves(cell, ""), default=(False, 0, ".FIELD"))[2]

@@ -9,34 +9,54 @@ import pandas as pd
 from judgekit.cells import distinct_text
 from judgekit.errors import InputError, listed, quoted
 from judgekit.io.table import RawTable
+from judgekit.ratings import BINARY, Scale
 
 BLANKS = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+_NO_LABEL = dict.fromkeys(
+    (*BLANKS, "blank", "skip", "skipped", "cannot tell", "can't tell"), np.nan
+)
+# The words for a yes or a no: the labels of a binary scale, and the cells of `answer_correct`.
 LABEL_WORDS = {
     **dict.fromkeys(("1", "true", "t", "yes", "y", "valid", "correct", "supported"), 1.0),
     **dict.fromkeys(("0", "false", "f", "no", "n", "invalid", "incorrect", "unsupported"), 0.0),
     **dict.fromkeys(("pass", "passed"), 1.0),
     **dict.fromkeys(("fail", "failed"), 0.0),
-    **dict.fromkeys((*BLANKS, "blank", "skip", "skipped", "cannot tell", "can't tell"), np.nan),
+    **_NO_LABEL,
 }
 # Not a raw string: Arrow, which matches it, knows no \u escapes.
 _GROUPED_DIGITS = "[1-9][0-9]{0,2}(?:[, \t\xa0\u2009\u202f'\u2019][0-9]{3})+(?:[.][0-9]+)?"
 
 
-def label_words(extra: Mapping[str, object]) -> dict[str, float]:
-    """The user's own label words, each with its value. They take precedence over ours."""
-    words = {}
+def words_of(scale: Scale) -> dict[str, float]:
+    """The words that are known on a scale, each with its value. One for no label has NaN.
+
+    >>> words_of(BINARY)["yes"], words_of(Scale.of("1", "2", "3"))["2"]
+    (1.0, 0.5)
+    """
+    names = {plain_word(level.name): level.value for level in scale.levels}
+    return (LABEL_WORDS if len(scale.levels) == 2 else _NO_LABEL) | names
+
+
+def label_words(extra: Mapping[str, object], scale: Scale = BINARY) -> dict[str, float]:
+    """The words that the user defined with --label, each with its value. They override ours."""
+    known, words = words_of(scale), {}
     for word, meaning in extra.items():
-        if plain_word(meaning) not in LABEL_WORDS:
+        if plain_word(meaning) not in known:
+            levels = "valid (1), invalid (0)" if scale == BINARY else _level_names(scale)
             raise InputError(
                 f"The label {quoted(word)} cannot mean {quoted(meaning)}. "
-                "It can mean valid (1), invalid (0) or blank."
+                f"It can mean {levels} or blank."
             )
-        words[plain_word(word)] = LABEL_WORDS[plain_word(meaning)]
+        words[plain_word(word)] = known[plain_word(meaning)]
     return words
 
 
+def _level_names(scale: Scale) -> str:
+    return ", ".join(level.name for level in scale.levels)
+
+
 def unused_labels(given: Mapping[str, object], seen: Collection[str]) -> list[str]:
-    """A warning if no word was of use. That only some occur in one file is usual."""
+    """A warning if none of the user's words occurs. It is usual that only some do."""
     if not given or any(plain_word(word) in seen for word in given):
         return []
     return [f"--label has no effect: no label is given as {listed(given)}."]
@@ -49,31 +69,49 @@ def plain_word(word: object) -> str:
 
 
 def parse_labels(
-    table: RawTable, column: str, words: Mapping[str, float], cause: str | None = None
+    table: RawTable,
+    column: str,
+    words: Mapping[str, float],
+    scale: Scale = BINARY,
+    cause: str | None = None,
 ) -> np.ndarray:
+    """Each cell's value on the scale, or NaN where it has no label.
+
+    Args:
+        table, column: The cells.
+        words: More words, which override those of the scale.
+        scale: The levels that a cell can name.
+        cause: What the error says of an unknown word, in place of the usual advice.
+    """
     codes, texts = distinct_text(table.frame[column])
-    plain, words = [plain_word(text) for text in texts], {**LABEL_WORDS, **words}
+    plain, words = [plain_word(text) for text in texts], {**words_of(scale), **words}
     table.label_words.update(plain)
-    table.refuse(
-        np.array([word not in words for word in plain], dtype=bool)[codes],
-        column,
-        cause
-        or "is not a known label. Use 1/0, true/false, yes/no, valid/invalid, correct/incorrect, "
-        "supported/unsupported, pass/fail or a blank, or say what it means with --label "
-        "WORD=valid, WORD=invalid or WORD=blank (in Python, labels=).",
-    )
+    is_unknown = np.array([word not in words for word in plain], dtype=bool)
+    table.refuse(is_unknown[codes], column, cause or f"is not a known label. {_advice(scale)}")
     return np.array([words[word] for word in plain], dtype=float)[codes]
 
 
+def _advice(scale: Scale) -> str:
+    usual = (
+        "1/0, true/false, yes/no, valid/invalid, correct/incorrect, supported/unsupported, "
+        "pass/fail"
+    )
+    return (
+        f"Use {usual if scale == BINARY else _level_names(scale)} or a blank, or say what it means "
+        f"with --label WORD={scale.best.name}, WORD={scale.worst.name} or WORD=blank (in Python, "
+        "labels=)."
+    )
+
+
 def parse_keys(table: RawTable, column: str) -> pd.Categorical:
-    """Text as typed, with sorted categories. A blank is missing."""
+    """A column of identifiers as they were typed, with sorted categories. A blank is missing."""
     codes, texts = distinct_text(table.frame[column])
     merged, names = pd.factorize(texts.where(texts != ""), sort=True)
     return pd.Categorical.from_codes(merged[codes], names, validate=False)
 
 
 def parse_names(table: RawTable, column: str, limit: int | None = None) -> pd.Categorical:
-    """Keys that every row must have, and that people read."""
+    """A column of names that every row must fill in, with at most `limit` different ones."""
     names = parse_keys(table, column)
     table.refuse(names.isna(), column, "is blank.")
     if limit and len(names.categories) > limit:
@@ -91,7 +129,7 @@ def parse_names(table: RawTable, column: str, limit: int | None = None) -> pd.Ca
 
 
 def parse_choice(table: RawTable, column: str, choices: tuple[str, ...]) -> pd.Categorical:
-    """One of some words, of which the first is the default."""
+    """A column that holds one of `choices`. A blank or absent cell means the first."""
     if column not in table.frame:
         return pd.Categorical.from_codes(np.zeros(len(table.frame), dtype=int), choices)
     codes, texts = distinct_text(table.frame[column])
@@ -123,12 +161,11 @@ def parse_scores(table: RawTable, column: str) -> np.ndarray:
     return scores
 
 
-def is_score(table: RawTable, column: str, words: Mapping[str, float]) -> np.ndarray:
+def is_score(table: RawTable, column: str, known: Collection[str]) -> np.ndarray:
     """For each row, whether it holds a number that is no label."""
     codes, texts = distinct_text(table.frame[column])
     is_number = texts.str.fullmatch("[-+\N{MINUS SIGN}]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+| ?%)?")
     found = np.array(is_number)
-    known = {*LABEL_WORDS, *words}
     found[found] = [plain_word(text) not in known for text in texts[found]]
     return found[codes]
 
@@ -154,6 +191,7 @@ def _is_numeric(column: pd.Series) -> bool:
 
 
 def _numbers(table: RawTable, column: str, codes: np.ndarray, texts: pd.Series) -> np.ndarray:
+    """Each row's number, from the column's distinct `texts` and the `codes` into them."""
     texts = texts.mask(texts.str.lower().isin(BLANKS), "nan").str.replace(",", ".")
     readable = texts.str.fullmatch(r"nan|[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
     table.refuse(~readable.to_numpy()[codes], column, "is not a number.")

@@ -12,10 +12,19 @@ from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.files.writing import replacing
-from judgekit.store import shared_texts
-from judgekit.store.schema import APPLICATION_ID, MIGRATIONS
+from judgekit.store import texts
 
 FILE_NAME = "study.sqlite"
+APPLICATION_ID = 0x4A4B4954  # "JKIT"
+FORMAT = 5
+# The files schema/N*.sql make format N of the one before, and are never edited once released. They
+# are split at every semicolon, so their comments hold none. A study's user_version is its format.
+_SCHEMA = Path(__file__).parent / "schema"
+MIGRATIONS = [
+    "".join(path.read_text() for path in sorted(_SCHEMA.glob(f"{number}[.-]*sql")))
+    for number in range(1, FORMAT + 1)
+]
+
 WAIT_SECONDS = 30.0
 # A waiting writer keeps new readers out, so a patient one tries in short turns and then steps back.
 TURN_SECONDS, PAUSE_SECONDS = 0.5, 0.25
@@ -136,7 +145,7 @@ def record_import(
     sha256: str | None = None,
     tokenizer: str | None = None,
 ) -> int:
-    """Return the import's number."""
+    """Add an import to the study's list of them, and return its number."""
     return db.execute(
         "INSERT INTO imports (kind, file_name, sha256, tokenizer, judgekit_version, time) "
         "VALUES (?, ?, ?, ?, ?, ?) RETURNING number",
@@ -153,12 +162,12 @@ def _connect(path: Path | str, patient: bool = False) -> Database:
     db = sqlite3.connect(path, timeout=timeout, factory=factory, isolation_level=None)
     for setting in ("foreign_keys = ON", "cache_size = -32768", "temp_store = FILE"):
         db.execute(f"PRAGMA {setting}")
-    shared_texts.add_functions(db)
+    texts.add_functions(db)
     return db
 
 
 def _create(path: Path) -> None:
-    """Made aside, so that a file with no tables can only be a damaged one."""
+    """Make the file under another name first, so that one with no tables must be damaged."""
     with replacing(path) as draft:
         with closing(_connect(draft)) as db:
             _migrate(db)
@@ -169,6 +178,7 @@ def _create(path: Path) -> None:
 
 
 def _check(db: Database, path: Path) -> None:
+    """Refuse a file that is damaged, is not a study, or has a newer format."""
     with transaction(db, write=False):
         has_tables = db.execute("SELECT 1 FROM sqlite_master").fetchone()
         ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
@@ -187,6 +197,7 @@ def _check(db: Database, path: Path) -> None:
 
 
 def _migrate(db: Database) -> None:
+    """Bring the file to the present format, in one transaction."""
     if format_of(db) == len(MIGRATIONS):
         return
     with transaction(db, write=True):
@@ -203,6 +214,7 @@ def _migrate(db: Database) -> None:
 
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
+    """Turn the failures of SQLite that a user can mend into messages."""
     try:
         yield
     except sqlite3.Error as error:
@@ -212,6 +224,7 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def _family(error: sqlite3.Error) -> str:
+    """The primary result code's name, such as SQLITE_IOERR for SQLITE_IOERR_WRITE."""
     return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
 
 
@@ -221,10 +234,12 @@ def value(db: Database, sql: str, *parameters: object) -> Any:
 
 
 def column(db: Database, sql: str, *parameters: object) -> list[Any]:
+    """The cells of a query that has one column."""
     return [cell for (cell,) in db.execute(sql, parameters)]
 
 
 def records(db: Database, sql: str, *parameters: object) -> list[dict[str, Any]]:
+    """The rows of a query, as dicts by column name."""
     cursor = db.execute(sql, parameters)
     names = [name for name, *_ in cursor.description]
     return [dict(zip(names, row, strict=True)) for row in cursor]

@@ -1,74 +1,49 @@
-"""Bring staged rows into the study. These run inside the caller's write transaction."""
+"""Merge an import's rows into the study, inside the caller's write transaction.
+
+`merge_outputs`, `merge_verdicts`, `merge_labels` and `merge_sheet` each take the staged rows, the
+import's number, and whether stored rows that differ may be replaced.
+"""
 
 import json
-from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-from judgekit.errors import InputError
+import pandas as pd
+
+from judgekit.errors import InputError, quoted
 from judgekit.records import (
+    INPUT_TABLES,
     MAX_JUDGES,
     MAX_METHODS,
     MAX_MODEL_TASK_PAIRS,
     MEASURE_COLUMNS,
-    PLACE_COLUMNS,
-    TEXT_COLUMNS,
 )
-from judgekit.store import shared_texts
+from judgekit.store import texts
 from judgekit.store.database import Database, records, value
-from judgekit.store.grades import keep_overrides
 from judgekit.store.outputs import kinds
-from judgekit.store.staging import Stage
+from judgekit.store.staging import StagedRows, keep_overrides, with_nulls
+from judgekit.store.tables import pseudonyms
 
 _STORED = "is already in the study, where"
+# The rows that share these are added, kept or replaced together: a ranked list is one thing.
+_EVIDENCE_KEYS = {
+    "perturbed": ("id",),
+    "retrieval": ("method", "task", "question_id"),
+    "relevance": ("task", "question_id", "passage_id"),
+}
+
+Values = tuple[Any, ...]
 
 
 class Merged(NamedTuple):
+    """How many rows a merge added and changed."""
+
     added: int
     changed: int
     outdated: int = 0  # Verdicts and labels on a text that has now been replaced.
 
 
-def output_stage(db: Database) -> Stage:
-    measured = ("length_unit", "length", "answer_correct", *MEASURE_COLUMNS)
-    derived = ("text_hash", "answer_outcome", "grader", "final_answer", "answer_rule", "degenerate")
-    compared = PLACE_COLUMNS + TEXT_COLUMNS + measured
-    return Stage(db, "new_outputs", ("id",), compared, derived, ("thought", "is_marked"))
-
-
-def verdict_stage(db: Database) -> Stage:
-    return Stage(
-        db, "new_verdicts", ("id", "judge"), ("label", "score", "explanation", "cut", "in_prompt")
-    )
-
-
-def drop_staged_scores(stage: Stage, judges: Iterable[str]) -> None:
-    sql = f"UPDATE {stage.name} SET score = NULL WHERE cut IS NULL AND judge IN "
-    if names := list(judges):
-        stage.db.execute(f"{sql} (SELECT value FROM json_each(?))", [json.dumps(names)])
-
-
-def ungrade_if_mostly(stage: Stage, is_long_text: Callable[[str], bool]) -> bool:
-    """Take back our grades of the staged outputs, if most were by containment of a long text.
-
-    The few short references go too: an audit of their right answers alone would mislead.
-    The token F1 stays, as it is a fair measure of a long answer.
-    """
-    stage.db.create_function("is_long_text", 1, lru_cache(maxsize=4096)(is_long_text))
-    ours = "WHERE answer_outcome IS NOT NULL"
-    sql = (
-        f"SELECT avg(iif(grader = 'contains', is_long_text(reference_answer), 0)) FROM {stage.name}"
-    )
-    if (value(stage.db, f"{sql} {ours}") or 0) <= 0.5:
-        return False
-    stage.db.execute(
-        f"""UPDATE {stage.name} SET answer_correct = NULL, answer_outcome = NULL, grader = NULL,
-            final_answer = NULL, answer_rule = NULL {ours}"""
-    )
-    return True
-
-
-def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
+def merge_outputs(stage: StagedRows, number: int, replace: bool) -> Merged:
+    """Add new outputs, and overwrite differing ones if `replace` allows it."""
     db, pairs = stage.db, f"FROM {stage.name} s JOIN whole_outputs old USING (id) WHERE true"
     keep_overrides(stage)
     filled = _fill_measures(stage)
@@ -85,12 +60,12 @@ def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
     views = ("current_verdicts", "current_labels")
     if stage.corrects != "false":
         _carry_over_ratings(stage)
-    outdated = sum(count_rows(db, f"FROM {view} WHERE output IN ({rewritten})") for view in views)
-    shared_texts.store_all(db, stage.name)
+    outdated = sum(_count_rows(db, f"FROM {view} WHERE output IN ({rewritten})") for view in views)
+    texts.store_all(db, stage.name)
     # The SQL for each column of `outputs`, from a staged row.
     apart = ("question", "context", *stage.passing)
     values = {name: name for name in stage.columns if name not in apart}
-    values |= {key: f"text_key({text})" for key, text in shared_texts.SHARED.items()}
+    values |= {key: f"text_key({text})" for key, text in texts.SHARED.items()}
     values["output"] = "after_thought(output)"
     names, staged = ", ".join(values), f"SELECT ?, {', '.join(values.values())} FROM {stage.name}"
     differing = f"SELECT id {pairs} AND {stage.differs}"
@@ -103,13 +78,13 @@ def merge_outputs(stage: Stage, number: int, replace: bool) -> Merged:
         WHERE true ORDER BY rowid ON CONFLICT (id) DO NOTHING"""
     added = db.execute(insert, [number]).rowcount
     if changed:
-        shared_texts.forget_unused(db)
+        texts.forget_unused(db)
     _check_outputs_fit_together(db, stage.source)
     return Merged(added, changed + filled, outdated)
 
 
-def _carry_over_ratings(stage: Stage) -> None:
-    """Raters elsewhere read the true text. Only the study's own saw the garbled one."""
+def _carry_over_ratings(stage: StagedRows) -> None:
+    """Keep imported ratings of a corrected text. Only the study's own raters saw it garbled."""
     for table, is_imported in (("verdicts", "t.import IS NOT NULL"), ("labels", "t.item IS NULL")):
         stage.db.execute(
             f"""UPDATE OR IGNORE {table} AS t SET text_hash = s.text_hash
@@ -119,8 +94,8 @@ def _carry_over_ratings(stage: Stage) -> None:
         )
 
 
-def _fill_measures(stage: Stage) -> int:
-    """A file that differs only in measures that the study lacks overwrites nothing."""
+def _fill_measures(stage: StagedRows) -> int:
+    """Add measures to the outputs that differ in nothing else, and return how many."""
     same = [f"s.{name} IS old.{name}" for name in stage.compared if name not in MEASURE_COLUMNS]
     same += [f"s.{name} IS coalesce(old.{name}, s.{name})" for name in MEASURE_COLUMNS]
     measures = ", ".join(MEASURE_COLUMNS)
@@ -133,6 +108,7 @@ def _fill_measures(stage: Stage) -> int:
 
 
 def _check_outputs_fit_together(db: Database, source: str) -> None:
+    """Refuse an import after which the study's outputs could not be audited together."""
     present = kinds(db)
     models, tasks = {kind.model for kind in present}, {kind.task for kind in present}
     for name, found in (("model", models), ("task", tasks)):
@@ -151,22 +127,134 @@ def _check_outputs_fit_together(db: Database, source: str) -> None:
     _check_limit(source, len(cells), MAX_MODEL_TASK_PAIRS, "pairs of model and task")
 
 
-def merge_verdicts(stage: Stage, number: int, replace: bool) -> Merged:
+def merge_verdicts(stage: StagedRows, number: int, replace: bool) -> Merged:
+    """Add new verdicts, fill in missing ones, and overwrite others if `replace` allows it."""
     db = stage.db
-    check_targets(stage, "verdicts", replace)
+    _check_targets(stage, "verdicts", replace)
     ours = stage.first("0", f"FROM {stage.name} s WHERE judge IN (SELECT name FROM verdict_sets)")
     stage.refuse(ours, "names a set of verdicts that `judgekit judge` made. Rename the judge.")
     pairs = f"FROM {stage.name} s JOIN current_verdicts old USING (id, judge) WHERE true"
     if not replace:  # Filling in a missing verdict overwrites nothing.
         remedy = "To overwrite it pass --replace (in Python, replace=True), or rename the judge."
         stage.refuse_difference(f"{pairs} AND old.label IS NOT NULL", _STORED, remedy)
-    changed = count_rows(db, f"{pairs} AND {stage.differs}")
+    changed = _count_rows(db, f"{pairs} AND {stage.differs}")
     sql = f"""REPLACE INTO verdicts (output, judge, text_hash, import, {", ".join(stage.compared)})
         SELECT o.key, s.judge, o.text_hash, ?, s.{", s.".join(stage.compared)}"""
-    written = db.execute(f"{sql} {news_sql(stage, 'verdicts')}", [number]).rowcount
-    judges = count_rows(db, "FROM (SELECT DISTINCT judge FROM verdicts)")
+    written = db.execute(f"{sql} {_news_sql(stage, 'verdicts')}", [number]).rowcount
+    judges = _count_rows(db, "FROM (SELECT DISTINCT judge FROM verdicts)")
     _check_limit(stage.source, judges, MAX_JUDGES, "judges")
     return Merged(written - changed, changed)
+
+
+def merge_labels(stage: StagedRows, number: int, replace: bool) -> Merged:
+    """Add new labels. A changed one is added after the old one, which stays as history."""
+    _check_targets(stage, "labels", replace)
+    keys = ", ".join(stage.keys)
+    pairs = f"FROM {stage.name} s JOIN current_labels old USING ({keys})"
+    changed = _count_rows(stage.db, f"{pairs} WHERE {stage.differs}")
+    sql = """INSERT INTO labels (output, annotator, kind, role, text_hash, import, label)
+        SELECT o.key, s.annotator, s.kind, s.role, o.text_hash, ?, s.label"""
+    written = stage.db.execute(f"{sql} {_news_sql(stage, 'labels')}", [number]).rowcount
+    stage.db.execute(
+        f"""UPDATE labels AS l SET (failure, note, seconds, choice)
+            = (s.failure, s.note, s.seconds, nullif(s.choice, ''))
+        FROM {stage.name} s JOIN outputs o USING (id) WHERE l.import = ?
+            AND (l.output, l.annotator, l.kind, l.role) = (o.key, s.annotator, s.kind, s.role)""",
+        [number],
+    )
+    # A row that is the same but for its split has changed too.
+    set_apart = stage.db.execute(
+        f"""INSERT OR IGNORE INTO tuning
+        SELECT key FROM {stage.name} JOIN outputs USING (id) WHERE is_tune"""
+    ).rowcount
+    return Merged(written - changed, changed if written else set_apart)
+
+
+def merge_sheet(stage: StagedRows, number: int, replace: bool) -> Merged:
+    """Add a sheet's labels, each for the text that its row showed, which may be outdated."""
+    db = stage.db
+    news = f"""FROM {stage.name} s JOIN label_items i ON i.token = s.id
+        JOIN outputs o ON o.key = i.output
+        LEFT JOIN labels old ON old.number = (
+            SELECT max(number) FROM labels l WHERE l.withdrawn IS NULL AND l.item = i.number
+                AND (l.output, l.annotator) = (i.output, s.annotator)
+                AND (l.kind, l.role) = (s.kind, s.role)
+        ) WHERE {stage.differs}"""
+    total, changed, outdated = db.execute(
+        f"SELECT count(*), count(old.number), total(o.text_hash <> i.text_hash) {news}"
+    ).fetchone()
+    own = ("annotator", "kind", "role", *stage.compared)
+    sql = f"""INSERT INTO labels (import, output, text_hash, item, round, {", ".join(own)})
+        SELECT ?, i.output, i.text_hash, i.number, i.round, s.{", s.".join(own)} {news}"""
+    db.execute(f"{sql} ORDER BY s.rowid", [number])
+    return Merged(total - changed, changed, int(outdated))
+
+
+def restore_names(stage: StagedRows, replace: bool) -> None:
+    """Give staged labels from the study's own export their real names, so nobody counts twice.
+
+    Another study's export has the same pseudonyms for other people. So a pseudonym is taken for
+    our annotator only if they gave every one of its labels, or if `replace` confirms it.
+    """
+    db, known = stage.db, pseudonyms(stage.db)
+    unfamiliar = f"""SELECT count(*), total(NOT EXISTS (
+            SELECT 1 FROM labels l JOIN outputs o ON o.key = l.output
+            WHERE o.id = s.id AND l.annotator = ? AND l.role = s.role AND l.label IS s.label
+        )) FROM {stage.name} s WHERE s.annotator = ?"""
+    real_names = {}
+    for name, pseudonym in known.changed.items():
+        staged, differing = db.execute(unfamiliar, (name, pseudonym)).fetchone()
+        if not staged or (differing and pseudonym in known):
+            continue
+        if differing and not replace:
+            raise InputError(
+                f"{stage.source}: {quoted(pseudonym)} is this study's pseudonym for "
+                f"{quoted(name)}, who did not give {differing:,.0f} of the {staged:,} labels under "
+                "it. If they are the same person, pass --replace (in Python, replace=True). If the "
+                "file is from another study, rename its annotators, or export it with --names."
+            )
+        real_names[pseudonym] = name
+    db.execute(
+        f"""UPDATE {stage.name} SET annotator = names.value
+        FROM json_each(?) names WHERE names.key = annotator""",
+        [json.dumps(real_names)],
+    )
+
+
+def merge_evidence(
+    db: Database, name: str, rows: pd.DataFrame, source: str, replace: bool
+) -> tuple[int, int, int]:
+    """Merge a table of evidence, and count what was added, changed and unchanged."""
+    keys = _EVIDENCE_KEYS[name]
+    columns = [*keys, *(column for column in INPUT_TABLES[name].columns if column not in keys)]
+    incoming: dict[Values, list[Values]] = {}
+    for row in with_nulls(rows, columns).itertuples(index=False, name=None):
+        incoming.setdefault(row[: len(keys)], []).append(row)
+
+    same_key = f"FROM {name} WHERE {' AND '.join(f'{key} IS ?' for key in keys)}"
+    insert = f"INSERT INTO {name} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+    added = changed = 0
+    for key, new in incoming.items():
+        old = db.execute(f"SELECT {', '.join(columns)} {same_key}", key).fetchall()
+        if set(old) == set(new):
+            continue
+        if old and not replace:
+            subject = ", ".join(f"{k} {quoted(v)}" for k, v in zip(keys, key, strict=True) if v)
+            raise InputError(
+                f"{source}: {subject} is already in the study, with other values. To overwrite "
+                "it pass --replace (in Python, replace=True)."
+            )
+        db.execute(f"DELETE {same_key}", key)
+        db.executemany(insert, new)
+        added, changed = added + (not old), changed + bool(old)
+    for column in ("model", "task"):
+        mixed = f"SELECT count({column}) NOT IN (0, count(*)) FROM {name}"
+        if column in columns and db.execute(mixed).fetchone()[0]:
+            raise InputError(
+                f"{source}: the study would have {name} rows with a {column} and rows without. "
+                "Give all of them one."
+            )
+    return added, changed, len(incoming) - added - changed
 
 
 def imports(db: Database) -> list[dict[str, Any]]:
@@ -174,6 +262,7 @@ def imports(db: Database) -> list[dict[str, Any]]:
 
 
 def set_thinking(db: Database, number: int, marker: list[str]) -> None:
+    """Record the user's own markers of a thought, under which this import was read."""
     db.execute("UPDATE imports SET thinking = ? WHERE number = ?", (json.dumps(marker), number))
 
 
@@ -181,29 +270,31 @@ def was_imported(db: Database, sha256: str | None) -> bool:
     return bool(value(db, "SELECT 1 FROM imports WHERE sha256 = ?", sha256))
 
 
-def _same_voter(stage: Stage) -> str:
+def _same_rating(stage: StagedRows) -> str:
+    """SQL: the stored rating `old` is of the output `o`, by the rater of the staged row `s`."""
     return " AND ".join(["old.output = o.key", *(f"old.{key} = s.{key}" for key in stage.keys[1:])])
 
 
-def news_sql(stage: Stage, table: str) -> str:
+def _news_sql(stage: StagedRows, table: str) -> str:
     """SQL: the staged rows `s` that the study does not already have, with their outputs `o`."""
     return (
         f"FROM {stage.name} s JOIN outputs o USING (id) WHERE NOT EXISTS "
-        f"(SELECT 1 FROM current_{table} old WHERE {_same_voter(stage)} AND NOT {stage.differs})"
+        f"(SELECT 1 FROM current_{table} old WHERE {_same_rating(stage)} AND NOT {stage.differs})"
     )
 
 
-def check_targets(stage: Stage, table: str, replace: bool) -> None:
+def _check_targets(stage: StagedRows, table: str, replace: bool) -> None:
+    """Refuse ratings of an output that is unknown, or that were given to its earlier text."""
     unknown = stage.first("0", f"FROM {stage.name} s WHERE id NOT IN (SELECT id FROM outputs)")
     stage.refuse(unknown, "is not among the study's outputs. Import those first.")
     if not replace:
         # Importing the old file again must not attach its opinions to a text that nobody saw.
         outdated = (
-            f"SELECT 1 FROM {table} old WHERE {_same_voter(stage)} "
+            f"SELECT 1 FROM {table} old WHERE {_same_rating(stage)} "
             f"AND old.text_hash <> o.text_hash AND NOT {stage.differs}"
         )
         stage.refuse(
-            stage.first("0", f"{news_sql(stage, table)} AND EXISTS ({outdated})"),
+            stage.first("0", f"{_news_sql(stage, table)} AND EXISTS ({outdated})"),
             "repeats what was said of an earlier text of this output. If it is about the present "
             "text, pass --replace (in Python, replace=True).",
         )
@@ -216,5 +307,5 @@ def _check_limit(source: str, found: int, limit: int, noun: str) -> None:
         )
 
 
-def count_rows(db: Database, rest: str) -> int:
+def _count_rows(db: Database, rest: str) -> int:
     return db.execute(f"SELECT count(*) {rest}").fetchone()[0]

@@ -19,9 +19,9 @@ import pandas as pd
 
 from judgekit.errors import InputError, quoted
 from judgekit.records import PLACE_COLUMNS, TEXT_COLUMNS
-from judgekit.store import shared_texts
 from judgekit.store.database import Database, column, value
-from judgekit.store.staging import Stage
+from judgekit.store.staging import StagedRows
+from judgekit.store.texts import forget_unused
 
 _ENCODINGS = sorted({*aliases.values(), "cp720", "cp737", "cp874", "koi8_t", "koi8_u"})
 _VALUES_TO_TRY = 40  # Of each column, to find the encodings in which the file was misread.
@@ -59,7 +59,7 @@ def had_file(db: Database, kind: str, name: str | None, sha256: str | None) -> b
     return bool(value(db, sql, kind, name, sha256))
 
 
-def correct(stage: Stage, correction: Correction) -> int:
+def correct(stage: StagedRows, correction: Correction) -> int:
     """Respell names, ids and notes, and mark the outputs whose texts the merge is to replace.
 
     Returns the most rows that were respelled in one column.
@@ -98,11 +98,12 @@ def correct_evidence(db: Database, table: str, rows: pd.DataFrame, correction: C
 
 
 def _stored_forms(garbled: str) -> set[str]:
-    """A text is stored as it is, and a name as `readers.cells.as_key` leaves it."""
+    """A text is stored as it is, and a name as `judgekit.cells.as_key` leaves it."""
     return {garbled, unicodedata.normalize("NFC", garbled).replace("\xa0", " ").strip(" ")}
 
 
 def _held(db: Database, table: str, name: str, texts: Iterable[str]) -> list[str]:
+    """Those of `texts` that the study has in this column."""
     sql = f"SELECT DISTINCT {name} FROM {table} WHERE {name} IN (SELECT value FROM json_each(?))"
     return column(db, sql, json.dumps(list(texts)))
 
@@ -144,6 +145,7 @@ def _right_spellings(
 
 
 def _respell(db: Database, table: str, name: str, spellings: dict[str, str]) -> int:
+    """Replace the garbled values of a column by the right ones, and count the rows."""
     if not spellings:
         return 0
     db.create_function("respelled", 1, spellings.get)
@@ -153,7 +155,11 @@ def _respell(db: Database, table: str, name: str, spellings: dict[str, str]) -> 
     return changed.rowcount + db.execute(f"DELETE FROM {table} {garbled}").rowcount
 
 
-def _mark_garbled_outputs(stage: Stage, encodings: Collection[str], correction: Correction) -> None:
+def _mark_garbled_outputs(
+    stage: StagedRows, encodings: Collection[str], correction: Correction
+) -> None:
+    """Let the merge overwrite texts that differ only by a misreading, and mend their ids."""
+
     def is_garbled(stored: str | None, staged: str | None) -> bool:
         if stored == staged or not (stored and staged):
             return False
@@ -186,7 +192,7 @@ def _mark_garbled_outputs(stage: Stage, encodings: Collection[str], correction: 
 
 
 def _rename_outputs(db: Database, new_ids: dict[str, str], correction: Correction) -> None:
-    """Of an output that is there under both ids, the garbled copy hands over its ratings."""
+    """Give outputs their right ids. If both exist, the garbled copy hands over its ratings."""
     has_deleted = False
     for garbled, right in new_ids.items():
         if db.execute(
@@ -211,4 +217,4 @@ def _rename_outputs(db: Database, new_ids: dict[str, str], correction: Correctio
             ) from None
         has_deleted = True
     if has_deleted:
-        shared_texts.forget_unused(db)
+        forget_unused(db)

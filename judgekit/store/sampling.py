@@ -14,7 +14,7 @@ _KEY = "(SELECT key FROM outputs WHERE id = ?)"
 
 
 def frame(db: Database) -> pd.DataFrame:
-    """`wave` is blank for an output that has not been drawn."""
+    """Every output that a draw could reach. `wave` is blank for one that has not been drawn."""
     sql = """SELECT id, stratum, rank, wave FROM frame JOIN outputs ON key = frame.output
         LEFT JOIN draws ON draws.output = key"""
     return pd.read_sql(sql, db, dtype={"id": "str", "stratum": "str", "rank": int, "wave": float})
@@ -27,7 +27,7 @@ def waves(db: Database) -> list[dict[str, Any]]:
 def add_wave(
     db: Database, number: int, n: int, seed: int, entered: pd.DataFrame, drawn: list[str]
 ) -> None:
-    """`entered` has the id, stratum and rank of the outputs that are new to the frame."""
+    """Store a wave's draws. `entered` has the id, stratum and rank of outputs new to the frame."""
     db.execute("INSERT INTO waves VALUES (?, ?, ?, ?, ?)", (number, n, seed, *stamp()))
     rows = entered[["id", "stratum", "rank"]].astype(object).itertuples(index=False)
     db.executemany(f"INSERT INTO frame VALUES ({_KEY}, ?, ?, {number})", rows)

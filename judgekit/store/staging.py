@@ -1,17 +1,39 @@
-"""Hold incoming rows in a temporary table, so that a file of any size is checked first."""
+"""Hold incoming rows in a temporary table, so that a file of any size is checked first.
 
+Until `importing` merges them, staged rows can be changed and counted without touching the study.
+"""
+
+import json
 import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
 
+from judgekit.degeneracy import UNFINISHED, Group
 from judgekit.errors import InputError, quoted
-from judgekit.store.database import Database
+from judgekit.records import LABEL_DETAILS, MEASURE_COLUMNS, PLACE_COLUMNS, TEXT_COLUMNS
+from judgekit.store.database import Database, records, value
+from judgekit.store.outputs import IS_GUESS, OVERRIDE
+
+_LABEL_KEYS = ("id", "annotator", "kind", "role")
 
 
 @dataclass
-class Stage:
+class StagedRows:
+    """A temporary table of incoming rows, each with its `place` in the file.
+
+    SQL here and in `importing` calls a staged row `s`, and the row that it is compared with `old`.
+
+    Attributes:
+        db, name: The connection, and the table's name.
+        keys: The columns that identify a row.
+        source, row_word: What messages call the file and one of its rows.
+    """
+
     db: Database
     name: str
     keys: tuple[str, ...]
@@ -30,9 +52,8 @@ class Stage:
         self.db.execute(f"CREATE TEMP TABLE {self.name} (place, {', '.join(typed)})")
 
     def add(self, rows: pd.DataFrame) -> None:
-        """`rows` is indexed by each row's number in its file. Blank text is stored as NULL."""
-        cells = rows.reindex(columns=list(self.columns)).astype(object)
-        cells = cells.where(cells.notna() & (cells != ""), None)
+        """Stage rows that are indexed by their numbers in the file. Blank text becomes NULL."""
+        cells = with_nulls(rows, self.columns)
         if not pd.api.types.is_integer_dtype(cells.index):
             cells.index = cells.index.to_flat_index().map(str)
         marks = ", ".join("?" * (len(self.columns) + 1))
@@ -62,17 +83,26 @@ class Stage:
         return "(" + " OR ".join(f"s.{name} IS NOT old.{name}" for name in self.compared) + ")"
 
     def first(self, columns: str, rest: str) -> Any:
+        """The first staged row that the SQL `rest` selects, with further `columns`, or None."""
         cursor = self.db.execute(f"SELECT s.*, {columns} {rest} ORDER BY s.rowid LIMIT 1")
         cursor.row_factory = sqlite3.Row
         return cursor.fetchone()
 
     def refuse(self, row: Any, cause: str) -> None:
+        """Raise an error that names this row from `first`, unless it is None."""
         if row is not None:
             subject = ", ".join(f"{key} {quoted(row[key])}" for key in self.keys[:2])
             raise InputError(f"{self.source}, {self.row_word} {row['place']}: {subject} {cause}")
 
     def refuse_difference(self, pairs: str, where: str, remedy: str, old_place: str = "0") -> None:
-        """`pairs` is SQL that joins the staged rows `s` with others, `old`, and ends in a WHERE."""
+        """Raise an error for the first staged row that differs from its counterpart.
+
+        Args:
+            pairs: SQL that joins the staged rows `s` with others, `old`, and ends in a WHERE.
+            where: The words that say where the other row is.
+            remedy: The sentence that ends the message.
+            old_place: SQL for the other row's place in the file, if it has one.
+        """
         olds = ", ".join(f"old.{name} AS old_{name}" for name in self.compared)
         row = self.first(f"{old_place} AS old_place, {olds}", f"{pairs} AND {self.differs}")
         if row is not None:
@@ -82,5 +112,107 @@ class Stage:
             self.refuse(row, f"{found} its {name} is {was} and not {now}. {remedy}")
 
 
+def with_nulls(rows: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
+    """These columns as SQLite takes them, with None for a blank or a column that is absent."""
+    cells = rows.reindex(columns=list(columns)).astype(object)
+    return cells.where(cells.notna() & (cells != ""), None)
+
+
 def _shown(value: object) -> str:
     return "blank" if value is None else quoted(f"{value:g}" if isinstance(value, float) else value)
+
+
+def output_stage(db: Database) -> StagedRows:
+    measured = ("length_unit", "length", "answer_correct", *MEASURE_COLUMNS)
+    derived = ("text_hash", "answer_outcome", "grader", "final_answer", "answer_rule", "degenerate")
+    compared = PLACE_COLUMNS + TEXT_COLUMNS + measured
+    return StagedRows(db, "new_outputs", ("id",), compared, derived, ("thought", "is_marked"))
+
+
+def verdict_stage(db: Database) -> StagedRows:
+    return StagedRows(
+        db, "new_verdicts", ("id", "judge"), ("label", "score", "explanation", "cut", "in_prompt")
+    )
+
+
+def label_stages(db: Database) -> tuple[StagedRows, StagedRows]:
+    """Two tables for labels: those that have an output's id, and those of a blind sheet."""
+    plain = StagedRows(
+        db, "new_labels", _LABEL_KEYS, ("label",), (*LABEL_DETAILS, "choice", "is_tune")
+    )
+    return plain, StagedRows(db, "new_sheet", _LABEL_KEYS, ("label", "choice", *LABEL_DETAILS))
+
+
+def staged_thoughts(stage: StagedRows) -> dict[Group, Counter[str]]:
+    """What `opened_in_the_prompt` needs, of the outputs that are being imported."""
+    states = defaultdict[Group, Counter[str]](Counter)
+    sql = f"""SELECT model, method, thought, count(*), total(is_marked) FROM {stage.name}
+        WHERE thought IS NOT NULL GROUP BY model, method, thought"""
+    for model, method, state, count, marked in stage.db.execute(sql):
+        states[model, method].update({state: count, "marked": int(marked)})
+    return states
+
+
+def close_staged_thoughts(stage: StagedRows, groups: Collection[Group]) -> int:
+    """In these groups, an output that closes no thought has no answer. Returns how many."""
+    where = "model IS ? AND method = ? AND thought = 'none' AND degenerate IS NOT 'empty'"
+    stage.db.executemany(
+        f"""UPDATE {stage.name} SET answer_correct = 0, answer_outcome = 'no answer',
+            final_answer = NULL, answer_rule = NULL,
+            answer_f1 = iif(grader IN ('contains', 'f1'), 0, answer_f1)
+        WHERE answer_outcome IS NOT NULL AND {where}""",
+        list(groups),
+    )
+    sql = f"UPDATE {stage.name} SET degenerate = coalesce(degenerate, '{UNFINISHED}') WHERE {where}"
+    return max(stage.db.executemany(sql, list(groups)).rowcount, 0)
+
+
+def keep_overrides(stage: StagedRows) -> None:
+    """Copy the user's own grades to the staged outputs whose text has not changed."""
+    stage.db.execute(
+        f"""UPDATE {stage.name} AS s SET (answer_correct, answer_outcome, answer_rule)
+            = (o.answer_correct, o.answer_outcome, o.answer_rule)
+        FROM outputs o
+        WHERE (o.id, o.text_hash, o.answer_rule) = (s.id, s.text_hash, '{OVERRIDE}')"""
+    )
+
+
+def staged_counts(stage: StagedRows) -> list[dict[str, Any]]:
+    """By method, how many staged outputs there are, and how they were graded."""
+    return records(
+        stage.db,
+        f"""SELECT method, count(*) AS outputs, count(answer_correct) AS graded,
+            total(answer_correct) AS correct, total(answer_outcome = 'no answer') AS no_answer,
+            total({IS_GUESS}) AS guessed, count(degenerate) AS degenerate,
+            total(answer_outcome IS NULL AND answer_correct IS NOT NULL
+                AND reference_answer IS NOT NULL) AS graded_by_the_file,
+            group_concat(DISTINCT iif(answer_outcome IS NULL, NULL, grader)) AS graders
+        FROM {stage.name} GROUP BY method""",
+    )
+
+
+def drop_staged_scores(stage: StagedRows, judges: Iterable[str]) -> None:
+    """Drop these judges' scores that have no cut. Some chunk showed them to be no probabilities."""
+    sql = f"UPDATE {stage.name} SET score = NULL WHERE cut IS NULL AND judge IN "
+    if names := list(judges):
+        stage.db.execute(f"{sql} (SELECT value FROM json_each(?))", [json.dumps(names)])
+
+
+def ungrade_if_mostly(stage: StagedRows, is_long_text: Callable[[str], bool]) -> bool:
+    """Take back our grades of the staged outputs, if most were by containment of a long text.
+
+    The few short references go too: an audit of their right answers alone would mislead.
+    The token F1 stays, as it is a fair measure of a long answer.
+    """
+    stage.db.create_function("is_long_text", 1, lru_cache(maxsize=4096)(is_long_text))
+    ours = "WHERE answer_outcome IS NOT NULL"
+    sql = (
+        f"SELECT avg(iif(grader = 'contains', is_long_text(reference_answer), 0)) FROM {stage.name}"
+    )
+    if (value(stage.db, f"{sql} {ours}") or 0) <= 0.5:
+        return False
+    stage.db.execute(
+        f"""UPDATE {stage.name} SET answer_correct = NULL, answer_outcome = NULL, grader = NULL,
+            final_answer = NULL, answer_rule = NULL {ours}"""
+    )
+    return True

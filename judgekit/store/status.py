@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from judgekit.store.database import Database, records, value
-from judgekit.store.grades import IS_GUESS
-from judgekit.store.outputs import AUDITED
+from judgekit.store.outputs import AUDITED, IS_GUESS
 from judgekit.store.sampling import ASKED
 from judgekit.store.tables import pseudonyms
 
@@ -42,13 +41,13 @@ _QUERIES = {
         FROM current_labels GROUP BY annotator, kind""",
 }
 _OUTDATED = """SELECT count(*) FROM (
-    SELECT DISTINCT t.output, {voter} FROM {table} t
+    SELECT DISTINCT t.output, {rater} FROM {table} t
     JOIN outputs o ON o.key = t.output AND o.text_hash <> t.text_hash
-    EXCEPT SELECT output, {voter} FROM current_{table})"""
+    EXCEPT SELECT output, {rater} FROM current_{table})"""
 
 
 def counts(db: Database) -> dict[str, list[dict[str, Any]]]:
-    """By method, judge, wave and annotator."""
+    """The tables of `judgekit status`: counts by method, judge, wave and annotator."""
     found = {name: records(db, sql) for name, sql in _QUERIES.items()}
     shared_as = pseudonyms(db)
     for row in found["annotators"]:
@@ -62,8 +61,8 @@ def counts(db: Database) -> dict[str, list[dict[str, Any]]]:
 def count_outdated(db: Database) -> dict[str, int]:
     """Verdicts and labels whose text has been replaced."""
     return {
-        "verdict": value(db, _OUTDATED.format(table="verdicts", voter="judge")),
-        "label": value(db, _OUTDATED.format(table="labels", voter="annotator")),
+        "verdict": value(db, _OUTDATED.format(table="verdicts", rater="judge")),
+        "label": value(db, _OUTDATED.format(table="labels", rater="annotator")),
     }
 
 

@@ -56,7 +56,7 @@ _CHUNK_ROWS_WITH_TRACES = 250  # A trace can be 100 KB.
 
 
 def for_export(db: Database, table: str, whole: bool) -> Iterator[pd.DataFrame]:
-    """`whole` says that the judged text includes the trace."""
+    """A table in chunks, as it is exported. `whole` says that raters saw the trace too."""
     instead = dict(_IF_WHOLE) if whole else {}
     if length_unit(db) == "words":  # That column means tokens. Words are counted again.
         instead["length"] = "NULL"
@@ -107,6 +107,7 @@ def for_audit(db: Database, whole: bool = False, evidence: bool = True) -> dict[
 
 
 def _has_little_text(db: Database) -> bool:
+    """Whether all the outputs' texts and questions fit in memory with ease."""
     sql = "SELECT count(*), total(length(output) + coalesce(length(question), 0)) FROM"
     rows, size = db.execute(
         f"{sql} (SELECT output, question FROM whole_outputs LIMIT 50001)"
@@ -132,6 +133,6 @@ def length_unit(db: Database) -> Any:
 
 
 def pseudonyms(db: Database) -> Pseudonyms:
-    """Labels are never deleted, so the order of people's first labels never changes."""
+    """The annotators' pseudonyms, in the order of their first labels, which never changes."""
     sql = "SELECT annotator, kind FROM labels GROUP BY annotator, kind ORDER BY min(number)"
     return Pseudonyms.in_order(db.execute(sql))

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.io import abridging, read_inputs
+from judgekit.io import read_inputs
+from judgekit.io import texts as io_texts
 from judgekit.io.one_table import Raters
 from tests.cli.test_commands import run
 from tests.helpers import assert_same
@@ -257,7 +258,7 @@ def test_one_large_file_keeps_only_its_labelled_texts(tmp_path, monkeypatch, ids
         names = table.method + "/" + table.id.astype(str)
     human = pd.DataFrame({"id": names, "gold": table.gold})[::3] if labels_apart else None
     monkeypatch.setattr("judgekit.io.table.CHUNK_ROWS", 50)
-    monkeypatch.setattr(abridging, "WHOLE_UP_TO_BYTES", 10_000)
+    monkeypatch.setattr(io_texts, "WHOLE_UP_TO_BYTES", 10_000)
     file = saved(tmp_path, "one.csv", table)
     inputs = read(file, human=human, raters=Raters(["gpt"], ["gold"]))
     is_whole = inputs.outputs.output.isin(table.output)

@@ -15,7 +15,7 @@ import pytest
 
 import judgekit
 from judgekit.files.opening import MB
-from judgekit.io import abridging
+from judgekit.io import texts as io_texts
 from tests.helpers import assert_same
 
 # Each file is imported and audited. What is printed is its outputs, or the refusal.
@@ -100,12 +100,12 @@ def test_highly_compressed_parquet(tmp_path):
 
 def test_a_long_list_on_one_line_and_a_row_just_within_the_limit(tmp_path):
     with gzip.open(tmp_path / "list.json.gz", "wt", 1) as file:
-        for n in range(200):
+        for n in range(130):  # Just too large to be parsed at once.
             row = {"id": n, "method": "full_kv", "length": 1, "output": "x" * MB}
             file.write(("," if n else "[") + json.dumps(row))
         file.write("]")
     (tmp_path / "row.csv").write_text("id,method,output\n1,full_kv," + "word " * 3 * MB)
-    assert under_2_gb(*sorted(tmp_path.iterdir())) == [[200, 200], [1, 1]]
+    assert under_2_gb(*sorted(tmp_path.iterdir())) == [[130, 130], [1, 1]]
 
 
 @pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
@@ -125,7 +125,7 @@ def test_an_audit_without_the_unlabelled_texts_is_the_same(tmp_path, monkeypatch
     for path, table in zip(paths, (outputs, verdicts), strict=True):
         table.to_csv(path, index=False, quoting=1)
     monkeypatch.setattr("judgekit.io.table.CHUNK_ROWS", 50)
-    monkeypatch.setattr(abridging, "WHOLE_UP_TO_BYTES", 60_000)
+    monkeypatch.setattr(io_texts, "WHOLE_UP_TO_BYTES", 60_000)
     result = judgekit.audit(*paths, human, baseline="full_kv")
     whole = judgekit.audit(outputs, verdicts, human, baseline="full_kv")
     assert_same(result, whole, but=["matched_examples"])

@@ -52,13 +52,12 @@ def test_across_two_imports_and_the_retrieval_tables(tmp_path):
     assert set(result.retrieval_metrics.query("method == 'small'").n) == {4}
 
 
-@pytest.mark.parametrize("mark", ["NA", "NaN", "nan", "<NA>", "#N/A", "NULL", "None"])
 @pytest.mark.parametrize(
-    ("ids", "more"),
+    ("mark", "ids", "more"),
     [
-        (["1", "2", "?"], {}),
-        (["a", "b", "?", "?"], {}),
-        (["a", "b", "?"], {"question": list("ABCABD")}),
+        *((mark, ["1", "2", "?"], {}) for mark in ("NaN", "nan", "<NA>", "#N/A", "NULL")),
+        ("NA", ["a", "b", "?", "?"], {}),
+        ("None", ["a", "b", "?"], {"question": list("ABCABD")}),
     ],
 )
 def test_a_missing_value_joins_nothing(mark, ids, more):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.store import database, schema
+from judgekit.store import database
 from tests.helpers import gap
 from tests.releases import run_in_release
 
@@ -25,7 +25,7 @@ def rows_of(path, table):
 def assert_migrates_whole(folder):
     path, before = folder / "study.sqlite", shutil.copy(folder / "study.sqlite", folder / "before")
     judgekit.Study(folder).status()
-    assert rows_of(path, "pragma_user_version").user_version.item() == schema.FORMAT
+    assert rows_of(path, "pragma_user_version").user_version.item() == database.FORMAT
     tables = rows_of(before, "sqlite_master").query("type == 'table'").name
     assert len(tables) >= 7
     for table in tables:
@@ -211,7 +211,7 @@ def test_a_read_only_study_of_an_older_format_is_read_and_left_as_it_is(tmp_path
 
 def test_migrations_run_in_order_and_wholly_or_not_at_all(tmp_path, monkeypatch):
     study = judgekit.Study(shutil.copytree(FORMAT_1, tmp_path / "study"))
-    before, released = study.status(), schema.MIGRATIONS
+    before, released = study.status(), database.MIGRATIONS
     monkeypatch.setattr(database, "MIGRATIONS", [*released, "CREATE TABLE later (x); nonsense"])
     with pytest.raises(sqlite3.OperationalError):
         study.status()

@@ -1,36 +1,41 @@
 """Stream a file into a study: read and stage it in chunks, then merge it in one transaction."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from judgekit.context import Context
 from judgekit.degeneracy import opened_in_the_prompt
-from judgekit.errors import InputError, did_you_mean, quoted, warn
+from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
 from judgekit.files.opening import UserFile
 from judgekit.files.writing import sha256
 from judgekit.io import TableLike, parsing
-from judgekit.io.importing.chunks import output_chunks
-from judgekit.io.importing.enriching import check_grader, enriched, is_long_text, token_counter
-from judgekit.io.importing.options import Options
-from judgekit.io.importing.regrading import regrade
-from judgekit.io.importing.status import left_out_notes
-from judgekit.io.importing.understood import understood
-from judgekit.io.question_ids import doubts_about_ids
+from judgekit.io.ids import doubts_about_ids
+from judgekit.io.importing.chunks import ImportOptions, output_chunks
+from judgekit.io.importing.grading import (
+    check_grader,
+    enriched,
+    is_long_text,
+    regrade,
+    token_counter,
+)
+from judgekit.io.inputs import no_right_answers
+from judgekit.io.ratings import as_spelled
 from judgekit.io.schema import schemas_with
-from judgekit.io.shards import is_shard_file
-from judgekit.io.sources import stream_table
+from judgekit.io.sources import is_shard_file, open_table, stream_table
 from judgekit.io.table import RawTable
 from judgekit.io.values import label_words, unused_labels
-from judgekit.io.verdicts import as_spelled, parse_verdicts
-from judgekit.store import grades, importing, misreadings
+from judgekit.report.wording import and_list, plural
+from judgekit.store import importing, misreadings, staging
 from judgekit.store.database import Database, record_import, transaction, undo
-from judgekit.store.label_imports import label_stages, merge_labels
-from judgekit.store.staging import Stage
+from judgekit.store.importing import merge_labels
+from judgekit.store.outputs import kinds, methods_without_a_right_answer
+from judgekit.store.staging import StagedRows, label_stages
 
-Merge = Callable[[Stage, int, bool], importing.Merged]
+Merge = Callable[[StagedRows, int, bool], importing.Merged]
 
 
 class Imported(NamedTuple):
@@ -50,8 +55,9 @@ class ImportedOutputs(Imported):
 
 
 def import_outputs(
-    study: Context, db: Database, source: TableLike, options: Options
+    study: Context, db: Database, source: TableLike, options: ImportOptions
 ) -> ImportedOutputs:
+    """Import a table of outputs, or a log with the verdicts and labels that it holds."""
     grader = options.grader or study.config.importing.grader
     tokenizer = _tokenizer(study) if options.tokenizer is None else options.tokenizer
     with transaction(db, write=True):
@@ -59,9 +65,9 @@ def import_outputs(
     if is_shard_file(source):
         raise InputError(f"{source} is a shard. Use import_shards.")
     check_grader(grader)
-    words = label_words(options.labels)
+    words = label_words(options.labels, options.scale)
     count_tokens = token_counter(tokenizer) if tokenizer else None
-    outputs, verdicts = importing.output_stage(db), importing.verdict_stage(db)
+    outputs, verdicts = staging.output_stage(db), staging.verdict_stage(db)
     own = study.config.importing.thinking or []
     seen, doubts, was_graded, had_text = set[str](), list[str](), False, False
     labels, n_labels = label_stages(db)[0], 0
@@ -75,11 +81,11 @@ def import_outputs(
             was_graded |= "answer_outcome" in rows and rows["answer_outcome"].notna().any()
             had_text |= (rows["output"] != "").any()
         if scored is not None and len(scored.frame):
-            stage_rows(verdicts, scored, parse_verdicts(scored, words, ()))
+            stage_rows(verdicts, scored, parsing.parse_verdicts(scored, words, options.scale))
         if rated is not None and len(rated.frame):
             n_labels += len(rated.frame)
-            notes = rated.frame["note"].array
-            stage_rows(labels, rated, parsing.parse_human(rated, words).assign(note=notes))
+            rows = parsing.parse_human(rated, words, options.scale)
+            stage_rows(labels, rated, rows.assign(note=rated.frame["note"].array))
     warn([*doubts, *unused_labels(options.labels, seen)])
     if options.grader and grader != "none" and not was_graded:
         warn(["--grader has no effect: no output has a reference_answer and lacks answer_correct."])
@@ -87,43 +93,49 @@ def import_outputs(
         warn(["--tokenizer has no effect: no output has a text to count."])
     if options.cuts and verdicts.is_empty:
         warn(["--cut has no effect: no score came with these outputs."])
-    is_prose = grader == "auto" and importing.ungrade_if_mostly(outputs, is_long_text)
-    states = grades.staged_thoughts(outputs)
-    opened = {None: opened_in_the_prompt(states), True: set(states), False: set()}[options.opened]
-    if options.opened is None:
-        opened = {group for group in opened if group[1] not in study.settings().controls}
-    unfinished = grades.close_staged_thoughts(outputs, opened)
+    is_prose = grader == "auto" and staging.ungrade_if_mostly(outputs, is_long_text)
+    states = staging.staged_thoughts(outputs)
+    if options.thought_opened is None:
+        controls = study.settings().controls
+        opened = {group for group in opened_in_the_prompt(states) if group[1] not in controls}
+    else:
+        opened = set(states) if options.thought_opened else set()
+    unfinished = staging.close_staged_thoughts(outputs, opened)
 
-    def merge(stage: Stage, number: int, replace: bool) -> importing.Merged:
+    def merge(stage: StagedRows, number: int, replace: bool) -> importing.Merged:
         if own:
             importing.set_thinking(db, number, own)
         return importing.merge_outputs(stage, number, replace)
 
-    stages: list[tuple[Stage, Merge]] = [(outputs, merge), (verdicts, importing.merge_verdicts)]
+    stages: list[tuple[StagedRows, Merge]] = [
+        (outputs, merge),
+        (verdicts, importing.merge_verdicts),
+    ]
     stages.append((labels, merge_labels))
     done = ImportedOutputs(
         *commit(db, "outputs", source, options._replace(tokenizer=tokenizer), stages)
     )
-    counts = grades.staged_counts(outputs)
-    done.understood = understood(counts, unfinished if opened else None, is_prose)
+    counts = staging.staged_counts(outputs)
+    done.understood = _understood(counts, unfinished if opened else None, is_prose)
     done.understood += left_out_notes(study.settings().baseline, db)
     if n_labels:
         done.understood.append(f"The log also held people's ratings, kept as labels: {n_labels:,}.")
     return done
 
 
-def import_verdicts(db: Database, source: TableLike, options: Options) -> Imported:
-    words, judges, stage = label_words(options.labels), set[str](), importing.verdict_stage(db)
-    seen, unscored = set[str](), set[str]()
+def import_verdicts(db: Database, source: TableLike, options: ImportOptions) -> Imported:
+    """Import judges' verdicts or scores, in long or wide form."""
+    words, stage = label_words(options.labels, options.scale), staging.verdict_stage(db)
+    judges, seen, unscored = set[str](), set[str](), set[str]()
     schema = schemas_with(options.columns, verdicts=options.rater_columns)["verdicts"]
     for table in stream_table(source, schema):
         parsing.check_mappings_used(options.columns, {"verdicts": table})
-        rows = parse_verdicts(table, words, options.invert, options.cuts)
+        rows = parsing.parse_verdicts(table, words, options.scale, options.invert, options.cuts)
         judges.update(rows["judge"].cat.categories)
         stage_rows(stage, table, rows)
         seen |= table.label_words
         unscored |= table.unscored
-    importing.drop_staged_scores(stage, unscored)
+    staging.drop_staged_scores(stage, unscored)
     warn(parsing.unused_mappings(options.columns, ["verdicts"]))
     warn(unused_labels(options.labels, seen))
     for verb, names in (("invert", options.invert), ("cut", options.cuts or ())):
@@ -134,26 +146,60 @@ def import_verdicts(db: Database, source: TableLike, options: Options) -> Import
     return commit(db, "verdicts", source, options, [(stage, importing.merge_verdicts)])
 
 
-def stage_rows(stage: Stage, table: RawTable, rows: pd.DataFrame) -> None:
+def import_evidence(db: Database, name: str, source: TableLike, options: ImportOptions) -> Imported:
+    """Import the table `perturbed`, `retrieval` or `relevance`."""
+    columns, overwrite = options.columns, options.replace
+    table = open_table(source, schemas_with(columns)[name])
+    parsing.check_mappings_used(columns, {name: table})
+    rows = parsing.parse_evidence(name, table)
+    warn([*table.warnings, *parsing.unused_mappings(columns, [name])])
+    record = _fingerprint(source)
+    with transaction(db, write=True):
+        respelled = 0
+        if correction := _correction_for(db, name, source, record, overwrite):
+            respelled = misreadings.correct_evidence(db, name, rows, correction)
+        added, changed, unchanged = importing.merge_evidence(
+            db, name, rows, table.source, overwrite
+        )
+        respelled = min(respelled, unchanged)
+        if added or changed or respelled:
+            record_import(db, name, *record)
+    return Imported(added, changed + respelled, unchanged - respelled, 0, 0)
+
+
+def stage_rows(stage: StagedRows, table: RawTable, rows: pd.DataFrame) -> None:
+    """Stage the `rows` parsed from one chunk, under its ids and row numbers, and warn for it."""
     stage.source, stage.row_word = table.source, table.row_word
     stage.add(rows.assign(id=table.frame["id"].array).set_axis(table.frame.index))
     warn(table.warnings)
 
 
 def commit(
-    db: Database, kind: str, source: TableLike, options: Options, stages: list[tuple[Stage, Merge]]
+    db: Database,
+    kind: str,
+    source: TableLike,
+    options: ImportOptions,
+    stages: list[tuple[StagedRows, Merge]],
 ) -> Imported:
-    """The later stages of an import of outputs hold a log's verdicts and then its labels."""
+    """Merge staged rows into the study in one transaction, and record the import.
+
+    Args:
+        db: The study's file.
+        kind: The kind of table, as the list of imports names it.
+        source, options: Those of the import.
+        stages: Each set of staged rows, with the function that merges it. An import of outputs has
+            the outputs, and then a log's verdicts and labels, which are counted apart.
+    """
     own = 1 if kind == "outputs" else len(stages)
     total = sum([stage.seal() for stage, _ in stages][:own])
     if not total:
         raise InputError(
             f"{'The table' if isinstance(source, pd.DataFrame) else source} has no rows."
         )
-    file = fingerprint(source)
+    file = _fingerprint(source)
     with transaction(db, write=True):
         respelled = 0
-        if correction := correction_for(db, kind, source, file, options.replace):
+        if correction := _correction_for(db, kind, source, file, options.replace):
             respelled = sum(misreadings.correct(stage, correction) for stage, _ in stages)
         tokenizer = options.tokenizer and _tokenizer_name(options.tokenizer)
         number = record_import(db, kind, *file, tokenizer)
@@ -167,10 +213,10 @@ def commit(
     return Imported(added, changed, total - added - changed, outdated, verdicts)
 
 
-def correction_for(
+def _correction_for(
     db: Database, kind: str, source: TableLike, file: tuple[str | None, str | None], replace: bool
 ) -> misreadings.Correction | None:
-    """For a text file that the study has had before, perhaps in another encoding."""
+    """What undoes a misreading, if this text file was imported before, or else None."""
     if not (isinstance(source, UserFile) and source.is_text):
         return None
     if not misreadings.had_file(db, kind, *file):
@@ -179,7 +225,7 @@ def correction_for(
     return misreadings.Correction(str(source), source.encoding, is_asked_for)
 
 
-def fingerprint(source: TableLike) -> tuple[str | None, str | None]:
+def _fingerprint(source: TableLike) -> tuple[str | None, str | None]:
     """The file's name, without the folders that would tell of the user's machine, and its hash."""
     if isinstance(source, pd.DataFrame):
         return None, None
@@ -195,3 +241,69 @@ def _tokenizer(study: Context) -> str | None:
 
 def _tokenizer_name(tokenizer: str) -> str:
     return Path(tokenizer).name if Path(tokenizer).exists() else tokenizer
+
+
+def _understood(methods: list[dict[str, Any]], unfinished: int | None, is_prose: bool) -> list[str]:
+    """Sentences on what an import made of its file, so that a misreading shows at once.
+
+    Args:
+        methods: The counts of the staged outputs, by method.
+        unfinished: The outputs that close no thought, if the prompts are taken to have opened one.
+        is_prose: Whether the reference answers were too long to grade by.
+    """
+    total = Counter[str]()
+    for row in methods:
+        total.update({name: int(n) for name, n in row.items() if isinstance(n, int | float)})
+    graders = sorted(
+        {name for row in methods for name in (row["graders"] or "").split(",") if name}
+    )
+    names = listed(row["method"] for row in methods)
+    sentences = [
+        f"Read {plural(total['outputs'], 'row')} of {plural(len(methods), 'method')}: {names}."
+    ]
+    if graded := total["graded"]:
+        by = f"the grader {and_list(graders)}" if graders else "the file"
+        shares = f"{total['correct'] / graded:.1%} right"
+        if graders:
+            shares += f", {total['no_answer'] / graded:.1%} without an answer"
+        sentences.append(f"Graded by {by}: {graded:,}, with {shares}.")
+    if is_prose:
+        sentences.append(
+            "Most reference answers are long texts, which a right answer need not repeat, so they "
+            "were not used for grading. If no output is graded, all are audited. To grade by them "
+            "anyway, pass --grader f1 or --grader contains."
+        )
+    elif not graded:
+        sentences.append(
+            "None is graded. That needs a reference_answer or answer_correct (see --column)."
+        )
+    if unfinished is not None:
+        sentences.append(
+            f"The prompts seem to open a thought, so the {unfinished:,} outputs that close none "
+            "have no answer. If they do not, pass --no-thought-opened and --replace."
+        )
+    if total["degenerate"]:
+        sentences.append(
+            f"Degenerate: {total['degenerate']:,}. `judgekit status` has them by kind."
+        )
+    if total["guessed"]:
+        sentences.append(
+            f"Grades that rest on a guess: {total['guessed']:,}. See `judgekit grades --guessed`."
+        )
+    if total["graded_by_the_file"]:
+        sentences.append(
+            "`judgekit grades --disagreeing` lists where ours would differ from the file's."
+        )
+    return sentences
+
+
+def left_out_notes(baseline: str, db: Database) -> list[str]:
+    """What would keep systems that the user means to compare out of the audit."""
+    notes = no_right_answers(methods_without_a_right_answer(db))
+    present = kinds(db)
+    if baseline in {kind.model for kind in present} - {kind.method for kind in present}:
+        notes.append(
+            f"The baseline {quoted(baseline)} is a model, and is no method. To compare the models, "
+            "import the outputs into a new study with --column method=model."
+        )
+    return notes

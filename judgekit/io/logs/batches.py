@@ -11,7 +11,7 @@ ROW_WORD = "line"
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 
 
-class Reply(NamedTuple):
+class BatchReply(NamedTuple):
     thought: str
     text: str
     ending: object  # The provider's word for why the reply ended.
@@ -45,7 +45,7 @@ def read(file: UserFile) -> Iterator[LogRecord]:
     common.warn_of_failed(file, failed, common.json_row_word(file))
 
 
-def replies(body: dict[str, Any]) -> list[Reply]:
+def replies(body: dict[str, Any]) -> list[BatchReply]:
     """The replies in the body of a response from Chat Completions, Responses or Messages."""
     if "choices" in body:
         found = []
@@ -54,17 +54,17 @@ def replies(body: dict[str, Any]) -> list[Reply]:
             thought = text_of(message.get("reasoning_content") or message.get("reasoning"))
             reply = message.get("content") or message.get("refusal") or choice.get("text")
             text = _joined(reply, "text") if isinstance(reply, list) else text_of(reply)
-            found.append(Reply(thought, text, choice.get("finish_reason")))
+            found.append(BatchReply(thought, text, choice.get("finish_reason")))
         return found
     if "output" in body:
         items = [
             one for one in map(as_dict, as_list(body["output"])) if one.get("type") == "message"
         ]
         text = "".join(_joined(one.get("content"), "text") for one in items)
-        return [Reply("", text, as_dict(body.get("incomplete_details")).get("reason"))]
+        return [BatchReply("", text, as_dict(body.get("incomplete_details")).get("reason"))]
     if "content" in body:
         thought, text = (_joined(body["content"], key) for key in ("thinking", "text"))
-        return [Reply(thought, text, body.get("stop_reason"))]
+        return [BatchReply(thought, text, body.get("stop_reason"))]
     return []
 
 

@@ -23,6 +23,8 @@ _STRING_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})[\s,]*)*+\]")
 
 
 class LogRecord(NamedTuple):
+    """One output of a log, under the names of the outputs' columns, with its ratings."""
+
     number: int  # The line, row or sample that a message should name.
     output: dict[str, object]
     # Each has `judge`, `label` and `score`, where higher is better. If the log's own score is
@@ -42,6 +44,7 @@ def plain(name: str) -> str:
 
 
 def json_object(text: str | bytes, where: str) -> dict[str, Any]:
+    """Parse a text that must be a JSON object. An error names `where`."""
     try:
         value = json.loads(text, strict=False)
     except (RecursionError, ValueError) as error:
@@ -177,6 +180,7 @@ def numbered(name: str, repeats: Counter[str]) -> str:
 
 
 def warn_of_failed(file: UserFile, places: list[int], row_word: str) -> None:
+    """Warn that the requests at these places failed, and are left out."""
     if places:
         warn(
             [

@@ -12,9 +12,9 @@ from typing import Any
 
 from judgekit.errors import InputError, listed, quoted
 from judgekit.files.opening import UserFile
-from judgekit.io.delimited import SEPARATORS, numbered_rows
 from judgekit.io.logs import common
 from judgekit.io.logs.common import LogRecord
+from judgekit.io.sources import SEPARATORS, numbered_rows
 
 ROW_WORD = "row"
 _OUTPUT = "predictedanswer"

@@ -1,7 +1,8 @@
-"""Hold a large table without the texts that an audit will not show.
+"""The outputs' texts in an audit: abridging those of a large table, and finding duplicates.
 
-An audit shows only labelled outputs. Of any other text it needs the words, whether it is
-degenerate, and whether it equals another, which a short stand-in tells.
+An audit shows only labelled outputs. Of any other text it needs the number of words, whether it is
+degenerate, and whether it equals another, which a short stand-in tells. Duplicates are outputs of
+one question that would show the same thing to an annotator.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +15,7 @@ import pandas as pd
 from judgekit.cells import as_text
 from judgekit.degeneracy import MAX_READ, text_state
 from judgekit.files.opening import MB
-from judgekit.io.parsing import has_values, refuse_objects, word_counts
+from judgekit.io.parsing import refuse_objects, word_counts
 from judgekit.io.table import RawTable
 from judgekit.records import TEXT_COLUMNS, text_hash
 
@@ -55,18 +56,19 @@ def _texts(table: RawTable) -> dict[str, pd.Series]:
 
 
 def _abridge(table: RawTable, is_shown: pd.Series | np.ndarray, rows: int) -> RawTable:
+    """Measure a chunk's texts, and replace those not shown. `rows` counts the rows so far."""
     texts = _texts(table)
     added: dict[str, object] = {}
     if "output" in texts:
         states = _for_each(texts["output"], text_state) if rows <= MAX_READ else ""
         added["text_state"] = pd.Series(states, table.frame.index, dtype="str")
-    if "output" in texts and not has_values(table, "length"):
+    if "output" in texts and not table.has_values("length"):
         added["words"] = word_counts(texts["output"])
     for name in texts.keys() & {"question", "context"}:
         added[f"{name}_hash"] = _for_each(texts[name], text_hash).astype(float)
     if "question" in texts:
         added["question_key"] = _stand_ins(texts["question"], _KEPT_OF_A_QUESTION)
-    if "output" in texts and not has_values(table, "shown_hash"):
+    if "output" in texts and not table.has_values("shown_hash"):
         parts = [_for_each(texts[name], text_hash) for name in TEXT_COLUMNS if name in texts]
         hashes = [f"{hash(row):x}" if row[-1] else "" for row in zip(*parts, strict=True)]
         added["shown_hash"] = pd.array(hashes, dtype="str")
@@ -77,6 +79,8 @@ def _abridge(table: RawTable, is_shown: pd.Series | np.ndarray, rows: int) -> Ra
 
 
 def _stand_ins(texts: pd.Series, kept: int) -> pd.Series:
+    """The first `kept` characters of each text, followed by a hash of it if it is longer."""
+
     def stand_in(text: str) -> str:
         if len(text) <= kept:
             return text
@@ -86,5 +90,55 @@ def _stand_ins(texts: pd.Series, kept: int) -> pd.Series:
 
 
 def _for_each(texts: pd.Series, function: Callable[[str], object]) -> np.ndarray:
+    """The function's value for each text, computed once for each distinct one."""
     codes, distinct = pd.factorize(texts)
     return np.array([function(text) for text in distinct], dtype=object)[codes]
+
+
+_COMPARED_FIRST = 32
+
+
+def with_text_codes(outputs: pd.DataFrame) -> pd.DataFrame:
+    """Add `text_code`, which duplicates share, if there are any. Blank outputs are distinct.
+
+    `shown_hash` takes the place of the texts where it is given.
+
+    >>> outputs = pd.DataFrame({"question_id": list("aab"), "output": ["4", "4 ", "4"]})
+    >>> with_text_codes(outputs).text_code.tolist()
+    [0, 0, 2]
+    """
+    question = _first_of(outputs, "question_id", "question_key", "question")
+    text = _first_of(outputs, "shown_hash", "output")
+    if question is None or text is None:
+        return outputs
+    questions, own = outputs[question], _visible(outputs[text])
+    is_known = (own != "") & questions.notna() & (questions != "")
+    # Texts are slow to compare, and only those of equal size and start can be equal.
+    sizes = pd.factorize(own.str.len())[0]
+    key = pd.Series(pd.factorize(questions)[0] * (sizes.max() + 1) + sizes)
+    rows = np.flatnonzero(key.duplicated(keep=False) & is_known.to_numpy())
+    starts = pd.DataFrame(
+        {"key": key.to_numpy()[rows], "start": own.str[:_COMPARED_FIRST].array[rows]}
+    )
+    rows = rows[starts.duplicated(keep=False)]
+    shown = outputs.columns.intersection(TEXT_COLUMNS if text == "output" else [text])
+    parts = [_visible(outputs[name].iloc[rows]).array for name in shown]
+    if "task" in outputs:
+        parts.append(outputs["task"].array[rows])
+    first = pd.Series(rows).groupby([key.to_numpy()[rows], *parts]).transform("min").to_numpy()
+    if (first == rows).all():
+        return outputs
+    codes = np.arange(len(outputs))
+    codes[rows] = first
+    return outputs.assign(text_code=codes)
+
+
+def _visible(texts: pd.Series) -> pd.Series:
+    """Without the outer spaces and the kind of line end, which nobody sees."""
+    if texts.str.contains("\r").any():  # As a pattern it is found many times as fast.
+        texts = texts.str.replace("\r\n", "\n")
+    return texts.str.strip()
+
+
+def _first_of(outputs: pd.DataFrame, *names: str) -> str | None:
+    return next((name for name in names if name in outputs), None)

@@ -1,6 +1,7 @@
-"""Undo what pandas, R and spreadsheets do to the ids by which outputs are paired.
+"""Mend the ids by which rows are linked, and check that the rows are unique.
 
-A study stores ids as they came. They are mended for each audit, where the whole column can be seen.
+pandas, R and spreadsheets change ids: 7 becomes 7.0, and a blank becomes NA. A study stores ids as
+they came. They are mended for each audit, where the whole column can be seen.
 """
 
 import re
@@ -9,9 +10,11 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from judgekit.cells import as_key, distinct_text
-from judgekit.errors import listed, quoted
+from judgekit.cells import as_key, as_text, distinct_text
+from judgekit.errors import InputError, listed, quoted
 from judgekit.io.table import RawTable
 
 MISSING_MARKS = ("na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none")
@@ -51,7 +54,8 @@ def doubts_about_ids(table: RawTable) -> list[str]:
 
 
 def whole_number(text: str) -> str:
-    """
+    """The whole number that a program wrote as a float. Any other text stays as it is.
+
     >>> [whole_number(text) for text in ("7.0", "1e+05", "1.5E+03", "007.0", "7.5")]
     ['7', '100000', '1500', '007', '7.5']
     """
@@ -64,6 +68,7 @@ def whole_number(text: str) -> str:
 
 
 def _as_whole_numbers(table: RawTable, column: str, codes: np.ndarray, ids: pd.Series) -> pd.Series:
+    """The distinct ids with 7.0 as 7, unless that would join ids that are meant to differ."""
     is_float = ids.str.fullmatch(_FLOAT) & ~ids.str.fullmatch(_ROUNDED)
     if not is_float.any():
         return ids
@@ -95,6 +100,7 @@ def _texts_differ(table: RawTable, codes: np.ndarray, ids: pd.Series, whole: pd.
 
 
 def _without_marks(table: RawTable, codes: np.ndarray, ids: pd.Series) -> pd.Series:
+    """The distinct ids with a blank for each mark, such as NA, that means a missing value."""
     is_mark = ids.str.lower().isin(MISSING_MARKS)
     if not is_mark.any():
         return ids
@@ -127,11 +133,13 @@ def _most_repeats(table: RawTable, codes: np.ndarray) -> pd.Series:
 
 
 def _questions(table: RawTable, rows: np.ndarray) -> pd.Series:
+    """The question of each of these rows, or NaN where it is blank."""
     texts = as_key(table.frame.get("question_key", table.frame["question"])[rows])
     return texts.where(texts != "")
 
 
 def _warn_of_lost_digits(table: RawTable, ids: pd.Series) -> None:
+    """Warn of ids that a spreadsheet rounded or stripped of zeros, which cannot be mended."""
     if len(rounded := ids[ids.str.fullmatch(_ROUNDED)]):
         table.warnings.append(
             f"{table.source}: a spreadsheet seems to have rounded the question_id "
@@ -140,9 +148,93 @@ def _warn_of_lost_digits(table: RawTable, ids: pd.Series) -> None:
     if (is_padded := ids.str.fullmatch(r"0\d+")).any():
         padded = ids[is_padded]
         bare = padded.str.replace(r"^0+(\d)", r"\1", regex=True)
-        if len(twins := padded[bare.isin(ids)]):
+        if len(alike := padded[bare.isin(ids)]):
             table.warnings.append(
-                f"{table.source}: the question_id {quoted(twins.iloc[0])} is kept apart from "
-                f"{quoted(bare[twins.index[0]])}. If a spreadsheet dropped its zeros, write them "
+                f"{table.source}: the question_id {quoted(alike.iloc[0])} is kept apart from "
+                f"{quoted(bare[alike.index[0]])}. If a spreadsheet dropped its zeros, write them "
                 "alike."
             )
+
+
+def output_rows(table: RawTable, ids: pd.Series, outputs_source: str) -> np.ndarray:
+    """The position among the outputs of each row's id."""
+    rows = _positions(pa.array(table.frame["id"]), pa.array(ids))
+    if (rows < 0).any():
+        hint = _near_miss(table.frame["id"].iloc[np.argmax(rows < 0)], ids)
+        table.refuse(rows < 0, "id", f"is not among the outputs ({outputs_source}).{hint}")
+    return rows
+
+
+def _positions(wanted: pa.Array, known: pa.Array) -> np.ndarray:
+    """The position in `known` of each wanted id, or -1."""
+    # Verdicts mostly list the outputs in one order for every judge. Comparing beats hashing.
+    first, *others = (wanted.slice(at, len(known)) for at in range(0, len(wanted) or 1, len(known)))
+    if others and all(part.equals(first) for part in others):
+        return np.tile(_positions(first, known), 1 + len(others))
+    candidates = np.arange(len(known))
+    if len(wanted) < len(known) / 2:  # Hashing the smaller side is many times quicker.
+        candidates = np.flatnonzero(pc.is_in(known, value_set=wanted))
+        known = known.take(candidates)
+    return np.append(candidates, -1)[pc.index_in(wanted, value_set=known).fill_null(-1)]
+
+
+def _near_miss(unknown: str, ids: pd.Series) -> str:
+    """A hint, if a known id differs from this one only as a spreadsheet would change it."""
+
+    def bare(texts: pd.Series) -> pd.Series:
+        return texts.str.lower().str.lstrip("0").str.removesuffix(".0")
+
+    alike = ids[bare(ids) == bare(pd.Series([unknown])).iloc[0]]
+    if alike.empty:
+        return ""
+    return f" They have {quoted(alike.iloc[0])}: did a spreadsheet change it?"
+
+
+def in_key_order(
+    table: RawTable, parsed: pd.DataFrame, key: np.ndarray, named_by: tuple[str, ...]
+) -> pd.DataFrame:
+    """Sort by `key`, keep one of each set of equal rows, and refuse those that conflict.
+
+    The order is why a result does not depend, even in its last digit, on the order of rows.
+    """
+    order = _sorting_order(key)
+    repeats = np.flatnonzero(np.diff(key[order]) == 0)
+    if len(repeats):
+        earlier, later = order[repeats], order[repeats + 1]
+        for column in parsed.columns.intersection(list(table.headers)):
+            one, other = parsed[column].array[earlier], parsed[column].array[later]
+            conflicts = np.flatnonzero((one != other) & ~(pd.isna(one) & pd.isna(other)))
+            if len(conflicts):
+                _refuse_conflict(
+                    table, [earlier[conflicts[0]], later[conflicts[0]]], column, named_by
+                )
+        table.warnings.append(
+            f"{table.source}: {len(repeats):,} repeated rows (the first at "
+            f"{table.place(later.min())}) were counted once."
+        )
+        order = np.delete(order, repeats + 1)
+    return parsed.take(order).reset_index(drop=True)
+
+
+def _sorting_order(key: np.ndarray) -> np.ndarray:
+    """A stable argsort. Keys are mostly unique and dense, and then no sorting is needed."""
+    if len(key) and key.max() < 4 * len(key):
+        slots = np.full(key.max() + 1, -1)
+        slots[key] = np.arange(len(key))
+        order = slots[slots >= 0]
+        if len(order) == len(key):
+            return order
+    return np.argsort(key, kind="stable")
+
+
+def _refuse_conflict(
+    table: RawTable, pair: list[int], column: str, named_by: tuple[str, ...]
+) -> None:
+    """Raise an error for two rows that have one key and differ in this column."""
+    rows = table.frame.iloc[pair].apply(as_text)
+    subject = ", ".join(f"{name} {quoted(rows[name].iloc[0])}" for name in named_by)
+    raise InputError(
+        f"{table.source}, {table.place(pair[1])}: {subject} is also at {table.place(pair[0])}, "
+        f"where its {table.headers[column]} is {quoted(rows[column].iloc[0])} and not "
+        f"{quoted(rows[column].iloc[1])}. Keep one of the two."
+    )
