@@ -1,29 +1,18 @@
-"""Import 200,000 made-up outputs whose 13 methods share a 2 KB context, beside release 0.2.0."""
+"""Import 200,000 made-up outputs whose 13 methods share a 2 KB context: time, memory and size."""
 
 import argparse
 import json
-import os
 import random
-import subprocess
-import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pandas as pd
 
-from analyses.common import print_markdown
-from tests.releases import unpack_release
+import judgekit
+from analyses.common import in_new_process, peak_gb, print_markdown
 
 METHODS = 13
-IMPORT = """
-import json, sys, time, judgekit
-from analyses.common import peak_gb
-study = judgekit.Study.init(sys.argv[2])
-start = time.perf_counter()
-study.import_outputs(sys.argv[1])
-seconds = time.perf_counter() - start
-print(json.dumps([seconds, peak_gb(), (study.folder / "study.sqlite").stat().st_size / 1e6]))
-"""
 
 
 def write_outputs(path, n):
@@ -39,12 +28,13 @@ def write_outputs(path, n):
             file.write(json.dumps(row) + "\n")
 
 
-def measure(source, path):
-    """In a process of its own, which takes judgekit from `source`."""
+def measure(path):
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-c", IMPORT, path, folder]
-        environment = os.environ | {"PYTHONPATH": str(source)}
-        return json.loads(subprocess.check_output(command, cwd=folder, env=environment))
+        study = judgekit.Study.init(folder)
+        start = time.perf_counter()
+        study.import_outputs(path)
+        seconds = time.perf_counter() - start
+        return seconds, peak_gb(), (study.folder / "study.sqlite").stat().st_size / 1e6
 
 
 def main():
@@ -53,19 +43,11 @@ def main():
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        sources = {"0.2.0": Path(folder) / "released", "this version": Path(__file__).parents[1]}
-        if not unpack_release("0.2.0", sources["0.2.0"]):
-            sys.exit("This needs a clone whose history reaches release 0.2.0.")
         write_outputs(path := Path(folder) / "outputs.jsonl", args.outputs)
-        runs = [
-            [name, *measure(source, path)]
-            for _ in range(args.repeats)
-            for name, source in sources.items()
-        ]
-    columns = ["Release", "Seconds", "Peak GB", "Database, MB"]
-    medians = pd.DataFrame(runs, columns=columns).groupby("Release").median()
-    medians.loc["ratio"] = medians.loc["this version"] / medians.loc["0.2.0"]
-    print_markdown(medians.round(2).reset_index())
+        runs = [in_new_process(measure, path) for _ in range(args.repeats)]
+        sizes = {"Outputs": f"{args.outputs:,}", "File, MB": round(path.stat().st_size / 1e6)}
+    medians = pd.DataFrame(runs, columns=["Seconds", "Peak GB", "Database, MB"]).median()
+    print_markdown(pd.DataFrame([sizes | medians.round(2).to_dict()]))
 
 
 if __name__ == "__main__":
