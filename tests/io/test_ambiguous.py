@@ -10,8 +10,7 @@ import judgekit
 from judgekit.io import read_inputs
 from judgekit.io import texts as io_texts
 from judgekit.io.one_table import Raters
-from tests.cli.test_commands import run
-from tests.helpers import assert_same
+from tests.helpers import assert_same, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
 

@@ -9,8 +9,7 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 import judgekit
 from judgekit.calibration.stats.rank_tests import auc_limits, weighted_auc
-from tests.cli.test_commands import run
-from tests.helpers import SHARED, assert_same, needs_shared, one
+from tests.helpers import SHARED, assert_same, needs_shared, one, run
 
 NAMED = {"judge_columns": ["gpt"], "human_columns": ["gold"]}
 
@@ -22,7 +21,8 @@ def table():
     logit = rng.normal(np.where(valid, 1.5, -1.5))
     table = pd.DataFrame({"output": ["word " * n for n in rng.integers(1, 90, 600)]})
     table = table.assign(gpt=logit > 0, logit=logit, stars=np.clip(logit + 3, 1, 5).round())
-    return table.assign(gold=pd.Series(valid, dtype=float).where(table.index < 200), split="dev")
+    is_drawn = rng.permutation(600) < 200
+    return table.assign(gold=pd.Series(valid, dtype=float).where(is_drawn), split="dev")
 
 
 def rate(result):
@@ -63,7 +63,8 @@ def test_it_gives_what_three_tables_give(table, tmp_path, name):
 def test_two_columns_are_enough_and_an_id_may_name_the_question(table, tmp_path):
     result = judgekit.audit(table[["gpt", "gold"]], **NAMED)
     kappa = one(result.agreement, method="(all)", statistic="kappa").estimate
-    assert kappa == pytest.approx(cohen_kappa_score(table.gpt[:200], table.gold[:200]), abs=0.02)
+    labelled = table.dropna()
+    assert kappa == pytest.approx(cohen_kappa_score(labelled.gpt, labelled.gold), abs=0.02)
     assert "needs the outputs" in result.save(tmp_path).read_text()
     paired = table.assign(id=table.index // 2, method=["a", "b"] * 300)
     assert (
@@ -73,7 +74,7 @@ def test_two_columns_are_enough_and_an_id_may_name_the_question(table, tmp_path)
 
 @pytest.mark.parametrize(("judge", "cut"), [("logit", 0), ("stars", 4)])
 def test_a_score_against_scikit_learn(table, judge, cut):
-    table, named = table[:200], NAMED | {"judge_columns": [judge]}
+    table, named = table.dropna(), NAMED | {"judge_columns": [judge]}
     result = judgekit.audit(table, **named, cuts=cut)
     assert result.auc.estimate.item() == pytest.approx(roc_auc_score(table.gold, table[judge]))
     for row in result.cuts.query("statistic == 'kappa'").itertuples():

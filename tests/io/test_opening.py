@@ -18,7 +18,7 @@ from judgekit.files.opening import UserFile
 from judgekit.io import jsonfiles
 from judgekit.io.schema import schemas_with
 from judgekit.io.sources import open_table
-from tests.cli.test_commands import run
+from tests.helpers import run
 from tests.io.test_formats import OUTPUTS, SAVED, VERDICTS, assert_clean, frame, read
 from tests.io.test_logs import doc, inspect, kvpress, lm_eval, outputs, sample
 

@@ -27,6 +27,7 @@ from judgekit.store.status import count_late, count_outdated, counts
 from judgekit.store.tables import has_rows, length_unit
 
 TableKind = Literal["outputs", "verdicts", "perturbed", "retrieval", "relevance"]
+_CONSTANTS: tuple[str, ...] = ("method", "task", "model")  # These may be given for every row.
 
 
 def plan(study: Context, db: Database) -> list[TableKind]:
@@ -57,7 +58,7 @@ def run(study: Context, kind: TableKind, source: TableLike, **given: Any) -> Imp
     """
     given = {name: value for name, value in given.items() if value is not None}
     source = with_encoding(source, given.pop("encoding", None))
-    constants = {name: given.pop(name) for name in ("method", "task", "model") if name in given}
+    constants = {name: given.pop(name) for name in _CONSTANTS if name in given}
     given |= {name: names_of(given[name]) for name in ("invert", "rater_columns") if name in given}
     options = ImportOptions(constants=constants, **given)
     with study.open() as db:
