@@ -1,8 +1,6 @@
 """A study, its export and its tables give the same evidence."""
 
 import json
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
@@ -11,7 +9,7 @@ import judgekit
 from analyses import evidence_data
 from judgekit.context import Context
 from judgekit.records import EVIDENCE_TABLES
-from tests.helpers import assert_same, one
+from tests.helpers import assert_same, one, run
 
 
 @pytest.fixture
@@ -117,18 +115,17 @@ def test_a_length_that_counts_an_unseen_trace_is_warned_of(empty):
 
 
 def test_the_commands(empty, given, tmp_path):
-    def run(*words):
-        command = [sys.executable, "-m", "judgekit", *map(str, words)]
-        return subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
-
     for name in ("outputs", "verdicts", "relevance", "perturbed"):
         getattr(empty, f"import_{name}")(given[name])
     given["retrieval"].to_csv(tmp_path / "lists.csv")
-    assert "48 added" in run("import", "retrieval", "lists.csv", "--study", empty.folder).stdout
+    assert (
+        "48 added"
+        in run(tmp_path, "import", "retrieval", "lists.csv", "--study", empty.folder).stdout
+    )
     empty.export(tmp_path / "e")
     flags = [f"--{name}=e/{name}.parquet" for name in ("outputs", "verdicts", *EVIDENCE_TABLES[1:])]
     flags += ["--settings=e/manifest.json", "--compressed=kivi@2bit", "--cutoff=2"]
-    done = run("audit", *flags, "--out=audit", "--json")
+    done = run(tmp_path, "audit", *flags, "--out=audit", "--json")
     assert "Pass it with --perturbed" in done.stderr
     saved = json.loads(done.stdout)
     assert saved["about"]["compressed"] == ["kivi@2bit"]
