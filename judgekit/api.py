@@ -12,8 +12,8 @@ from judgekit.errors import InputError, listed, warn
 from judgekit.io import TableLike, read_inputs
 from judgekit.io.inputs import methods_left_out
 from judgekit.io.one_table import Raters
+from judgekit.io.ratings import Cuts
 from judgekit.io.sources import Encodings, with_encodings
-from judgekit.io.verdicts import Cuts
 from judgekit.options import (
     DECLARED,
     DEFAULTS,

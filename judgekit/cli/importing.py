@@ -82,7 +82,7 @@ def outputs(
 ) -> None:
     """A table of outputs, or what another evaluation tool wrote."""
     from judgekit.cli.stages import shard
-    from judgekit.io.shards import is_shard_file
+    from judgekit.io.sources import is_shard_file
     from judgekit.report.render.terminal import plain, wrapped
 
     if is_shard_file(file):

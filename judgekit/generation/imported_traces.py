@@ -16,7 +16,7 @@ from judgekit.generation.storage import ImportedTrace
 from judgekit.generation.tasks import Instance
 from judgekit.hashing import digest
 from judgekit.io import TableLike
-from judgekit.io.question_ids import whole_number
+from judgekit.io.ids import whole_number
 from judgekit.io.tasks.rows import Row, read_rows
 from judgekit.store.database import transaction
 from judgekit.thinking import Own, parts_of

@@ -39,7 +39,7 @@ from judgekit.hashing import digest
 from judgekit.progress import Advance, progress_bars
 from judgekit.report.wording import plural
 from judgekit.store.database import transaction
-from judgekit.store.grades import stored_grade
+from judgekit.store.outputs import stored_grade
 
 if TYPE_CHECKING:
     from judgekit.generation.engine.model import EngineWorker

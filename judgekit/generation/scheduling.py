@@ -13,7 +13,7 @@ from judgekit.generation.tasks import Instance
 from judgekit.generation.workers.interface import NOT_YET
 from judgekit.grading.comparing import wrong_answer
 from judgekit.records import WRONG_CHAIN
-from judgekit.store.grades import stored_grade
+from judgekit.store.outputs import stored_grade
 
 
 class Scheduler:

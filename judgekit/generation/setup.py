@@ -27,7 +27,7 @@ from judgekit.generation.tasks import Instance, Task, load_task, with_stored_pas
 from judgekit.hashing import digest
 from judgekit.records import WRONG_CHAIN
 from judgekit.store.database import Database
-from judgekit.store.grades import stored_grade
+from judgekit.store.outputs import stored_grade
 
 _VERSIONS = {"engine_version": ENGINE_VERSION, "prompt_version": PROMPT_VERSION}
 

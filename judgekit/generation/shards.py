@@ -28,8 +28,8 @@ from judgekit.generation.running import Generated, GenerationRun, with_record
 from judgekit.generation.setup import Setup
 from judgekit.generation.storage import JobRecord, OutputRow
 from judgekit.generation.tasks import Instance
-from judgekit.io.importing.regrading import regrade
-from judgekit.io.shards import HEADER, is_shard_file
+from judgekit.io.importing.grading import regrade
+from judgekit.io.sources import SHARD_HEADER, is_shard_file
 from judgekit.records import WRONG_CHAIN
 from judgekit.store.database import Database, transaction
 from judgekit.store.outputs import hash_of_text
@@ -125,7 +125,7 @@ def _resume(path: Path, setup: Setup, replace: bool) -> None:
     """
     merger = ShardMerger(setup)
     with writing.replacing(path) as draft, draft.open("wb") as file:
-        file.write(HEADER)
+        file.write(SHARD_HEADER)
         for place, record in _records(path) if path.exists() else ():
             try:
                 merger.add(place, record)
@@ -144,7 +144,7 @@ def _records(path: Path) -> Iterator[tuple[str, JobRecord]]:
         raise InputError(f"{path} is not a file of `judgekit generate --shard`.")
     for number, line in enumerate(file.byte_lines(), 1):
         # Files may be joined end to end.
-        if line.removeprefix(BOM_UTF8).strip() in (b"", HEADER.strip()):
+        if line.removeprefix(BOM_UTF8).strip() in (b"", SHARD_HEADER.strip()):
             continue
         try:
             yield f"{path}, line {number}", JobRecord.model_validate_json(line)

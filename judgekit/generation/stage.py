@@ -14,12 +14,12 @@ from judgekit.generation.running import Generated, GenerationRun
 from judgekit.generation.setup import Setup
 from judgekit.generation.shards import parse_shard, run_shard
 from judgekit.generation.tasks import NotDownloadedError
-from judgekit.io.importing.regrading import regrade
+from judgekit.io.importing.grading import regrade
 from judgekit.report.blocks import Section
 from judgekit.report.wording import plural
 from judgekit.store.database import Database, transaction
-from judgekit.store.shared_texts import forget_unused
 from judgekit.store.tables import has_rows
+from judgekit.store.texts import forget_unused
 
 _COMMAND = "judgekit generate"
 _CUT_OFFS = {

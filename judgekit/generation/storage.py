@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from judgekit.errors import InputError
 from judgekit.store.database import Database, column, records, stamp, value
-from judgekit.store.shared_texts import forget_unused, stored_apart
+from judgekit.store.texts import forget_unused, stored_apart
 
 TracePlace = tuple[str, str, str]  # The task, the question's id, and the seed or "" for any.
 

@@ -18,9 +18,8 @@ from judgekit.generation.jobs import InstanceKey, Prompt
 from judgekit.generation.storage import OutputRow
 from judgekit.grading import grader_for
 from judgekit.hashing import digest
-from judgekit.io.importing.enriching import check_grader
-from judgekit.io.tasks import Question, format_named, read_questions
-from judgekit.io.tasks.hub import hub_files
+from judgekit.io.importing.grading import check_grader
+from judgekit.io.tasks import Question, format_named, hub_files, read_questions
 from judgekit.store.database import Database
 
 # A name without a version always means the same file, so that an upgrade regenerates nothing.

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from judgekit.config.judges import HOSTED
-from judgekit.io.question_ids import whole_number
+from judgekit.io.ids import whole_number
 from judgekit.judges.records import FAILURES, Reply
 from judgekit.judges.replies import VERSION, Reading
 from judgekit.judges.replies.responses import read_response

@@ -9,10 +9,9 @@ import pandas as pd
 from judgekit.cells import as_key, as_text
 from judgekit.errors import InputError, listed, quoted, warn
 from judgekit.io import TableLike, parsing
-from judgekit.io.importing.options import Options
+from judgekit.io.importing.chunks import ImportOptions
 from judgekit.io.importing.tables import Imported, commit, stage_rows
-from judgekit.io.label_studio import seconds_of
-from judgekit.io.label_studio_exports import LabelFile, as_human_table, is_export
+from judgekit.io.label_studio import LabelFile, as_human_table, is_export, seconds_of
 from judgekit.io.schema import schemas_with
 from judgekit.io.sources import stream_table
 from judgekit.io.table import RawTable
@@ -21,8 +20,9 @@ from judgekit.labeling import returned_texts
 from judgekit.labeling import storage as stored
 from judgekit.records import LABEL_DETAILS
 from judgekit.store.database import Database
-from judgekit.store.label_imports import label_stages, merge_labels, merge_sheet, restore_names
+from judgekit.store.importing import merge_labels, merge_sheet, restore_names
 from judgekit.store.outputs import keys_by_id
+from judgekit.store.staging import label_stages
 
 KINDS = ("human", "model")
 
@@ -32,7 +32,7 @@ def check_kind(kind: str | None) -> None:
         raise InputError(f"kind must be one of {listed(KINDS)}, not {quoted(kind)}.")
 
 
-def import_labels(db: Database, source: TableLike, options: Options) -> Imported:
+def import_labels(db: Database, source: TableLike, options: ImportOptions) -> Imported:
     """`options.constants` may give the annotator and the kind of rows that have none."""
     check_kind(options.constants.get("kind"))
     words = label_words(options.labels)
@@ -68,7 +68,7 @@ def import_labels(db: Database, source: TableLike, options: Options) -> Imported
 
 
 def _tables(
-    db: Database, source: TableLike, options: Options, items: pd.DataFrame
+    db: Database, source: TableLike, options: ImportOptions, items: pd.DataFrame
 ) -> Iterator[RawTable]:
     def count_known(ids: set[str]) -> int:
         return len(keys_by_id(db, ids)) + len(ids.intersection(items.index))

@@ -7,7 +7,7 @@ from functools import cache
 import pandas as pd
 
 from judgekit.cells import as_text
-from judgekit.io.label_studio_exports import TEXT_PART
+from judgekit.io.label_studio import TEXT_PART
 from judgekit.io.table import RawTable
 from judgekit.labeling import comparing, sheet
 from judgekit.labeling import storage as stored

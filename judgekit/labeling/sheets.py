@@ -13,7 +13,7 @@ import pandas as pd
 
 from judgekit.errors import InputError
 from judgekit.files import writing
-from judgekit.io.label_studio_exports import TEXT_PART
+from judgekit.io.label_studio import TEXT_PART
 from judgekit.io.schema import Schema
 from judgekit.io.sources import open_table
 from judgekit.labeling import comparing, page, sheet

@@ -8,7 +8,7 @@ from judgekit.context import Context
 from judgekit.degeneracy import UNFINISHED
 from judgekit.errors import InputError, listed, quoted
 from judgekit.grading import grade
-from judgekit.store import grades as stored
+from judgekit.store import outputs as stored
 from judgekit.store.database import Database, transaction
 from judgekit.store.outputs import keys_by_id
 

@@ -20,10 +20,8 @@ from judgekit.generation.imported_traces import ImportedTraces, import_traces
 from judgekit.generation.running import Generated
 from judgekit.generation.shards import import_shards
 from judgekit.io import TableLike
-from judgekit.io.importing import status as imports_status
-from judgekit.io.importing import tables
-from judgekit.io.importing.evidence import import_evidence
-from judgekit.io.importing.options import Options
+from judgekit.io.importing import stage as importing
+from judgekit.io.importing.chunks import ImportOptions
 from judgekit.io.importing.tables import Imported, ImportedOutputs
 from judgekit.io.snapshot import snapshot
 from judgekit.judges import comparing, sets
@@ -53,7 +51,7 @@ Columns = Mapping[str, str] | None
 Labels = Mapping[str, object] | None
 
 # Each has `report_sections` and `manifest_part`.
-_STAGES = (generation, judge, label, imports_status)
+_STAGES = (generation, judge, label, importing)
 
 
 class Study:
@@ -171,11 +169,24 @@ class Study:
             The rows `added`, `changed` and `unchanged`, the verdicts and labels that are now
             `outdated`, and the `verdicts_from_log`. `understood` says what was read.
         """
-        study, constants = self._context(), _given(method=method, task=task, model=model)
-        options = Options(columns or {}, labels or {}, replace, constants, (), cuts, thought_opened)
-        options = options._replace(format=format, filter=filter, grader=grader, tokenizer=tokenizer)
-        with study.open() as db:
-            return tables.import_outputs(study, db, with_encoding(source, encoding), options)
+        return importing.run(
+            self._context(),
+            "outputs",
+            source,
+            method=method,
+            task=task,
+            model=model,
+            format=format,
+            filter=filter,
+            grader=grader,
+            tokenizer=tokenizer,
+            columns=columns,
+            labels=labels,
+            replace=replace,
+            encoding=encoding,
+            thought_opened=thought_opened,
+            cuts=cuts,
+        )
 
     def grades(self, *, guessed: bool = False, disagreeing: bool = False) -> pd.DataFrame:
         """How final answers were graded.
@@ -223,10 +234,18 @@ class Study:
         Returns:
             The same counts.
         """
-        options = Options(columns or {}, labels or {}, replace, invert=names_of(invert), cuts=cuts)
-        options = options._replace(rater_columns=names_of(judge_columns))
-        with self._context().open() as db:
-            return tables.import_verdicts(db, with_encoding(source, encoding), options)
+        return importing.run(
+            self._context(),
+            "verdicts",
+            source,
+            columns=columns,
+            labels=labels,
+            invert=invert,
+            cuts=cuts,
+            replace=replace,
+            encoding=encoding,
+            rater_columns=judge_columns,
+        )
 
     def import_human(
         self,
@@ -252,7 +271,7 @@ class Study:
             The same counts.
         """
         constants = _given(annotator=annotator, kind=kind)
-        options = Options(columns or {}, labels or {}, replace, constants)
+        options = ImportOptions(columns or {}, labels or {}, replace, constants)
         options = options._replace(rater_columns=names_of(human_columns))
         with self._context().open() as db:
             return label_files.import_labels(db, with_encoding(source, encoding), options)
@@ -273,8 +292,14 @@ class Study:
         Returns:
             The same counts.
         """
-        source = with_encoding(source, encoding)
-        return import_evidence(self._context(), "perturbed", source, columns or {}, replace)
+        return importing.run(
+            self._context(),
+            "perturbed",
+            source,
+            columns=columns,
+            replace=replace,
+            encoding=encoding,
+        )
 
     def import_retrieval(
         self,
@@ -292,8 +317,14 @@ class Study:
         Returns:
             The same counts, of lists, which are replaced whole.
         """
-        source = with_encoding(source, encoding)
-        return import_evidence(self._context(), "retrieval", source, columns or {}, replace)
+        return importing.run(
+            self._context(),
+            "retrieval",
+            source,
+            columns=columns,
+            replace=replace,
+            encoding=encoding,
+        )
 
     def import_relevance(
         self,
@@ -311,8 +342,14 @@ class Study:
         Returns:
             The same counts.
         """
-        source = with_encoding(source, encoding)
-        return import_evidence(self._context(), "relevance", source, columns or {}, replace)
+        return importing.run(
+            self._context(),
+            "relevance",
+            source,
+            columns=columns,
+            replace=replace,
+            encoding=encoding,
+        )
 
     def import_traces(
         self,

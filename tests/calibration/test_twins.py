@@ -6,7 +6,7 @@ import pytest
 
 import judgekit
 from analyses import targets, worlds
-from judgekit.io import abridging
+from judgekit.io import texts as io_texts
 from judgekit.study import sampling as drawing
 from tests.helpers import assert_same, gap, one
 
@@ -98,8 +98,8 @@ def test_a_large_file_finds_the_same_twins(tables, tmp_path, monkeypatch):
     saved = outputs.output.mask(outputs.method == "m1", outputs.output.str.replace("\n", "\r\n"))
     outputs.assign(output=saved).to_parquet(tmp_path / "outputs.parquet")
     expected = worlds.audited(outputs, *rest).gaps
-    for limit in (abridging.WHOLE_UP_TO_BYTES, 0):
-        monkeypatch.setattr(abridging, "WHOLE_UP_TO_BYTES", limit)
+    for limit in (io_texts.WHOLE_UP_TO_BYTES, 0):
+        monkeypatch.setattr(io_texts, "WHOLE_UP_TO_BYTES", limit)
         found = worlds.audited(tmp_path / "outputs.parquet", *rest).gaps
         pd.testing.assert_frame_equal(found, expected)
 
