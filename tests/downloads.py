@@ -7,6 +7,7 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 
 from judgekit.labeling.install import install
+from tests.judges.llama import converted_model
 from tests.pages import download_axe
 
 MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "cross-encoder/nli-deberta-v3-small")
@@ -16,6 +17,7 @@ KVPRESS = Path.home() / ".cache" / "judgekit" / "kvpress-0.5.5"
 if __name__ == "__main__":
     for model in MODELS:
         snapshot_download(model, allow_patterns=FILES)
+    converted_model()
     install()
     if not KVPRESS.exists():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]

@@ -8,16 +8,14 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from judgekit.judges import stored_batches as stored
-from judgekit.judges.budget import deferred_if_cut
-from judgekit.judges.faults import Fault
-from judgekit.judges.hosted.api import Api, Body, FaultError
-from judgekit.judges.hosted.asking import features_turned_off
-from judgekit.judges.prices import BYTES_PER_TOKEN, price_of
-from judgekit.judges.records import JudgeStoppedError, QueueFullError, Reply
-from judgekit.judges.replies import Reading
-from judgekit.judges.stored_batches import Batch
-from judgekit.judges.stored_requests import store_replies
+from judgekit.judges.asking import features_turned_off
+from judgekit.judges.cost import BYTES_PER_TOKEN, deferred_if_cut, price_of
+from judgekit.judges.hosted import Api, Body, FaultError
+from judgekit.judges.reading import ReplyReader
+from judgekit.judges.records import JudgeReply, JudgeStoppedError, QueueFullError
+from judgekit.judges.responses import Fault
+from judgekit.judges.storage import requests as stored
+from judgekit.judges.storage.requests import Batch, store_replies
 from judgekit.judges.work import Work
 from judgekit.rubrics import Rubric
 from judgekit.store.database import Database, transaction
@@ -34,10 +32,10 @@ def submit(work: Work, api: Api) -> None:
     db = work.db
     for bodies, bound in _split(work, api):
         token = stored.new_token(bound)
-        stored.add(db, token, work.verdicts.key, bodies)
+        stored.add_batch(db, token, work.verdicts.key, bodies)
         try:
             with api.batch_faults():
-                stored.confirm(db, token, api.submit(bodies, token))
+                stored.confirm_batch(db, token, api.submit(bodies, token))
         except FaultError as error:
             fault = error.fault
             was_refused = 400 <= fault.status <= 501 and fault.status not in (408, 500)
@@ -68,7 +66,7 @@ def collect(work: Work, api: Api) -> None:
         except FaultError as error:
             age = datetime.now(UTC) - datetime.fromisoformat(batch.time)
             if error.fault.status == 404 and age > _KEPT_FOR:
-                stored.close(work.db, batch.token)
+                stored.close_batch(work.db, batch.token)
             elif error.fault.is_temporary and not error.fault.unreachable:
                 print(f"{work.name}: a batch cannot be read just now.", file=sys.stderr)
             else:
@@ -92,7 +90,7 @@ def _split(work: Work, api: Api) -> Iterator[tuple[dict[str, Body], int | None]]
     waiting = sum(
         stored.bytes_in(work.db, one.token) for one in stored.open_batches(work.db, judge)
     )
-    room = (stored.token_limit(work.db, judge) or math.inf) * BYTES_PER_TOKEN
+    room = (stored.queue_limit(work.db, judge) or math.inf) * BYTES_PER_TOKEN
     for request in work.pending:
         work.waits_for_room = waiting > 0 and waiting + request.size > room
         if work.waits_for_room:
@@ -120,21 +118,21 @@ def _split(work: Work, api: Api) -> Iterator[tuple[dict[str, Body], int | None]]
 
 def _close(work: Work, token: str) -> None:
     """End a batch that will charge no more, and free what is held for what it never ran."""
-    stored.close(work.db, token)
+    stored.close_batch(work.db, token)
     for key in work.batched.keys() - stored.waiting_keys(work.db):
         hold, _ = work.batched.pop(key)
         work.budget.release(hold.dollars)
 
 
-def _lower_the_limit(work: Work, token: str, size: int, said: str) -> None:
+def _lower_the_limit(work: Work, token: str, size: int, message: str) -> None:
     """Go under the limit that the server names. If the batch already was, others fill the queue."""
     tokens = stored.bytes_in(work.db, token) / BYTES_PER_TOKEN
-    named = re.search(r"Limit: (\d[\d,]*)", said)
+    named = re.search(r"Limit: (\d[\d,]*)", message)
     room = _SHARE_OF_THE_QUEUE * int(named[1].replace(",", "")) if named else math.inf
     if size == 1:
-        work.stop(f"the provider's queue has no room for even one request. {said}")
+        work.stop(f"the provider's queue has no room for even one request. {message}")
     else:
-        stored.set_token_limit(
+        stored.set_queue_limit(
             work.db, work.verdicts.judge.name, math.ceil(room if room < tokens else tokens / 2)
         )
     work.waits_for_room = True
@@ -156,25 +154,25 @@ def _find_again(db: Database, api: Api, batch: Batch) -> str | None:
             results = api.results(candidate)
             may_be_running |= results is None
             first = next(results or iter(()), None)
-            if first is None or not stored.holds(db, batch, first[0]):
+            if first is None or not stored.batch_holds(db, batch, first[0]):
                 continue
-        stored.confirm(db, batch.token, candidate)
+        stored.confirm_batch(db, batch.token, candidate)
         return candidate
     if not may_be_running:
-        stored.close(db, batch.token)
+        stored.close_batch(db, batch.token)
     return None
 
 
 def _store(work: Work, api: Api, batch: Batch, results: Iterator[tuple[str, str | Fault]]) -> None:
     db, failures = work.db, Rubric.model_validate_json(batch.rubric).failures
     price = price_of(api.judge, batch=True)
-    reading = Reading(*json.loads(batch.reading or "[]"))  # Its own set's, which may be an old one.
-    arrived: list[tuple[str, Reply, float | None]] = []
+    reader = ReplyReader.from_json(batch.reading)  # The batch may belong to an earlier set.
+    arrived: list[tuple[str, JudgeReply, float | None]] = []
 
     def flush() -> None:
         with transaction(db, write=True):
             store_replies(db, arrived)
-            stored.release(db, (key for key, *_ in arrived))
+            stored.release_from_batch(db, (key for key, *_ in arrived))
         for key, reply, cost in arrived:
             work.count(reply, cost)
             if key in work.batched:  # Otherwise it counted against an earlier run's limit.
@@ -185,9 +183,9 @@ def _store(work: Work, api: Api, batch: Batch, results: Iterator[tuple[str, str 
 
     try:
         for key, response in results:
-            if not stored.holds(db, batch, key):
+            if not stored.batch_holds(db, batch, key):
                 continue
-            reply = api.read(response, reading, failures) if isinstance(response, str) else response
+            reply = api.read(response, reader, failures) if isinstance(response, str) else response
             if isinstance(reply, Fault):
                 reply = reply._replace(body=api.redacted(reply.body))
                 try:

@@ -1,23 +1,18 @@
 """A user's own Python function as a judge."""
 
 import inspect
-import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from numbers import Real
 from pathlib import Path
 from runpy import run_path
 from types import FunctionType, MethodType
 from typing import Any
 
-import numpy as np
-
 from judgekit.errors import quoted
-from judgekit.judges.records import Case, JudgeStoppedError, Reply
-from judgekit.judges.replies import Reading
-from judgekit.judges.replies.as_json import verdict_of
+from judgekit.judges.reading import ReplyReader, read_value
+from judgekit.judges.records import Case, JudgeReply, JudgeStoppedError
 
 Function = Callable[[Case], Any]
 
@@ -70,19 +65,12 @@ def _code_of(function: FunctionType) -> str:
         return repr((code.co_code, code.co_names, constants))
 
 
-def ask_function(function: Function, reading: Reading, case: Case) -> Reply:
+def ask_function(function: Function, reader: ReplyReader, case: Case) -> JudgeReply:
     """It returns True or False, a dict of the reply's fields, or the text of a reply."""
     try:
         answer = function(case)
     except (Exception, SystemExit) as error:
-        return Reply("error", f"{type(error).__name__}: {error}")
+        return JudgeReply("error", f"{type(error).__name__}: {error}")
     if isinstance(answer, str):
-        return reading.read(answer, case.failures)
-    fields = dict(answer) if isinstance(answer, Mapping) else {"valid": answer}
-    fields = {str(key): x.item() if isinstance(x, np.generic) else x for key, x in fields.items()}
-    raw, score = json.dumps(fields, default=repr), fields.get("score")
-    if score is not None and not (isinstance(score, Real) and 0 <= float(score) <= 1):
-        return Reply("unparsed", raw)
-    reply = verdict_of(fields, raw, case.failures)
-    has_score = score is not None and reply.outcome == "ok"
-    return reply._replace(score=float(score or 0)) if has_score else reply
+        return reader.read(answer, case.failures)
+    return read_value(answer, case.failures)

@@ -1,18 +1,25 @@
 """What a run of `judge` did, or would do."""
 
+from dataclasses import replace
 from typing import Any
 
-from judgekit.judges.prices import (
+from judgekit.judges.cost import (
     DEFAULT_MAX_TOKENS,
     FRAMING_TOKENS,
+    MOST_TOKENS,
     greatest_cost,
     likely_usage,
     own_token_limit,
 )
 from judgekit.judges.records import FAILURES
-from judgekit.judges.work import Work
+from judgekit.judges.storage.requests import count_judgeable
+from judgekit.judges.work import JudgeOptions, Work
 from judgekit.report.render.terminal import aligned, wrapped
-from judgekit.report.wording import dollars, printable
+from judgekit.report.wording import dollars, plural, printable
+from judgekit.store import tuning
+from judgekit.store.database import Database
+
+_ONLY_IF_ANY = (*FAILURES, "in_batches", "input_tokens", "output_tokens")
 
 
 class Judged(dict[str, Any]):
@@ -29,14 +36,28 @@ class Judged(dict[str, Any]):
         return printable("\n\n".join([aligned(table), *map(wrapped, self["notes"])]))
 
 
-_ONLY_IF_ANY = (*FAILURES, "in_batches", "input_tokens", "output_tokens")
-
-
 def _cell(name: str, value: Any) -> str:
     return dollars(value) if "cost" in name else value if isinstance(value, str) else f"{value:,}"
 
 
-def forecast(work: Work) -> dict[str, Any]:
+def forecast(works: list[Work], options: JudgeOptions) -> Judged:
+    """The requests, tokens and cost that each judge's pending work is likely to take."""
+    caveat = (
+        "Nothing was sent. Tokens are estimated from the prompts' bytes, with 200 for a reply. "
+        "A model that thinks first writes more, and a cached rubric costs less. For a judge with "
+        "no max_tokens, the cost at most assumes 4,096 or twice its longest reply so far, and only "
+        "--max-cost sets a firm limit."
+    )
+    return Judged(judges=list(map(_forecast_row, works)), notes=[*_notes(works, options), caveat])
+
+
+def outcome(works: list[Work], options: JudgeOptions) -> Judged:
+    """What each judge did in a run that has ended, and what the user can do next."""
+    rows = [_outcome_row(work, options) for work in works]
+    return Judged(judges=rows, notes=_notes(works, options) + _advice(works))
+
+
+def _forecast_row(work: Work) -> dict[str, Any]:
     requests = input_tokens = output_tokens = 0
     cost = greatest = 0.0
     assumed = max(DEFAULT_MAX_TOKENS, 2 * work.meter.longest_reply)
@@ -60,16 +81,80 @@ def forecast(work: Work) -> dict[str, Any]:
     }
 
 
-def outcome(work: Work, waiting: int, in_batches: int) -> dict[str, Any]:
+def _outcome_row(work: Work, options: JudgeOptions) -> dict[str, Any]:
+    unsent = replace(options, retry_failed=False, limit=None).pending(work.db, work.verdicts)
     failures = {kind: work.outcomes[kind] for kind in FAILURES}
     return {
         "judge": work.name,
         "verdicts": work.outcomes["ok"],
         **failures,
-        "in_batches": in_batches,
-        "left": waiting,
+        "in_batches": work.in_batches,
+        "left": len(unsent),
         "stopped": work.stopped,
         "input_tokens": work.input_tokens,
         "output_tokens": work.output_tokens,
         "cost": work.cost if work.price else None,
     }
+
+
+def _notes(works: list[Work], options: JudgeOptions) -> list[str]:
+    notes = [_pilot_note(works[0].db)] if options.labelled else []
+    for work in works:
+        verdicts = work.verdicts
+        if work.read_again:
+            notes.append(f"Stored replies of {work.name} read again, free: {work.read_again:,}.")
+        if work.remedy and not work.stopped:
+            notes.append(f"No reply of {work.name} gave a verdict. {work.remedy}")
+        if work.name != verdicts.judge.name and len(work.pending):
+            notes.append(
+                f"The study has other verdicts of {verdicts.judge.name}. They stay, and those "
+                f"under its present settings go by the name {work.name}."
+            )
+        if work.meter.ignores_bounds and work.out_of_budget:
+            notes.append(
+                f"The server of {work.name} wrote more tokens than it was allowed, so each of its "
+                f"requests needed room under the limit for a reply of {MOST_TOKENS:,} tokens."
+            )
+        _, lacking = count_judgeable(work.db, verdicts.needs_context)
+        if lacking:
+            outputs = plural(lacking, "output")
+            notes.append(f"Not judged, for want of {verdicts.needs}: {outputs}.")
+    return list(dict.fromkeys(notes))
+
+
+def _pilot_note(db: Database) -> str:
+    labelled, tune = tuning.counts(db)
+    if tune:
+        return f"This was a trial on the {tune:,} tune labels. Next: judgekit compare A B"
+    return (
+        f"This was a trial on all {labelled:,} labelled outputs. Before you change a judge for "
+        "what they show, set some apart with `judgekit label split`, or the audit will flatter it."
+    )
+
+
+def _advice(works: list[Work]) -> list[str]:
+    advice = []
+    if any(work.out_of_budget for work in works):
+        advice.append(
+            "The limit on cost was reached: what is left of it would not cover another request. "
+            "Run this again to go on, with a higher limit if nothing was sent."
+        )
+    if (unaccounted := works[0].budget.unaccounted) > 0:
+        advice.append(
+            "Some replies were lost or came with no count of tokens. They may have cost up to "
+            f"{dollars(unaccounted)} more, which counted against the limit."
+        )
+    if any(work.in_batches for work in works):
+        advice.append(
+            "Batches take up to a day. `judgekit judge --collect` fetches those that have ended."
+        )
+    if any(work.waits_for_room for work in works):
+        advice.append(
+            "The provider's queue has no room for all requests. --batch submits more when a batch "
+            "has ended, and with --wait it goes on until all are done."
+        )
+    if any(work.outcomes.total() > work.outcomes["ok"] for work in works):
+        advice.append(
+            "Failed replies are stored, and give no verdict. --retry-failed sends them again."
+        )
+    return advice

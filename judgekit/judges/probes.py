@@ -1,4 +1,4 @@
-"""Edits that leave the reasoning as it was. A fair judge's verdict does not depend on them."""
+"""The same content in another layout. No word, number or sign is added, dropped or moved."""
 
 import re
 import tomllib
@@ -7,7 +7,68 @@ from functools import cache
 from typing import Any
 
 from judgekit.assets import asset
-from judgekit.judges.restyling import restyled
+
+_ITEM = re.compile(r"^[ \t]*(?:(?P<number>\d{1,2})[.)]|[*\u2022]|-(?= [^\W\d]{2})) +(?=\S)")
+# Where the text speaks of a step by its number, the numbers are content.
+_REFERENCE = re.compile(r"(?i)\b(?:step|line|item|point|equation|case|part)s? \(?\d|\(\d{1,2}\)")
+_SENTENCE_END = re.compile(r"(?:(?<=[a-z]{4}[.!?])|(?<=[\d)][.?])) +(?=[A-Z][a-z ])")
+_SIGNS = {"\\times": "\u00d7", "\\cdot": "\u00b7", "\\div": "\u00f7"}
+_NUMBER = r"\d+(?:\.\d+)?"
+_EQUATION = re.compile(
+    rf"(?<!\S){_NUMBER}(?: ?[-+*/\u00d7\u00f7] ?{_NUMBER})+ ?= ?{_NUMBER}(?=[.,;]?(?:\s|$))"
+)
+_SIMPLE = r"(?:[A-Za-z](?![A-Za-z])|[\d +\-=<>/().,]|\\(?:times|cdot|div)\b)+?"
+# Two dollar signs with a space inside them, or a digit after, are two prices.
+_FORMULA = re.compile(rf"\\\(({_SIMPLE})\\\)|(?<![$\\])\$(?! )({_SIMPLE})(?<! )\$(?![$\d])")
+_LAID_OUT = re.compile(r"```|\$\$|\\\[|\\begin\{|^\s*\|", re.M)  # Code, displays and tables.
+
+
+def restyled(output: str) -> str:
+    r"""A list becomes prose and prose a list; simple LaTeX becomes plain, and plain sums LaTeX.
+
+    >>> restyled("1. Let \\(x = 2 \\div 1\\).\n2. So it costs $2.")
+    'Let x = 2 ÷ 1. So it costs $2.'
+    >>> print(restyled("Ann has 2 + 3 = 5 pens. She is done."))
+    - Ann has \(2 + 3 = 5\) pens.
+    - She is done.
+    """
+    if "```" in output:
+        return output
+    text = _other_notation(output)
+    if _LAID_OUT.search(text):
+        return text
+    lines = text.splitlines()
+    return _as_prose(lines, text) if sum(map(bool, map(_ITEM.match, lines))) > 1 else _as_list(text)
+
+
+def _other_notation(text: str) -> str:
+    def plain(formula: re.Match[str]) -> str:
+        return re.sub(r"\\[a-z]+", lambda sign: _SIGNS[sign[0]], formula[1] or formula[2]).strip()
+
+    if re.search(r"\$|\\[(\[]", text):
+        return _FORMULA.sub(plain, text)
+    return _EQUATION.sub(lambda equation: rf"\({equation[0]}\)", text)
+
+
+def _as_prose(lines: list[str], text: str) -> str:
+    numbers = [int(item["number"]) for item in map(_ITEM.match, lines) if item and item["number"]]
+    if numbers and (numbers != list(range(1, len(numbers) + 1)) or _REFERENCE.search(text)):
+        return text
+    prose = ""
+    for line in filter(str.strip, lines):
+        # Without a full stop, only the line's end keeps two steps apart.
+        joins = _ITEM.match(line) and prose.endswith((".", ":", "!", "?"))
+        prose += (" " if joins else "\n") + _ITEM.sub("", line).rstrip()
+    return prose.strip()
+
+
+def _as_list(text: str) -> str:
+    steps = [one for line in text.splitlines() for one in _SENTENCE_END.split(line) if one.strip()]
+    if len(steps) < 2:
+        return text
+    # Before a number or a formula, a dash would read as a minus.
+    return "\n".join(f"- {one}" if re.match(r"[^\W\d]{2}", one) else one for one in steps)
+
 
 # Bold around words, but not the powers in 2**3**2. `#### 72` is an answer and no heading.
 _BOLD = re.compile(r"(?<![^\s(])\*\*(?=[^\s*])([^*\n]*[^\s*])\*\*(?![\w(*])")

@@ -29,17 +29,38 @@ class Usage(NamedTuple):
     cache_write: int = 0
 
 
-class Reply(NamedTuple):
-    """Only the outcome `ok` has a verdict."""
+class Verdict(NamedTuple):
+    """What a judge decided about one output. It is blank when the reply gave no decision.
 
-    outcome: Outcome
-    raw: str  # What came back, or what went wrong.
+    Attributes:
+        valid: Whether the output meets the criterion.
+        failure: The rubric's kind of failure, if the judge named one.
+        explanation: The judge's reasons.
+        score: The probability of valid, if the judge gives one.
+    """
+
     valid: bool | None = None
     failure: str | None = None
     explanation: str | None = None
-    score: float | None = None  # The probability of valid.
+    score: float | None = None
+
+
+class JudgeReply(NamedTuple):
+    """What came of one request.
+
+    Attributes:
+        outcome: `ok`, one of `FAILURES`, or `deferred`.
+        raw: What came back, or what went wrong.
+        verdict: It is blank unless the outcome is `ok`.
+        usage: The tokens that were counted.
+        model: The model as the server names it, or a local model's revision.
+    """
+
+    outcome: Outcome
+    raw: str
+    verdict: Verdict = Verdict()
     usage: Usage = Usage()
-    model: str | None = None  # As the server names it, or a local model's revision.
+    model: str | None = None
 
 
 class JudgeStoppedError(Exception):

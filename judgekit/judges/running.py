@@ -1,164 +1,117 @@
 """One run of `judge`: plan the requests, then send them by each judge's own route."""
 
+import sys
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from functools import partial
+from importlib import import_module
+from itertools import islice
+from queue import Empty, SimpleQueue
+from typing import Any
 
-from judgekit.config.judges import HOSTED
+from judgekit.config.judges import HOSTED, JudgeConfig
 from judgekit.config.sections import ScaleConfig
-from judgekit.errors import InputError, quoted
+from judgekit.errors import InputError, require_extra
+from judgekit.generation.workers import Lost, run_jobs
 from judgekit.judges import batches, hosted
-from judgekit.judges.budget import MOST_TOKENS, Budget, Hold, Meter
+from judgekit.judges.asking import Asker, CancelledError, LostError, Pacer, wait_after_loss
+from judgekit.judges.cost import Hold
 from judgekit.judges.function import Function, ask_function, find_function
-from judgekit.judges.hosted.api import Api
-from judgekit.judges.hosted.asking import Asker
-from judgekit.judges.local.running import run_local
-from judgekit.judges.outcome import Judged, forecast, outcome
-from judgekit.judges.pacing import Pacer
-from judgekit.judges.prices import price_of
-from judgekit.judges.records import Case, JudgeStoppedError, Reply
-from judgekit.judges.replies import Reading
-from judgekit.judges.sets import VerdictSet, check_prompt, plan_requests, register
-from judgekit.judges.stored_batches import open_batches
-from judgekit.judges.stored_requests import Pending, count_judgeable, longest_reply
-from judgekit.judges.threads import Lane, run_lanes
-from judgekit.judges.work import Work
+from judgekit.judges.hosted import Api
+from judgekit.judges.reading import ReplyReader
+from judgekit.judges.records import Case, JudgeReply, JudgeStoppedError
+from judgekit.judges.storage.requests import (
+    Request,
+)
+from judgekit.judges.work import JudgeOptions, Work
 from judgekit.progress import progress_bars
-from judgekit.report.wording import dollars, plural
-from judgekit.store import tuning
-from judgekit.store.database import Database, transaction
 
 POLL_SECONDS = 30.0
 HOSTED_CONCURRENCY = 8
+ALONE_SECONDS = 5.0  # How long a judge's other requests wait for its first.
+GRACE_SECONDS = 20.0  # How long an interrupted run waits for the next reply in flight.
+_LOCAL_MODULES = {
+    "transformers": "judgekit.judges.local.causal",
+    "nli": "judgekit.judges.local.nli",
+}
+
+Ask = Callable[[Case, Hold], JudgeReply]
 
 
-@dataclass(frozen=True)
-class Options:
-    limit: int | None
-    max_cost: float | None
-    retry_failed: bool
-    probes: int
-    batch: bool
-    wait: bool
-    functions: Mapping[str, Function]
-    labelled: bool
-
-    def pending(self, db: Database, verdicts: VerdictSet) -> Pending:
-        return Pending(db, verdicts.key, self.retry_failed, self.limit, self.labelled)
-
-
-def dry_run(db: Database, sets: Sequence[VerdictSet], options: Options) -> Judged:
-    """`db` is a copy of the study, because planning writes."""
-    with transaction(db, write=True):
-        works = _plan(db, sets, options)
-    found = Judged(judges=list(map(forecast, works)), notes=_notes(works, options))
-    found["notes"].append(
-        "Nothing was sent. Tokens are estimated from the prompts' bytes, with 200 for a reply. "
-        "A model that thinks first writes more, and a cached rubric costs less. For a judge with "
-        "no max_tokens, the cost at most assumes 4,096 or twice its longest reply so far, and only "
-        "--max-cost sets a firm limit."
-    )
-    return found
-
-
-def run(db: Database, sets: Sequence[VerdictSet], options: Options, scale: ScaleConfig) -> Judged:
-    with transaction(db, write=True):
-        works = _plan(db, sets, options)
+def send_requests(works: list[Work], options: JudgeOptions, scale: ScaleConfig) -> None:
+    """Collect the batches that have ended, send what is pending, and wait if asked to."""
     with ExitStack() as stack:
         apis: dict[str, Api] = {}
         for work in works:
             judge = work.verdicts.judge
-            has_batches = bool(open_batches(db, judge.name))
+            has_batches = bool(work.in_batches)
             if judge.provider in HOSTED and (has_batches or len(work.pending)):
-                with _stopping(work):
+                with work.stopping():
                     apis[work.name] = api = hosted.connect(judge)
                     stack.callback(api.client.close)
                     batches.collect(work, api)
             if has_batches:  # What an expired batch never ran is pending again.
-                work.pending = options.pending(db, work.verdicts)
+                work.pending = options.pending(work.db, work.verdicts)
         ready = [work for work in works if not work.stopped and len(work.pending)]
         _send(ready, apis, options, scale)
         if options.wait:
             _await_batches([work for work in works if work.name in apis], apis, options)
-    unsent = replace(options, retry_failed=False, limit=None)
-    left = {work.name: len(unsent.pending(db, work.verdicts)) for work in works}
-    rows = [outcome(work, left[work.name], _in_batches(work)) for work in works]
-    return Judged(judges=rows, notes=_notes(works, options) + _advice(works))
 
 
-def _plan(db: Database, sets: Sequence[VerdictSet], options: Options) -> list[Work]:
-    budget, works = Budget(options.max_cost), []
-    if options.labelled and not tuning.counts(db)[0]:
-        raise InputError("--labelled needs labels, and the study has none on a right answer.")
-    for verdicts in sets:
-        judgeable, _ = count_judgeable(db, verdicts.needs_context)
-        if not judgeable:
-            raise InputError(
-                f"The study has no output with {_needs(verdicts)}. "
-                "Run `judgekit generate` or `judgekit import outputs FILE`."
-            )
-        name = register(db, verdicts)
-        reread = plan_requests(db, verdicts, options.probes, options.labelled)
-        pending = options.pending(db, verdicts)
-        if options.limit != 0 and (len(pending) or open_batches(db, verdicts.judge.name)):
-            check_prompt(db, verdicts)
-        price = price_of(verdicts.judge, options.batch)
-        if price is None and options.max_cost is not None and len(pending):
-            raise InputError(
-                f"The price of {quoted(verdicts.judge.model)} is unknown, so a limit on cost "
-                "cannot be kept. Give that judge input_price and output_price in study.toml."
-            )
-        meter = Meter(verdicts.judge, price, budget, longest_reply(db, verdicts.key))
-        works.append(Work(db, verdicts, name, meter, pending, read_again=reread))
-    return works
-
-
-def _send(works: list[Work], apis: dict[str, Api], options: Options, scale: ScaleConfig) -> None:
-    lanes, local = [], []
+def _send(
+    works: list[Work], apis: dict[str, Api], options: JudgeOptions, scale: ScaleConfig
+) -> None:
+    pools, local = [], []
     with progress_bars() as add_bar:
         for work in works:
             judge, pacer = work.verdicts.judge, Pacer(work.verdicts.judge)
-            with _stopping(work):
+            with work.stopping():
                 if judge.provider in HOSTED and options.batch:
                     batches.submit(work, apis[work.name])
                     continue
                 work.advance = add_bar(work.name, len(work.pending))
                 if judge.provider in HOSTED:
                     ask = Asker(apis[work.name], pacer)
-                    lanes.append(Lane(work, ask, pacer, judge.concurrency or HOSTED_CONCURRENCY))
+                    pools.append(
+                        WorkerPool(work, ask, pacer, judge.concurrency or HOSTED_CONCURRENCY)
+                    )
                 elif judge.provider == "python":
                     function = options.functions.get(judge.name) or find_function(
                         judge.model, work.verdicts.folder, work.verdicts.local_path
                     )
-                    paced = partial(_ask_in_turn, function, Reading.of(judge), pacer)
-                    lanes.append(Lane(work, paced, pacer, judge.concurrency or 1))
+                    paced = partial(_ask_in_turn, function, ReplyReader.of(judge), pacer)
+                    pools.append(WorkerPool(work, paced, pacer, judge.concurrency or 1))
                 else:
                     local.append(work)
-        run_lanes(lanes)
+        run_pools(pools)
         for work in local:  # One at a time, since each may need all of a device's memory.
             run_local(work, scale)
 
 
-def _ask_in_turn(function: Function, reading: Reading, pacer: Pacer, case: Case, _: Hold) -> Reply:
+def _ask_in_turn(
+    function: Function, reader: ReplyReader, pacer: Pacer, case: Case, _: Hold
+) -> JudgeReply:
     pacer.wait_turn(0)
-    return ask_function(function, reading, case)
+    return ask_function(function, reader, case)
 
 
-def _await_batches(works: list[Work], apis: dict[str, Api], options: Options) -> None:
+def _await_batches(works: list[Work], apis: dict[str, Api], options: JudgeOptions) -> None:
     while True:
         for work in works:
-            with _stopping(work):
+            with work.stopping():
                 if not work.stopped:
                     batches.collect(work, apis[work.name])
         for work in works:
-            with _stopping(work):
+            with work.stopping():
                 if options.batch and _has_more_to_submit(work):
                     _submit_more(work, apis[work.name], options)
                 while options.batch and work.waits_for_room and _has_more_to_submit(work):
                     _submit_more(work, apis[work.name], options)
-        if not any(_in_batches(work) and not work.stopped for work in works):
+        if not any(work.in_batches and not work.stopped for work in works):
             return
         time.sleep(POLL_SECONDS)
 
@@ -166,86 +119,157 @@ def _await_batches(works: list[Work], apis: dict[str, Api], options: Options) ->
 def _has_more_to_submit(work: Work) -> bool:
     """A batch that has ended leaves room in the queue, and the money that it did not use."""
     was_held_back = work.waits_for_room or work.out_of_budget or work.deferred
-    return bool(was_held_back) and not (work.stopped or _in_batches(work))
+    return bool(was_held_back) and not (work.stopped or work.in_batches)
 
 
-def _submit_more(work: Work, api: Api, options: Options) -> None:
+def _submit_more(work: Work, api: Api, options: JudgeOptions) -> None:
     work.waits_for_room, work.out_of_budget, work.deferred = False, False, 0
     left = options.limit and max(options.limit - work.outcomes.total(), 0)
     work.pending = replace(options, limit=left, retry_failed=False).pending(work.db, work.verdicts)
     batches.submit(work, api)
 
 
-def _in_batches(work: Work) -> int:
-    return sum(batch.size for batch in open_batches(work.db, work.verdicts.judge.name))
+class WorkerPool:
+    """A request keeps its place until its reply is stored, so a kill loses only those in flight."""
+
+    def __init__(self, work: Work, ask: Ask, pacer: Pacer, concurrency: int) -> None:
+        self.work, self.ask, self.pacer, self.concurrency = work, ask, pacer, concurrency
+        self.in_flight: dict[Request, Hold] = {}
+        self.started = 0
+        self.finished: list[tuple[Request, JudgeReply | BaseException]] = []
+        self._alone_until = time.monotonic() + ALONE_SECONDS
+        self._waiting = iter(work.pending)
+        self._ahead: deque[Request] = deque()  # Those to send before the next that is waiting.
+        self._losses = Counter[str]()
+
+    def start_one(self, wake: SimpleQueue[None]) -> bool:
+        """Send the next request if there is a place and money for it, and say whether there was."""
+        work = self.work
+        # The first request goes alone. It finds a bad key, and writes the rubric to the cache.
+        # Under a limit on cost it also shows what the server charges for, so it is waited for.
+        is_awaited = work.budget.limit is not None or time.monotonic() < self._alone_until
+        is_first = not work.outcomes and is_awaited
+        if work.stopped or len(self.in_flight) >= (1 if is_first else self.concurrency):
+            return False
+        if not self._ahead:
+            self._ahead.extend(islice(self._waiting, 1))
+        if not self._ahead:
+            return False
+        request = self._ahead[0]
+        if refusal := work.refusal_of_length(request):
+            work.record([(request, refusal)])
+        elif hold := work.hold(request):
+            case = work.verdicts.case(work.db, request.output, request.probe)
+            threading.Thread(
+                target=self._send, args=(request, case, hold, wake), daemon=True
+            ).start()
+            self.in_flight[request] = hold
+        elif request.cut_at and work.budget.is_idle and (following := next(self._waiting, None)):
+            self._ahead.appendleft(following)  # The money that is left may do for shorter replies.
+            return True
+        else:
+            return False
+        self._ahead.popleft()
+        self.started += 1
+        return True
+
+    def store(self) -> None:
+        arrived, replies = self.finished[:], []
+        for request, result in arrived:
+            reply = self._after_loss(request, result) if isinstance(result, LostError) else result
+            if isinstance(reply, JudgeReply):
+                replies.append((request, reply))
+        if replies:
+            self.work.record(replies, self.in_flight)
+        del self.finished[: len(arrived)]
+        for request, _ in arrived:
+            self.work.budget.release(self.in_flight.pop(request, Hold()).dollars)
+        for request, reply in replies:
+            if reply.outcome == "deferred":  # It goes first, or long replies would be left out.
+                self._ahead.appendleft(request._replace(cut_at=reply.usage.output))
+        for _, result in arrived:
+            if isinstance(result, JudgeStoppedError):
+                self.work.stop(result)
+            elif not isinstance(result, JudgeReply | CancelledError | LostError):
+                raise result
+        if self.work.stopped:
+            self.pacer.cancelled.set()
+
+    def _after_loss(self, request: Request, lost: LostError) -> JudgeReply | None:
+        """Count the most that a lost reply may have cost. Return its error, or send it again."""
+        self.work.budget.unaccounted += self.in_flight[request].greatest
+        self._losses[request.key] += 1
+        losses, fault = self._losses[request.key], lost.fault
+        if not fault.is_temporary or losses > self.work.verdicts.judge.retries:
+            return fault.reply()
+        self.pacer.hold(wait_after_loss(fault, losses))
+        self._ahead.appendleft(request)
+        return None
+
+    def _send(self, request: Request, case: Case, hold: Hold, wake: SimpleQueue[None]) -> None:
+        try:
+            self.finished.append((request, self.ask(case, hold)))
+        except BaseException as error:  # It is raised, or explained, in the calling thread.
+            self.finished.append((request, error))
+        wake.put(None)
 
 
-@contextmanager
-def _stopping(work: Work) -> Iterator[None]:
+def run_pools(pools: Sequence[WorkerPool]) -> None:
+    wake: SimpleQueue[None] = SimpleQueue()
     try:
-        yield
-    except JudgeStoppedError as error:
+        while True:
+            for pool in pools:
+                pool.store()
+            # Whichever judge is furthest behind goes first, so that they share a limit on cost.
+            ready = list(pools)
+            while ready:
+                pool = min(ready, key=lambda one: one.started)
+                if not pool.start_one(wake):
+                    ready.remove(pool)
+            if not any(pool.in_flight for pool in pools):
+                return
+            with suppress(Empty):
+                wake.get(timeout=1)
+    except BaseException:
+        print("Storing the replies in flight. Ctrl-C again gives them up.", file=sys.stderr)
+        _store_those_in_flight(pools, wake)
+        raise
+
+
+def _store_those_in_flight(pools: Sequence[WorkerPool], wake: SimpleQueue[None]) -> None:
+    """Requests in flight are paid for, whether or not we wait for them."""
+    for pool in pools:
+        pool.pacer.cancelled.set()
+    while True:
+        for pool in pools:
+            pool.store()
+        if not any(pool.in_flight for pool in pools):
+            return
+        try:
+            wake.get(timeout=GRACE_SECONDS)
+        except Empty:
+            return
+
+
+def run_local(work: Work, scale: ScaleConfig) -> None:
+    verdicts, judge = work.verdicts, work.verdicts.judge
+    if verdicts.local_path:
+        judge = judge.model_copy(update={"model": str(verdicts.local_path)})
+    if judge.device:
+        scale = ScaleConfig(workers=1, gpus_per_worker=0)
+    jobs = ((one, verdicts.case(work.db, one.output, one.probe)) for one in work.pending)
+    try:
+        require_extra("generate", f"The provider {judge.provider}")
+        with closing(run_jobs(partial(_load, judge), jobs, scale)) as results:
+            for (request, _), reply in results:
+                reply = JudgeReply("error", str(reply)) if isinstance(reply, Lost) else reply
+                work.record([(request, reply)])
+                if work.stopped:
+                    return
+    except (JudgeStoppedError, InputError) as error:
         work.stop(error)
 
 
-def _needs(verdicts: VerdictSet) -> str:
-    return "text and a context" if verdicts.needs_context else "text"
-
-
-def _notes(works: list[Work], options: Options) -> list[str]:
-    notes = [_trial_note(works[0].db)] if options.labelled else []
-    for work in works:
-        verdicts = work.verdicts
-        if work.read_again:
-            notes.append(f"Stored replies of {work.name} read again, free: {work.read_again:,}.")
-        if work.remedy and not work.stopped:
-            notes.append(f"No reply of {work.name} gave a verdict. {work.remedy}")
-        if work.name != verdicts.judge.name and len(work.pending):
-            notes.append(
-                f"The study has other verdicts of {verdicts.judge.name}. They stay, and those "
-                f"under its present settings go by the name {work.name}."
-            )
-        if work.meter.ignores_bounds and work.out_of_budget:
-            notes.append(
-                f"The server of {work.name} wrote more tokens than it was allowed, so each of its "
-                f"requests needed room under the limit for a reply of {MOST_TOKENS:,} tokens."
-            )
-        _, lacking = count_judgeable(work.db, verdicts.needs_context)
-        if lacking:
-            outputs = plural(lacking, "output")
-            notes.append(f"Not judged, for want of {_needs(verdicts)}: {outputs}.")
-    return list(dict.fromkeys(notes))
-
-
-def _trial_note(db: Database) -> str:
-    labelled, tune = tuning.counts(db)
-    if tune:
-        return f"This was a trial on the {tune:,} tune labels. Next: judgekit compare A B"
-    return (
-        f"This was a trial on all {labelled:,} labelled outputs. Before you change a judge for "
-        "what they show, set some apart with `judgekit label split`, or the audit will flatter it."
-    )
-
-
-def _advice(works: list[Work]) -> list[str]:
-    budget = works[0].budget
-    advice = {
-        "The limit on cost was reached: what is left of it would not cover another request. "
-        "Run this again to go on, with a higher limit if nothing was sent.": any(
-            work.out_of_budget for work in works
-        ),
-        f"Some replies were lost or came with no count of tokens. They may have cost up to "
-        f"{dollars(budget.unaccounted)} more, which counted against the limit.": budget.unaccounted
-        > 0,
-        "Batches take up to a day. `judgekit judge --collect` fetches those that have ended.": any(
-            map(_in_batches, works)
-        ),
-        "The provider's queue has no room for all requests. --batch submits more when a batch has "
-        "ended, and with --wait it goes on until all are done.": any(
-            work.waits_for_room for work in works
-        ),
-        "Failed replies are stored, and give no verdict. --retry-failed sends them again.": any(
-            work.outcomes.total() > work.outcomes["ok"] for work in works
-        ),
-    }
-    return [text for text, applies in advice.items() if applies]
+def _load(judge: JudgeConfig) -> Callable[[tuple[Request, Case], Any], JudgeReply]:
+    ask = import_module(_LOCAL_MODULES[judge.provider]).load(judge)
+    return lambda job, report: ask(job[1])

@@ -12,14 +12,19 @@ from judgekit.context import Context
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.hashing import digest, files_hash
 from judgekit.judges import storage as judging
+from judgekit.judges.cost import size_of
 from judgekit.judges.local import VERSIONS
-from judgekit.judges.own_prompt import check_placeholders, load_prompt, own_case
-from judgekit.judges.prices import size_of
 from judgekit.judges.probes import EDITS
-from judgekit.judges.prompt import case_of, system_prompt
+from judgekit.judges.prompts import (
+    case_of,
+    check_placeholders,
+    load_prompt,
+    own_case,
+    system_prompt,
+)
+from judgekit.judges.reading import ReplyReader
 from judgekit.judges.records import Case
-from judgekit.judges.replies import Reading
-from judgekit.judges.stored_requests import (
+from judgekit.judges.storage.requests import (
     Request,
     add_request,
     answered,
@@ -102,8 +107,13 @@ class VerdictSet:
         )
 
     @property
+    def needs(self) -> str:
+        """What an output must have to be judged, in words."""
+        return "text and a context" if self.needs_context else "text"
+
+    @property
     def reading(self) -> str:
-        return json.dumps(Reading.of(self.judge))
+        return json.dumps(ReplyReader.of(self.judge))
 
 
 def set_for(study: Context, judge: JudgeConfig) -> VerdictSet:
@@ -166,8 +176,8 @@ def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: boo
         How many stored replies were read again, because the way of reading them has changed.
     """
     added = set()
-    askings = ["", *(f"#{number + 1}" for number in range(1, verdicts.judge.samples))]
-    for probe in [*askings, *EDITS] if probes else askings:
+    samples = ["", *(f"#{number + 1}" for number in range(1, verdicts.judge.samples))]
+    for probe in [*samples, *EDITS] if probes else samples:
         among = probes if probe in EDITS else 0
         missing = without_request(db, verdicts.key, verdicts.needs_context, probe, among, labelled)
         for output, text_hash in missing:
@@ -179,9 +189,9 @@ def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: boo
             add_request(db, verdicts.key, request, text_hash)
             added.add(key)
     reuse_replies(db, verdicts.key)
-    reading, keys = Reading.of(verdicts.judge), answered(db, verdicts.key)
+    reader, keys = ReplyReader.of(verdicts.judge), answered(db, verdicts.key)
     if judging.reading_of(db, verdicts.key) != verdicts.reading:
-        return judging.read_again(db, verdicts.key, reading, keys)
+        return judging.read_again(db, verdicts.key, reader, keys)
     # The replies of a set that was set aside have missed any change since.
-    judging.read_again(db, verdicts.key, reading, added.intersection(keys))
+    judging.read_again(db, verdicts.key, reader, added.intersection(keys))
     return 0

@@ -1,7 +1,6 @@
 """What `Study.judge` does."""
 
-import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from judgekit.calibration.estimators.shares import probe_table
@@ -9,32 +8,60 @@ from judgekit.config.judges import HOSTED, JudgeConfig
 from judgekit.context import Context, StatusPart
 from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
 from judgekit.hashing import digest
-from judgekit.judges import probes_section as probes
-from judgekit.judges import running, sets
-from judgekit.judges import section as judges
 from judgekit.judges import storage as judging
+from judgekit.judges.cost import CostLimit, Meter, price_of
 from judgekit.judges.function import Function, identity_of
-from judgekit.judges.outcome import Judged
-from judgekit.judges.replies import Reading
-from judgekit.judges.running import Options
-from judgekit.judges.sets import set_for
-from judgekit.judges.stored_batches import count_waiting
-from judgekit.judges.stored_requests import lacks_verdicts
+from judgekit.judges.outcome import Judged, forecast, outcome
+from judgekit.judges.reading import ReplyReader
+from judgekit.judges.running import send_requests
+from judgekit.judges.sections import judges_section, probes_section
+from judgekit.judges.sets import VerdictSet, check_prompt, plan_requests, register, set_for
+from judgekit.judges.storage.requests import (
+    count_judgeable,
+    count_waiting,
+    lacks_verdicts,
+    longest_reply,
+    open_batches,
+)
+from judgekit.judges.work import JudgeOptions, Work
 from judgekit.report.blocks import Section
 from judgekit.report.wording import plural
-from judgekit.store.database import Database
+from judgekit.store import tuning
+from judgekit.store.database import Database, transaction
 
 
-def judge(study: Context, names: Collection[str] | None, options: Options, dry_run: bool) -> Judged:
+def plan(study: Context, names: Collection[str] | None, options: JudgeOptions) -> Judged:
+    """Forecast the requests, tokens and cost of `run`. It sends and stores nothing."""
+    verdict_sets = _verdict_sets(study, names, options)
+    with study.copy() as db:  # Planning writes the requests, so it works on a copy.
+        with transaction(db, write=True):
+            works = _plan_work(db, verdict_sets, options)
+        return forecast(works, options)
+
+
+def run(study: Context, names: Collection[str] | None, options: JudgeOptions) -> Judged:
+    """Get the verdicts that are missing, and store each reply as it comes.
+
+    Args:
+        study: The study to judge.
+        names: Judges in study.toml. None means all of them, unless `options` has functions.
+        options: What to send, and how.
+    """
+    verdict_sets = _verdict_sets(study, names, options)
+    with study.alone("judge"), study.open(patient=True) as db:
+        with transaction(db, write=True):
+            works = _plan_work(db, verdict_sets, options)
+        send_requests(works, options, study.config.scale)
+        return outcome(works, options)
+
+
+def _verdict_sets(
+    study: Context, names: Collection[str] | None, options: JudgeOptions
+) -> list[VerdictSet]:
     chosen = _chosen(study, names, options.functions)
     if (options.batch or options.wait) and not any(judge.provider in HOSTED for judge in chosen):
         warn([f"--{'batch' if options.batch else 'wait'} has no effect without a hosted judge."])
-    verdict_sets = [sets.set_for(study, judge) for judge in chosen]
-    if dry_run:
-        with study.copy() as db:
-            return running.dry_run(db, verdict_sets, options)
-    with study.alone("judge"), study.open(patient=True) as db:
-        return running.run(db, verdict_sets, options, study.config.scale)
+    return [set_for(study, judge) for judge in chosen]
 
 
 def _chosen(
@@ -68,6 +95,33 @@ def _as_judge(name: str, function: Function) -> JudgeConfig:
     raise InputError(f"functions[{quoted(name)}] must be a callable, under a plain name with no ~.")
 
 
+def _plan_work(db: Database, sets: Sequence[VerdictSet], options: JudgeOptions) -> list[Work]:
+    budget, works = CostLimit(options.max_cost), []
+    if options.labelled and not tuning.counts(db)[0]:
+        raise InputError("--labelled needs labels, and the study has none on a right answer.")
+    for verdicts in sets:
+        judgeable, _ = count_judgeable(db, verdicts.needs_context)
+        if not judgeable:
+            raise InputError(
+                f"The study has no output with {verdicts.needs}. "
+                "Run `judgekit generate` or `judgekit import outputs FILE`."
+            )
+        name = register(db, verdicts)
+        reread = plan_requests(db, verdicts, options.probes, options.labelled)
+        pending = options.pending(db, verdicts)
+        if options.limit != 0 and (len(pending) or open_batches(db, verdicts.judge.name)):
+            check_prompt(db, verdicts)
+        price = price_of(verdicts.judge, options.batch)
+        if price is None and options.max_cost is not None and len(pending):
+            raise InputError(
+                f"The price of {quoted(verdicts.judge.model)} is unknown, so a limit on cost "
+                "cannot be kept. Give that judge input_price and output_price in study.toml."
+            )
+        meter = Meter(verdicts.judge, price, budget, longest_reply(db, verdicts.key))
+        works.append(Work(db, verdicts, name, meter, pending, read_again=reread))
+    return works
+
+
 def status(study: Context, db: Database) -> StatusPart:
     found, failures = judging.sets_in_use(db), judging.failure_counts(db)
     notes = _mixed_models(found)
@@ -90,9 +144,9 @@ def report_sections(study: Context, db: Database) -> list[Section]:
     if found:
         failures, failed = judging.failure_counts(db), judging.replies(db, only_failed=True)
         warnings = _mixed_models(found) + _read_otherwise(study, db)
-        sections.append(judges.section(found, failures, failed, warnings))
+        sections.append(judges_section(found, failures, failed, warnings))
     if len(pairs):
-        sections.append(probes.section(probe_table(pairs)))
+        sections.append(probes_section(probe_table(pairs)))
     return sections
 
 
@@ -101,8 +155,8 @@ def manifest_part(study: Context, db: Database) -> dict[str, Any]:
     prompts: dict[str, Any] = dict.fromkeys(judging.judges_with_verdicts(db))
     for row in judging.sets_in_use(db):
         more = {key: row[key] for key in ("served", "system_prompt")}
-        if not (reading := Reading(*json.loads(row["reading"] or "[]"))).is_json:
-            more["reading"] = reading._asdict()
+        if not (reader := ReplyReader.from_json(row["reading"])).is_json:
+            more["reading"] = reader._asdict()
         prompts[row["name"]] = row["settings"] | more
     return {"prompts": prompts}
 

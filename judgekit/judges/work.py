@@ -2,15 +2,16 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from judgekit.errors import quoted
-from judgekit.judges.budget import Budget, Hold, Meter
-from judgekit.judges.prices import Price, free, likely_usage, price_of
-from judgekit.judges.records import Reply
+from judgekit.judges.cost import CostLimit, Hold, Meter, Price, free, likely_usage, price_of
+from judgekit.judges.function import Function
+from judgekit.judges.records import JudgeReply, JudgeStoppedError
 from judgekit.judges.sets import VerdictSet
-from judgekit.judges.stored_requests import Pending, Request, store_replies
+from judgekit.judges.storage.requests import Pending, Request, open_batches, store_replies
 from judgekit.progress import Advance
 from judgekit.report.wording import printable
 from judgekit.store.database import Database, transaction
@@ -19,6 +20,24 @@ from judgekit.store.database import Database, transaction
 MOST_ERRORS_IN_A_ROW = 50
 # So do this many replies that are paid for and cannot be read, before any that can.
 MOST_UNREADABLE = 16
+
+
+@dataclass(frozen=True)
+class JudgeOptions:
+    """The options of one run. `Study.judge` describes them."""
+
+    limit: int | None
+    max_cost: float | None
+    retry_failed: bool
+    probes: int
+    batch: bool
+    wait: bool
+    functions: Mapping[str, Function]
+    labelled: bool
+
+    def pending(self, db: Database, verdicts: VerdictSet) -> Pending:
+        """The requests of a set that a run with these options would send now."""
+        return Pending(db, verdicts.key, self.retry_failed, self.limit, self.labelled)
 
 
 @dataclass
@@ -49,8 +68,13 @@ class Work:
         return self.meter.price
 
     @property
-    def budget(self) -> Budget:
+    def budget(self) -> CostLimit:
         return self.meter.budget
+
+    @property
+    def in_batches(self) -> int:
+        """How many requests were submitted in the judge's batches that are still open."""
+        return sum(batch.size for batch in open_batches(self.db, self.verdicts.judge.name))
 
     def hold(self, request: Request, batch: bool = False) -> Hold | None:
         """Set aside the most that the request could cost, if the limit has room for that."""
@@ -58,14 +82,16 @@ class Work:
         self.out_of_budget = hold is None
         return hold
 
-    def refusal_of_length(self, request: Request) -> Reply | None:
+    def refusal_of_length(self, request: Request) -> JudgeReply | None:
         """For a judge whose tokenizer we do not have."""
         limit, tokens = self.verdicts.judge.max_input_tokens, likely_usage(request.size).input
         if limit is None or tokens <= limit:
             return None
-        return Reply("too_long", f"Not sent: about {tokens:,} tokens, and the limit is {limit:,}.")
+        return JudgeReply(
+            "too_long", f"Not sent: about {tokens:,} tokens, and the limit is {limit:,}."
+        )
 
-    def cost_of(self, reply: Reply, size: int) -> float | None:
+    def cost_of(self, reply: JudgeReply, size: int) -> float | None:
         """A server that counts no tokens is charged at the estimate."""
         judge = self.verdicts.judge
         if self.price is free and judge.base_url and reply.model not in self._served:
@@ -83,7 +109,9 @@ class Work:
         return self.price(usage) if self.price else None
 
     def record(
-        self, replies: Sequence[tuple[Request, Reply]], holds: Mapping[Request, Hold] | None = None
+        self,
+        replies: Sequence[tuple[Request, JudgeReply]],
+        holds: Mapping[Request, Hold] | None = None,
     ) -> None:
         """Store replies, and charge them to the run. `holds` has what was set aside for them."""
         priced = [(r.key, reply, self.cost_of(reply, r.size)) for r, reply in replies]
@@ -126,7 +154,7 @@ class Work:
             f"give the judge a prompt with valid_words and invalid_words. {see}"
         )
 
-    def count(self, reply: Reply, cost: float | None) -> None:
+    def count(self, reply: JudgeReply, cost: float | None) -> None:
         if reply.outcome == "deferred":
             self.deferred += 1
         else:
@@ -142,3 +170,11 @@ class Work:
             self.stopped = printable(str(reason))
             # Not a Python warning, which a filter could hide, or raise and so stop the others.
             print(f"The judge {self.name} stopped: {self.stopped}", file=sys.stderr)
+
+    @contextmanager
+    def stopping(self) -> Iterator[None]:
+        """Let a `JudgeStoppedError` stop this judge, while the others go on."""
+        try:
+            yield
+        except JudgeStoppedError as error:
+            self.stop(error)

@@ -1,7 +1,6 @@
 import pytest
 
-from judgekit.judges import batches, running
-from judgekit.judges.hosted import asking
+from judgekit.judges import asking, batches, running
 from tests.judges.server import Server
 
 

@@ -1,26 +1,38 @@
 """SmolLM2-135M behind a real llama-server."""
 
+import os
 import socket
 import subprocess
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
+from judgekit.hashing import digest
 from tests.helpers import program
-from tests.judges.gguf_file import write_gguf
+from tests.judges import gguf_file
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-@pytest.fixture(scope="module")
-def model_file(tmp_path_factory):
-    program("llama-server")
-    path = tmp_path_factory.getbasetemp() / "smol.gguf"
+def converted_model():
+    """The model as a GGUF file. It is kept outside the checkout until the converter changes."""
+    version = digest([MODEL, Path(gguf_file.__file__).read_text()])[:12]
+    path = Path.home() / ".cache" / "judgekit" / f"gguf-{version}" / "smol.gguf"
     if not path.exists():
-        write_gguf(MODEL, path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_suffix(f".{os.getpid()}")
+        gguf_file.write_gguf(MODEL, unfinished)
+        unfinished.replace(path)
     return path
+
+
+@pytest.fixture(scope="module")
+def model_file():
+    program("llama-server")
+    return converted_model()
 
 
 @contextmanager

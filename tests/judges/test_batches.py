@@ -3,8 +3,7 @@
 import pytest
 
 import judgekit
-from judgekit.judges.hosted.anthropic_api import AnthropicApi
-from judgekit.judges.hosted.openai_api import OpenAiApi
+from judgekit.judges.hosted import AnthropicApi, OpenAiApi
 from tests.judges.server import DROP, Says, error, user_text
 from tests.judges.studies import PROVIDERS, configure, first, hosted, labels, study_of, truth
 

@@ -8,7 +8,7 @@ import pytest
 
 import judgekit
 from judgekit.config.judges import JudgeConfig
-from judgekit.judges.prices import LIMIT_NAMES, price_of
+from judgekit.judges.cost import LIMIT_NAMES, price_of
 from judgekit.judges.records import Usage
 from tests.judges.server import DROP, Http, Says, by_the_text, error, response_of, user_text
 from tests.judges.studies import PROVIDERS, configure, first, hosted, labels, study_of, truth

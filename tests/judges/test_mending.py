@@ -12,8 +12,8 @@ from sklearn.metrics import cohen_kappa_score
 import judgekit
 from analyses import tuning
 from judgekit.assets import asset
-from judgekit.judges.restyling import restyled
-from judgekit.store.quoting import Labelled, quoted_outputs
+from judgekit.judges.probes import restyled
+from judgekit.store.tuning import Labelled, quoted_outputs
 from tests.cli.test_commands import run
 from tests.helpers import assert_same, one
 from tests.judges.studies import configure, first, study_of

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from judgekit.judges.replies import Reading
-from judgekit.judges.replies.as_json import read_json
+from judgekit.judges.reading import ReplyReader
 from tests.judges.server import verdict
 
 YES, NO = verdict(True), verdict(False)
@@ -44,8 +43,8 @@ YES, NO = verdict(True), verdict(False)
     ],
 )
 def test_reading_a_verdict(text, expected):
-    reply = read_json(text, ["contradiction"])
-    assert (reply.valid, reply.raw) == (expected, text)
+    reply = ReplyReader().read(text, ["contradiction"])
+    assert (reply.verdict.valid, reply.raw) == (expected, text)
     assert reply.outcome == ("unparsed" if expected is None else "ok")
 
 
@@ -90,7 +89,11 @@ def json_shapes(valid):
 
 @pytest.mark.parametrize("valid", [True, False])
 def test_nearly_json(valid):
-    assert [text for text in json_shapes(valid) if read_json(text, ()).valid is not valid] == []
+    assert [
+        text
+        for text in json_shapes(valid)
+        if ReplyReader().read(text, ()).verdict.valid is not valid
+    ] == []
 
 
 @pytest.mark.parametrize("valid", [True, False])
@@ -100,10 +103,10 @@ def test_a_repair_never_supplies_a_verdict(valid):
     cut = [text[:end] for text in (whole, first) for end in range(len(text))]
     cut += [as_json(valid, word=word) for word in ("tru", "fals", "true or false", "true|false")]
     cut.append(as_json(valid, explanation=f'"It wrote "valid": {json.dumps(not valid)} there"'))
-    assert [text for text in cut if read_json(text, ()).outcome != "unparsed"] == []
+    assert [text for text in cut if ReplyReader().read(text, ()).outcome != "unparsed"] == []
 
 
-WORDS = Reading(["Correct", "well founded"], ["Incorrect", "wrong", "not well founded"])
+WORDS = ReplyReader(["Correct", "well founded"], ["Incorrect", "wrong", "not well founded"])
 REASONING = "Step 1 is correct.\nStep 2 could be wrong, or incorrect.\n"
 
 
@@ -123,7 +126,7 @@ def test_a_users_words(shape):
     for valid, words in ((True, WORDS.valid_words), (False, WORDS.invalid_words)):
         for word in (*words, words[0].upper()):
             text = shape.replace("@", word).replace("~", REASONING)
-            assert WORDS.read(text, ()).valid is valid, text
+            assert WORDS.read(text, ()).verdict.valid is valid, text
 
 
 @pytest.mark.parametrize(
@@ -153,20 +156,20 @@ def test_no_verdict_by_words(text):
 @pytest.mark.parametrize(
     ("reading", "text", "expected"),
     [
-        (Reading(pattern=r"GRADE: (\w+)"), "It is true.\nGRADE: False", False),
-        (Reading(["4", "5"], ["1", "2", "3"], r"\[\[(\d)\]\]"), "Rating: [[4]]", True),
-        (Reading(["4", "5"], ["1", "2", "3"], r"\[\[(\d)\]\]"), "Rating: [[7]]", None),
-        (Reading(pattern="^(?:(?P<valid>A)|(?P<invalid>B))$"), "Hm.\nB", False),
-        (Reading(pattern="True|False"), "<think>False</think> True, yes True", True),
-        (Reading(pattern="True|False"), "True or False", None),
+        (ReplyReader(pattern=r"GRADE: (\w+)"), "It is true.\nGRADE: False", False),
+        (ReplyReader(["4", "5"], ["1", "2", "3"], r"\[\[(\d)\]\]"), "Rating: [[4]]", True),
+        (ReplyReader(["4", "5"], ["1", "2", "3"], r"\[\[(\d)\]\]"), "Rating: [[7]]", None),
+        (ReplyReader(pattern="^(?:(?P<valid>A)|(?P<invalid>B))$"), "Hm.\nB", False),
+        (ReplyReader(pattern="True|False"), "<think>False</think> True, yes True", True),
+        (ReplyReader(pattern="True|False"), "True or False", None),
     ],
 )
 def test_a_users_pattern(reading, text, expected):
-    assert reading.read(text, ()).valid is expected
+    assert reading.read(text, ()).verdict.valid is expected
 
 
-USUAL = Reading(["correct", "yes"], ["incorrect", "no"])
-FINDS_ERRORS = Reading(["no"], ["yes"])
+USUAL = ReplyReader(["correct", "yes"], ["incorrect", "no"])
+FINDS_ERRORS = ReplyReader(["no"], ["yes"])
 
 
 @pytest.mark.parametrize(
@@ -239,7 +242,7 @@ def test_a_reply_that_conflicts_or_wavers_gives_no_verdict(text):
         ),
         (USUAL, "**is_valid**: No\n**confidence**: 80%\n\nStep 2 drops a sign.", False),
         (USUAL, "correct: no\nconfidence: 90", False),
-        (Reading(["1"], ["0"]), "Steps\n0. Read it.\n1. Add.\nVerdict: 1", True),
+        (ReplyReader(["1"], ["0"]), "Steps\n0. Read it.\n1. Add.\nVerdict: 1", True),
         (USUAL, "The reasoning is correct.", True),
         (USUAL, "Step 2 drops a sign. Therefore, the solution is incorrect.", False),
         (USUAL, "No, it drops a sign. Wait, let me look again. It does.\nVerdict: No", False),
@@ -257,8 +260,8 @@ def test_a_reply_that_conflicts_or_wavers_gives_no_verdict(text):
         (FINDS_ERRORS, "No, there are no errors.", True),
         (FINDS_ERRORS, "Yes, step 2 is wrong.", False),
         (FINDS_ERRORS, "All steps follow. Are there any errors? No.", True),
-        (Reading(["да"], ["нет"]), "Нет, шаг 2 неверен.", False),
+        (ReplyReader(["да"], ["нет"]), "Нет, шаг 2 неверен.", False),
     ],
 )
 def test_ordinary_replies_are_read(reading, text, valid):
-    assert reading.read(text, ()).valid is valid
+    assert reading.read(text, ()).verdict.valid is valid

@@ -25,6 +25,17 @@ def llama(model_file, tmp_path, provider):  # noqa: F811
         yield address
 
 
+# The time goes into reading the prompt, and the examples make our own rubric long.
+SHORT_RUBRIC = """
+name = "sums"
+version = 1
+kind = "chain"
+question = "Is the sum right?"
+criterion = "The sum is right."
+failures = { invalid_formula = "It uses the wrong operation." }
+"""
+
+
 def two_chains():
     chains = ["2 + 3 = 5, so it is 5.", "2 x 3 = 5, so it is 5."]
     return outputs_of(2).assign(question="What is 2 + 3?", reference_answer="5", output=chains)
@@ -33,14 +44,16 @@ def two_chains():
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_both_sdks_get_verdicts_from_llama_server(tmp_path, llama, provider):
     judge = {"name": "j", "provider": provider, "model": "smol", "max_tokens": 150}
+    judge["rubric"] = "short.toml"
     judge["base_url"] = llama + "/v1" * (provider == "openai")
     too_long = outputs_of(3)[2:].assign(output="A long chain. " * 900)
     study = study_of(tmp_path, pd.concat([two_chains(), too_long]), judge)
+    (study.folder / "short.toml").write_text(SHORT_RUBRIC)
     judged = first(study.judge())
     replies = study.replies()
     assert replies.outcome.tolist() == ["ok", "ok", "too_long"], replies.raw.tolist()
     assert [json.loads(raw)["valid"] for raw in replies.raw[:2]] == list(labels(study).values())
-    assert judged["input_tokens"] > 1000 and judged["cost"] == 0
+    assert judged["input_tokens"] > 400 and judged["cost"] == 0
 
 
 def test_the_transformers_judge_gives_verdicts_with_their_probability(tmp_path):

@@ -10,9 +10,9 @@ import pytest
 import judgekit
 from judgekit.assets import asset
 from judgekit.config.judges import JudgeConfig
-from judgekit.judges.faults import retry_after
 from judgekit.judges.hosted import connect
 from judgekit.judges.records import Case
+from judgekit.judges.responses import retry_after
 from tests.judges.server import Says, error, user_text, verdict
 from tests.judges.studies import (
     PROVIDERS,

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from judgekit.assets import asset
-from judgekit.judges.replies import Reading
-from judgekit.judges.replies.responses import read_response
+from judgekit.judges.reading import ReplyReader
+from judgekit.judges.responses import read_response
 from tests.judges.server import Http, Says, error, response_of, user_text, verdict
 from tests.judges.studies import first, hosted, labels, outputs_of, study_of, truth
 
@@ -133,31 +133,31 @@ def chat(ending, content, **more):
     return json.dumps({"choices": [{"index": 0, "finish_reason": ending, "message": message}]})
 
 
-WORDS = Reading(["yes"], ["no"])
+WORDS = ReplyReader(["yes"], ["no"])
 
 
 @pytest.mark.parametrize(
     ("response", "reading", "outcome"),
     [
-        *((chat(end, YES), Reading(), "ok") for end in ("end", "COMPLETE", "odd", "", None)),
-        (chat("odd", YES[:-3]), Reading(), "error"),
+        *((chat(end, YES), ReplyReader(), "ok") for end in ("end", "COMPLETE", "odd", "", None)),
+        (chat("odd", YES[:-3]), ReplyReader(), "error"),
         (chat("odd", "It follows.\nYes"), WORDS, "ok"),
         (chat("odd", "Yes, the first step follows and"), WORDS, "error"),
         (chat("end", "It looks fine."), WORDS, "unparsed"),
-        *((chat(end, YES), Reading(), "error") for end in ("error", "abort", "tool_calls")),
-        *((chat(end, YES), Reading(), "truncated") for end in ("MAX_TOKENS", "incomplete")),
-        *((chat(end, YES), Reading(), "refused") for end in ("SAFETY", "sensitive")),
-        (chat("stop", "", reasoning_content=YES), Reading(), "ok"),
-        (chat("stop", None, reasoning=f"\n{YES}\n"), Reading(), "ok"),
-        (chat("stop", YES, reasoning=verdict(False)), Reading(), "ok"),
-        (chat("length", "", reasoning_content=YES), Reading(), "truncated"),
-        (chat("stop", "", reasoning_content=f"Perhaps\n{YES}"), Reading(), "unparsed"),
+        *((chat(end, YES), ReplyReader(), "error") for end in ("error", "abort", "tool_calls")),
+        *((chat(end, YES), ReplyReader(), "truncated") for end in ("MAX_TOKENS", "incomplete")),
+        *((chat(end, YES), ReplyReader(), "refused") for end in ("SAFETY", "sensitive")),
+        (chat("stop", "", reasoning_content=YES), ReplyReader(), "ok"),
+        (chat("stop", None, reasoning=f"\n{YES}\n"), ReplyReader(), "ok"),
+        (chat("stop", YES, reasoning=verdict(False)), ReplyReader(), "ok"),
+        (chat("length", "", reasoning_content=YES), ReplyReader(), "truncated"),
+        (chat("stop", "", reasoning_content=f"Perhaps\n{YES}"), ReplyReader(), "unparsed"),
         (chat("stop", "", reasoning_content="Yes"), WORDS, "unparsed"),
     ],
 )
 def test_endings_and_reasoning_fields(response, reading, outcome):
     found = read_response("openai", response, reading, ())
-    assert (found.outcome, found.valid) == (outcome, True if outcome == "ok" else None)
+    assert (found.outcome, found.verdict.valid) == (outcome, True if outcome == "ok" else None)
 
 
 @pytest.mark.parametrize(("thought", "sent"), [(YES, 4), (f"Let me see. {YES}", 5)])

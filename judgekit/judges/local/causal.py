@@ -12,11 +12,10 @@ from jinja2 import TemplateError
 from transformers import AutoModelForCausalLM, DynamicCache
 
 from judgekit.config.judges import JudgeConfig
-from judgekit.judges.local.models import Checkpoint, guarded, probabilities
-from judgekit.judges.local.tokens import PlainTokenizer
-from judgekit.judges.local.writing import WritingJudge
-from judgekit.judges.records import Case, Reply, Usage
-from judgekit.rubrics import NO_FAILURE
+from judgekit.judges.cost import DEFAULT_MAX_TOKENS
+from judgekit.judges.local.models import Checkpoint, PlainTokenizer, guarded, probabilities
+from judgekit.judges.reading import ReplyReader, read_score
+from judgekit.judges.records import Case, JudgeReply, Usage
 
 OPENING = '{"valid":'
 LEAST_MASS = 0.1  # With less on both answers together, the model meant to say something else.
@@ -26,7 +25,7 @@ _SYSTEM, _USER = "judgekit-system-text", "judgekit-user-text"
 _PLAIN_LAYERS = {"full_attention", "sliding_attention"}
 
 
-def load(judge: JudgeConfig) -> Callable[[Case], Reply]:
+def load(judge: JudgeConfig) -> Callable[[Case], JudgeReply]:
     checkpoint = Checkpoint(judge)
     ask = WritingJudge(checkpoint) if judge.prompt else CausalJudge(checkpoint)
     return guarded(ask, checkpoint.revision)
@@ -58,24 +57,21 @@ class CausalJudge:
         self.prefix: list[int] = []
         self.prefix_cache: Any = None
 
-    def __call__(self, case: Case) -> Reply:
+    def __call__(self, case: Case) -> JudgeReply:
         before = self.before.replace(_SYSTEM, case.system)
         users_part = range(len(before), len(before) + len(case.user))
         ids, ends = self.tokenize(before + case.user + self.after, users_part)
         if len(ids) > self.limit:
-            cause = f"The prompt has {len(ids):,} tokens, and the limit is {self.limit:,}."
-            return Reply("too_long", cause)
+            return _too_long(ids, self.limit)
         logits, reused = self._next_logits(ids, shared=bisect_right(ends, len(before)))
-        chances = probabilities(logits)
-        yes, no = chances[self.yes].sum().item(), chances[self.no].sum().item()
-        likeliest = self.tokenizer.decode([int(chances.argmax())])
+        next_token = probabilities(logits)
+        yes, no = next_token[self.yes].sum().item(), next_token[self.no].sum().item()
+        likeliest = self.tokenizer.decode([int(next_token.argmax())])
         raw = json.dumps({"true": yes, "false": no, "likeliest": likeliest})
         usage = Usage(input=len(ids), output=1, cache_read=reused)
         if yes + no < LEAST_MASS:
-            return Reply("unparsed", raw, usage=usage)
-        score = yes / (yes + no)
-        valid = score >= self.threshold
-        return Reply("ok", raw, valid, NO_FAILURE if valid else None, score=score, usage=usage)
+            return JudgeReply("unparsed", raw, usage=usage)
+        return JudgeReply("ok", raw, read_score(yes / (yes + no), self.threshold), usage)
 
     def _next_logits(self, ids: list[int], shared: int) -> tuple[torch.Tensor, int]:
         """Also returns how many tokens an earlier case had paid for."""
@@ -122,3 +118,42 @@ def _frame(checkpoint: Checkpoint) -> tuple[str, str]:
                 after = after.rstrip() + "\n\n</think>\n\n"
             return before, after + OPENING
     raise checkpoint.unfit("has a chat template that does not take a plain message")
+
+
+class WritingJudge:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        checkpoint.check_that_it_chats()
+        self.judge, self.tokenizer = checkpoint.judge, checkpoint.tokenizer
+        self.window, self.tokenize = checkpoint.window, PlainTokenizer(checkpoint.tokenizer)
+        frame = checkpoint.chat([{"role": "user", "content": _USER}])
+        self.before, _, self.after = frame.partition(_USER)
+        self.model = checkpoint.model(AutoModelForCausalLM, gpu_dtype="auto", gpu_device="auto")
+        ends = self.model.generation_config.eos_token_id
+        ends = ends if isinstance(ends, list) else [ends]
+        self.ends = sorted({*ends, self.tokenizer.eos_token_id} - {None})
+
+    def __call__(self, case: Case) -> JudgeReply:
+        users_part = range(len(self.before), len(self.before) + len(case.user))
+        ids = self.tokenize(self.before + case.user + self.after, users_part).ids
+        if len(ids) > (limit := min(self.window - 1, self.judge.max_input_tokens or self.window)):
+            return _too_long(ids, limit)
+        prompt = torch.tensor([ids], device=self.model.device)
+        written = self.model.generate(
+            input_ids=prompt,
+            attention_mask=torch.ones_like(prompt),
+            max_new_tokens=min(self.judge.max_tokens or DEFAULT_MAX_TOKENS, self.window - len(ids)),
+            do_sample=False,
+            eos_token_id=self.ends,
+            pad_token_id=self.ends[0],
+        )[0, len(ids) :].tolist()
+        usage = Usage(len(ids), len(written))
+        if written[-1] not in self.ends:
+            return JudgeReply("truncated", self.tokenizer.decode(written), usage=usage)
+        reply = ReplyReader.of(self.judge).read(self.tokenizer.decode(written[:-1]), case.failures)
+        return reply._replace(usage=usage)
+
+
+def _too_long(ids: list[int], limit: int) -> JudgeReply:
+    return JudgeReply(
+        "too_long", f"The prompt has {len(ids):,} tokens, and the limit is {limit:,}."
+    )

@@ -1,10 +1,9 @@
 """Turn an output into statements that an entailment model can check one at a time."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-
-from judgekit.judges.local.answers import statement
-from judgekit.judges.local.sentences import split_sentences
+from itertools import pairwise
 
 _SOURCE = r"(?:passage|document|doc|source|context|text)s?"
 _NUMBERS = r"\d{1,3}(?:\s?[,\u2013-]\s?\d{1,3})*"
@@ -84,3 +83,139 @@ def _lines(output: str) -> Iterator[tuple[str, bool]]:
         if any(letter.isalnum() for letter in held):
             yield held, held_is_item
         held, held_is_item = line, bool(marker)
+
+
+_DO = "do|does|did"
+_AUXILIARY = f"{_DO}|is|are|was|were|has|have|had|can|could|will|would|should"
+_PREPOSITION = "in|on|at|to|for|from|by|of|with|during"
+
+# The first pattern that fits the question gives the statement.
+_RULES = [
+    (rf"how (?:many|much) (?P<thing>.*?) ?\b(?:{_DO}) (?P<rest>.+)", "{rest} {answer} {thing}"),
+    (r"how (?:many|much) (?P<rest>.+)", "{answer} {rest}"),
+    (r"how \w+ (?P<verb>is|are|was|were) (?P<rest>.+)", "{rest} {verb} {answer}"),
+    (rf"(?:when|where|what year) (?:{_AUXILIARY}) (?P<rest>.+)", "{rest} {place}{answer}"),
+    (rf"(?:why|how(?: \w+)?) (?:{_AUXILIARY}) (?P<rest>.+)", "{rest} {answer}"),
+    (
+        rf"(?P<link>{_PREPOSITION}) (?:what|which|whom) .*?\b(?:{_AUXILIARY}) (?P<rest>.+)",
+        "{rest} {link} {answer}",
+    ),
+    (rf"(?:who|whom|what|which) (?:\S+ ){{0,3}}?(?:{_DO}) (?P<rest>.+)", "{rest} {answer}"),
+    (rf"(?:what|which) (?:\S+ ){{1,2}}?(?P<rest>(?:{_AUXILIARY}|\w+ed) .+)", "{answer} {rest}"),
+    (r"(?:who|what|which) (?P<rest>.+)", "{answer} {rest}"),
+    (r"(?P<start>.+) (?:what|how many|how much)\b(?P<rest>.*)", "{start} {answer}{rest}"),
+    (r"(?P<start>.+) (?:which|whom|who|where|when)\b(?P<rest>.*)", "{start} {answer}{rest}"),
+]
+
+
+def statement(question: str, answer: str) -> str:
+    """
+    >>> statement("Who designed the lock?", "Maria Holt.")
+    'Maria Holt designed the lock.'
+    >>> statement("When did the lock open?", "1894")
+    'The lock open in 1894.'
+    """
+    asked, said = " ".join(question.split()).rstrip("? "), answer.rstrip(".!")
+    first_word = said.split()[0].lower().rstrip(",") if said.strip() else ""
+    polar = re.fullmatch(rf"(?:{_AUXILIARY}) (.+)", asked, re.IGNORECASE)
+    if polar and first_word in ("yes", "no"):
+        return _sentence(polar[1] if first_word == "yes" else f"it is not true that {polar[1]}")
+    has_link = re.search(rf"^(?:{_PREPOSITION}) ", said, re.IGNORECASE) or re.search(
+        rf" (?:{_PREPOSITION})$", asked
+    )
+    for pattern, form in _RULES:
+        if parts := re.fullmatch(pattern, asked, re.IGNORECASE):
+            place = "" if has_link else "in "
+            return _sentence(form.format(answer=said, place=place, **parts.groupdict()))
+    return f"{question.strip()} {answer}".strip()
+
+
+def _sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:].rstrip('. ')}."
+
+
+_TITLES = """mr mrs ms dr prof sr st mt ft gen col lt sgt capt rev hon gov sen rep pres
+vs v cf e.g i.e viz approx ca"""
+_BEFORE_A_NUMBER = """no nos fig figs eq sec art vol ch p pp est
+jan feb mar apr jun jul aug sep sept oct nov dec"""
+# After `U.S.`, `Inc.` or an initial, only a word like these shows that a sentence has begun.
+_OPENERS = """a an the this that these those it its he she they we you i his her their there
+in on at as if but however also for when while after"""
+_MAY_END = "inc ltd co corp jr bros al dept univ ave ph.d"
+
+_STOP = re.compile(
+    r"""(?<![.!?…])[.!?…]++["'\u201d\u2019)*_]*+(?:\ ?\[[\d,\s-]{1,20}\])*+\s++"""
+    r"|[\u3002\uff01\uff1f]++\s*+"
+)
+_LAST_WORD = re.compile(r"[\w.]*$")
+_NEXT_WORD = re.compile(r"\W{0,3}(\w{0,30})(\.?)")
+
+
+def sentence_ends(text: str) -> list[int]:
+    """The index after each sentence and its trailing space.
+
+    >>> split_sentences("Dr. Li paid $3.50 in the U.S. on Jan. 5. It was cheap! Was it?")
+    ['Dr. Li paid $3.50 in the U.S. on Jan. 5.', 'It was cheap!', 'Was it?']
+    """
+    ends = [stop.end() for stop in _STOP.finditer(text) if _is_an_end(text, stop)]
+    return ends if len(text) in ends else [*ends, len(text)]
+
+
+def split_sentences(text: str) -> list[str]:
+    ends = sentence_ends(text)
+    parts = (text[start:end].strip() for start, end in zip([0, *ends], ends, strict=False))
+    return [part for part in parts if part]
+
+
+def _is_an_end(text: str, stop: re.Match[str]) -> bool:
+    before = _LAST_WORD.findall(text[max(0, stop.start() - 12) : stop.start()])[0]
+    after, dot = _NEXT_WORD.findall(text[stop.end() : stop.end() + 40])[0]
+    is_abbreviation = re.fullmatch(r"([^\W\d]\.)*[^\W\d]", before)
+    word = before.lower()
+    if stop[0].strip() != ".":
+        return not after.islower()
+    if word in _TITLES.split():
+        return False
+    if word in _BEFORE_A_NUMBER.split() and after[:1].isdigit():
+        return False
+    if is_abbreviation or word in _MAY_END.split():
+        is_initial = len(after) == 1 and dot
+        return after.istitle() and after.lower() in _OPENERS.split() and not is_initial
+    return word != "etc" or not after.islower()
+
+
+def breaks_of(text: str, token_ends: list[int]) -> list[int]:
+    """The numbers of the tokens with which a sentence or a line begins."""
+    places = {*sentence_ends(text), *(gap.end() for gap in re.finditer(r"\n+", text))}
+    return sorted({bisect_right(token_ends, place) for place in places})
+
+
+def premises(length: int, breaks: list[int], size: int) -> list[range]:
+    """Full windows, for claims that draw on several sentences, and each sentence alone.
+
+    Models trained on one-sentence premises often miss even a quotation inside a long one.
+    """
+    edges = sorted({0, *breaks, length})
+    alone = [range(start, end) for start, end in pairwise(edges) if 2 < end - start <= size]
+    return [*alone, *windows(length, breaks, size)]
+
+
+def windows(length: int, breaks: list[int], size: int) -> list[range]:
+    """Every token is in a window, and so is every run of up to a quarter of `size`.
+
+    Windows begin and end at breaks where there are any near.
+
+    >>> windows(30, [0, 7, 14, 22], 16)
+    [range(0, 14), range(7, 22), range(14, 30)]
+    """
+    found, start, quarter = [], 0, size // 4
+    while start + size < length:
+        end = _last_break(breaks, start + size - quarter, start + size)
+        found.append(range(start, end))
+        start = _last_break(breaks, end - 2 * quarter, end - quarter)
+    return [*found, range(start, length)]
+
+
+def _last_break(breaks: list[int], least: int, most: int) -> int:
+    near = breaks[bisect_left(breaks, least) : bisect_right(breaks, most)]
+    return near[-1] if near else most

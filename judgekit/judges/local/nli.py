@@ -8,12 +8,10 @@ from transformers import AutoModelForSequenceClassification
 
 from judgekit.config.judges import JudgeConfig
 from judgekit.errors import listed, quoted
-from judgekit.judges.local.claims import claims_of
-from judgekit.judges.local.models import Checkpoint, guarded, probabilities
-from judgekit.judges.local.tokens import PlainTokenizer
-from judgekit.judges.local.windows import breaks_of, premises
-from judgekit.judges.records import Case, Reply, Usage
-from judgekit.rubrics import NO_FAILURE
+from judgekit.judges.local.claims import breaks_of, claims_of, premises
+from judgekit.judges.local.models import Checkpoint, PlainTokenizer, guarded, probabilities
+from judgekit.judges.reading import read_score
+from judgekit.judges.records import Case, JudgeReply, Usage
 
 GPU_BATCH_TOKENS = 16_384
 CPU_BATCH_TOKENS = 256  # Larger batches are no faster there.
@@ -27,7 +25,7 @@ class Claim:
     support: float = 0.0  # The best so far.
 
 
-def load(judge: JudgeConfig) -> Callable[[Case], Reply]:
+def load(judge: JudgeConfig) -> Callable[[Case], JudgeReply]:
     checkpoint = Checkpoint(judge)
     return guarded(EntailmentJudge(checkpoint), checkpoint.revision)
 
@@ -44,16 +42,16 @@ class EntailmentJudge:
         on_cpu = self.model.device.type == "cpu"
         self.batch_tokens = CPU_BATCH_TOKENS if on_cpu else GPU_BATCH_TOKENS
 
-    def __call__(self, case: Case) -> Reply:
+    def __call__(self, case: Case) -> JudgeReply:
         passages, ends = self.tokenize(case.context.strip())
         if not passages:
-            return Reply("error", "The output has no `context` to be checked against.")
+            return JudgeReply("error", "The output has no `context` to be checked against.")
         breaks, claims = breaks_of(case.context.strip(), ends), []
         for text in claims_of(case.output, case.question):
             ids = self.tokenize(text).ids
             room = self.size - len(ids) - self.example.sequence_ids().count(None)
             if room < self.size // 4 and room < len(passages):
-                return Reply(
+                return JudgeReply(
                     "too_long",
                     f"A sentence of {len(ids):,} tokens leaves too little of the model's "
                     f"{self.size:,} for the passages: {quoted(text)}",
@@ -63,19 +61,13 @@ class EntailmentJudge:
             parts.sort(key=lambda part: -len(set(ids).intersection(part)) / len(part) ** 0.5)
             claims.append(Claim(text, ids, parts))
         if not claims:
-            return Reply("error", "The output has no words to check.")
+            return JudgeReply("error", "The output has no words to check.")
 
         weakest, tokens = self._weakest(claims)
-        score, valid = weakest.support, weakest.support >= self.threshold
-        return Reply(
-            "ok",
-            json.dumps({"sentences": len(claims), "weakest": weakest.text, "entailment": score}),
-            valid,
-            NO_FAILURE if valid else None,
-            f"Weakest sentence of {len(claims)} (entailment {score:.3f}): {weakest.text}",
-            score,
-            Usage(input=tokens),
-        )
+        score = weakest.support
+        raw = json.dumps({"sentences": len(claims), "weakest": weakest.text, "entailment": score})
+        reason = f"Weakest sentence of {len(claims)} (entailment {score:.3f}): {weakest.text}"
+        return JudgeReply("ok", raw, read_score(score, self.threshold, reason), Usage(tokens))
 
     def _weakest(self, claims: list[Claim]) -> tuple[Claim, int]:
         """More windows can only raise a claim's support, so only the lowest needs more of them."""

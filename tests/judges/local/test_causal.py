@@ -77,20 +77,20 @@ def test_the_cached_score_is_that_of_a_plain_forward_pass(judge, ask):
     for asked, reply in zip(cases, replies, strict=True):
         yes, no = odds_without_a_cache(judge, asked)
         assert reply.outcome == "ok"
-        assert reply.score == pytest.approx(yes / (yes + no), abs=1e-4)
+        assert reply.verdict.score == pytest.approx(yes / (yes + no), abs=1e-4)
     assert [reply.usage.cache_read > 15 for reply in replies[1:]] == [True, False]
 
 
 def test_the_verdict_follows_the_threshold(judge, ask, monkeypatch):
-    score = ask(case("1 + 1 = 2")).score
+    score = ask(case("1 + 1 = 2")).verdict.score
     for threshold, valid in ((score - 0.001, True), (score + 0.001, False)):
         monkeypatch.setattr(judge, "threshold", threshold)
-        assert ask(case("1 + 1 = 2")).valid is valid
+        assert ask(case("1 + 1 = 2")).verdict.valid is valid
 
 
 def test_a_long_text_is_reported_and_not_cut(ask):
     reply = ask(case("word " * 9000))
-    assert (reply.outcome, reply.valid) == ("too_long", None)
+    assert (reply.outcome, reply.verdict.valid) == ("too_long", None)
     assert "8,192" in reply.raw
 
 
@@ -103,11 +103,11 @@ def test_a_long_text_is_reported_and_not_cut(ask):
     ],
 )
 def test_a_fault_is_an_error_and_spoils_nothing(judge, ask, fault):
-    before = ask(case("1 + 1 = 2")).score
+    before = ask(case("1 + 1 = 2")).verdict.score
     with patch.object(judge, "_forward", **fault):
         replies = [ask(case("1 + 1 = 2", system)) for system in (SYSTEM, "Another.")]
-    assert [(reply.outcome, reply.valid) for reply in replies] == [("error", None)] * 2
-    assert ask(case("1 + 1 = 2")).score == before
+    assert [(reply.outcome, reply.verdict.valid) for reply in replies] == [("error", None)] * 2
+    assert ask(case("1 + 1 = 2")).verdict.score == before
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_other_families_in_chunks(tmp_path, tokenizer, monkeypatch, family, sett
         expected = odds_without_a_cache(judge, asked)
         assert [raw["true"], raw["false"]] == pytest.approx(expected, rel=1e-3)
         # A random model has no mind to say either.
-        assert (reply.outcome, reply.valid, reply.score) == ("unparsed", None, None)
+        assert (reply.outcome, reply.verdict.valid, reply.verdict.score) == ("unparsed", None, None)
     assert reply.usage.cache_read > 0
 
 

@@ -6,14 +6,12 @@ import sys
 
 import pytest
 
-from judgekit.judges.local.answers import statement
-from judgekit.judges.local.claims import claims_of
-from judgekit.judges.local.sentences import split_sentences
-from judgekit.judges.local.windows import premises, windows
+from judgekit.judges.local.claims import claims_of, premises, split_sentences, statement, windows
 
 
-def test_the_versions_come_without_torch():
-    code = "import sys, judgekit.judges.local as l; l.VERSIONS; assert 'torch' not in sys.modules"
+def test_the_stage_comes_without_torch_or_an_sdk():
+    heavy = {"torch", "transformers", "openai", "anthropic"}
+    code = f"import sys, judgekit.judges.stage; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -1,7 +1,9 @@
-"""Ask a hosted judge about one case, through whatever temporary faults come up."""
+"""Keep all of one judge's threads within its rate limits."""
 
 import math
 import re
+import threading
+import time
 
 from tenacity import (
     RetryCallState,
@@ -12,14 +14,52 @@ from tenacity import (
     wait_random,
 )
 
-from judgekit.judges.budget import Hold, deferred_if_cut
-from judgekit.judges.faults import Fault
-from judgekit.judges.hosted.api import Api, FaultError
-from judgekit.judges.hosted.cut_prompts import unless_cut
-from judgekit.judges.pacing import Pacer
-from judgekit.judges.prices import likely_usage, own_token_limit, size_of
-from judgekit.judges.records import Case, JudgeStoppedError, Reply
-from judgekit.judges.replies import Reading
+from judgekit.config.judges import JudgeConfig
+from judgekit.judges.cost import Hold, deferred_if_cut, likely_usage, own_token_limit, size_of
+from judgekit.judges.hosted import Api, FaultError
+from judgekit.judges.reading import ReplyReader
+from judgekit.judges.records import Case, JudgeReply, JudgeStoppedError
+from judgekit.judges.responses import Fault
+
+
+class CancelledError(Exception):
+    """The run ended before this request was sent."""
+
+
+class Pacer:
+    """Requests are spread evenly, since providers enforce a minute's limit over shorter spans.
+
+    A token bucket, such as pyrate-limiter's, admits no request that is larger than its burst, so it
+    cannot spread prompts of any size evenly. Nor can a server's Retry-After hold it back.
+    """
+
+    def __init__(self, judge: JudgeConfig) -> None:
+        self._judge = judge
+        self._next = 0.0
+        self._lock = threading.Lock()
+        self.cancelled = threading.Event()
+
+    def wait_turn(self, tokens: int) -> None:
+        limits = ((1, self._judge.requests_per_minute), (tokens, self._judge.tokens_per_minute))
+        gap = max((60 * used / limit for used, limit in limits if limit), default=0.0)
+        while True:
+            with self._lock:
+                wait = self._next - time.monotonic()
+                if wait <= 0:
+                    self._next = time.monotonic() + gap
+            self.sleep(wait)
+            if wait <= 0:
+                return
+
+    def hold(self, seconds: float) -> None:
+        """A server's Retry-After speaks to the whole judge, not to one request."""
+        with self._lock:
+            self._next = max(self._next, time.monotonic() + seconds)
+
+    def sleep(self, seconds: float) -> None:
+        if self.cancelled.wait(max(seconds, 0)):
+            raise CancelledError
+
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0
 LONGEST_RETRY_AFTER = 900.0
@@ -45,7 +85,7 @@ class Asker:
         self._too_many_tokens = math.inf  # The server has said that its model cannot write so many.
         self._schema_works = False
 
-    def __call__(self, case: Case, hold: Hold) -> Reply:
+    def __call__(self, case: Case, hold: Hold) -> JudgeReply:
         """Money that is held pays for one reply, so a loss then raises `LostError`."""
         retrying = Retrying(
             retry=retry_if_result(lambda found: isinstance(found, Fault) and found.is_temporary),
@@ -67,7 +107,7 @@ class Asker:
             )
         return found.reply()
 
-    def _attempt(self, case: Case, hold: Hold) -> Reply | Fault:
+    def _attempt(self, case: Case, hold: Hold) -> JudgeReply | Fault:
         found = self._exchange(case, hold.bound)
         if isinstance(found, Fault):
             found.stop_if_fatal()
@@ -75,7 +115,7 @@ class Asker:
                 raise LostError(found)
         return found
 
-    def _exchange(self, case: Case, bound: int | None) -> Reply | Fault:
+    def _exchange(self, case: Case, bound: int | None) -> JudgeReply | Fault:
         api, dropped = self._api, set(self._dropped)
         if bound is not None and bound >= self._too_many_tokens:
             bound = None
@@ -87,7 +127,7 @@ class Asker:
         except FaultError as error:
             fault = error.fault
         else:
-            found = api.read(response, Reading.of(api.judge), case.failures)
+            found = api.read(response, ReplyReader.of(api.judge), case.failures)
             if isinstance(found, Fault):
                 return found
             if "schema" not in dropped:
@@ -114,7 +154,9 @@ class Asker:
                 )
         return fault
 
-    def _with_another_bound(self, case: Case, bound: int, fault: Fault) -> Reply | Fault | None:
+    def _with_another_bound(
+        self, case: Case, bound: int, fault: Fault
+    ) -> JudgeReply | Fault | None:
         """Ask again if our own bound may be what the server refused."""
         if own_token_limit(self._api.judge):
             return None
@@ -123,7 +165,7 @@ class Asker:
                 return None
             found = self._exchange(case, bound // 2)
             # The account allows no more room, so asking again would end in the same way.
-            if isinstance(found, Reply) and found.outcome == "deferred":
+            if isinstance(found, JudgeReply) and found.outcome == "deferred":
                 return found._replace(outcome="truncated")
             return found
         if fault.status not in (400, 422):
@@ -136,7 +178,7 @@ class Asker:
             return self._exchange(case, None)
         return None
 
-    def _unless_schema_hid_it(self, reply: Reply, response: str) -> Reply:
+    def _unless_schema_hid_it(self, reply: JudgeReply, response: str) -> JudgeReply:
         """Give up the schema if it leaves a thinking model with a thought and no answer."""
         self._schema_works |= reply.outcome == "ok"
         only_thought = not reply.raw and re.search(r'"reasoning(_content)?":\s*"[^"]', response)
@@ -175,3 +217,26 @@ def wait_after_loss(fault: Fault, losses: int) -> float:
 
 def features_turned_off(api: Api) -> frozenset[str]:
     return frozenset(["schema"] if api.judge.structured is False or api.judge.prompt else [])
+
+
+# No usual tokenizer joins two of these pieces. Chinese and Japanese take a token for two signs.
+_PIECE = re.compile(
+    r"[\u3040-\u9fff]{1,2}|[^\r\n\w]?[^\W\d\u3040-\u9fff]+|\d{1,3}| ?[^\s\w]+[\r\n]*"
+)
+_SMALLEST_WINDOW = 1024
+# Ollama keeps a whole window, or four tokens and the last half of the rest.
+_OLLAMA_KEEPS = {2**power + extra for power in range(11, 19) for extra in (0, 2)}
+
+
+def unless_cut(case: Case, reply: JudgeReply, is_third_party: bool) -> JudgeReply:
+    """The reply, or `too_long` if the server read less than was sent."""
+    read = reply.usage.input
+    is_too_few = _SMALLEST_WINDOW <= read < 0.9 * len(_PIECE.findall(f"{case.system} {case.user}"))
+    fills_a_window = is_third_party and read in _OLLAMA_KEEPS and size_of(case) >= 2 * read
+    if not (is_too_few or fills_a_window):
+        return reply
+    cause = (
+        f"The server read only {read:,} tokens of the prompt. Give it a longer context (for "
+        "Ollama, OLLAMA_CONTEXT_LENGTH), and retry. It replied: "
+    )
+    return JudgeReply("too_long", cause + reply.raw, usage=reply.usage, model=reply.model)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from judgekit.config.judges import HOSTED
 from judgekit.io.question_ids import whole_number
-from judgekit.judges.records import FAILURES, Reply
-from judgekit.judges.replies import VERSION, Reading
-from judgekit.judges.replies.responses import read_response
-from judgekit.judges.stored_requests import IS_ASKING, answered, correct_reply
+from judgekit.judges.reading import VERSION, ReplyReader
+from judgekit.judges.records import FAILURES, JudgeReply
+from judgekit.judges.responses import read_response
+from judgekit.judges.storage.requests import IS_ASKING, answered, correct_reply
 from judgekit.rubrics import Rubric
 from judgekit.store.database import Database, column, records, stamp, transaction, value
 
@@ -60,12 +60,12 @@ def reading_of(db: Database, verdict_set: str) -> str | None:
     return value(db, "SELECT reading FROM verdict_sets WHERE key = ?", verdict_set)
 
 
-def read_again(db: Database, verdict_set: str, reading: Reading, keys: Iterable[str]) -> int:
+def read_again(db: Database, verdict_set: str, reader: ReplyReader, keys: Iterable[str]) -> int:
     """Apply a way of reading to the stored replies with these keys, and return how many it read."""
     settings, rubric, _ = prompt_of(db, name_of(db, verdict_set) or "")
     provider, has_own_prompt = settings["provider"], settings["rubric"] != rubric.title
     db.execute(
-        "UPDATE verdict_sets SET reading = ? WHERE key = ?", (json.dumps(reading), verdict_set)
+        "UPDATE verdict_sets SET reading = ? WHERE key = ?", (json.dumps(reader), verdict_set)
     )
     if not (provider in HOSTED or has_own_prompt):
         return 0  # Probabilities and Python values are read once and for all.
@@ -76,11 +76,11 @@ def read_again(db: Database, verdict_set: str, reading: Reading, keys: Iterable[
         if provider == "python" and raw.startswith('{"') and '"valid"' in raw:
             continue  # The function returned a value, not a text.
         if outcome == "unparsed" or (outcome == "ok" and has_own_prompt):
-            correct_reply(db, key, reading.read(raw, rubric.failures))
+            correct_reply(db, key, reader.read(raw, rubric.failures))
             number += 1
         elif outcome == "error" and provider in HOSTED:  # It holds the whole response.
-            reply = read_response(provider, raw, reading, rubric.failures)
-            if isinstance(reply, Reply) and reply.outcome != "error":
+            reply = read_response(provider, raw, reader, rubric.failures)
+            if isinstance(reply, JudgeReply) and reply.outcome != "error":
                 correct_reply(db, key, reply)
                 number += 1
     return number
@@ -91,14 +91,14 @@ def apply_present_rules(db: Database) -> None:
 
     Each set is read by its own words, since study.toml may no longer have its judge.
     """
-    outdated = """SELECT key, coalesce(reading, '[]') FROM verdict_sets
+    outdated = """SELECT key, reading FROM verdict_sets
         WHERE coalesce(json_extract(reading, '$[3]'), 0) < ?"""  # The fourth field is the version.
     if not db.execute(outdated, [VERSION]).fetchall():
         return
     with transaction(db, write=True):
         for key, fields in db.execute(outdated, [VERSION]).fetchall():
-            reading = Reading(*json.loads(fields))._replace(version=VERSION)
-            read_again(db, key, reading, answered(db, key))
+            reader = ReplyReader.from_json(fields)._replace(version=VERSION)
+            read_again(db, key, reader, answered(db, key))
 
 
 def drop_verdicts(db: Database, name: str) -> None:

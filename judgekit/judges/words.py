@@ -5,9 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import takewhile
 
-from judgekit.judges.records import Reply
-from judgekit.thinking import Own, after_thinking
-
 # What a pattern's match means, if the judge has no words of its own.
 USUAL_WORDS = dict.fromkeys(("true", "yes", "valid", "correct", "supported", "pass", "1"), True)
 USUAL_WORDS |= dict.fromkeys(("false", "no", "invalid", "incorrect", "wrong"), False)
@@ -29,7 +26,6 @@ _HEADING = (
 )
 _BEFORE_A_VERDICT = rf"(?:^(?:\d\. )?|[.!?,] )(?:{_HEADING}(?: ?[:=-] ?|$)|{_VERDICT} is:? ?)\n?"
 _END_OF_WORD = "(?:$|[.,;!:](?: |$)|[\uff0c\u3002]| ?[(\u2014\u2013]| -| (?:because|since) )"
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 
 # The patterns below are for plain text, as `_plain` leaves it.
 _FIELD = re.compile(r"(?P<name>[^\W\d][^:.!\d]{0,40}?) ?[:=] ?(?P<value>.*)")
@@ -58,48 +54,48 @@ _NO_VERDICT_FOLLOWS = (
 )
 
 
-def read_words(text: str, words: Mapping[str, bool], own: Own = ()) -> Reply:
-    """A word counts where a verdict stands, unless anything else in the reply contradicts it.
+def read_words(answer: str, words: Mapping[str, bool]) -> bool | None:
+    """Whether the answer says valid, or None if that is in doubt.
+
+    A word counts only in a place where verdicts are given, and if nothing else contradicts it.
 
     >>> words = {"correct": True, "incorrect": False}
-    >>> read_words("Step 1 is correct.\\n\\n**Verdict:** Incorrect.", words).valid
+    >>> read_words("Step 1 is correct.\\n\\n**Verdict:** Incorrect.", words)
     False
-    >>> read_words("The final answer is correct, but I am not sure.", words).outcome
-    'unparsed'
-    >>> read_words("Incorrect, as step 2 divides by zero. Final answer: correct", words).outcome
-    'unparsed'
-    """
-    answer = after_thinking(_INVISIBLE.sub("", text), own)
-    reply = _WordedReply(answer, words)
-    if not reply.lines:
-        return Reply("unparsed", text)
-    said = reply.stated() or reply.in_fields() or reply.in_opening_clause() or reply.in_a_sentence()
-    if len(said) == 1 and reply.contradicts(True in said):
-        said = set()
-    return _reply(text, answer, said)
-
-
-def read_pattern(text: str, pattern: str, words: Mapping[str, bool], own: Own = ()) -> Reply:
-    """Every match must agree. It is the group `valid` or `invalid`, or else one of the words.
-
-    >>> read_pattern("Rating: [[1]]", r"\\[\\[(\\d)\\]\\]", {}).valid
+    >>> read_words("The final answer is correct, but I am not sure.", words) is None
+    True
+    >>> read_words("Incorrect, as step 2 divides by zero. Final answer: correct", words) is None
     True
     """
-    answer, said = after_thinking(_INVISIBLE.sub("", text), own), set[bool | None]()
+    reply = _WordedReply(answer, words)
+    if not reply.lines:
+        return None
+    found = reply.stated() or reply.in_fields() or reply.in_opening_clause()
+    valid = _unanimous(found or reply.in_a_sentence())
+    return None if valid is None or reply.contradicts(valid) else valid
+
+
+def read_pattern(answer: str, pattern: str, words: Mapping[str, bool]) -> bool | None:
+    """Whether the pattern's matches say valid, or None unless they all agree.
+
+    A match speaks by its group `valid` or `invalid`, or else by being one of the words.
+
+    >>> read_pattern("Rating: [[1]]", r"\\[\\[(\\d)\\]\\]", {})
+    True
+    """
+    found: set[bool | None] = set()
     meaning = {_plain(word): one for word, one in (words or USUAL_WORDS).items()}
     for match in re.finditer(pattern, answer, re.M):
         named = {name for name, part in match.groupdict().items() if part is not None}
         if verdicts := named & {"valid", "invalid"}:
-            said.update(name == "valid" for name in verdicts)
+            found.update(name == "valid" for name in verdicts)
         else:
-            said.add(meaning.get(_plain(next(filter(None, match.groups()), match[0]))))
-    return _reply(text, answer, said)
+            found.add(meaning.get(_plain(next(filter(None, match.groups()), match[0]))))
+    return _unanimous(found)
 
 
-def _reply(raw: str, answer: str, said: set[bool | None]) -> Reply:
-    if said not in ({True}, {False}):
-        return Reply("unparsed", raw)
-    return Reply("ok", raw, said.pop(), explanation=answer)
+def _unanimous(found: set[bool | None]) -> bool | None:
+    return found.pop() if len(found) == 1 else None
 
 
 def _plain(line: str) -> str:
@@ -144,12 +140,12 @@ class _WordedReply:
         if ends_stressed and not _is_of_a_step(lines[-1]):
             places += [alone.fullmatch(_plain(one["text"])) for one in stressed]
         places += re.finditer(_BEFORE_A_VERDICT + word + _END_OF_WORD, self.text, re.M)
-        said: set[bool | None] = {self.meaning[place[1]] for place in places if place}
+        found: set[bool | None] = {self.meaning[place[1]] for place in places if place}
         # "Are there any errors? No" rejects nothing, unless the user's own "no" means valid.
         asked = re.search(r"([^.!?]{0,200})[?:] (yes|no)$", lines[-1])
-        if said and asked and self._is_reversed(*asked.groups()):
-            said.add(None)
-        return said
+        if found and asked and self._is_reversed(*asked.groups()):
+            found.add(None)
+        return found
 
     def in_fields(self) -> set[bool | None]:
         """The verdicts of a reply that is a form, with lines such as `correct: yes`."""
@@ -188,10 +184,10 @@ class _WordedReply:
         last = re.search(
             rf"(?:^|[.!] )(?:(?:so|thus|therefore|hence|overall),? )?{claim}$", self.lines[-1]
         )
-        said: set[bool | None] = {self.meaning[one[1]] for one in (first, last) if one}
-        if True in said and (_finds_fault(self.text) or _CONTRAST.search(self.text)):
+        found: set[bool | None] = {self.meaning[one[1]] for one in (first, last) if one}
+        if True in found and (_finds_fault(self.text) or _CONTRAST.search(self.text)):
             return {None}
-        return said
+        return found
 
     def contradicts(self, valid: bool) -> bool:
         """Whether the reply also gives the other verdict, in a place too weak to decide alone."""

@@ -1,16 +1,70 @@
-"""A user's own prompt: a text file that is sent as it is, with an output's texts in its gaps."""
+"""Turn a rubric and an output's texts into a prompt."""
 
+import json
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
+from string import Template
+from typing import Any
 
+from judgekit.assets import asset
 from judgekit.config.judges import JudgeConfig
 from judgekit.errors import InputError, listed, quoted, warn
 from judgekit.files.opening import UserFile
+from judgekit.hashing import digest
+from judgekit.judges.reading import ReplyReader
 from judgekit.judges.records import Case
-from judgekit.judges.replies import Reading
 from judgekit.records import Shown
+from judgekit.rubrics import NO_FAILURE, TITLES, Rubric
+
+
+def system_prompt(rubric: Rubric) -> str:
+    examples = ""
+    for number, example in enumerate(rubric.examples, 1):
+        reply = {"explanation": example.explanation, "failure": example.failure}
+        as_json = json.dumps(reply | {"valid": example.failure == NO_FAILURE})
+        shown = _fenced(rubric.visible(example.shown))
+        examples += f"\nExample {number}\n{shown}\nReply: {as_json}\n"
+    failures = "\n".join(f"- {name}: {meaning}" for name, meaning in rubric.failures.items())
+    asked = {"question": rubric.question, "criterion": rubric.criterion}
+    return _frame().substitute(asked, failures=failures, examples=examples).strip()
+
+
+def case_of(rubric: Rubric, system: str, shown: Shown) -> Case:
+    visible = rubric.visible(shown)
+    texts = {name: visible.get(name, "") for name in Shown._fields}
+    user = f"{_fenced(visible)}\n\n{rubric.question}"
+    return Case(**texts, system=system, user=user, failures=tuple(rubric.failures))
+
+
+def reply_schema(case: Case) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": {
+            "explanation": {"type": "string"},
+            "failure": {"type": "string", "enum": [NO_FAILURE, *case.failures]},
+            "valid": {"type": "boolean"},
+        },
+        "required": ["explanation", "failure", "valid"],
+        "additionalProperties": False,
+    }
+
+
+def _fenced(parts: dict[str, str]) -> str:
+    """The code is a hash of the texts, so no text can hold the line that would close it."""
+    code = digest(parts)[:8]
+    while any(code in text for text in parts.values()):
+        code = digest(code)[:8]
+    fenced = [f"<<< {TITLES[name]} {code}\n{text}\n>>> {code}" for name, text in parts.items()]
+    return "\n".join(fenced)
+
+
+@cache
+def _frame() -> Template:
+    return Template(asset("prompts/judge.v1.txt").read_text(encoding="utf-8"))
+
 
 _GAP = re.compile(rf"\{{({'|'.join(Shown._fields)})\}}")
 # After a letter, a brace or a backslash, braces are LaTeX's, as in \text{Question}.
@@ -38,7 +92,7 @@ def load_prompt(judge: JudgeConfig, folder: Path) -> str:
         raise InputError(
             f"{path} has no {{output}}, so the judge would never see what it is to judge.{found}"
         )
-    if Reading.of(judge).is_json and '"valid"' not in text:
+    if ReplyReader.of(judge).is_json and '"valid"' not in text:
         raise InputError(
             f"The judge {quoted(judge.name)} has a prompt of its own. Say in study.toml how to "
             'read its replies: valid_words = ["True"] and invalid_words = ["False"], or a pattern.'

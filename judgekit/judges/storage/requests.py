@@ -1,0 +1,277 @@
+"""What a set of verdicts still needs, and the storing of replies."""
+
+import secrets
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from judgekit.judges.records import JudgeReply
+from judgekit.store.database import Database, column, stamp, transaction, value
+from judgekit.store.outputs import AUDITED
+from judgekit.store.tuning import FOR_TRYING
+
+_PAGE = 500
+# The column `probe` is "" for the first time that an output is asked about, and "#2", "#3" and so
+# on for further samples. Any other value names a probe, whose reply is no part of the verdict.
+IS_ASKING = "(probe = '' OR probe GLOB '#*')"
+# A verdict is written once all of its samples are in. It is their majority, and with several
+# samples its score is the share that say valid.
+_COPY_VERDICTS = f"""REPLACE INTO verdicts (output, judge, text_hash, label, score, explanation)
+    SELECT r.output, s.name, r.text_hash, avg(label) >= 0.5,
+        iif(count(*) = 1, max(score), avg(label)),
+        iif(avg(label) >= 0.5,
+            max(iif(label, explanation, NULL)), max(iif(label, NULL, explanation)))
+    FROM requests r LEFT JOIN replies USING (key) JOIN verdict_sets s ON s.key = r.verdict_set
+    WHERE {IS_ASKING} AND {{}}
+    GROUP BY r.verdict_set, r.output, r.text_hash
+    HAVING count(nullif(outcome, 'deferred')) = count(*)"""
+_SHARE_THE_REPLY = (
+    "(r.verdict_set, r.output) IN (SELECT verdict_set, output FROM requests WHERE key = ?)"
+)
+
+
+class Request(NamedTuple):
+    key: str
+    output: int
+    probe: str
+    size: int
+    cut_at: int = 0  # The tokens of its replies that were deferred.
+
+
+def count_judgeable(db: Database, needs_context: bool) -> tuple[int, int]:
+    """How many outputs have the texts that a rubric needs, and how many lack them."""
+    has_texts = _judgeable(needs_context)
+    sql = f"SELECT count(*) FILTER (WHERE {has_texts}), count(*) FILTER (WHERE NOT {has_texts})"
+    return db.execute(f"{sql} FROM outputs").fetchone()
+
+
+def judgeable_outputs(db: Database, needs_context: bool) -> list[int]:
+    return column(db, f"SELECT key FROM outputs WHERE {_judgeable(needs_context)}")
+
+
+def lacks_verdicts(db: Database, name: str | None, needs_context: bool) -> bool:
+    sql = f"""SELECT 1 FROM outputs WHERE {_judgeable(needs_context)} AND NOT EXISTS (
+        SELECT 1 FROM verdicts v
+        WHERE (v.output, v.judge, v.text_hash) = (key, ?, outputs.text_hash))"""
+    return bool(value(db, sql, name))
+
+
+def without_request(
+    db: Database, verdict_set: str, needs_context: bool, probe: str, probes: int, labelled: bool
+) -> Iterable[tuple[int, str]]:
+    """Outputs' keys and text hashes. Unless `probes` is 0, among so many of the audited ones."""
+    outputs = f"SELECT key, text_hash FROM outputs WHERE {_judgeable(needs_context)}"
+    if labelled:
+        outputs += f" AND key IN ({FOR_TRYING})"
+    if probes:  # The order of a hash is a random one, and the same for every judge.
+        outputs += f" AND {AUDITED} ORDER BY text_hash LIMIT {int(probes)}"
+    return db.execute(
+        f"""SELECT * FROM ({outputs}) o WHERE NOT EXISTS (SELECT 1 FROM requests r
+        WHERE (verdict_set, probe, r.output, r.text_hash) = (?, ?, o.key, o.text_hash))""",
+        (verdict_set, probe),
+    )
+
+
+def add_request(db: Database, verdict_set: str, request: Request, text_hash: str) -> None:
+    row = (verdict_set, request.probe, request.output, text_hash, request.key, request.size)
+    db.execute("INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def reuse_replies(db: Database, verdict_set: str) -> None:
+    """Give their verdicts to the requests that were answered before."""
+    db.execute(
+        _COPY_VERDICTS.format(
+            """s.key = ? AND NOT EXISTS (SELECT 1 FROM verdicts v
+            WHERE (v.output, v.judge, v.text_hash) = (r.output, s.name, r.text_hash))"""
+        ),
+        [verdict_set],
+    )
+
+
+def answered(db: Database, verdict_set: str) -> list[str]:
+    """The keys of the set's requests that have a reply."""
+    sql = "SELECT DISTINCT key FROM requests JOIN replies USING (key) WHERE verdict_set = ?"
+    return column(db, sql, verdict_set)
+
+
+def longest_reply(db: Database, verdict_set: str) -> int:
+    """In tokens."""
+    sql = """SELECT max(output_tokens / attempts) FROM requests JOIN replies USING (key)
+        WHERE verdict_set = ? AND outcome <> 'deferred' """
+    return value(db, sql, verdict_set) or 0
+
+
+class Pending:
+    """The requests to send, in random order, so that an unfinished set is a random sample."""
+
+    def __init__(
+        self, db: Database, verdict_set: str, retry_failed: bool, limit: int | None, labelled: bool
+    ) -> None:
+        self._db, self._table = db, f"pending_{verdict_set}"
+        among = f"output IN ({FOR_TRYING})" if labelled else "true"
+        db.execute(f"DROP TABLE IF EXISTS temp.{self._table}")
+        db.execute(
+            f"""CREATE TEMP TABLE {self._table} AS
+            SELECT key, output, probe, size, iif(outcome = 'deferred', output_tokens, 0) AS cut_at
+            FROM current_requests LEFT JOIN replies USING (key)
+            WHERE verdict_set = ?
+                AND (outcome IS NULL OR outcome = 'deferred' OR ? AND outcome <> 'ok')
+                AND key NOT IN (SELECT key FROM batched) AND {among}
+            GROUP BY key ORDER BY NOT {IS_ASKING}, attempts, min(text_hash) LIMIT ?""",
+            (verdict_set, retry_failed, -1 if limit is None else limit),
+        )
+
+    def __len__(self) -> int:
+        return self._db.execute(f"SELECT count(*) FROM {self._table}").fetchone()[0]
+
+    def __iter__(self) -> Iterator[Request]:
+        for start in range(0, len(self), _PAGE):
+            page = self._db.execute(
+                f"SELECT * FROM {self._table} WHERE rowid > ? LIMIT ?", (start, _PAGE)
+            ).fetchall()
+            yield from map(Request._make, page)
+
+
+def store_replies(db: Database, replies: Iterable[tuple[str, JudgeReply, float | None]]) -> None:
+    """Store replies, each with its request's key and its cost, and the verdicts that they complete.
+
+    A failure is stored as a blank verdict. A later reply replaces a failure, but never a verdict.
+    """
+    time = stamp()[1]
+    for key, reply, cost in replies:
+        db.execute(
+            """INSERT INTO replies VALUES (:key, :outcome, :label, :score, :failure, :model, 1,
+                :input_tokens, :output_tokens, :cost, :time, :explanation, :raw)
+            ON CONFLICT DO UPDATE SET
+                (outcome, label, score, failure, model, time, explanation, raw) = (
+                    :outcome, :label, :score, :failure, :model, :time, :explanation, :raw),
+                attempts = attempts + 1, cost = cost + :cost,
+                input_tokens = input_tokens + :input_tokens,
+                output_tokens = output_tokens + :output_tokens
+            WHERE outcome <> 'ok' """,
+            _columns(reply) | {"key": key, "cost": cost, "time": time},
+        )
+        db.execute(_COPY_VERDICTS.format(_SHARE_THE_REPLY), [key])
+
+
+def correct_reply(db: Database, key: str, reply: JudgeReply) -> None:
+    """Store what a reply was found to say when it was read again, if that has changed."""
+    columns = "(outcome, label, failure, explanation, raw)"
+    values = "(:outcome, :label, :failure, :explanation, :raw)"
+    changed = db.execute(
+        f"UPDATE replies SET {columns} = {values} WHERE key = :key AND {columns} IS NOT {values}",
+        _columns(reply) | {"key": key},
+    )
+    if changed.rowcount:
+        db.execute(_COPY_VERDICTS.format(_SHARE_THE_REPLY), [key])
+
+
+def _columns(reply: JudgeReply) -> dict[str, Any]:
+    """A reply and its verdict as the columns of the table `replies`."""
+    return {
+        "outcome": reply.outcome,
+        "label": reply.verdict.valid,
+        "score": reply.verdict.score,
+        "failure": reply.verdict.failure,
+        "explanation": _storable(reply.verdict.explanation),
+        "raw": _storable(reply.raw),
+        "model": _storable(reply.model),
+        "input_tokens": reply.usage.input,
+        "output_tokens": reply.usage.output,
+    }
+
+
+def _storable(text: str | None) -> str | None:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
+    return text and text.encode(errors="replace").decode()
+
+
+def _judgeable(needs_context: bool) -> str:
+    has_text = "(outputs.output IS NOT NULL OR length = 0)"
+    return f"({has_text} AND context_key IS NOT NULL)" if needs_context else has_text
+
+
+class Batch(NamedTuple):
+    token: str
+    size: int
+    remote_id: str | None
+    time: str
+    rubric: str
+    reading: str | None
+
+    @property
+    def bound(self) -> int | None:
+        """The token limit that its requests carry to keep a limit on cost."""
+        digits = self.token.partition("-")[2]
+        return int(digits) if digits else None
+
+
+def new_token(bound: int | None) -> str:
+    """Our own name for a batch. It ends in the bound, which the run that collects it must know."""
+    return secrets.token_hex(16) + (f"-{bound}" if bound else "")
+
+
+def open_batches(db: Database, judge: str) -> list[Batch]:
+    """Also those of the judge's earlier sets, which are paid for too."""
+    sql = """SELECT token, size, remote_id, b.time, rubric, reading FROM request_batches b
+        JOIN verdict_sets s ON s.key = verdict_set WHERE is_open AND judge = ?"""
+    rows = db.execute(sql, [judge])
+    return list(map(Batch._make, rows))
+
+
+def add_batch(db: Database, token: str, verdict_set: str, keys: Collection[str]) -> None:
+    with transaction(db, write=True):
+        row = (token, verdict_set, len(keys), stamp()[1])
+        db.execute("INSERT INTO request_batches VALUES (?, ?, ?, NULL, 1, ?)", row)
+        db.executemany("INSERT INTO batched VALUES (?, ?)", ((key, token) for key in keys))
+
+
+def remote_ids(db: Database) -> set[str]:
+    return set(column(db, "SELECT remote_id FROM request_batches"))
+
+
+def count_waiting(db: Database) -> int:
+    return value(db, "SELECT count(*) FROM batched")
+
+
+def waiting_keys(db: Database) -> list[str]:
+    return column(db, "SELECT key FROM batched")
+
+
+def bytes_in(db: Database, token: str) -> int:
+    """Of the prompts that still wait in a batch."""
+    sql = """SELECT total((SELECT size FROM requests WHERE requests.key = batched.key))
+        FROM batched WHERE batch = ?"""
+    return int(value(db, sql, token))
+
+
+def queue_limit(db: Database, judge: str) -> int | None:
+    return value(db, "SELECT min(batch_tokens) FROM verdict_sets WHERE judge = ?", judge)
+
+
+def set_queue_limit(db: Database, judge: str, tokens: int) -> None:
+    db.execute("UPDATE verdict_sets SET batch_tokens = ? WHERE judge = ?", (tokens, judge))
+
+
+def batch_holds(db: Database, batch: Batch, key: str) -> bool:
+    return bool(value(db, "SELECT 1 FROM batched WHERE key = ? AND batch = ?", key, batch.token))
+
+
+def release_from_batch(db: Database, keys: Iterable[str]) -> None:
+    db.executemany("DELETE FROM batched WHERE key = ?", zip(keys))
+
+
+def confirm_batch(db: Database, token: str, remote_id: str) -> None:
+    db.execute("UPDATE request_batches SET remote_id = ? WHERE token = ?", (remote_id, token))
+
+
+def close_batch(db: Database, token: str) -> None:
+    with transaction(db, write=True):
+        db.execute("DELETE FROM batched WHERE batch = ?", [token])
+        db.execute("UPDATE request_batches SET is_open = 0 WHERE token = ?", [token])
+
+
+def abandon_batches(db: Database) -> int:
+    """Return the number of requests set free."""
+    with transaction(db, write=True):
+        db.execute("UPDATE request_batches SET is_open = 0")
+        return db.execute("DELETE FROM batched").rowcount
