@@ -29,6 +29,8 @@ class _Strict(BaseModel):
 
 
 class Example(_Strict):
+    """A worked example that judges and annotators are shown. A valid one has the failure `none`."""
+
     question: str = ""
     reference_answer: str = ""
     context: str = ""
@@ -42,6 +44,8 @@ class Example(_Strict):
 
 
 class Rubric(_Strict):
+    """The question that is asked about each output, with its criterion and kinds of failure."""
+
     name: str
     version: int
     kind: Literal["chain", "faithfulness"]  # Chooses the layout, and whether the reference shows.
@@ -56,6 +60,7 @@ class Rubric(_Strict):
 
     @property
     def fingerprint(self) -> str:
+        """A hash of the whole rubric, which is part of the content keys."""
         return digest(self.model_dump())
 
     def visible(self, shown: Shown) -> dict[str, str]:
@@ -76,7 +81,7 @@ class Rubric(_Strict):
 
 
 def load_rubric(name: str, folder: Path) -> Rubric:
-    """`name` is one of ours, or the path of a file relative to the study's folder."""
+    """Read one of our rubrics by its name, or a user's by its path from the study's folder."""
     ours = {path.stem: path for path in asset("prompts/rubrics").glob("*.toml")}
     path = ours.get(_SHORT_NAMES.get(name, name), folder / Path(name).expanduser())
     file = UserFile(path)

@@ -1,4 +1,4 @@
-"""Keep all of one judge's threads within its rate limits."""
+"""Ask a hosted judge about one case, within its rate limits and through temporary faults."""
 
 import math
 import re
@@ -27,10 +27,11 @@ class CancelledError(Exception):
 
 
 class Pacer:
-    """Requests are spread evenly, since providers enforce a minute's limit over shorter spans.
+    """Keeps all of one judge's threads within its rate limits.
 
-    A token bucket, such as pyrate-limiter's, admits no request that is larger than its burst, so it
-    cannot spread prompts of any size evenly. Nor can a server's Retry-After hold it back.
+    Requests are spread evenly, since providers enforce a minute's limit over shorter spans. A token
+    bucket, such as pyrate-limiter's, admits no request that is larger than its burst, so it cannot
+    spread prompts of any size evenly. Nor can a server's Retry-After hold it back.
     """
 
     def __init__(self, judge: JudgeConfig) -> None:
@@ -40,6 +41,7 @@ class Pacer:
         self.cancelled = threading.Event()
 
     def wait_turn(self, tokens: int) -> None:
+        """Wait until a request of about so many tokens may be sent."""
         limits = ((1, self._judge.requests_per_minute), (tokens, self._judge.tokens_per_minute))
         gap = max((60 * used / limit for used, limit in limits if limit), default=0.0)
         while True:
@@ -52,11 +54,12 @@ class Pacer:
                 return
 
     def hold(self, seconds: float) -> None:
-        """A server's Retry-After speaks to the whole judge, not to one request."""
+        """Hold back all of the judge's requests, as a server's Retry-After asks."""
         with self._lock:
             self._next = max(self._next, time.monotonic() + seconds)
 
     def sleep(self, seconds: float) -> None:
+        """Sleep, or raise `CancelledError` as soon as the run ends."""
         if self.cancelled.wait(max(seconds, 0)):
             raise CancelledError
 
@@ -77,7 +80,7 @@ class LostError(FaultError):
 
 
 class Asker:
-    """Safe to call from many threads."""
+    """Asks one hosted judge, and learns what its server rejects. Many threads may call it."""
 
     def __init__(self, api: Api, pacer: Pacer) -> None:
         self._api, self._pacer = api, pacer
@@ -86,7 +89,11 @@ class Asker:
         self._schema_works = False
 
     def __call__(self, case: Case, hold: Hold) -> JudgeReply:
-        """Money that is held pays for one reply, so a loss then raises `LostError`."""
+        """Get a reply, trying again after temporary faults.
+
+        The money in `hold` pays for one reply only. If it holds any, a fault that may have been
+        charged raises `LostError` and is not tried again here.
+        """
         retrying = Retrying(
             retry=retry_if_result(lambda found: isinstance(found, Fault) and found.is_temporary),
             stop=stop_after_attempt(self._api.judge.retries + 1),
@@ -116,6 +123,7 @@ class Asker:
         return found
 
     def _exchange(self, case: Case, bound: int | None) -> JudgeReply | Fault:
+        """Send the request, and again without any optional feature that the server rejects."""
         api, dropped = self._api, set(self._dropped)
         if bound is not None and bound >= self._too_many_tokens:
             bound = None
@@ -216,6 +224,7 @@ def wait_after_loss(fault: Fault, losses: int) -> float:
 
 
 def features_turned_off(api: Api) -> frozenset[str]:
+    """The optional features of a request that the judge's own settings rule out."""
     return frozenset(["schema"] if api.judge.structured is False or api.judge.prompt else [])
 
 
@@ -229,7 +238,10 @@ _OLLAMA_KEEPS = {2**power + extra for power in range(11, 19) for extra in (0, 2)
 
 
 def unless_cut(case: Case, reply: JudgeReply, is_third_party: bool) -> JudgeReply:
-    """The reply, or `too_long` if the server read less than was sent."""
+    """The reply, or `too_long` if the server silently read less of the prompt than was sent.
+
+    Only long outputs are cut, so verdicts on such prompts would make a length bias of their own.
+    """
     read = reply.usage.input
     is_too_few = _SMALLEST_WINDOW <= read < 0.9 * len(_PIECE.findall(f"{case.system} {case.user}"))
     fills_a_window = is_third_party and read in _OLLAMA_KEEPS and size_of(case) >= 2 * read

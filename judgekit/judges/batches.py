@@ -29,6 +29,11 @@ _SHARE_OF_THE_QUEUE = 0.8  # Our count of tokens is an estimate.
 
 
 def submit(work: Work, api: Api) -> None:
+    """Submit a judge's pending requests, in as many batches as the provider's limits need.
+
+    Each batch is recorded before it is sent, so that after a crash it is looked for and not paid
+    for twice.
+    """
     db = work.db
     for bodies, bound in _split(work, api):
         token = stored.new_token(bound)
@@ -56,7 +61,10 @@ def submit(work: Work, api: Api) -> None:
 
 
 def collect(work: Work, api: Api) -> None:
-    """Requests that a batch never ran, because it expired, become pending again."""
+    """Store the results of the judge's batches that have ended.
+
+    Requests that a batch never ran, because it expired, become pending again.
+    """
     for batch in stored.open_batches(work.db, work.verdicts.judge.name):
         try:
             with api.batch_faults():
@@ -125,7 +133,11 @@ def _close(work: Work, token: str) -> None:
 
 
 def _lower_the_limit(work: Work, token: str, size: int, message: str) -> None:
-    """Go under the limit that the server names. If the batch already was, others fill the queue."""
+    """Make later batches smaller, after the provider's queue had no room for this one.
+
+    They go under the limit that the server names. If this one already was under it, other batches
+    fill the queue, and the size is halved.
+    """
     tokens = stored.bytes_in(work.db, token) / BYTES_PER_TOKEN
     named = re.search(r"Limit: (\d[\d,]*)", message)
     room = _SHARE_OF_THE_QUEUE * int(named[1].replace(",", "")) if named else math.inf
@@ -139,7 +151,10 @@ def _lower_the_limit(work: Work, token: str, size: int, message: str) -> None:
 
 
 def _find_again(db: Database, api: Api, batch: Batch) -> str | None:
-    """The batch's id if it is certain. Where batches have no token, only their results tell."""
+    """Look for a batch whose creation was never confirmed, and return its id if that is certain.
+
+    Anthropic's batches cannot carry our token, so they are known by the keys in their results.
+    """
     since = datetime.fromisoformat(batch.time) - _CLOCK_SKEW
     known = stored.remote_ids(db)
 
@@ -164,6 +179,7 @@ def _find_again(db: Database, api: Api, batch: Batch) -> str | None:
 
 
 def _store(work: Work, api: Api, batch: Batch, results: Iterator[tuple[str, str | Fault]]) -> None:
+    """Read and store a batch's results, charge them to the run, and close the batch."""
     db, failures = work.db, Rubric.model_validate_json(batch.rubric).failures
     price = price_of(api.judge, batch=True)
     reader = ReplyReader.from_json(batch.reading)  # The batch may belong to an earlier set.

@@ -1,4 +1,4 @@
-"""What `Study.compare` does."""
+"""Compare two judges on the same labels, for `judgekit compare`."""
 
 from dataclasses import dataclass
 
@@ -18,12 +18,20 @@ _TITLES = {"kappa": "Kappa", "false_alarm_rate": "False alarms %", "miss_rate": 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """A difference is the second judge's figure less the first's."""
+    """Two judges side by side. It prints as a table.
+
+    Attributes:
+        judges: The two names.
+        differences: Kappa, false alarms and misses, as the second's figure less the first's.
+        changes: The outputs on which only one of the two agrees with the label.
+        costs: Each judge's dollars for 1,000 outputs, where the price is known.
+        notes: Which labels were used, and which were left out.
+    """
 
     judges: tuple[str, str]
     differences: pd.DataFrame
     changes: pd.DataFrame
-    costs: tuple[float | None, ...]  # Dollars for 1,000 outputs.
+    costs: tuple[float | None, ...]
     notes: list[str]
 
     def __repr__(self) -> str:
@@ -48,6 +56,7 @@ class Comparison:
 
 
 def compare(study: Context, first: str, second: str) -> Comparison:
+    """Compare two sets of verdicts, on the tune labels if the study has any."""
     with study.open() as db:
         inputs, sets = snapshot(study, db), judging.sets_in_use(db)
     known = list(inputs.verdicts["judge"].cat.categories)

@@ -1,4 +1,12 @@
-"""Tokens and dollars, from the prices that genai-prices ships or that the user gives."""
+"""Price requests, and keep a run within its limit on cost.
+
+Prices come from the user, or else from those that genai-prices ships.
+
+Before a request is sent, the most that it could cost is held against the limit: one token for each
+byte of its prompt, and a reply as long as the token limit that it carries, which is its *bound*.
+When the reply comes, its real cost takes the place of what was held. The bound is no setting of the
+judge, so a reply that it cuts off is not a result, and its request is sent again with more room.
+"""
 
 import math
 import re
@@ -31,10 +39,12 @@ Price = Callable[[Usage], float]
 
 
 def size_of(case: Case) -> int:
+    """The size of a prompt in bytes."""
     return len(case.system.encode()) + len(case.user.encode())
 
 
 def likely_usage(size: int) -> Usage:
+    """The tokens that a prompt of `size` bytes and its reply are likely to take."""
     return Usage(round(size / BYTES_PER_TOKEN), TYPICAL_REPLY_TOKENS)
 
 
@@ -47,7 +57,7 @@ def own_token_limit(judge: JudgeConfig) -> int | None:
 
 
 def greatest_cost(price: Price, prompt_tokens: int, reply_tokens: int) -> float:
-    """No part of the prompt is read from the cache, and all of it may be written there."""
+    """The most that so many tokens can cost, which may be when all are written to the cache."""
     plain = Usage(prompt_tokens, reply_tokens)
     return max(price(plain), price(plain._replace(cache_write=prompt_tokens)))
 
@@ -58,7 +68,7 @@ def free(usage: Usage) -> float:
 
 
 def price_of(judge: JudgeConfig, batch: bool) -> Price | None:
-    """None when the price is unknown."""
+    """The function from a request's tokens to its dollars, or None if the price is unknown."""
     if judge.provider not in HOSTED:
         return free
     if judge.input_price is not None and judge.output_price is not None:
@@ -101,6 +111,7 @@ def _listings(judge: JudgeConfig) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def is_on_this_machine(url: str | None) -> bool:
+    """Whether the address is a loopback one."""
     host = urlsplit(url or "").hostname or ""
     try:
         return ip_address(host).is_loopback
@@ -117,6 +128,7 @@ def _per_million(input_price: float, output_price: float) -> Price:
 
 
 def _listed(model: str, options: dict[str, Any]) -> Price | None:
+    """The price that genai-prices lists for a model, if it lists one."""
     import genai_prices
 
     def price(usage: Usage) -> float:
@@ -145,7 +157,7 @@ _HEADROOM = 4  # A bound is so many times the reply that it is to make room for.
 
 
 class Hold(NamedTuple):
-    """What is set aside for one request."""
+    """The money that is set aside for one request."""
 
     dollars: float = 0.0
     bound: int | None = None
@@ -164,12 +176,13 @@ class CostLimit:
 
     @property
     def room(self) -> float:
+        """The dollars that are neither spent nor held."""
         limit = math.inf if self.limit is None else self.limit
         return limit - self.spent - self.unaccounted - self._held
 
     @property
     def is_idle(self) -> bool:
-        """With nothing held, waiting would free no money."""
+        """Whether nothing is held, in which case waiting would free no money."""
         return not self._holders
 
     def hold(self, dollars: float) -> None:
@@ -244,6 +257,7 @@ class Meter:
             self._replies += 1
 
     def _wanted_bound(self, cut_at: int, batch: bool) -> int:
+        """The bound that the request would get if money were no object."""
         if own := own_token_limit(self.judge):
             return own
         longest = self.longest_reply
@@ -257,6 +271,7 @@ class Meter:
         return min(max(usual, _HEADROOM * cut_at), MOST_TOKENS)
 
     def _cost(self, size: int, bound: int) -> float:
+        """The greatest cost of a prompt of `size` bytes under a bound."""
         assert self.price
         if self.ignores_bounds:
             bound = max(bound, MOST_TOKENS, self.longest_reply)

@@ -18,7 +18,13 @@ Function = Callable[[Case], Any]
 
 
 def find_function(name: str, folder: Path, file: Path | None) -> Function:
-    """`name` is `module:function`. `file` is that module, if it lies beside study.toml."""
+    """Load the function that study.toml names.
+
+    Args:
+        name: It has the form `module:function`.
+        folder: The study's folder, from which the module may import others.
+        file: The module's file, if it lies beside study.toml.
+    """
     module, _, attribute = name.partition(":")
     sys.path.insert(0, place := str(folder.resolve()))
     try:
@@ -37,7 +43,10 @@ def find_function(name: str, folder: Path, file: Path | None) -> Function:
 
 
 def identity_of(value: Any, depth: int = 4) -> Any:
-    """A function's code with the plain values bound to it. Globals and lists are not followed."""
+    """Describe a function for its content key: its code, and the plain values bound to it.
+
+    Globals and lists are not followed, and other values only to the given depth.
+    """
     if value is None or isinstance(value, str | int | float):
         return value
     parts: list[Any] = []
@@ -66,7 +75,7 @@ def _code_of(function: FunctionType) -> str:
 
 
 def ask_function(function: Function, reader: ReplyReader, case: Case) -> JudgeReply:
-    """It returns True or False, a dict of the reply's fields, or the text of a reply."""
+    """Call a function, which returns True or False, a dict of fields, or the text of a reply."""
     try:
         answer = function(case)
     except (Exception, SystemExit) as error:

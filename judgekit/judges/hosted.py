@@ -1,4 +1,8 @@
-"""What the two APIs have in common: the key, the SDKs' errors, and the shape of an answer."""
+"""The providers' HTTP APIs: requests, batches and errors.
+
+A new provider is a subclass of `Api`, named in `connect`. No SDK is imported until a judge
+connects.
+"""
 
 import json
 import os
@@ -32,12 +36,18 @@ _SHORTEST_SECRET = 8  # Local servers are given words such as "x", which are no 
 
 
 class FaultError(Exception):
+    """Carries a `Fault` out of a call to an SDK."""
+
     def __init__(self, fault: Fault) -> None:
         self.fault = fault
 
 
 class Api(ABC):
-    """The SDKs' own retries are off: they repeat a spent quota, and could create a batch twice."""
+    """One judge's connection to its provider.
+
+    The SDKs' own retries are off, because they repeat a request whose quota is spent, and could
+    create a batch twice.
+    """
 
     key_variable: ClassVar[str]
     batch_limits: ClassVar[tuple[int, int]]  # Requests and bytes.
@@ -62,11 +72,15 @@ class Api(ABC):
         """
 
     @abstractmethod
-    def rejected_feature(self, fault: Fault, body: Body) -> str | None: ...
+    def rejected_feature(self, fault: Fault, body: Body) -> str | None:
+        """The optional feature of `body` that the fault complains of, if there is one."""
 
     @abstractmethod
     def send(self, body: Body) -> str:
-        """The response's text, which the SDKs' own parsing could turn into a false verdict."""
+        """Send one request, and return the response's text.
+
+        We parse it ourselves, since the SDKs' lenient parsing could give a false verdict.
+        """
 
     @abstractmethod
     def submit(self, bodies: dict[str, Body], token: str) -> str:
@@ -83,10 +97,12 @@ class Api(ABC):
     def read(
         self, response: str, reader: ReplyReader, failures: Collection[str]
     ) -> JudgeReply | Fault:
+        """Read a response, with the key taken out of it."""
         return read_response(self.judge.provider, self.redacted(response), reader, failures)
 
     @contextmanager
     def faults(self) -> Iterator[None]:
+        """Turn the SDK's errors into `FaultError`."""
         try:
             yield
         except self.sdk.APIStatusError as error:
@@ -101,7 +117,7 @@ class Api(ABC):
 
     @contextmanager
     def batch_faults(self) -> Iterator[None]:
-        """Under status 200, the SDKs pass on a page of HTML or an error as if it were the batch."""
+        """Like `faults`, and also for an error page that comes under status 200 as a batch."""
         try:
             with self.faults():
                 yield
@@ -109,10 +125,11 @@ class Api(ABC):
             raise FaultError(Fault(200, f"something that is no batch ({error!r}).")) from None
 
     def redacted(self, text: str) -> str:
+        """The text without the key."""
         return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
 
     def _find_key(self) -> str:
-        """The provider's usual key goes to another server only if the config names it."""
+        """Read the key. The usual one goes to another server only if study.toml names it."""
         judge = self.judge
         if judge.base_url and not judge.api_key_env:
             return _NO_KEY
@@ -126,6 +143,7 @@ class Api(ABC):
 
 
 def given(**options: Any) -> Body:
+    """The options that are not None."""
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -141,6 +159,8 @@ _NEVER_RUN = ("batch_expired", "batch_cancelled")
 
 
 class OpenAiApi(Api):
+    """Chat Completions, at OpenAI or any compatible server, and OpenAI's batches."""
+
     key_variable = "OPENAI_API_KEY"
     batch_limits = (50_000, 200_000_000)
     batches_carry_a_token = True
@@ -244,14 +264,14 @@ class OpenAiApi(Api):
                         yield line["custom_id"], Fault(0, json.dumps(line))
         if batch.status == "failed":
             errors = (batch.errors and batch.errors.data) or []
-            said = "; ".join(str(error.message) for error in errors[:3])
+            message = "; ".join(str(error.message) for error in errors[:3])
             if any(error.code == "token_limit_exceeded" for error in errors):
-                raise QueueFullError(said)
-            raise JudgeStoppedError(f"its batch failed. The server said: {said}")
+                raise QueueFullError(message)
+            raise JudgeStoppedError(f"its batch failed. The server said: {message}")
 
 
 def _split_lines(parts: Iterator[str]) -> Iterator[str]:
-    """At line feeds only. The SDK also splits at characters that JSON strings may hold raw."""
+    """Split at line feeds only. The SDK also splits at characters that JSON strings may hold."""
     rest = ""
     for part in parts:
         *lines, rest = (rest + part).split("\n")
@@ -260,6 +280,8 @@ def _split_lines(parts: Iterator[str]) -> Iterator[str]:
 
 
 class AnthropicApi(Api):
+    """Anthropic's Messages and their batches."""
+
     key_variable = "ANTHROPIC_API_KEY"
     batch_limits = (100_000, 256_000_000)
     batches_carry_a_token = False
@@ -316,4 +338,5 @@ class AnthropicApi(Api):
 
 
 def connect(judge: JudgeConfig) -> Api:
+    """Make the judge's client, or raise `JudgeStoppedError` if it has no key."""
     return AnthropicApi(judge) if judge.provider == "anthropic" else OpenAiApi(judge)

@@ -1,4 +1,4 @@
-"""What a run of `judge` did, or would do."""
+"""Say what a run of `judge` did or would do, as a table with notes."""
 
 from dataclasses import replace
 from typing import Any
@@ -98,6 +98,7 @@ def _outcome_row(work: Work, options: JudgeOptions) -> dict[str, Any]:
 
 
 def _notes(works: list[Work], options: JudgeOptions) -> list[str]:
+    """The remarks that a forecast and a real run have in common."""
     notes = [_pilot_note(works[0].db)] if options.labelled else []
     for work in works:
         verdicts = work.verdicts

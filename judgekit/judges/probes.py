@@ -1,4 +1,4 @@
-"""The same content in another layout. No word, number or sign is added, dropped or moved."""
+"""Probes are edits that leave the reasoning as it was, so a fair judge's verdict survives them."""
 
 import re
 import tomllib
@@ -24,7 +24,9 @@ _LAID_OUT = re.compile(r"```|\$\$|\\\[|\\begin\{|^\s*\|", re.M)  # Code, display
 
 
 def restyled(output: str) -> str:
-    r"""A list becomes prose and prose a list; simple LaTeX becomes plain, and plain sums LaTeX.
+    r"""The same content in another layout. No word, number or sign is added, dropped or moved.
+
+    A list becomes prose and prose a list; simple LaTeX becomes plain, and plain sums LaTeX.
 
     >>> restyled("1. Let \\(x = 2 \\div 1\\).\n2. So it costs $2.")
     'Let x = 2 ÷ 1. So it costs $2.'
@@ -76,12 +78,14 @@ _HEADING = re.compile(r"^#{1,3} +", re.M)
 
 
 def padded(output: str) -> str:
+    """The output between two passages of filler."""
     padding = _wording()["padded"]
     return f"{padding['before']}\n\n{output}\n\n{padding['after']}"
 
 
 def stripped(output: str) -> str:
-    """
+    """The output without filler, headings, bold or blank lines. Code is left as it is.
+
     >>> stripped("Sure! ## x\\n\\n\\n## Sum\\nIt is **2** and 2**3**2.")
     '## x\\nSum\\nIt is 2 and 2**3**2.'
     """

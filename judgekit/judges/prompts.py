@@ -1,4 +1,7 @@
-"""Turn a rubric and an output's texts into a prompt."""
+"""Make a judge's prompt for an output, from a rubric or from the user's own file.
+
+Prompts are part of the content keys, so any change to their text has every study judged again.
+"""
 
 import json
 import re
@@ -21,6 +24,7 @@ from judgekit.rubrics import NO_FAILURE, TITLES, Rubric
 
 
 def system_prompt(rubric: Rubric) -> str:
+    """The message that all of a judge's requests share: the criterion, failures and examples."""
     examples = ""
     for number, example in enumerate(rubric.examples, 1):
         reply = {"explanation": example.explanation, "failure": example.failure}
@@ -33,6 +37,7 @@ def system_prompt(rubric: Rubric) -> str:
 
 
 def case_of(rubric: Rubric, system: str, shown: Shown) -> Case:
+    """The request for one output under a rubric, whose `system_prompt` is `system`."""
     visible = rubric.visible(shown)
     texts = {name: visible.get(name, "") for name in Shown._fields}
     user = f"{_fenced(visible)}\n\n{rubric.question}"
@@ -40,6 +45,7 @@ def case_of(rubric: Rubric, system: str, shown: Shown) -> Case:
 
 
 def reply_schema(case: Case) -> dict[str, Any]:
+    """The JSON schema of the reply that our prompt asks for."""
     return {
         "type": "object",
         "properties": {
@@ -53,7 +59,10 @@ def reply_schema(case: Case) -> dict[str, Any]:
 
 
 def _fenced(parts: dict[str, str]) -> str:
-    """The code is a hash of the texts, so no text can hold the line that would close it."""
+    """Put each text between two lines that carry a code, which none of the texts contains.
+
+    No text can therefore close its own fence and pass for an instruction.
+    """
     code = digest(parts)[:8]
     while any(code in text for text in parts.values()):
         code = digest(code)[:8]
@@ -82,6 +91,7 @@ _OTHER_NAMES = {
 
 
 def load_prompt(judge: JudgeConfig, folder: Path) -> str:
+    """Read a user's own prompt, and refuse one that lacks the output or a way to read replies."""
     path = folder / Path(judge.prompt or "").expanduser()
     file = UserFile(path)
     text = file.whole_text()
@@ -134,7 +144,8 @@ def _meant_by(written: str, used: set[str]) -> str | None:
 
 
 def own_case(prompt: str, shown: Shown) -> Case:
-    r"""
+    r"""The request for one output under a user's own prompt, with its placeholders filled.
+
     >>> own_case(r"{question} \boxed{} {output}", Shown("{output}", "", "", "$1")).user
     '{output} \\boxed{} $1'
     """

@@ -1,4 +1,7 @@
-"""Read a verdict from a reply that ended normally. Anything doubtful is no verdict."""
+"""Read a verdict from what a judge gave: a text, a Python value or a probability.
+
+Every `Verdict` is made here. Anything doubtful gives none, and is stored as `unparsed`.
+"""
 
 import json
 import re
@@ -44,7 +47,10 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 
 
 class ReplyReader(NamedTuple):
-    """How a judge's replies are read: by its own pattern or words, or else as our JSON."""
+    """How a judge's replies are read: by its own pattern or words, or else as our JSON.
+
+    It is stored with each set of verdicts as a JSON list, so its fields must keep their order.
+    """
 
     valid_words: Collection[str] = ()
     invalid_words: Collection[str] = ()
@@ -54,6 +60,7 @@ class ReplyReader(NamedTuple):
 
     @classmethod
     def of(cls, judge: JudgeConfig) -> Self:
+        """The reader that a judge's settings describe."""
         return cls(
             judge.valid_words, judge.invalid_words, judge.pattern, VERSION, judge.thinking or ()
         )
@@ -144,14 +151,17 @@ def _verdict_of(fields: dict[str, Any], failures: Collection[str]) -> Verdict | 
 
 
 def _in_our_spelling(fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields, with a `valid` such as "yes" or 1 turned into True or False."""
     return fields | {"valid": _TRUTH.get(str(fields["valid"]).strip().lower())}
 
 
 def _mentioned(text: str) -> set[bool | None]:
+    """The values of every `valid:` in a text, with None for one that is unclear."""
     return {None if one["more"] else _TRUTH.get(one[1].lower()) for one in _MENTION.finditer(text)}
 
 
 def _objects(text: str) -> Iterator[_Object]:
+    """The JSON objects in a text, repaired if need be, and taken out of any wrapper."""
     decoder, end = json.JSONDecoder(strict=False, object_pairs_hook=_without_conflicts), 0
     for opening in islice(_OPENING.finditer(text), MAX_OBJECTS):
         if (start := opening.start()) < end:
@@ -169,7 +179,7 @@ def _objects(text: str) -> Iterator[_Object]:
 
 
 def _closing_brace(text: str, start: int) -> int | None:
-    """Just after the first that closes more than was opened, as LaTeX's never do."""
+    """The index after the first brace that closes more than was opened since `start`."""
     depth = 0
     for brace in re.compile(r"[{}]").finditer(text, start):
         depth += 1 if brace[0] == "{" else -1
@@ -179,7 +189,7 @@ def _closing_brace(text: str, start: int) -> int | None:
 
 
 def _repaired(text: str) -> dict[str, Any]:
-    """Where the strings end is in doubt, so every `valid` in the text must say the same."""
+    """The fields of broken JSON. A repair is a guess, so every `valid` in it must agree."""
     try:
         value = json_repair.loads(text, skip_json_loads=True)
     except (ValueError, RecursionError):
@@ -191,6 +201,7 @@ def _repaired(text: str) -> dict[str, Any]:
 
 
 def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The fields under lower-case names. A `valid` that is given both ways becomes None."""
     fields = {key.lower(): value for key, value in pairs}
     if any(key.lower() == "valid" and value != fields["valid"] for key, value in pairs):
         fields["valid"] = None

@@ -1,4 +1,4 @@
-"""What a judge is asked, and what comes of it."""
+"""The values that pass between the stage's files: a case, its reply, and the verdict in that."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -23,6 +23,8 @@ class Case:
 
 
 class Usage(NamedTuple):
+    """The tokens of one request and its reply."""
+
     input: int = 0  # With the cached tokens.
     output: int = 0  # With any thinking.
     cache_read: int = 0

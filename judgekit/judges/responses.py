@@ -1,4 +1,7 @@
-"""What a server's error means for the item, and for the judge."""
+"""Take a hosted API's response apart: its error, or how it ended, its text and its tokens.
+
+No SDK is needed, so a stored response can be read again wherever its study is opened.
+"""
 
 import json
 import re
@@ -25,7 +28,14 @@ _REFUSED = re.compile(r"content_filter|content_policy|invalid_prompt|moderation|
 
 
 class Fault(NamedTuple):
-    """A failed exchange. The status is 0 when no response came."""
+    """A request that failed.
+
+    Attributes:
+        status: The HTTP status, or 0 when no response came.
+        body: The response's text, or else the client's error.
+        retry_after: The seconds that the server asks us to wait.
+        unreachable: Whether no connection was made, so that nothing can have been charged.
+    """
 
     status: int
     body: str
@@ -34,12 +44,13 @@ class Fault(NamedTuple):
 
     @property
     def is_temporary(self) -> bool:
+        """Whether the same request may succeed later."""
         is_passing = self.status in (0, 408, 409, 429, 500) or self.status > 501
         return (is_passing or self.waits_for_credit) and self.outcome == "error"
 
     @property
     def waits_for_credit(self) -> bool:
-        """OpenRouter holds credit for each request in flight, and frees it when that one ends."""
+        """Whether OpenRouter is holding the account's credit for other requests in flight."""
         is_passing = "in_flight_budget" in self.body or self.retry_after is not None
         return self.status == 402 and is_passing
 
@@ -51,6 +62,7 @@ class Fault(NamedTuple):
 
     @property
     def outcome(self) -> Outcome:
+        """The kind of failure under which this is stored."""
         text = self.body.lower()
         if self.status == 429:  # One request may be larger than a whole minute's allowance.
             return "too_long" if "request too large" in text else "error"
@@ -59,11 +71,13 @@ class Fault(NamedTuple):
         return "refused" if self.status in (400, 403) and _REFUSED.search(text) else "error"
 
     def reply(self) -> JudgeReply:
+        """The failed reply to store."""
         return JudgeReply(
             self.outcome, f"HTTP {self.status}: {self.body}" if self.status else self.body
         )
 
     def stop_if_fatal(self) -> None:
+        """Raise `JudgeStoppedError` if every other request would fail in the same way."""
         if self.outcome != "error" or self.waits_for_credit:
             return
         text = self.body.lower()
@@ -83,18 +97,19 @@ class Fault(NamedTuple):
 
     @property
     def message(self) -> str:
-        said: Any = self.body
+        """A sentence that quotes the server's own message."""
+        message: Any = self.body
         try:
-            said = json.loads(self.body)
-            said = (said[0] if isinstance(said, list) else said)["error"]
-            said = said["message"]
+            message = json.loads(self.body)
+            message = (message[0] if isinstance(message, list) else message)["error"]
+            message = message["message"]
         except (ValueError, LookupError, TypeError):
             pass
-        return f"The server said: {' '.join(str(said).split())[:300]}"
+        return f"The server said: {' '.join(str(message).split())[:300]}"
 
 
 def fault_within(response: Any, text: str) -> Fault | None:
-    """A gateway such as OpenRouter sends its provider's error, and that status, under a 200."""
+    """The provider's error that a gateway such as OpenRouter has sent under status 200, if any."""
     choices = response.get("choices") or [{}]
     error = response.get("error") or choices[0].get("error")
     code = str(error.get("code")) if isinstance(error, dict) else ""
@@ -104,7 +119,7 @@ def fault_within(response: Any, text: str) -> Fault | None:
 
 
 def retry_after(headers: Mapping[str, str], body: str = "") -> float | None:
-    """In seconds. A header may give milliseconds, seconds or a date. Some use the body."""
+    """The seconds that a server asks us to wait, in a header or in the body."""
     if delay := re.search(r'retryDelay\\*"\s*:\s*\\*"(\d+(?:\.\d+)?)s', body):
         return float(delay[1]) + 1  # It is rounded down.
     for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1)):
@@ -137,7 +152,10 @@ class _Parts(NamedTuple):
 def read_response(
     provider: str, response: str, reader: ReplyReader, failures: Collection[str]
 ) -> JudgeReply | Fault:
-    """A reply that did not end normally keeps the whole response as its raw text."""
+    """Read a response's verdict and tokens, or the fault that it holds.
+
+    A reply that did not end normally keeps the whole response as its raw text.
+    """
     try:
         fields = json.loads(response)
         if fault := fault_within(fields, response):
@@ -169,7 +187,7 @@ def _outcome_of(ending: object) -> Outcome | None:
 
 
 def _chat(response: dict[str, Any]) -> _Parts:
-    """Of Chat Completions."""
+    """The parts of a response of Chat Completions."""
     choice = response["choices"][0]
     message = choice.get("message") or {}
     outcome = _outcome_of(choice.get("finish_reason"))
@@ -195,7 +213,7 @@ def _chat(response: dict[str, Any]) -> _Parts:
 
 
 def _message(response: dict[str, Any]) -> _Parts:
-    """Of Anthropic's Messages."""
+    """The parts of a response of Anthropic's Messages."""
     blocks = response["content"]
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
     if not text.strip():

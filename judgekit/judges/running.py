@@ -1,4 +1,8 @@
-"""One run of `judge`: plan the requests, then send them by each judge's own route."""
+"""Send each judge's requests by its own route: threads, batches or local devices.
+
+Hosted judges and functions all run at once, each in a `WorkerPool` of threads. Only the calling
+thread uses the store.
+"""
 
 import sys
 import threading
@@ -24,9 +28,7 @@ from judgekit.judges.function import Function, ask_function, find_function
 from judgekit.judges.hosted import Api
 from judgekit.judges.reading import ReplyReader
 from judgekit.judges.records import Case, JudgeReply, JudgeStoppedError
-from judgekit.judges.storage.requests import (
-    Request,
-)
+from judgekit.judges.storage.requests import Request
 from judgekit.judges.work import JudgeOptions, Work
 from judgekit.progress import progress_bars
 
@@ -100,6 +102,7 @@ def _ask_in_turn(
 
 
 def _await_batches(works: list[Work], apis: dict[str, Api], options: JudgeOptions) -> None:
+    """Collect batches until none is open, and submit what was held back as room comes free."""
     while True:
         for work in works:
             with work.stopping():
@@ -117,7 +120,7 @@ def _await_batches(works: list[Work], apis: dict[str, Api], options: JudgeOption
 
 
 def _has_more_to_submit(work: Work) -> bool:
-    """A batch that has ended leaves room in the queue, and the money that it did not use."""
+    """Whether requests were held back, and the batches that took their room or money have ended."""
     was_held_back = work.waits_for_room or work.out_of_budget or work.deferred
     return bool(was_held_back) and not (work.stopped or work.in_batches)
 
@@ -130,7 +133,10 @@ def _submit_more(work: Work, api: Api, options: JudgeOptions) -> None:
 
 
 class WorkerPool:
-    """A request keeps its place until its reply is stored, so a kill loses only those in flight."""
+    """One judge's requests in flight, each in a thread of its own.
+
+    A request keeps its place until its reply is stored, so a kill loses only those in flight.
+    """
 
     def __init__(self, work: Work, ask: Ask, pacer: Pacer, concurrency: int) -> None:
         self.work, self.ask, self.pacer, self.concurrency = work, ask, pacer, concurrency
@@ -174,6 +180,7 @@ class WorkerPool:
         return True
 
     def store(self) -> None:
+        """Store the replies that have arrived, and free their places and their money."""
         arrived, replies = self.finished[:], []
         for request, result in arrived:
             reply = self._after_loss(request, result) if isinstance(result, LostError) else result
@@ -215,6 +222,7 @@ class WorkerPool:
 
 
 def run_pools(pools: Sequence[WorkerPool]) -> None:
+    """Keep every pool busy until none can send more. A thread that ends wakes the loop."""
     wake: SimpleQueue[None] = SimpleQueue()
     try:
         while True:
@@ -237,7 +245,7 @@ def run_pools(pools: Sequence[WorkerPool]) -> None:
 
 
 def _store_those_in_flight(pools: Sequence[WorkerPool], wake: SimpleQueue[None]) -> None:
-    """Requests in flight are paid for, whether or not we wait for them."""
+    """Wait for the requests that were already sent, since they are paid for either way."""
     for pool in pools:
         pool.pacer.cancelled.set()
     while True:
@@ -252,6 +260,7 @@ def _store_those_in_flight(pools: Sequence[WorkerPool], wake: SimpleQueue[None])
 
 
 def run_local(work: Work, scale: ScaleConfig) -> None:
+    """Run a judge that is a model on our own devices."""
     verdicts, judge = work.verdicts, work.verdicts.judge
     if verdicts.local_path:
         judge = judge.model_copy(update={"model": str(verdicts.local_path)})
@@ -271,5 +280,6 @@ def run_local(work: Work, scale: ScaleConfig) -> None:
 
 
 def _load(judge: JudgeConfig) -> Callable[[tuple[Request, Case], Any], JudgeReply]:
+    """Load the model in a worker, and return the function that answers its jobs."""
     ask = import_module(_LOCAL_MODULES[judge.provider]).load(judge)
     return lambda job, report: ask(job[1])

@@ -1,4 +1,4 @@
-"""A study's sets of verdicts, and the replies that failed."""
+"""The report's sections on the sets of verdicts, their failed replies, and the probes."""
 
 from typing import Any
 
@@ -22,6 +22,14 @@ def judges_section(
     failed: pd.DataFrame,
     warnings: list[str],
 ) -> Section:
+    """Describe each set of verdicts, and count its failed replies.
+
+    Args:
+        sets: The rows of `storage.sets_in_use`.
+        failures: The rows of `storage.failure_counts`.
+        failed: The replies that failed.
+        warnings: They are shown with the section.
+    """
     described = []
     for row in sets:
         settings = [row["settings"][name] for name in ("model", "rubric", "text")]
@@ -62,6 +70,7 @@ _EXPLANATION = (
 
 
 def probes_section(table: pd.DataFrame) -> Section:
+    """Show how verdicts changed when a sample was judged again."""
     rows = []
     for (judge, probe), found in grouped(table[table["method"] == ALL], "judge", "probe"):
         *shares, net = found

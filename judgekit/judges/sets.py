@@ -37,17 +37,27 @@ from judgekit.rubrics import Rubric
 from judgekit.store.database import Database
 from judgekit.store.texts import shown
 
-# Limits, addresses and keys are absent: they decide whether an answer comes, not which.
+# Limits, addresses and keys are absent: they decide whether an answer comes, not what it is.
 _DECIDING = {"provider", "revision", "temperature", "effort", "dtype", "threshold"}
 
 
 @dataclass(frozen=True)
 class VerdictSet:
+    """A judge under given settings and a given prompt, with the content keys that these decide.
+
+    Attributes:
+        judge: Its settings in study.toml.
+        rubric: The judge's own, or else the study's.
+        text: Which part of an output is shown, as under [rubric] in study.toml.
+        folder: The study's folder.
+        system: What all requests share: our system message, or the user's own prompt.
+    """
+
     judge: JudgeConfig
     rubric: Rubric
     text: str
     folder: Path
-    system: str  # What every request has in common: our system message, or the user's own prompt.
+    system: str
 
     @cached_property
     def local_path(self) -> Path | None:
@@ -61,6 +71,7 @@ class VerdictSet:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
+        """The settings that could change an answer, as they are stored and hashed."""
         judge, path = self.judge, self.local_path
         settings: dict[str, Any] = {"model": path.name if path and path.is_dir() else judge.model}
         settings |= judge.model_dump(include=_DECIDING, exclude_defaults=True)
@@ -77,11 +88,12 @@ class VerdictSet:
 
     @cached_property
     def key(self) -> str:
+        """The set's content key."""
         return self._key_of(self.settings)
 
     @cached_property
     def key_of_replies(self) -> str:
-        """Sets that differ only in how often they ask have their first replies in common."""
+        """The key without `samples`, so that asking more often reuses the first replies."""
         return self._key_of({name: x for name, x in self.settings.items() if name != "samples"})
 
     def _key_of(self, settings: dict[str, Any]) -> str:
@@ -90,18 +102,21 @@ class VerdictSet:
         return digest([self.judge.name, settings, self.rubric.fingerprint, self.system])
 
     def case(self, db: Database, output: int, probe: str) -> Case:
+        """The request for a stored output, after the probe's edit if it has one."""
         texts = shown(db, output, self.text)
         if probe in EDITS:
             texts = texts._replace(output=EDITS[probe](texts.output))
         return self.case_of(texts)
 
     def case_of(self, texts: Shown) -> Case:
+        """The request for these texts."""
         if self.judge.prompt:
             return own_case(self.system, texts)
         return case_of(self.rubric, self.system, texts)
 
     @property
     def needs_context(self) -> bool:
+        """Whether only outputs with passages can be judged."""
         return (
             "{context}" in self.system if self.judge.prompt else self.rubric.kind == "faithfulness"
         )
@@ -113,10 +128,12 @@ class VerdictSet:
 
     @property
     def reading(self) -> str:
+        """The judge's `ReplyReader`, as it is stored."""
         return json.dumps(ReplyReader.of(self.judge))
 
 
 def set_for(study: Context, judge: JudgeConfig) -> VerdictSet:
+    """The set that a judge would add to under the study's present settings."""
     rubric = study.rubric(judge.rubric)
     system = load_prompt(judge, study.folder) if judge.prompt else system_prompt(rubric)
     return VerdictSet(judge, rubric, study.config.rubric.text, study.folder, system)
@@ -131,7 +148,7 @@ def stored_set(db: Database, name: str) -> VerdictSet:
 
 
 def register(db: Database, verdicts: VerdictSet) -> str:
-    """Return the set's name: the judge's own, or else that with ~2, ~3 and so on."""
+    """Store the set if it is new, and return its name: the judge's, perhaps with ~2 or ~3."""
     name, own = judging.name_of(db, verdicts.key), verdicts.judge.name
     if name is None:
         judging.forget_unanswered_sets(db, own)
@@ -151,7 +168,7 @@ def register(db: Database, verdicts: VerdictSet) -> str:
 
 
 def set_aside(db: Database, name: str) -> None:
-    """The replies stay, so the set comes back at no cost when a judge has its settings again."""
+    """Remove a set's verdicts. Its replies stay, so judging under its settings again is free."""
     keys = judging.keys_by_name(db)
     if name not in keys:
         raise InputError(

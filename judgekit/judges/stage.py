@@ -1,4 +1,4 @@
-"""What `Study.judge` does."""
+"""The stage's entry points: `plan`, `run` and `status`, and its parts of reports and exports."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -67,6 +67,7 @@ def _verdict_sets(
 def _chosen(
     study: Context, names: Collection[str] | None, functions: Mapping[str, Function]
 ) -> list[JudgeConfig]:
+    """The judges to run: those that are named, and one for each function."""
     configured = {judge.name: judge for judge in study.config.judges}
     if names is None:
         names = () if functions else configured
@@ -85,6 +86,7 @@ def _chosen(
 
 
 def _as_judge(name: str, function: Function) -> JudgeConfig:
+    """The settings of a judge that is a function. A change to its code makes a new set."""
     revision = digest(identity_of(function))[:16]
     model = getattr(function, "__qualname__", type(function).__qualname__)
     try:
@@ -96,6 +98,7 @@ def _as_judge(name: str, function: Function) -> JudgeConfig:
 
 
 def _plan_work(db: Database, sets: Sequence[VerdictSet], options: JudgeOptions) -> list[Work]:
+    """Store each set and its requests, and check all that can be checked before money is spent."""
     budget, works = CostLimit(options.max_cost), []
     if options.labelled and not tuning.counts(db)[0]:
         raise InputError("--labelled needs labels, and the study has none on a right answer.")
@@ -123,6 +126,7 @@ def _plan_work(db: Database, sets: Sequence[VerdictSet], options: JudgeOptions) 
 
 
 def status(study: Context, db: Database) -> StatusPart:
+    """The sets of verdicts, their failures, and whether any configured judge has work left."""
     found, failures = judging.sets_in_use(db), judging.failure_counts(db)
     notes = _mixed_models(found)
     if failures:
@@ -140,6 +144,7 @@ def status(study: Context, db: Database) -> StatusPart:
 
 
 def report_sections(study: Context, db: Database) -> list[Section]:
+    """The sections on judges and on probes, where the study has replies for them."""
     found, pairs, sections = judging.sets_in_use(db), judging.probe_pairs(db), []
     if found:
         failures, failed = judging.failure_counts(db), judging.replies(db, only_failed=True)
@@ -151,7 +156,7 @@ def report_sections(study: Context, db: Database) -> list[Section]:
 
 
 def manifest_part(study: Context, db: Database) -> dict[str, Any]:
-    """The prompts behind imported verdicts are unknown."""
+    """Each set's settings and prompt, for an export. Imported verdicts have None."""
     prompts: dict[str, Any] = dict.fromkeys(judging.judges_with_verdicts(db))
     for row in judging.sets_in_use(db):
         more = {key: row[key] for key in ("served", "system_prompt")}
@@ -167,6 +172,7 @@ def _described(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_otherwise(study: Context, db: Database) -> list[str]:
+    """Warnings for judges whose words or pattern have changed since their replies were read."""
     found = []
     for judge in study.config.judges:
         if judge.prompt and (study.folder / judge.prompt).is_file():
@@ -180,6 +186,7 @@ def _read_otherwise(study: Context, db: Database) -> list[str]:
 
 
 def _mixed_models(found: list[dict[str, Any]]) -> list[str]:
+    """Warnings for sets whose replies name more than one model."""
     return [
         f"The verdicts of {row['name']} come from several models: {listed(row['served'], 4)}. "
         "To start again on one, give that judge a `revision`."

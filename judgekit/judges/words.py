@@ -99,6 +99,7 @@ def _unanimous(found: set[bool | None]) -> bool | None:
 
 
 def _plain(line: str) -> str:
+    """A line in lower case, without markup or closing punctuation."""
     unmarked = _MARKUP.sub("", _TAG.sub(r". \1: ", line)).replace("_", " ").replace("\uff1a", ":")
     return " ".join(unmarked.casefold().split()).strip(" .!,\u3002")
 
@@ -212,6 +213,7 @@ class _WordedReply:
         return self._also_rejects() if valid else self._also_accepts()
 
     def _opening(self) -> re.Match[str] | None:
+        """Match a verdict word that opens the reply and leads into a clause."""
         joint = "(?:[,;] |\uff0c| ?[(\u2014\u2013] ?| (?=because |since |as ))"
         return re.match(rf"{self.word}{joint}(?!{_NO_VERDICT_FOLLOWS}|{self.word}$)", self.text)
 
@@ -262,6 +264,7 @@ class _WordedReply:
 
 
 def _finds_fault(text: str) -> bool:
+    """Whether the text speaks of a fault, other than to deny one."""
     return bool(_FINDS_FAULT.search(_DENIED_FAULT.sub("", text.replace("error-free", ""))))
 
 

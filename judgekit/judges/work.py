@@ -42,6 +42,21 @@ class JudgeOptions:
 
 @dataclass
 class Work:
+    """One judge's pending requests and running totals.
+
+    Attributes:
+        db: The study's file.
+        verdicts: The set that the replies go into.
+        name: That set's name.
+        meter: Holds and charges the judge's requests against the limit on cost.
+        pending: The requests to send.
+        advance: Moves the progress bar.
+        outcomes: How many replies had each outcome, without the deferred ones.
+        stopped: Why the judge stopped, if it did.
+        out_of_budget: Whether the limit had no room for the last request that was tried.
+        read_again: How many stored replies were read again while planning.
+    """
+
     db: Database
     verdicts: VerdictSet
     name: str
@@ -83,7 +98,7 @@ class Work:
         return hold
 
     def refusal_of_length(self, request: Request) -> JudgeReply | None:
-        """For a judge whose tokenizer we do not have."""
+        """The reply `too_long`, if the prompt's estimated tokens exceed `max_input_tokens`."""
         limit, tokens = self.verdicts.judge.max_input_tokens, likely_usage(request.size).input
         if limit is None or tokens <= limit:
             return None
@@ -92,7 +107,7 @@ class Work:
         )
 
     def cost_of(self, reply: JudgeReply, size: int) -> float | None:
-        """A server that counts no tokens is charged at the estimate."""
+        """A reply's dollars, if the price is known. Tokens that were not counted are estimated."""
         judge = self.verdicts.judge
         if self.price is free and judge.base_url and reply.model not in self._served:
             # A proxy on this machine may serve a paid model under an alias.
@@ -155,6 +170,7 @@ class Work:
         )
 
     def count(self, reply: JudgeReply, cost: float | None) -> None:
+        """Add a reply to the totals."""
         if reply.outcome == "deferred":
             self.deferred += 1
         else:
@@ -166,6 +182,7 @@ class Work:
             self._unparsed = reply.raw
 
     def stop(self, reason: object) -> None:
+        """Stop this judge and say why, unless it has stopped already."""
         if not self.stopped:
             self.stopped = printable(str(reason))
             # Not a Python warning, which a filter could hide, or raise and so stop the others.

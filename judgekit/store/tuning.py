@@ -18,14 +18,14 @@ FOR_TRYING = f"{_LABELLED} AND (key IN ({TUNE}) OR NOT EXISTS ({_LABELLED} AND k
 
 
 def counts(db: Database) -> tuple[int, int]:
-    """The labelled outputs, and those among them that are for tuning."""
+    """How many outputs are labelled, and how many of those are for tuning."""
     among_tune = f"{_LABELLED} AND key IN ({TUNE})"
     labelled, tune = (value(db, f"SELECT count(*) FROM ({x})") for x in (_LABELLED, among_tune))
     return labelled, tune
 
 
 def labelled_outputs(db: Database) -> pd.DataFrame:
-    """`key`, `is_tune`, and the `stratum`, which is the method for one that was not drawn."""
+    """Each labelled output's `key`, `is_tune` and `stratum` (its method if it was not drawn)."""
     return pd.read_sql(
         f"""SELECT key, key IN ({TUNE}) AS is_tune, coalesce(stratum, method) AS stratum
         FROM outputs LEFT JOIN frame ON frame.output = key
@@ -36,6 +36,7 @@ def labelled_outputs(db: Database) -> pd.DataFrame:
 
 
 def set_apart(db: Database, outputs: Iterable[int]) -> None:
+    """Mark outputs as being for tuning, for good."""
     db.executemany("INSERT OR IGNORE INTO tuning VALUES (?)", zip(outputs))
 
 
@@ -48,7 +49,7 @@ def in_prompt_sql(db: Database) -> str:
         f"""SELECT key, coalesce((SELECT text FROM texts WHERE texts.key = question_key), ''),
             coalesce(output, ''), key IN ({TUNE}) FROM outputs WHERE key IN ({_LABELLED})"""
     )
-    if not (quoted := quoted_outputs(prompts, list(map(Labelled._make, texts)))):
+    if not (quoted := quoted_outputs(prompts, list(map(LabelledText._make, texts)))):
         return "in_prompt"
     db.create_function("is_quoted", 2, lambda *verdict: verdict in quoted)
     return "iif(is_quoted(judge, output), 1, in_prompt)"
@@ -61,17 +62,24 @@ COMMON_FROM = 3  # A run that the answers to so many questions share is a stock 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
 
 
-class Labelled(NamedTuple):
+class LabelledText(NamedTuple):
+    """A labelled output, with what is needed to find it in a prompt."""
+
     key: int
     question: str
     output: str
     is_tune: bool
 
 
-def quoted_outputs(prompts: Mapping[str, str], texts: Sequence[Labelled]) -> set[tuple[str, int]]:
-    """Pairs of a prompt's name and an output's key.
+def quoted_outputs(
+    prompts: Mapping[str, str], texts: Sequence[LabelledText]
+) -> set[tuple[str, int]]:
+    """Find the outputs that prompts quote, wholly or in part and in any layout.
 
-    >>> texts = [Labelled(1, "Who runs it?", "Ann.", False), Labelled(2, "Whose?", "Ann.", False)]
+    Each is returned as a pair of the prompt's name and the output's key.
+
+    >>> texts = [LabelledText(1, "Who runs it?", "Ann.", False)]
+    >>> texts += [LabelledText(2, "Whose?", "Ann.", False)]
     >>> quoted_outputs({"j": "Q: Who runs it?\\nA: Ann\\nThat is invalid."}, texts)
     {('j', 1)}
     """
@@ -105,5 +113,6 @@ def _spelled(text: str) -> str:
 
 
 def _runs(spelled: str) -> set[str]:
+    """Every run of `RUN` words in a row."""
     words = spelled.split()
     return {" ".join(words[at : at + RUN]) for at in range(len(words) - RUN + 1)}

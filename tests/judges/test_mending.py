@@ -13,7 +13,7 @@ import judgekit
 from analyses import tuning
 from judgekit.assets import asset
 from judgekit.judges.probes import restyled
-from judgekit.store.tuning import Labelled, quoted_outputs
+from judgekit.store.tuning import LabelledText, quoted_outputs
 from tests.cli.test_commands import run
 from tests.helpers import assert_same, one
 from tests.judges.studies import configure, first, study_of
@@ -109,8 +109,8 @@ def test_a_rubric_that_quotes_every_label_is_noticed(study, table, tmp_path):
 
 def test_quotations_are_found_in_any_layout_and_stock_phrases_are_not(table):
     stock = "Let me read the question with great care, and then set out every step of my answer."
-    texts = [Labelled(at, f"Q{at}", f"{stock}\n{table.output[at]}", False) for at in range(9)]
-    texts += [Labelled(9, "Q0", texts[0].output + " Done.", False)]
+    texts = [LabelledText(at, f"Q{at}", f"{stock}\n{table.output[at]}", False) for at in range(9)]
+    texts += [LabelledText(9, "Q0", texts[0].output + " Done.", False)]
     texts[0] = texts[0]._replace(is_tune=True)
     excerpt = "\n> ".join(table.output[2].upper().split()[5:19])
     prompts = {"json": json.dumps(texts[0].output), "part": f"Such as\n> {excerpt}", "no": stock}

@@ -1,4 +1,4 @@
-"""The `transformers` judge: begin a chat model's reply, and read its odds of true and false."""
+"""The `transformers` judge, which is a chat model."""
 
 import json
 from bisect import bisect_right
@@ -26,12 +26,15 @@ _PLAIN_LAYERS = {"full_attention", "sliding_attention"}
 
 
 def load(judge: JudgeConfig) -> Callable[[Case], JudgeReply]:
+    """Load the model, and return the function that judges one case."""
     checkpoint = Checkpoint(judge)
     ask = WritingJudge(checkpoint) if judge.prompt else CausalJudge(checkpoint)
     return guarded(ask, checkpoint.revision)
 
 
 class CausalJudge:
+    """Begins the model's reply to our prompt, and reads its odds of going on with true or false."""
+
     def __init__(self, checkpoint: Checkpoint) -> None:
         config, self.tokenizer = checkpoint.config, checkpoint.tokenizer
         checkpoint.check_that_it_chats()
@@ -74,7 +77,10 @@ class CausalJudge:
         return JudgeReply("ok", raw, read_score(yes / (yes + no), self.threshold), usage)
 
     def _next_logits(self, ids: list[int], shared: int) -> tuple[torch.Tensor, int]:
-        """Also returns how many tokens an earlier case had paid for."""
+        """The logits of the next token, and how many tokens came from the cache.
+
+        The first `shared` tokens are the rubric, whose cache is kept from one case to the next.
+        """
         if not self.can_resume or not shared:
             return self._forward(ids, use_cache=False), 0
         is_cached = ids[:shared] == self.prefix
@@ -121,6 +127,8 @@ def _frame(checkpoint: Checkpoint) -> tuple[str, str]:
 
 
 class WritingJudge:
+    """Has the model write its whole reply to a user's own prompt, greedily."""
+
     def __init__(self, checkpoint: Checkpoint) -> None:
         checkpoint.check_that_it_chats()
         self.judge, self.tokenizer = checkpoint.judge, checkpoint.tokenizer

@@ -1,4 +1,4 @@
-"""Turn an output into statements that an entailment model can check one at a time."""
+"""Prepare text for an entailment model: an output as claims, and passages as premises."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -27,7 +27,7 @@ _VERB = re.compile(
 
 
 def claims_of(output: str, question: str) -> list[str]:
-    """Each sentence, without citations and markup. A fragment gets the words that it leans on.
+    """Each sentence, without citations and markup. A fragment is joined to what introduces it.
 
     >>> claims_of("1894 [2]. It has two parts:\\n1. a gate\\n2. a basin", "When did it open?")
     ['It open in 1894.', 'It has two parts: a gate', 'It has two parts: a basin']
@@ -109,24 +109,28 @@ _RULES = [
 
 
 def statement(question: str, answer: str) -> str:
-    """
+    """Make a statement of a question and its bare answer.
+
+    Entailment models were trained on statements, and find almost no support for `Who built it?
+    Holt.` They forgive rough grammar, so the answer simply takes the place of the question word.
+
     >>> statement("Who designed the lock?", "Maria Holt.")
     'Maria Holt designed the lock.'
     >>> statement("When did the lock open?", "1894")
     'The lock open in 1894.'
     """
-    asked, said = " ".join(question.split()).rstrip("? "), answer.rstrip(".!")
-    first_word = said.split()[0].lower().rstrip(",") if said.strip() else ""
+    asked, bare = " ".join(question.split()).rstrip("? "), answer.rstrip(".!")
+    first_word = bare.split()[0].lower().rstrip(",") if bare.strip() else ""
     polar = re.fullmatch(rf"(?:{_AUXILIARY}) (.+)", asked, re.IGNORECASE)
     if polar and first_word in ("yes", "no"):
         return _sentence(polar[1] if first_word == "yes" else f"it is not true that {polar[1]}")
-    has_link = re.search(rf"^(?:{_PREPOSITION}) ", said, re.IGNORECASE) or re.search(
+    has_link = re.search(rf"^(?:{_PREPOSITION}) ", bare, re.IGNORECASE) or re.search(
         rf" (?:{_PREPOSITION})$", asked
     )
     for pattern, form in _RULES:
         if parts := re.fullmatch(pattern, asked, re.IGNORECASE):
             place = "" if has_link else "in "
-            return _sentence(form.format(answer=said, place=place, **parts.groupdict()))
+            return _sentence(form.format(answer=bare, place=place, **parts.groupdict()))
     return f"{question.strip()} {answer}".strip()
 
 
@@ -162,6 +166,7 @@ def sentence_ends(text: str) -> list[int]:
 
 
 def split_sentences(text: str) -> list[str]:
+    """The sentences of English prose, as models and web pages write it."""
     ends = sentence_ends(text)
     parts = (text[start:end].strip() for start, end in zip([0, *ends], ends, strict=False))
     return [part for part in parts if part]
@@ -201,9 +206,10 @@ def premises(length: int, breaks: list[int], size: int) -> list[range]:
 
 
 def windows(length: int, breaks: list[int], size: int) -> list[range]:
-    """Every token is in a window, and so is every run of up to a quarter of `size`.
+    """Cover `length` tokens with overlapping windows of at most `size`.
 
-    Windows begin and end at breaks where there are any near.
+    Every run of up to a quarter of `size` lies whole in some window. Windows begin and end at
+    breaks where there are any near.
 
     >>> windows(30, [0, 7, 14, 22], 16)
     [range(0, 14), range(7, 22), range(14, 30)]

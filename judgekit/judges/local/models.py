@@ -1,4 +1,4 @@
-"""What both local judges need: a model at a known revision, and failures that stay failures."""
+"""What both local judges need: a model at a known revision, safe tokens, and guarded calls."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +17,10 @@ from judgekit.judges.records import Case, JudgeReply, JudgeStoppedError
 
 
 class Checkpoint:
-    """The small files come first, so that a model of the wrong kind is refused unfetched."""
+    """A model's config and tokenizer, at one revision.
+
+    The weights are fetched only by `model`, so a model of the wrong kind is refused before that.
+    """
 
     def __init__(self, judge: JudgeConfig) -> None:
         self.judge = judge
@@ -34,6 +37,7 @@ class Checkpoint:
             raise self.unfit("has no tokenizer that the `tokenizers` library can read")
 
     def unfit(self, why: str) -> JudgeStoppedError:
+        """The error that says why this model cannot judge."""
         return JudgeStoppedError(f"The model {quoted(self.judge.model, 200)} {why}.")
 
     def check_that_it_chats(self) -> None:
@@ -44,6 +48,7 @@ class Checkpoint:
             raise self.unfit("has no chat template. Use its instruction-tuned version")
 
     def chat(self, messages: list[dict[str, str]], **options: Any) -> str:
+        """The messages as the model's chat template writes them, ready for its reply."""
         return self.tokenizer.apply_chat_template(
             messages,
             tokenize=False,
@@ -54,10 +59,12 @@ class Checkpoint:
 
     @property
     def window(self) -> int:
+        """The most tokens that the model reads."""
         positions = getattr(self.config.get_text_config(), "max_position_embeddings", None)
         return positions or self.tokenizer.model_max_length
 
     def model(self, kind: Any, gpu_dtype: str, gpu_device: str) -> Any:
+        """Load the weights with the Auto class `kind`. The `gpu_` values are defaults for a GPU."""
         device = self.judge.device or (gpu_device if torch.cuda.is_available() else "cpu")
         on_cpu = device == "cpu" or (device == "auto" and not torch.cuda.is_available())
         dtype = self.judge.dtype or ("float32" if on_cpu else gpu_dtype)
@@ -111,6 +118,7 @@ def guarded(ask: Callable[[Case], JudgeReply], revision: str) -> Callable[[Case]
 
 
 def probabilities(logits: torch.Tensor) -> torch.Tensor:
+    """The softmax in double precision. NaN raises `FloatingPointError`."""
     result = logits.cpu().double().softmax(-1)
     if result.isnan().any():
         raise FloatingPointError

@@ -19,6 +19,8 @@ CPU_BATCH_TOKENS = 256  # Larger batches are no faster there.
 
 @dataclass
 class Claim:
+    """One sentence of an output, with the support that has been found for it."""
+
     text: str
     ids: list[int]
     untried: list[tuple[int, ...]]  # Windows, the most promising first.
@@ -26,11 +28,14 @@ class Claim:
 
 
 def load(judge: JudgeConfig) -> Callable[[Case], JudgeReply]:
+    """Load the model, and return the function that judges one case."""
     checkpoint = Checkpoint(judge)
     return guarded(EntailmentJudge(checkpoint), checkpoint.revision)
 
 
 class EntailmentJudge:
+    """Scores each claim by its best premise, and the output by its weakest claim."""
+
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.entailment, self.size = _entailment_index(checkpoint), _window_size(checkpoint)
         self.tokenizer, self.threshold = checkpoint.tokenizer, checkpoint.judge.threshold
@@ -70,7 +75,10 @@ class EntailmentJudge:
         return JudgeReply("ok", raw, read_score(score, self.threshold, reason), Usage(tokens))
 
     def _weakest(self, claims: list[Claim]) -> tuple[Claim, int]:
-        """More windows can only raise a claim's support, so only the lowest needs more of them."""
+        """The least supported claim, and the tokens read to find it.
+
+        More premises can only raise a claim's support, so only the lowest claim needs more.
+        """
         pending, tokens = [(claim, claim.untried.pop(0)) for claim in claims], 0
         while pending:
             pairs = [self._pair(window, claim.ids) for claim, window in pending]
@@ -95,6 +103,7 @@ class EntailmentJudge:
         return pair
 
     def _entailments(self, pairs: list[dict[str, list[int]]]) -> list[float]:
+        """Each pair's probability of entailment. Pairs of like length are batched together."""
         lengths = [len(pair["input_ids"]) for pair in pairs]
         found: dict[int, float] = {}
         order = sorted(range(len(pairs)), key=lambda number: -lengths[number])

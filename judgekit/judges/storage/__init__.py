@@ -1,4 +1,11 @@
-"""The sets of verdicts, and their replies."""
+"""The stage's SQL. This file has the sets of verdicts, and `requests` has their requests.
+
+A set has a request for each output, sample and probe. Replies are stored by the request's content
+key, so identical prompts share one. A verdict is copied from its replies into `verdicts`, beside
+the imported ones.
+
+Every command imports this file, so it must import no SDK and no torch.
+"""
 
 import json
 from collections.abc import Iterable
@@ -20,18 +27,22 @@ _REPLIES = """current_requests r JOIN replies USING (key)
 
 
 def keys_by_name(db: Database) -> dict[str, str]:
+    """Every set's content key, by its name."""
     return dict(db.execute("SELECT name, key FROM verdict_sets"))
 
 
 def name_of(db: Database, verdict_set: str) -> str | None:
+    """The name of the set with this key, if it is stored."""
     return value(db, "SELECT name FROM verdict_sets WHERE key = ?", verdict_set)
 
 
 def judges_with_verdicts(db: Database) -> list[str]:
+    """The names that have verdicts, whether judged here or imported."""
     return column(db, "SELECT DISTINCT judge FROM verdicts ORDER BY judge")
 
 
 def names_with_requests(db: Database) -> list[str]:
+    """The names of the sets that are not set aside."""
     sql = "SELECT name FROM verdict_sets WHERE key IN (SELECT verdict_set FROM requests)"
     return column(db, sql)
 
@@ -45,6 +56,7 @@ def add_set(
     rubric: Rubric,
     system: str,
 ) -> None:
+    """Store a new set, with all that is needed to put its prompts together again."""
     row = (key, name, judge, json.dumps(settings), rubric.model_dump_json(), system, *stamp())
     db.execute("INSERT INTO verdict_sets VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", row)
 
@@ -57,6 +69,7 @@ def prompt_of(db: Database, name: str) -> tuple[dict[str, Any], Rubric, str]:
 
 
 def reading_of(db: Database, verdict_set: str) -> str | None:
+    """The `ReplyReader`, as JSON, by which the set's replies were last read."""
     return value(db, "SELECT reading FROM verdict_sets WHERE key = ?", verdict_set)
 
 
@@ -102,13 +115,13 @@ def apply_present_rules(db: Database) -> None:
 
 
 def drop_verdicts(db: Database, name: str) -> None:
-    """And the set's requests, but not its replies."""
+    """Delete a set's verdicts and requests, but not its replies."""
     db.execute("DELETE FROM requests WHERE verdict_set = ?", [keys_by_name(db)[name]])
     db.execute("DELETE FROM verdicts WHERE judge = ?", [name])
 
 
 def forget_unanswered_sets(db: Database, judge: str) -> None:
-    """So that mending a mistyped model does not cost the judge its name."""
+    """Delete a judge's sets that got no reply, so that a mistyped model costs it no name."""
     unanswered = db.execute(
         """SELECT key FROM verdict_sets s WHERE judge = ?
         AND NOT EXISTS (SELECT 1 FROM requests JOIN replies USING (key) WHERE verdict_set = s.key)
@@ -121,6 +134,7 @@ def forget_unanswered_sets(db: Database, judge: str) -> None:
 
 
 def replies(db: Database, only_failed: bool = False) -> pd.DataFrame:
+    """The replies about the outputs' present texts, with their probes."""
     where = "outcome NOT IN ('ok', 'deferred')" if only_failed else "true"
     return pd.read_sql(
         f"""SELECT id, method, name AS judge, probe, outcome, label, score, failure, explanation,
@@ -131,7 +145,7 @@ def replies(db: Database, only_failed: bool = False) -> pd.DataFrame:
 
 
 def failure_counts(db: Database) -> list[dict[str, Any]]:
-    """For every method of each judge that has a failure, so that the methods can be compared."""
+    """Count each kind of failure by method, for the judges that have any."""
     kinds = ", ".join(f"sum(outcome = '{kind}') AS {kind}" for kind in FAILURES)
     rows = records(
         db,

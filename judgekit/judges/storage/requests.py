@@ -1,4 +1,4 @@
-"""What a set of verdicts still needs, and the storing of replies."""
+"""The SQL for requests: which are pending, which wait in batches, and storing their replies."""
 
 import secrets
 from collections.abc import Collection, Iterable, Iterator
@@ -30,11 +30,21 @@ _SHARE_THE_REPLY = (
 
 
 class Request(NamedTuple):
+    """One prompt to send.
+
+    Attributes:
+        key: The content key, under which its reply is stored.
+        output: The output's key.
+        probe: The name of a probe, or else "" or the number of a further sample.
+        size: The prompt's bytes.
+        cut_at: The tokens after which our bound cut off its earlier replies, or 0.
+    """
+
     key: str
     output: int
     probe: str
     size: int
-    cut_at: int = 0  # The tokens of its replies that were deferred.
+    cut_at: int = 0
 
 
 def count_judgeable(db: Database, needs_context: bool) -> tuple[int, int]:
@@ -45,10 +55,12 @@ def count_judgeable(db: Database, needs_context: bool) -> tuple[int, int]:
 
 
 def judgeable_outputs(db: Database, needs_context: bool) -> list[int]:
+    """The keys of the outputs that have the texts that a rubric needs."""
     return column(db, f"SELECT key FROM outputs WHERE {_judgeable(needs_context)}")
 
 
 def lacks_verdicts(db: Database, name: str | None, needs_context: bool) -> bool:
+    """Whether an output that could be judged has no verdict under this name."""
     sql = f"""SELECT 1 FROM outputs WHERE {_judgeable(needs_context)} AND NOT EXISTS (
         SELECT 1 FROM verdicts v
         WHERE (v.output, v.judge, v.text_hash) = (key, ?, outputs.text_hash))"""
@@ -58,7 +70,11 @@ def lacks_verdicts(db: Database, name: str | None, needs_context: bool) -> bool:
 def without_request(
     db: Database, verdict_set: str, needs_context: bool, probe: str, probes: int, labelled: bool
 ) -> Iterable[tuple[int, str]]:
-    """Outputs' keys and text hashes. Unless `probes` is 0, among so many of the audited ones."""
+    """The key and text hash of each output for which the set has no request with this probe.
+
+    If `probes` is not 0, only so many of the audited outputs are considered. With `labelled`, only
+    those on which judges may be tried are.
+    """
     outputs = f"SELECT key, text_hash FROM outputs WHERE {_judgeable(needs_context)}"
     if labelled:
         outputs += f" AND key IN ({FOR_TRYING})"
@@ -72,6 +88,7 @@ def without_request(
 
 
 def add_request(db: Database, verdict_set: str, request: Request, text_hash: str) -> None:
+    """Store a request, with the hash of the text that it is about."""
     row = (verdict_set, request.probe, request.output, text_hash, request.key, request.size)
     db.execute("INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?)", row)
 
@@ -94,7 +111,7 @@ def answered(db: Database, verdict_set: str) -> list[str]:
 
 
 def longest_reply(db: Database, verdict_set: str) -> int:
-    """In tokens."""
+    """The tokens of the set's longest reply, or 0."""
     sql = """SELECT max(output_tokens / attempts) FROM requests JOIN replies USING (key)
         WHERE verdict_set = ? AND outcome <> 'deferred' """
     return value(db, sql, verdict_set) or 0
@@ -181,7 +198,7 @@ def _columns(reply: JudgeReply) -> dict[str, Any]:
 
 
 def _storable(text: str | None) -> str | None:
-    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
+    """The text without lone surrogates, which JSON can spell and UTF-8 cannot."""
     return text and text.encode(errors="replace").decode()
 
 
@@ -191,6 +208,17 @@ def _judgeable(needs_context: bool) -> str:
 
 
 class Batch(NamedTuple):
+    """A batch that was submitted.
+
+    Attributes:
+        token: Our own name for it.
+        size: The number of its requests.
+        remote_id: The provider's name for it, once its creation is confirmed.
+        time: When it was submitted.
+        rubric: The rubric of its set, as JSON.
+        reading: The `ReplyReader` of its set, as JSON.
+    """
+
     token: str
     size: int
     remote_id: str | None
@@ -211,7 +239,7 @@ def new_token(bound: int | None) -> str:
 
 
 def open_batches(db: Database, judge: str) -> list[Batch]:
-    """Also those of the judge's earlier sets, which are paid for too."""
+    """A judge's uncollected batches, with those of its earlier sets, which are paid for too."""
     sql = """SELECT token, size, remote_id, b.time, rubric, reading FROM request_batches b
         JOIN verdict_sets s ON s.key = verdict_set WHERE is_open AND judge = ?"""
     rows = db.execute(sql, [judge])
@@ -219,6 +247,7 @@ def open_batches(db: Database, judge: str) -> list[Batch]:
 
 
 def add_batch(db: Database, token: str, verdict_set: str, keys: Collection[str]) -> None:
+    """Record a batch that is about to be submitted, so that its requests are no longer pending."""
     with transaction(db, write=True):
         row = (token, verdict_set, len(keys), stamp()[1])
         db.execute("INSERT INTO request_batches VALUES (?, ?, ?, NULL, 1, ?)", row)
@@ -226,25 +255,29 @@ def add_batch(db: Database, token: str, verdict_set: str, keys: Collection[str])
 
 
 def remote_ids(db: Database) -> set[str]:
+    """The providers' names for all batches that the study knows."""
     return set(column(db, "SELECT remote_id FROM request_batches"))
 
 
 def count_waiting(db: Database) -> int:
+    """How many requests wait in batches."""
     return value(db, "SELECT count(*) FROM batched")
 
 
 def waiting_keys(db: Database) -> list[str]:
+    """The keys of the requests that wait in batches."""
     return column(db, "SELECT key FROM batched")
 
 
 def bytes_in(db: Database, token: str) -> int:
-    """Of the prompts that still wait in a batch."""
+    """The size of the prompts that still wait in a batch."""
     sql = """SELECT total((SELECT size FROM requests WHERE requests.key = batched.key))
         FROM batched WHERE batch = ?"""
     return int(value(db, sql, token))
 
 
 def queue_limit(db: Database, judge: str) -> int | None:
+    """How many tokens the judge may have waiting in batches, if its provider has objected."""
     return value(db, "SELECT min(batch_tokens) FROM verdict_sets WHERE judge = ?", judge)
 
 
@@ -253,25 +286,29 @@ def set_queue_limit(db: Database, judge: str, tokens: int) -> None:
 
 
 def batch_holds(db: Database, batch: Batch, key: str) -> bool:
+    """Whether the request still waits in this batch."""
     return bool(value(db, "SELECT 1 FROM batched WHERE key = ? AND batch = ?", key, batch.token))
 
 
 def release_from_batch(db: Database, keys: Iterable[str]) -> None:
+    """Record that these requests no longer wait in a batch."""
     db.executemany("DELETE FROM batched WHERE key = ?", zip(keys))
 
 
 def confirm_batch(db: Database, token: str, remote_id: str) -> None:
+    """Record the provider's name for a batch."""
     db.execute("UPDATE request_batches SET remote_id = ? WHERE token = ?", (remote_id, token))
 
 
 def close_batch(db: Database, token: str) -> None:
+    """End a batch. Any request that still waits in it is pending again."""
     with transaction(db, write=True):
         db.execute("DELETE FROM batched WHERE batch = ?", [token])
         db.execute("UPDATE request_batches SET is_open = 0 WHERE token = ?", [token])
 
 
 def abandon_batches(db: Database) -> int:
-    """Return the number of requests set free."""
+    """Close every batch uncollected, and return how many requests were waiting in them."""
     with transaction(db, write=True):
         db.execute("UPDATE request_batches SET is_open = 0")
         return db.execute("DELETE FROM batched").rowcount
