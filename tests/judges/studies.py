@@ -5,6 +5,9 @@ import json
 import pandas as pd
 
 import judgekit
+from judgekit.context import Context
+from judgekit.judges.storage import apply_present_rules
+from judgekit.store import tables
 
 PROVIDERS = ["openai", "anthropic"]
 
@@ -41,7 +44,9 @@ def hosted(server, provider="openai", **more):
 
 
 def labels(study, judge="j"):
-    verdicts = pd.read_parquet(study.export(study.folder / "out").with_name("verdicts.parquet"))
+    """The judge's verdicts by output, from the table that audits and exports read."""
+    with Context(study.folder, refresh=apply_present_rules).open() as db:
+        verdicts = pd.concat(tables.chunks(db, "verdicts"))
     return verdicts[verdicts.judge == judge].set_index("id").label.dropna().to_dict()
 
 

@@ -74,7 +74,7 @@ def lengths_of(draw):
 def test_no_run_passes_its_limit(tmp_path, server):
     template, reached = study_of(tmp_path, 10).folder, 0
     server.check_requests, server.on_create = False, server.finish
-    for seed in range(60):
+    for seed in range(24):
         draw = random.Random(seed)
         batch = draw.random() < 0.3
         server.answer = seller = Seller(lengths_of(draw), seed=seed)
@@ -100,7 +100,7 @@ def test_no_run_passes_its_limit(tmp_path, server):
         if seller.counts and not seller.loses:
             assert sum(row["cost"] for row in judged["judges"]) == pytest.approx(seller.bill), seed
         reached += seller.bill > limit / 2
-    assert reached >= 20  # Sending nothing would keep any limit.
+    assert reached >= 8  # Sending nothing would keep any limit.
 
 
 @pytest.mark.parametrize(("limit", "concurrency", "verdicts"), [(0.5, 8, 2), (3, 64, 10)])

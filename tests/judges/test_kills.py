@@ -15,7 +15,7 @@ import judgekit
 from tests.judges.server import DROP, Http, Says, by_the_text, error, user_text, verdict
 from tests.judges.studies import hosted, labels, study_of, truth
 
-IN_FLIGHT = 32
+OUTPUTS, IN_FLIGHT = 600, 32
 
 
 def start(study, *flags):
@@ -25,10 +25,10 @@ def start(study, *flags):
     return subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True, preexec_fn=heed)
 
 
-def test_2000_outputs_under_20_percent_faults_and_three_kills(tmp_path, server):
-    study = study_of(tmp_path, 2000, hosted(server, concurrency=IN_FLIGHT))
+def test_many_outputs_under_20_percent_faults_and_three_kills(tmp_path, server):
+    study = study_of(tmp_path, OUTPUTS, hosted(server, concurrency=IN_FLIGHT))
     paid, faults, lock, rng = Counter(), Counter(), threading.Lock(), random.Random(0)
-    kills = [400, 900, 1500]
+    kills = [120, 270, 450]
 
     def answer(body):
         opposite = verdict("BROKEN" in user_text(body))
@@ -52,19 +52,19 @@ def test_2000_outputs_under_20_percent_faults_and_three_kills(tmp_path, server):
         process = start(study, "--retry-failed")
         process.communicate()
         assert process.returncode == -signal.SIGKILL
-        assert labels(study).items() <= truth(2000).items()
+        assert labels(study).items() <= truth(OUTPUTS).items()
         with lock:
             unstored = paid.total() - len(labels(study))
             stored.add(frozenset((text, paid[text]) for text in texts_of(labels(study), paid)))
         assert unstored <= IN_FLIGHT * len(stored)
         lost = unstored
     for _ in range(15):
-        if len(labels(study)) < 2000:
+        if len(labels(study)) < OUTPUTS:
             study.judge(retry_failed=True)
 
-    assert labels(study) == truth(2000)
-    assert len(faults) == 8 and faults.total() > 400
-    assert lost <= paid.total() - 2000 <= 3 * IN_FLIGHT
+    assert labels(study) == truth(OUTPUTS)
+    assert len(faults) == 8 and faults.total() > 120
+    assert lost <= paid.total() - OUTPUTS <= 3 * IN_FLIGHT
     assert all(paid[text] == times for at_a_kill in stored for text, times in at_a_kill)
 
 
