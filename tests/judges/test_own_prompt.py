@@ -12,6 +12,7 @@ import pytest
 import judgekit
 from judgekit.judges import storage as judging
 from judgekit.store import database
+from judgekit.store.database import opened
 from tests.judges.server import Says, user_text
 from tests.judges.studies import (
     PROVIDERS,
@@ -179,7 +180,7 @@ def test_an_archived_study_is_read_again_without_being_changed(tmp_path, server,
         return connect(f"file:{name}?mode=ro" if name else name, uri=True, **options)
 
     monkeypatch.setattr(sqlite3, "connect", read_only)
-    with judging.opened(path) as db:
+    with opened(path, refresh=judging.apply_present_rules) as db:
         assert judging.replies(db).outcome.tolist() == ["unparsed", "ok", "ok"]
     assert path.read_bytes() == before
 
@@ -200,6 +201,7 @@ def test_asked_five_times_the_share_of_valid_is_the_score(tmp_path, server):
     assert labels(study, "j~2") == {}
     study.judge()
     assert labels(study, "j~2") == {"secret-id-0": 0, "secret-id-1": 1} and len(server.bodies) == 15
+    study.export(study.folder / "out")
     verdicts = pd.read_parquet(study.folder / "out/verdicts.parquet").query("judge == 'j~2'")
     assert verdicts.score.tolist()[:2] == [0.2, 0.75]
     assert verdicts.explanation.tolist()[:2] == ["False", "True"]

@@ -97,6 +97,7 @@ def test_a_change_makes_a_new_set_beside_the_old(tmp_path, server):
     assert first(study.judge(limit=2))["left"] == 4
     assert labels(study) == truth(6) and set(labels(study, "j~2").values()) == {1}
     assert study.audit().about["judges"] == ["j", "j~2", "j~3"]
+    study.export(study.folder / "out")
     prompts = json.loads((study.folder / "out/manifest.json").read_text())["prompts"]
     assert "Kindly" in prompts["j~2"]["system_prompt"] and prompts["j~3"]["model"] == "other"
 
