@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from judgekit.judges.stored_requests import IS_ASKING
+from judgekit.judges.storage.requests import IS_ASKING
 from judgekit.store.database import Database, column, records
 from judgekit.store.tuning import TUNE
 

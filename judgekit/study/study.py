@@ -29,9 +29,9 @@ from judgekit.io.snapshot import snapshot
 from judgekit.judges import comparing, sets
 from judgekit.judges import stage as judge
 from judgekit.judges import storage as judging
-from judgekit.judges import stored_batches as batches
 from judgekit.judges.function import Function
 from judgekit.judges.outcome import Judged
+from judgekit.judges.storage import requests as batches
 from judgekit.labeling import label_files, people, servers, splitting
 from judgekit.labeling import stage as label
 from judgekit.labeling.pulling import PullResult
@@ -411,10 +411,10 @@ class Study:
         check_range("max_cost", max_cost or 0, Real, 0, 10**9)
         check_range("probes", probes, Integral, 0, 10**9)
         limit = 0 if collect else limit
-        options = judge.Options(
+        options = judge.JudgeOptions(
             limit, max_cost, retry_failed, probes, batch, wait, functions or {}, labelled
         )
-        return judge.judge(self._context(), judges, options, dry_run)
+        return (judge.plan if dry_run else judge.run)(self._context(), judges, options)
 
     def compare(self, first: str, second: str) -> comparing.Comparison:
         """Set two judges side by side, on the tune labels if there are any.
