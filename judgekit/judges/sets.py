@@ -12,14 +12,19 @@ from judgekit.context import Context
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.hashing import digest, files_hash
 from judgekit.judges import storage as judging
+from judgekit.judges.cost import size_of
 from judgekit.judges.local import VERSIONS
-from judgekit.judges.own_prompt import check_placeholders, load_prompt, own_case
-from judgekit.judges.prices import size_of
 from judgekit.judges.probes import EDITS
-from judgekit.judges.prompt import case_of, system_prompt
+from judgekit.judges.prompts import (
+    case_of,
+    check_placeholders,
+    load_prompt,
+    own_case,
+    system_prompt,
+)
+from judgekit.judges.reading import ReplyReader
 from judgekit.judges.records import Case
-from judgekit.judges.replies import Reading
-from judgekit.judges.stored_requests import (
+from judgekit.judges.storage.requests import (
     Request,
     add_request,
     answered,
@@ -32,17 +37,27 @@ from judgekit.rubrics import Rubric
 from judgekit.store.database import Database
 from judgekit.store.texts import shown
 
-# Limits, addresses and keys are absent: they decide whether an answer comes, not which.
+# Limits, addresses and keys are absent: they decide whether an answer comes, not what it is.
 _DECIDING = {"provider", "revision", "temperature", "effort", "dtype", "threshold"}
 
 
 @dataclass(frozen=True)
 class VerdictSet:
+    """A judge under given settings and a given prompt, with the content keys that these decide.
+
+    Attributes:
+        judge: Its settings in study.toml.
+        rubric: The judge's own, or else the study's.
+        text: Which part of an output is shown, as under [rubric] in study.toml.
+        folder: The study's folder.
+        system: What all requests share: our system message, or the user's own prompt.
+    """
+
     judge: JudgeConfig
     rubric: Rubric
     text: str
     folder: Path
-    system: str  # What every request has in common: our system message, or the user's own prompt.
+    system: str
 
     @cached_property
     def local_path(self) -> Path | None:
@@ -56,6 +71,7 @@ class VerdictSet:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
+        """The settings that could change an answer, as they are stored and hashed."""
         judge, path = self.judge, self.local_path
         settings: dict[str, Any] = {"model": path.name if path and path.is_dir() else judge.model}
         settings |= judge.model_dump(include=_DECIDING, exclude_defaults=True)
@@ -72,11 +88,12 @@ class VerdictSet:
 
     @cached_property
     def key(self) -> str:
+        """The set's content key."""
         return self._key_of(self.settings)
 
     @cached_property
     def key_of_replies(self) -> str:
-        """Sets that differ only in how often they ask have their first replies in common."""
+        """The key without `samples`, so that asking more often reuses the first replies."""
         return self._key_of({name: x for name, x in self.settings.items() if name != "samples"})
 
     def _key_of(self, settings: dict[str, Any]) -> str:
@@ -85,28 +102,38 @@ class VerdictSet:
         return digest([self.judge.name, settings, self.rubric.fingerprint, self.system])
 
     def case(self, db: Database, output: int, probe: str) -> Case:
+        """The request for a stored output, after the probe's edit if it has one."""
         texts = shown(db, output, self.text)
         if probe in EDITS:
             texts = texts._replace(output=EDITS[probe](texts.output))
         return self.case_of(texts)
 
     def case_of(self, texts: Shown) -> Case:
+        """The request for these texts."""
         if self.judge.prompt:
             return own_case(self.system, texts)
         return case_of(self.rubric, self.system, texts)
 
     @property
     def needs_context(self) -> bool:
+        """Whether only outputs with passages can be judged."""
         return (
             "{context}" in self.system if self.judge.prompt else self.rubric.kind == "faithfulness"
         )
 
     @property
+    def needs(self) -> str:
+        """What an output must have to be judged, in words."""
+        return "text and a context" if self.needs_context else "text"
+
+    @property
     def reading(self) -> str:
-        return json.dumps(Reading.of(self.judge))
+        """The judge's `ReplyReader`, as it is stored."""
+        return json.dumps(ReplyReader.of(self.judge))
 
 
 def set_for(study: Context, judge: JudgeConfig) -> VerdictSet:
+    """The set that a judge would add to under the study's present settings."""
     rubric = study.rubric(judge.rubric)
     system = load_prompt(judge, study.folder) if judge.prompt else system_prompt(rubric)
     return VerdictSet(judge, rubric, study.config.rubric.text, study.folder, system)
@@ -121,7 +148,7 @@ def stored_set(db: Database, name: str) -> VerdictSet:
 
 
 def register(db: Database, verdicts: VerdictSet) -> str:
-    """Return the set's name: the judge's own, or else that with ~2, ~3 and so on."""
+    """Store the set if it is new, and return its name: the judge's, perhaps with ~2 or ~3."""
     name, own = judging.name_of(db, verdicts.key), verdicts.judge.name
     if name is None:
         judging.forget_unanswered_sets(db, own)
@@ -141,7 +168,7 @@ def register(db: Database, verdicts: VerdictSet) -> str:
 
 
 def set_aside(db: Database, name: str) -> None:
-    """The replies stay, so the set comes back at no cost when a judge has its settings again."""
+    """Remove a set's verdicts. Its replies stay, so judging under its settings again is free."""
     keys = judging.keys_by_name(db)
     if name not in keys:
         raise InputError(
@@ -166,8 +193,8 @@ def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: boo
         How many stored replies were read again, because the way of reading them has changed.
     """
     added = set()
-    askings = ["", *(f"#{number + 1}" for number in range(1, verdicts.judge.samples))]
-    for probe in [*askings, *EDITS] if probes else askings:
+    samples = ["", *(f"#{number + 1}" for number in range(1, verdicts.judge.samples))]
+    for probe in [*samples, *EDITS] if probes else samples:
         among = probes if probe in EDITS else 0
         missing = without_request(db, verdicts.key, verdicts.needs_context, probe, among, labelled)
         for output, text_hash in missing:
@@ -179,9 +206,9 @@ def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: boo
             add_request(db, verdicts.key, request, text_hash)
             added.add(key)
     reuse_replies(db, verdicts.key)
-    reading, keys = Reading.of(verdicts.judge), answered(db, verdicts.key)
+    reader, keys = ReplyReader.of(verdicts.judge), answered(db, verdicts.key)
     if judging.reading_of(db, verdicts.key) != verdicts.reading:
-        return judging.read_again(db, verdicts.key, reading, keys)
+        return judging.read_again(db, verdicts.key, reader, keys)
     # The replies of a set that was set aside have missed any change since.
-    judging.read_again(db, verdicts.key, reading, added.intersection(keys))
+    judging.read_again(db, verdicts.key, reader, added.intersection(keys))
     return 0

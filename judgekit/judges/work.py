@@ -2,15 +2,16 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from judgekit.errors import quoted
-from judgekit.judges.budget import Budget, Hold, Meter
-from judgekit.judges.prices import Price, free, likely_usage, price_of
-from judgekit.judges.records import Reply
+from judgekit.judges.cost import CostLimit, Hold, Meter, Price, free, likely_usage, price_of
+from judgekit.judges.function import Function
+from judgekit.judges.records import JudgeReply, JudgeStoppedError
 from judgekit.judges.sets import VerdictSet
-from judgekit.judges.stored_requests import Pending, Request, store_replies
+from judgekit.judges.storage.requests import Pending, Request, open_batches, store_replies
 from judgekit.progress import Advance
 from judgekit.report.wording import printable
 from judgekit.store.database import Database, transaction
@@ -21,8 +22,41 @@ MOST_ERRORS_IN_A_ROW = 50
 MOST_UNREADABLE = 16
 
 
+@dataclass(frozen=True)
+class JudgeOptions:
+    """The options of one run. `Study.judge` describes them."""
+
+    limit: int | None
+    max_cost: float | None
+    retry_failed: bool
+    probes: int
+    batch: bool
+    wait: bool
+    functions: Mapping[str, Function]
+    labelled: bool
+
+    def pending(self, db: Database, verdicts: VerdictSet) -> Pending:
+        """The requests of a set that a run with these options would send now."""
+        return Pending(db, verdicts.key, self.retry_failed, self.limit, self.labelled)
+
+
 @dataclass
 class Work:
+    """One judge's pending requests and running totals.
+
+    Attributes:
+        db: The study's file.
+        verdicts: The set that the replies go into.
+        name: That set's name.
+        meter: Holds and charges the judge's requests against the limit on cost.
+        pending: The requests to send.
+        advance: Moves the progress bar.
+        outcomes: How many replies had each outcome, without the deferred ones.
+        stopped: Why the judge stopped, if it did.
+        out_of_budget: Whether the limit had no room for the last request that was tried.
+        read_again: How many stored replies were read again while planning.
+    """
+
     db: Database
     verdicts: VerdictSet
     name: str
@@ -49,8 +83,13 @@ class Work:
         return self.meter.price
 
     @property
-    def budget(self) -> Budget:
+    def budget(self) -> CostLimit:
         return self.meter.budget
+
+    @property
+    def in_batches(self) -> int:
+        """How many requests were submitted in the judge's batches that are still open."""
+        return sum(batch.size for batch in open_batches(self.db, self.verdicts.judge.name))
 
     def hold(self, request: Request, batch: bool = False) -> Hold | None:
         """Set aside the most that the request could cost, if the limit has room for that."""
@@ -58,15 +97,17 @@ class Work:
         self.out_of_budget = hold is None
         return hold
 
-    def refusal_of_length(self, request: Request) -> Reply | None:
-        """For a judge whose tokenizer we do not have."""
+    def refusal_of_length(self, request: Request) -> JudgeReply | None:
+        """The reply `too_long`, if the prompt's estimated tokens exceed `max_input_tokens`."""
         limit, tokens = self.verdicts.judge.max_input_tokens, likely_usage(request.size).input
         if limit is None or tokens <= limit:
             return None
-        return Reply("too_long", f"Not sent: about {tokens:,} tokens, and the limit is {limit:,}.")
+        return JudgeReply(
+            "too_long", f"Not sent: about {tokens:,} tokens, and the limit is {limit:,}."
+        )
 
-    def cost_of(self, reply: Reply, size: int) -> float | None:
-        """A server that counts no tokens is charged at the estimate."""
+    def cost_of(self, reply: JudgeReply, size: int) -> float | None:
+        """A reply's dollars, if the price is known. Tokens that were not counted are estimated."""
         judge = self.verdicts.judge
         if self.price is free and judge.base_url and reply.model not in self._served:
             # A proxy on this machine may serve a paid model under an alias.
@@ -83,7 +124,9 @@ class Work:
         return self.price(usage) if self.price else None
 
     def record(
-        self, replies: Sequence[tuple[Request, Reply]], holds: Mapping[Request, Hold] | None = None
+        self,
+        replies: Sequence[tuple[Request, JudgeReply]],
+        holds: Mapping[Request, Hold] | None = None,
     ) -> None:
         """Store replies, and charge them to the run. `holds` has what was set aside for them."""
         priced = [(r.key, reply, self.cost_of(reply, r.size)) for r, reply in replies]
@@ -126,7 +169,8 @@ class Work:
             f"give the judge a prompt with valid_words and invalid_words. {see}"
         )
 
-    def count(self, reply: Reply, cost: float | None) -> None:
+    def count(self, reply: JudgeReply, cost: float | None) -> None:
+        """Add a reply to the totals."""
         if reply.outcome == "deferred":
             self.deferred += 1
         else:
@@ -138,7 +182,16 @@ class Work:
             self._unparsed = reply.raw
 
     def stop(self, reason: object) -> None:
+        """Stop this judge and say why, unless it has stopped already."""
         if not self.stopped:
             self.stopped = printable(str(reason))
             # Not a Python warning, which a filter could hide, or raise and so stop the others.
             print(f"The judge {self.name} stopped: {self.stopped}", file=sys.stderr)
+
+    @contextmanager
+    def stopping(self) -> Iterator[None]:
+        """Let a `JudgeStoppedError` stop this judge, while the others go on."""
+        try:
+            yield
+        except JudgeStoppedError as error:
+            self.stop(error)

@@ -10,9 +10,9 @@ import pytest
 import judgekit
 from judgekit.assets import asset
 from judgekit.config.judges import JudgeConfig
-from judgekit.judges.faults import retry_after
 from judgekit.judges.hosted import connect
 from judgekit.judges.records import Case
+from judgekit.judges.responses import retry_after
 from tests.judges.server import Says, error, user_text, verdict
 from tests.judges.studies import (
     PROVIDERS,
@@ -97,6 +97,7 @@ def test_a_change_makes_a_new_set_beside_the_old(tmp_path, server):
     assert first(study.judge(limit=2))["left"] == 4
     assert labels(study) == truth(6) and set(labels(study, "j~2").values()) == {1}
     assert study.audit().about["judges"] == ["j", "j~2", "j~3"]
+    study.export(study.folder / "out")
     prompts = json.loads((study.folder / "out/manifest.json").read_text())["prompts"]
     assert "Kindly" in prompts["j~2"]["system_prompt"] and prompts["j~3"]["model"] == "other"
 

@@ -1,16 +1,79 @@
-"""A user's own prompt: a text file that is sent as it is, with an output's texts in its gaps."""
+"""Make a judge's prompt for an output, from a rubric or from the user's own file.
 
+Prompts are part of the content keys, so any change to their text has every study judged again.
+"""
+
+import json
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
+from string import Template
+from typing import Any
 
+from judgekit.assets import asset
 from judgekit.config.judges import JudgeConfig
 from judgekit.errors import InputError, listed, quoted, warn
 from judgekit.files.opening import UserFile
+from judgekit.hashing import digest
+from judgekit.judges.reading import ReplyReader
 from judgekit.judges.records import Case
-from judgekit.judges.replies import Reading
 from judgekit.records import Shown
+from judgekit.rubrics import NO_FAILURE, TITLES, Rubric
+
+
+def system_prompt(rubric: Rubric) -> str:
+    """The message that all of a judge's requests share: the criterion, failures and examples."""
+    examples = ""
+    for number, example in enumerate(rubric.examples, 1):
+        reply = {"explanation": example.explanation, "failure": example.failure}
+        as_json = json.dumps(reply | {"valid": example.failure == NO_FAILURE})
+        shown = _fenced(rubric.visible(example.shown))
+        examples += f"\nExample {number}\n{shown}\nReply: {as_json}\n"
+    failures = "\n".join(f"- {name}: {meaning}" for name, meaning in rubric.failures.items())
+    asked = {"question": rubric.question, "criterion": rubric.criterion}
+    return _frame().substitute(asked, failures=failures, examples=examples).strip()
+
+
+def case_of(rubric: Rubric, system: str, shown: Shown) -> Case:
+    """The request for one output under a rubric, whose `system_prompt` is `system`."""
+    visible = rubric.visible(shown)
+    texts = {name: visible.get(name, "") for name in Shown._fields}
+    user = f"{_fenced(visible)}\n\n{rubric.question}"
+    return Case(**texts, system=system, user=user, failures=tuple(rubric.failures))
+
+
+def reply_schema(case: Case) -> dict[str, Any]:
+    """The JSON schema of the reply that our prompt asks for."""
+    return {
+        "type": "object",
+        "properties": {
+            "explanation": {"type": "string"},
+            "failure": {"type": "string", "enum": [NO_FAILURE, *case.failures]},
+            "valid": {"type": "boolean"},
+        },
+        "required": ["explanation", "failure", "valid"],
+        "additionalProperties": False,
+    }
+
+
+def _fenced(parts: dict[str, str]) -> str:
+    """Put each text between two lines that carry a code, which none of the texts contains.
+
+    No text can therefore close its own fence and pass for an instruction.
+    """
+    code = digest(parts)[:8]
+    while any(code in text for text in parts.values()):
+        code = digest(code)[:8]
+    fenced = [f"<<< {TITLES[name]} {code}\n{text}\n>>> {code}" for name, text in parts.items()]
+    return "\n".join(fenced)
+
+
+@cache
+def _frame() -> Template:
+    return Template(asset("prompts/judge.v1.txt").read_text(encoding="utf-8"))
+
 
 _GAP = re.compile(rf"\{{({'|'.join(Shown._fields)})\}}")
 # After a letter, a brace or a backslash, braces are LaTeX's, as in \text{Question}.
@@ -28,6 +91,7 @@ _OTHER_NAMES = {
 
 
 def load_prompt(judge: JudgeConfig, folder: Path) -> str:
+    """Read a user's own prompt, and refuse one that lacks the output or a way to read replies."""
     path = folder / Path(judge.prompt or "").expanduser()
     file = UserFile(path)
     text = file.whole_text()
@@ -38,7 +102,7 @@ def load_prompt(judge: JudgeConfig, folder: Path) -> str:
         raise InputError(
             f"{path} has no {{output}}, so the judge would never see what it is to judge.{found}"
         )
-    if Reading.of(judge).is_json and '"valid"' not in text:
+    if ReplyReader.of(judge).is_json and '"valid"' not in text:
         raise InputError(
             f"The judge {quoted(judge.name)} has a prompt of its own. Say in study.toml how to "
             'read its replies: valid_words = ["True"] and invalid_words = ["False"], or a pattern.'
@@ -80,7 +144,8 @@ def _meant_by(written: str, used: set[str]) -> str | None:
 
 
 def own_case(prompt: str, shown: Shown) -> Case:
-    r"""
+    r"""The request for one output under a user's own prompt, with its placeholders filled.
+
     >>> own_case(r"{question} \boxed{} {output}", Shown("{output}", "", "", "$1")).user
     '{output} \\boxed{} $1'
     """
