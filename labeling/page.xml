@@ -16,15 +16,15 @@
     {% set question %}<div class="jk-ask">{{ rubric.question | rendered }}</div>{% endset %}
     <HyperText name="ask" inline="true" selectionEnabled="false" value="{{ question | static }}"/>
     <Choices name="label" toName="output" choice="single-radio" required="true"
-             requiredMessage="Choose valid, invalid or cannot tell.">
-      <Choice value="valid" html="Valid" hotkey="1"/>
-      <Choice value="invalid" html="Invalid" hotkey="2"/>
-      <Choice value="cannot_tell" html="Cannot tell" hotkey="3"/>
+             requiredMessage="Choose {{ levels }} or cannot tell.">
+      {% for choice, key in choices.items() %}
+      <Choice value="{{ choice }}" html="{{ choice | replace("_", " ") | capitalize }}" hotkey="{{ key }}"/>
+      {% endfor %}
     </Choices>
     <View className="jk-failures">
       <Choices name="failure" toName="output" choice="single-radio" required="true"
                requiredMessage="Choose the kind of failure."
-               visibleWhen="choice-selected" whenTagName="label" whenChoiceValue="invalid">
+               visibleWhen="choice-selected" whenTagName="label" whenChoiceValue="{{ scale.worst.name }}">
         {% for name, meaning in rubric.failures.items() %}
         {% set text %}<b>{{ name | replace("_", " ") | capitalize }}.</b> {{ meaning }}{% endset %}
         <Choice value="{{ name }}" html="{{ text | static }}"{% if name in keys %} hotkey="{{ keys[name] }}"{% endif %}/>

@@ -1,12 +1,25 @@
-"""The few things that judgekit asks of a Label Studio server, through its SDK."""
+"""Reach the study's Label Studio, the team's own or the embedded one, and talk to it by its SDK."""
 
+import os
+import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
 from json import JSONDecodeError
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from judgekit.errors import InputError, quoted
+from judgekit.context import Context
+from judgekit.errors import InputError, quoted, require_extra, warn
+from judgekit.labeling import embedded
+
+ANY_PORT = 0  # For a server that lasts only as long as one command.
+NO_ROLES = (
+    "On your own Label Studio judgekit enforces no roles: annotators may be able to read and edit "
+    "each other's labels, enter adjudication, and judge their own items again, and an item that is "
+    "left open stays locked for as long as that server says."
+)
 
 # The SDK would send a write again when its answer is lost, and so duplicate it.
 _ONCE: Any = {"max_retries": 0}
@@ -14,7 +27,7 @@ _PAGE_SIZE = 1000
 
 
 class ServerError(InputError):
-    """`may_be_working` tells that the server may yet finish what it was asked."""
+    """A request failed. `may_be_working` tells that the server may yet finish it."""
 
     def __init__(self, message: str, status: int | None = None, may_be_working: bool = False):
         super().__init__(message)
@@ -22,11 +35,15 @@ class ServerError(InputError):
 
 
 class RemoteProject(NamedTuple):
+    """A project on a server. Its time of creation tells it from another server's of that id."""
+
     id: int
     created: float
 
 
 class RemoteTask(NamedTuple):
+    """An item on a server. Its `overlap` is how many people should label it."""
+
     id: int
     token: str
     overlap: int
@@ -34,7 +51,7 @@ class RemoteTask(NamedTuple):
 
 
 class Client:
-    """`token` is a legacy token or a personal access token."""
+    """The requests that judgekit makes. `token` is a legacy token or a personal access token."""
 
     def __init__(self, url: str, token: str, timeout: float, public_url: str | None = None) -> None:
         import httpx
@@ -53,7 +70,7 @@ class Client:
         self._http.close()
 
     def check(self) -> None:
-        """After this, a 404 means that something is gone, and not that the address is wrong."""
+        """Sign in. After this, a 404 means that something is gone, and not a wrong address."""
         with self._asking("signing in"):
             self.sdk.users.whoami(request_options=_ONCE)
 
@@ -69,6 +86,7 @@ class Client:
         return answer.status_code == 200 and "json" in answer.headers.get("content-type", "")
 
     def ask_gate(self, route: str, **body: object) -> Any:
+        """Call one of the owner's routes in `server.gate`, and return its JSON."""
         with self._asking("its accounts"):
             answer = self._to_gate(route, body)
             if answer.status_code != 200:
@@ -145,7 +163,7 @@ class Client:
             )
 
     def upload(self, project: int, batch: list[dict[str, str]]) -> list[int]:
-        """The new tasks' ids, in order, where the server tells them."""
+        """Add tasks. Return their ids in order, or none if the server imports them later."""
         tasks: Any = [{"data": data} for data in batch]
         with self._asking("an upload"):
             answer = self.sdk.projects.import_tasks(
@@ -170,6 +188,7 @@ class Client:
 
     @contextmanager
     def _asking(self, subject: str) -> Iterator[None]:
+        """Turn any failure into a `ServerError` that names `subject` and hides the token."""
         import httpx
         from label_studio_sdk.core.api_error import ApiError
 
@@ -209,3 +228,63 @@ class Client:
 
 def _remote(project: Any) -> RemoteProject:
     return RemoteProject(project.id, project.created_at.timestamp())
+
+
+@dataclass(frozen=True)
+class Server:
+    """A Label Studio that is up, with the link by which annotators sign up."""
+
+    url: str
+    invite_link: str
+    client: Client = field(repr=False)
+    process: subprocess.Popen | None = field(repr=False)  # None unless this block started it.
+
+    def wait(self) -> None:
+        """Wait for Ctrl+C if `reached` started this server, and otherwise return at once."""
+        if self.process:
+            self.process.wait()
+            raise InputError(
+                f"Label Studio has stopped. See {embedded.FOLDER}/{embedded.LOG} in the study. "
+                "Submitted labels are kept, and it is safe to start it again."
+            )
+
+
+def is_reachable(folder: Path) -> bool:
+    """Whether annotators could work now. This starts nothing."""
+    study = Context(folder)
+    if not (study.config.labeling.url or embedded.find(study.folder / embedded.FOLDER)):
+        return False
+    try:
+        with reached(study):
+            return True
+    except InputError:
+        return False
+
+
+@contextmanager
+def reached(study: Context, port: int | None = None) -> Iterator[Server]:
+    """The study's server. The embedded one is started for the block, unless it already runs."""
+    require_extra("label", "Label Studio")
+    config, data = study.config.labeling, study.folder / embedded.FOLDER
+    with ExitStack() as stack:
+        if config.url:
+            url, token, process = config.url, _team_token(config.api_key_env), None
+        else:
+            url, token, process = embedded.find(data) or stack.enter_context(
+                embedded.started(data, config.port if port is None else port, config.public_url)
+            )
+            stack.callback(embedded.drop_exports, data)
+        if port and not process:
+            warn([f"--port has no effect: Label Studio is already running at {url}."])
+        client = Client(url, token, config.timeout, config.public_url)
+        stack.enter_context(closing(client)).check()
+        yield Server(url, client.invite_link(), client, process)
+
+
+def _team_token(variable: str) -> str:
+    token = os.environ.get(variable, "").strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise InputError(
+            f"Set {variable} to your Label Studio token, which is on its Account & Settings page."
+        )
+    return token

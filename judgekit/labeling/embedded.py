@@ -1,4 +1,9 @@
-"""The study's own Label Studio, on loopback, with its data in a private folder."""
+"""The study's own Label Studio: installing it, starting it and stopping it.
+
+The pinned release is installed once for each user, in an environment of its own, because its
+requirements clash with ours. It listens on loopback, and keeps its data in a private folder of the
+study. While it runs, that folder is locked and holds its address, so other commands can find it.
+"""
 
 import json
 import os
@@ -7,6 +12,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,22 +23,157 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
-from judgekit.errors import InputError
-from judgekit.labeling import install
+from judgekit.errors import InputError, require_extra
+from judgekit.progress import progress_bars
 
+VERSION = "1.23.2"
 LOOPBACK = "127.0.0.1"
-FOLDER = "label-studio"
-CREDENTIALS = "credentials.json"
-LOG = "server.log"
 USUAL_PORT = 8080
 START_SECONDS = 600
 SETTINGS_MODULE = "judgekit.labeling.server.settings"
-HOLD_SECONDS = 150  # Browsers run the timers of a hidden tab only once a minute.
+# How long an item stays reserved for the person who has it open. Their page renews the hold, and
+# browsers run the timers of a hidden tab only once a minute.
+HOLD_SECONDS = 150
 
+# The server's folder in a study, and the files in it.
+FOLDER = "label-studio"
+DATABASE, CREDENTIALS, LOG = "label_studio.sqlite3", "credentials.json", "server.log"
 _ADDRESS, _LOCK = "address.txt", "running.lock"
+
+_LAUNCHER = Path(__file__).parent / "server" / "launcher.py"
+
+# The server gets none of the user's keys, and no stray HOST or DEBUG that it would obey.
+_INHERITED = ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH"]
+_INHERITED += ["SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"]  # Windows.
+_SETTINGS = {
+    "LATEST_VERSION_CHECK": "false",
+    "COLLECT_ANALYTICS": "false",
+    "SENTRY_DSN": "",
+    "FRONTEND_SENTRY_DSN": "",
+    "FEATURE_FLAGS_OFFLINE": "true",
+    "DISABLE_SIGNUP_WITHOUT_LINK": "true",
+    "LOCAL_FILES_SERVING_ENABLED": "false",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+def home() -> Path:
+    """The folder of the server's environment, in the user's cache."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache.absolute() / "judgekit" / f"label-studio-{VERSION}"
+
+
+def is_installed() -> bool:
+    """Whether an install has finished. Its last step is to put the empty database there."""
+    return (home() / DATABASE).is_file() and _python().exists()
+
+
+def install() -> Path:
+    """Install the server unless that has been done, and return its `home`."""
+    require_extra("label", "Label Studio")
+    if is_installed():
+        return home()
+    try:
+        home().parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(f"{home()}.lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            print("Waiting for another process to install Label Studio.", file=sys.stderr)
+            lock.acquire()
+        try:
+            if not is_installed():
+                _install_afresh()
+        finally:
+            lock.release()
+    except OSError as error:
+        raise InputError(
+            f"Cannot install Label Studio in {home()}: {error.strerror or error}. "
+            "XDG_CACHE_HOME chooses another place."
+        ) from None
+    return home()
+
+
+def _launch(
+    data: Path, arguments: list[str], settings: dict[str, str], log: Path
+) -> subprocess.Popen:
+    """Run a command of the server on the folder `data`, until its standard input is closed."""
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    with log.open("wb") as output:
+        return subprocess.Popen(
+            [_python(), "-I", "-u", _LAUNCHER, *arguments],
+            env=inherited | _SETTINGS | settings | {"LABEL_STUDIO_BASE_DATA_DIR": str(data)},
+            cwd=data,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,  # Ctrl+C is for judgekit, which then stops the server.
+        )
+
+
+def _end_of(log: Path) -> str:
+    """The last lines of a log, on one line."""
+    lines = log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
+    return " ".join(" ".join(lines[-3:]).split())[-400:]
+
+
+def _python() -> Path:
+    return home() / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def _its_python() -> str:
+    """The server's pins fail on Python 3.14, so there uv finds an older one or fetches it."""
+    return sys.executable if sys.version_info < (3, 14) else ">=3.11,<3.14"
+
+
+def _install_afresh() -> None:
+    from uv import find_uv_bin
+
+    print(
+        f"Installing Label Studio {VERSION} in {home()}. This happens once, needs about 1 GB, "
+        "and takes a few minutes.",
+        file=sys.stderr,
+    )
+    if home().exists():
+        shutil.rmtree(home())
+    log = Path(f"{home()}.log")
+
+    def uv(*arguments: str | Path) -> subprocess.Popen:
+        with log.open("wb") as output:
+            command = [find_uv_bin(), *arguments]
+            return subprocess.Popen(command, cwd=log.parent, stdout=output, stderr=output)
+
+    _follow("Making its environment", uv("venv", "--python", _its_python(), home()), log)
+    package = f"label-studio=={VERSION}"
+    _follow("Fetching its packages", uv("pip", "install", "--python", _python(), package), log)
+    # Migrating takes over a minute, so every study starts from a copy of this database.
+    with tempfile.TemporaryDirectory(dir=home()) as scratch:
+        _follow("Preparing its database", _launch(Path(scratch), ["version"], {}, log), log)
+        (Path(scratch) / DATABASE).replace(home() / DATABASE)
+
+
+def _follow(step: str, process: subprocess.Popen, log: Path) -> None:
+    """Show the progress of one step of the install, and refuse to go on if it fails."""
+    print(f"{step}...", file=sys.stderr)
+    with process, progress_bars() as add:
+        advance = add("Seconds", None)
+        try:
+            while process.poll() is None:
+                try:
+                    process.wait(1)
+                except subprocess.TimeoutExpired:
+                    advance(1, _end_of(log)[-50:])
+        finally:
+            process.kill()
+    if process.returncode:
+        raise InputError(
+            f"Label Studio was not installed. {step} failed: {_end_of(log)} (See {log}.)"
+        )
 
 
 class Running(NamedTuple):
+    """The address of a running server, and its owner's token."""
+
     url: str
     token: str
     process: subprocess.Popen | None  # None when another process started it.
@@ -49,8 +190,11 @@ def find(data: Path) -> Running | None:
 
 @contextmanager
 def started(data: Path, port: int | None, public_url: str | None) -> Iterator[Running]:
-    """Without a `port` it takes the usual one if that is free. Port 0 is any free one."""
-    install.install()
+    """Run the server on the folder `data` for the length of the block.
+
+    Without a `port` it takes the usual one if that is free. Port 0 is any free one.
+    """
+    install()
     data = data.absolute()
     with ExitStack() as stack:
         try:
@@ -58,7 +202,7 @@ def started(data: Path, port: int | None, public_url: str | None) -> Iterator[Ru
             data.chmod(0o700)
             stack.enter_context(FileLock(data / _LOCK, timeout=1))
             (data / _ADDRESS).unlink(missing_ok=True)
-            _furnish(data)
+            _prepare_folder(data)
         except Timeout:
             raise InputError(f"Label Studio is already running on {data}.") from None
         except OSError as error:
@@ -67,7 +211,7 @@ def started(data: Path, port: int | None, public_url: str | None) -> Iterator[Ru
         print("Starting Label Studio...", file=sys.stderr)
         flags = ["--no-browser", "--enable-legacy-api-token", "--internal-host", LOOPBACK]
         settings = _settings(credentials, public_url)
-        process = install.launch(data, ["start", *flags, "--port", str(port)], settings, data / LOG)
+        process = _launch(data, ["start", *flags, "--port", str(port)], settings, data / LOG)
         stack.callback(_stop, process, data)
         _await_health(process, port, data / LOG)
         url = f"http://{LOOPBACK}:{port}"
@@ -76,7 +220,7 @@ def started(data: Path, port: int | None, public_url: str | None) -> Iterator[Ru
 
 
 def drop_exports(data: Path) -> None:
-    """The server keeps a copy of every export, which for each pull is a whole project."""
+    """Delete the server's copies of its exports, since each pull leaves a whole project there."""
     for path in (data / "export").glob("project-*.json"):
         with suppress(OSError):
             path.unlink()
@@ -92,11 +236,12 @@ def _is_locked(data: Path) -> bool:
         return True
 
 
-def _furnish(data: Path) -> None:
+def _prepare_folder(data: Path) -> None:
+    """Give the folder an empty database and an owner's login, unless it has them."""
     (data / ".gitignore").write_text("*\n")
-    if not (data / install.DATABASE).exists():
-        draft = shutil.copyfile(install.home() / install.DATABASE, data / "database.part")
-        draft.replace(data / install.DATABASE)
+    if not (data / DATABASE).exists():
+        draft = shutil.copyfile(home() / DATABASE, data / "database.part")
+        draft.replace(data / DATABASE)
     if not (data / CREDENTIALS).exists():
         # The server applies a password and a token only to an account that it has yet to make.
         owner = {
@@ -116,6 +261,7 @@ def _credentials(data: Path) -> dict[str, str]:
 
 
 def _write_privately(path: Path, text: str) -> None:
+    """Write a file that only this user can read, and that nobody sees half written."""
     draft = path.with_suffix(".part")
     with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
         file.write(text)
@@ -163,7 +309,7 @@ def _await_health(process: subprocess.Popen, port: int, log: Path) -> None:
         finally:
             connection.close()
         time.sleep(0.2)
-    raise InputError(f"Label Studio did not start: {install.last_words(log)} (See {log}.)")
+    raise InputError(f"Label Studio did not start: {_end_of(log)} (See {log}.)")
 
 
 def _stop(process: subprocess.Popen, data: Path) -> None:

@@ -19,21 +19,21 @@ from judgekit.io.table import RawTable
 from judgekit.io.values import BLANKS, label_words, unused_labels
 from judgekit.labeling import returned_texts
 from judgekit.labeling import storage as stored
+from judgekit.labeling.page import CANNOT_TELL
+from judgekit.labeling.queue import check_kind
+from judgekit.ratings import BINARY
 from judgekit.records import LABEL_DETAILS
 from judgekit.store.database import Database
 from judgekit.store.label_imports import label_stages, merge_labels, merge_sheet, restore_names
 from judgekit.store.outputs import keys_by_id
 
-KINDS = ("human", "model")
-
-
-def check_kind(kind: str | None) -> None:
-    if kind not in (None, *KINDS):
-        raise InputError(f"kind must be one of {listed(KINDS)}, not {quoted(kind)}.")
-
 
 def import_labels(db: Database, source: TableLike, options: Options) -> Imported:
-    """`options.constants` may give the annotator and the kind of rows that have none."""
+    """Store the labels of a file or frame: all of them or, if a row is at fault, none.
+
+    A row's id is either an output's own, or a token of the blind queue, and a file may have both.
+    `options.constants` may give the annotator and the kind of rows that have none.
+    """
     check_kind(options.constants.get("kind"))
     words = label_words(options.labels)
     warn(parsing.unused_mappings(options.columns, ["human"]))
@@ -50,7 +50,7 @@ def import_labels(db: Database, source: TableLike, options: Options) -> Imported
             own = _part(table, ~is_blind)
             returned_texts.check_own_table(db, own)
             rows = parsing.parse_human(own, words).assign(**_details(own))
-            choices = np.where(_cannot_tell(own) & rows["label"].isna(), "cannot_tell", "")
+            choices = np.where(_cannot_tell(own) & rows["label"].isna(), CANNOT_TELL, "")
             stage_rows(plain, own, rows.assign(choice=choices))
             table.warnings = []
         if is_blind.any():
@@ -70,6 +70,8 @@ def import_labels(db: Database, source: TableLike, options: Options) -> Imported
 def _tables(
     db: Database, source: TableLike, options: Options, items: pd.DataFrame
 ) -> Iterator[RawTable]:
+    """The source in chunks. An export of Label Studio comes whole, as a table of labels."""
+
     def count_known(ids: set[str]) -> int:
         return len(keys_by_id(db, ids)) + len(ids.intersection(items.index))
 
@@ -94,6 +96,7 @@ def _tables(
 
 
 def _name_the_unknown(export: RawTable, given: str | None) -> None:
+    """Give one name to an export's labels that have none, unless --annotator does."""
     is_unknown = _cells(export, "annotator") == ""
     if is_unknown.any() and not given:
         export.frame = export.frame.assign(
@@ -116,6 +119,7 @@ def _warn_if_annotator_is_unused(given: str | None, in_the_file: set[str]) -> No
 
 
 def _fill(table: RawTable, constants: Mapping[str, str]) -> None:
+    """Put each constant into the blank cells of its column."""
     for column, value in constants.items():
         table.headers.setdefault(column, column)
         cells = _cells(table, column)
@@ -130,10 +134,12 @@ def _part(table: RawTable, mask: np.ndarray) -> RawTable:
 
 
 def _cells(table: RawTable, column: str) -> pd.Series:
+    """A column's cells as keys, which are all blank if the table lacks that column."""
     return as_key(table.frame.get(column, pd.Series("", table.frame.index, dtype="str")))
 
 
 def _refuse_other_sheets(db: Database, table: RawTable) -> None:
+    """Refuse an id that looks like a token, but is in neither the queue nor the outputs."""
     ids = table.frame["id"]
     for token in ids[ids.str.fullmatch(stored.TOKEN_PATTERN)][:1]:
         if not keys_by_id(db, [token]):
@@ -142,7 +148,7 @@ def _refuse_other_sheets(db: Database, table: RawTable) -> None:
 
 
 def _filled(table: RawTable) -> RawTable:
-    """A row of a sheet that has no label was not reached. It is no skip."""
+    """The rows of a sheet that have a label. The others were not reached, and are no skips."""
     is_blank = (_cells(table, "label") == "").to_numpy()
     table.refuse(is_blank & (_failures(table) != ""), "label", "is blank, but a failure is named.")
     filled = _part(table, ~is_blank)
@@ -151,17 +157,19 @@ def _filled(table: RawTable) -> RawTable:
 
 
 def _failures(table: RawTable) -> pd.Series:
+    """The kinds of failure, spelled as a rubric spells them."""
     names = _cells(table, "failure").str.lower()
     return names.mask(names.isin(BLANKS), "").str.replace(r"[\s-]+", "_", regex=True)
 
 
 def _cannot_tell(table: RawTable) -> np.ndarray:
-    """By its word, or as an export tells it from a skip."""
+    """Which rows say "cannot tell", or are marked by an export as being no skip."""
     is_no_skip = _cells(table, "is_skip").isin(["0", "0.0"])
     return (_cells(table, "label").str.lower().str.endswith("tell") | is_no_skip).to_numpy(bool)
 
 
 def _details(table: RawTable) -> dict[str, object]:
+    """The columns `failure`, `note` and `seconds`."""
     if table.frame.columns.intersection(LABEL_DETAILS).empty:
         return dict.fromkeys(LABEL_DETAILS, "")
     notes = as_text(table.frame["note"]) if "note" in table.frame else _cells(table, "note")
@@ -178,18 +186,19 @@ def _sheet_rows(
     items: pd.DataFrame,
     failures: Mapping[int, tuple[str, ...]],
 ) -> pd.DataFrame:
+    """Check and parse the filled rows of a sheet. `failures` has each round's kinds of failure."""
     cause = "is blank. Fill it in, or pass --annotator NAME (in Python, annotator=)."
     table.refuse(_cells(table, "annotator") == "", "annotator", cause)
     rows = parsing.parse_human(table, words).assign(**_details(table))
     asked = items.loc[table.frame["id"]].reset_index()
     has_failure = rows["failure"] != ""
-    cause = "is named, but the label is not invalid."
-    table.refuse(has_failure & (rows["label"] != 0), "failure", cause)
+    cause = f"is named, but the label is not {BINARY.worst.name}."
+    table.refuse(has_failure & (rows["label"] != BINARY.worst.value), "failure", cause)
     for round, known in failures.items():
         is_unknown = has_failure & (asked["round"] == round) & ~rows["failure"].isin(known)
         table.refuse(is_unknown, "failure", f"is not one of {listed(known)}.")
-    choices = [rows["label"] == 1, rows["label"] == 0, _cannot_tell(table)]
-    choice = np.select(choices, ["valid", "invalid", "cannot_tell"], "skip")
+    unrated = pd.Series(np.where(_cannot_tell(table), CANNOT_TELL, "skip"), rows.index)
+    choice = rows["label"].map({level.value: level.name for level in BINARY.levels}).fillna(unrated)
     # A row of the annotators' sheet may also be marked with another role.
     role = asked["role"].mask(rows["role"] != "annotator", rows["role"].astype(str))
     return rows.assign(choice=choice, role=role)

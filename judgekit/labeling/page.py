@@ -1,33 +1,46 @@
 """The annotator's page: a project's layout, its guide, and what each task holds."""
 
 from html import escape
-from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
 from judgekit.assets import asset
 from judgekit.markup import rendered, visible
+from judgekit.ratings import BINARY, Scale
 from judgekit.records import Shown
 from judgekit.rubrics import NO_FAILURE, TITLES, Rubric
 
-FAILURE_KEYS = "4567890"
+CANNOT_TELL = "cannot_tell"
+_HOTKEYS = "1234567890"  # The choices get the first ones, and the kinds of failure the rest.
+
+
+def choices_of(scale: Scale) -> list[str]:
+    """What an annotator can choose, in the order in which it is offered.
+
+    >>> choices_of(BINARY)
+    ['valid', 'invalid', 'cannot_tell']
+    """
+    return [*(level.name for level in reversed(scale.levels)), CANNOT_TELL]
 
 
 def layout(rubric: Rubric) -> str:
+    """The project's labelling config, in Label Studio's XML."""
     return _filled(f"{rubric.kind}.xml", rubric)
 
 
 def guide(rubric: Rubric) -> str:
+    """The annotators' guide, as HTML."""
     return _filled("guide.html", rubric)
 
 
 def sheet_guide(rubric: Rubric) -> str:
+    """The guide that goes with a sheet, as plain text."""
     return _filled("guide.txt", rubric)
 
 
 def task_data(token: str, rubric: Rubric, shown: Shown) -> dict[str, str]:
-    """All that the server ever learns of an output."""
+    """A task's fields, which are all that the server ever learns of an output."""
     parts = rubric.visible(shown)
     output = {"output": parts.pop("output")}
     return {
@@ -55,6 +68,7 @@ def _static(html: str) -> str:
 
 
 def _filled(template: str, rubric: Rubric) -> str:
+    """Render one of the templates for this rubric."""
     environment = Environment(
         loader=FileSystemLoader(asset("labeling")),
         autoescape=select_autoescape(["html", "xml"]),
@@ -66,6 +80,13 @@ def _filled(template: str, rubric: Rubric) -> str:
         "static": lambda html: _static(str(html)),
         "rendered": lambda text: Markup(rendered(text)),
     }
-    values: dict[str, Any] = {"rubric": rubric, "titles": TITLES, "no_failure": NO_FAILURE}
-    keys = dict(zip(rubric.failures, FAILURE_KEYS, strict=False))
-    return environment.get_template(template).render(**values, keys=keys)
+    choices = choices_of(BINARY)
+    return environment.get_template(template).render(
+        rubric=rubric,
+        titles=TITLES,
+        no_failure=NO_FAILURE,
+        scale=BINARY,
+        levels=", ".join(choices[:-1]),
+        choices=dict(zip(choices, _HOTKEYS, strict=False)),
+        keys=dict(zip(rubric.failures, _HOTKEYS[len(choices) :], strict=False)),
+    )

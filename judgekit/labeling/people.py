@@ -1,14 +1,17 @@
-"""What `Study.label_people` does."""
+"""List and change the accounts on the embedded server."""
 
 from typing import Any, NamedTuple
 
 from judgekit.context import Context
 from judgekit.errors import InputError
-from judgekit.labeling import pulling, servers
 from judgekit.labeling import storage as stored
+from judgekit.labeling.client import ANY_PORT, NO_ROLES, reached
+from judgekit.labeling.pulling import pull_from
 
 
 class People(NamedTuple):
+    """The server's accounts, after any change."""
+
     accounts: list[dict[str, Any]]  # Each has email, role, labels and closed.
     password: str | None  # The new one, if one was reset.
     invite_link: str
@@ -22,10 +25,11 @@ def manage(
     close: str | None,
     merge: tuple[str, str] | None,
 ) -> People:
-    with servers.reached(study, servers.ANY_PORT) as server:
+    """Make these changes and list the accounts. `Study.label_people` explains the arguments."""
+    with reached(study, ANY_PORT) as server:
         client, password = server.client, None
         if not client.has_roles():
-            raise InputError(f"{servers.NO_ROLES} Manage its accounts there.")
+            raise InputError(f"{NO_ROLES} Manage its accounts there.")
         for role, email in (("adjudicator", adjudicator), ("annotator", annotator)):
             if email:
                 client.ask_gate("role", email=email, role=role)
@@ -37,5 +41,5 @@ def manage(
             with study.alone("label"), study.open(patient=True) as db:
                 client.ask_gate("merge", email=merge[0], into=merge[1])
                 if stored.projects(db):
-                    pulling.pull(db, client)
+                    pull_from(db, client)
         return People(client.ask_gate("people"), password, client.invite_link())

@@ -4,24 +4,27 @@ import json
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
+from judgekit.context import Context
+from judgekit.errors import InputError, warn
 from judgekit.io.label_studio import Annotation, annotations_of, last_words
 from judgekit.labeling import storage as stored
-from judgekit.labeling.client import Client
-from judgekit.labeling.projects import CHOICES
-from judgekit.labeling.pushing import is_on_server
-from judgekit.labeling.storage import Project
-from judgekit.labeling.stored_labels import (
-    Pulled,
-    add_pulled,
-    answered_elsewhere,
-    pulled_labels,
-    withdraw,
-)
+from judgekit.labeling.client import ANY_PORT, Client, RemoteProject, reached
+from judgekit.labeling.page import choices_of
+from judgekit.labeling.storage import Project, PulledLabel
+from judgekit.ratings import BINARY
 from judgekit.store.database import Database, stamp, transaction
 
 
 class PullResult(NamedTuple):
-    """Labels and skips by what became of them. `withdrawn` were deleted on the server."""
+    """What a pull did.
+
+    Attributes:
+        added, changed, unchanged: How many labels and skips are new, edited, and as before.
+        withdrawn: How many were deleted on the server, and no longer count.
+        skips: How many of the present ones are skips.
+        set_aside: How many annotations could not be used as they are, by cause.
+        missing_projects: How many of the study's projects are not on the server.
+    """
 
     added: int
     changed: int
@@ -32,7 +35,17 @@ class PullResult(NamedTuple):
     missing_projects: int
 
 
-def pull(db: Database, client: Client) -> PullResult:
+def pull(study: Context) -> PullResult:
+    """Fetch the labels of all the study's projects."""
+    with study.alone("label"), study.open(patient=True) as db:
+        if not stored.projects(db):
+            raise InputError("Nothing has been pushed. Run `judgekit label push` first.")
+        with reached(study, ANY_PORT) as server:
+            return pull_from(db, server.client)
+
+
+def pull_from(db: Database, client: Client) -> PullResult:
+    """As `pull`, for a caller that has opened the study and reached the server already."""
     counts, set_aside, emails = Counter[str](), Counter[str](), client.emails()
     for project in stored.projects(db):
         if project.remote_id is None:
@@ -48,10 +61,26 @@ def pull(db: Database, client: Client) -> PullResult:
     return PullResult(**tallies)
 
 
+def is_on_server(db: Database, client: Client, project: Project) -> bool:
+    """Whether the server has this project. The answer is stored, and a new loss is warned of."""
+    found = client.has(RemoteProject(project.remote_id or 0, project.remote_created or 0))
+    if found == project.gone:
+        stored.update_project(db, project, gone=not found)
+    if not (found or project.gone):
+        warn(
+            [
+                f"The project {project.title!r} is not on the server at {client.url}. The labels "
+                "that were pulled from it are kept."
+            ]
+        )
+    return found
+
+
 def _merge(
     db: Database, project: Project, tasks: list[Any], emails: dict[int, str], counts: Counter[str]
 ) -> Counter[str]:
-    aside, before = Counter[str](), pulled_labels(db, project)
+    """Store what has changed in one project, add it to `counts`, and return what was set aside."""
+    aside, before = Counter[str](), stored.pulled_labels(db, project)
     by_item, overwritten = _usable(db, project, tasks, aside)
     failures = stored.rounds(db)[project.round - 1].failures
     # Someone who has left the server is no longer in its list of users.
@@ -66,24 +95,25 @@ def _merge(
         for item, annotations in by_item.items()
         for found in last_words(annotations, aside)
     ]
-    # What an annotator did say stands, though a colleague or a deleted task has wiped it there.
+    # A pulled label is kept if a colleague has overwritten it, or its task has been deleted.
     present = {task["id"] for task in tasks}
     wiped = [
         x for x in before if x.remote_task not in present or x.remote_annotation in overwritten
     ]
-    answered = answered_elsewhere(db, project)
-    answered.update(_voter(label) for label in wiped if label.choice != "skip")
-    now = [one for one in now if one.choice != "skip" or _voter(one) not in answered]
-    voters = set(map(_voter, now))
-    spared = {label for label in wiped if _voter(label) not in voters}
+    # Someone who meets an item again, and skips it, has not taken their label back.
+    answered = stored.answered_elsewhere(db, project)
+    answered.update(_item_and_annotator(label) for label in wiped if label.choice != "skip")
+    now = [one for one in now if one.choice != "skip" or _item_and_annotator(one) not in answered]
+    still_there = set(map(_item_and_annotator, now))
+    spared = {label for label in wiped if _item_and_annotator(label) not in still_there}
     aside["deleted_tasks"] = sum(label.remote_task not in present for label in spared)
     gone, new = before.keys() - set(now) - spared, [one for one in now if one not in before]
-    withdraw(db, (before[label] for label in gone))
-    add_pulled(db, project, new)
+    stored.withdraw(db, (before[label] for label in gone))
+    stored.add_pulled(db, project, new, BINARY)
     stored.set_uploads(db, project, (str(task["data"].get("item")) for task in tasks))
     stored.update_project(db, project, pulled=stamp()[1], set_aside=json.dumps(+aside))
 
-    changed = len(set(map(_voter, gone)) & set(map(_voter, new)))
+    changed = len(set(map(_item_and_annotator, gone)) & set(map(_item_and_annotator, new)))
     counts.update(
         added=len(new) - changed,
         changed=changed,
@@ -109,7 +139,7 @@ def _usable(
             elif found.is_overwritten:
                 aside["overwritten"] += 1
                 overwritten.add(found.id)
-            elif not found.is_skip and found.values.get("label") not in CHOICES:
+            elif not found.is_skip and found.values.get("label") not in choices_of(BINARY):
                 aside["unknown_choices"] += 1
             else:
                 aside["outdated"] += is_outdated  # Stored, but under the text that was shown.
@@ -119,15 +149,18 @@ def _usable(
 
 def _label(
     item: int, found: Annotation, name: str, failures: tuple[str, ...], aside: Counter[str]
-) -> Pulled:
+) -> PulledLabel:
+    """An annotation as it is stored. A failure that the rubric does not know is left out."""
     choice = "skip" if found.is_skip else found.values["label"]
-    failure = found.values.get("failure") if choice == "invalid" else None
+    failure = found.values.get("failure") if choice == BINARY.worst.name else None
     if failure and failure not in failures:
         aside["unknown_failures"] += 1
         failure = None
     note = found.values.get("note", "").encode(errors="replace").decode() or None
-    return Pulled(item, found.task, found.id, name, choice, failure or None, note, found.seconds)
+    return PulledLabel(
+        item, found.task, found.id, name, choice, failure or None, note, found.seconds
+    )
 
 
-def _voter(label: Pulled) -> tuple[int, str]:
+def _item_and_annotator(label: PulledLabel) -> tuple[int, str]:
     return label.item, label.annotator

@@ -1,4 +1,8 @@
-"""Make a project hold its queue exactly once, whatever became of earlier tries."""
+"""Send queues to Label Studio.
+
+Each item must end up there exactly once, even if an earlier push was killed or lost an answer. So
+a push compares the queue with the tasks that the project has, and not with what was sent.
+"""
 
 import secrets
 import sys
@@ -7,13 +11,21 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from judgekit.errors import warn
+from judgekit.context import Context
+from judgekit.errors import require_extra
 from judgekit.labeling import page
 from judgekit.labeling import storage as stored
-from judgekit.labeling.client import Client, RemoteProject, RemoteTask, ServerError
-from judgekit.labeling.projects import TITLES
+from judgekit.labeling.client import (
+    ANY_PORT,
+    Client,
+    RemoteTask,
+    ServerError,
+    reached,
+)
+from judgekit.labeling.pulling import is_on_server, pull_from
+from judgekit.labeling.queue import check_recheckable, queued
+from judgekit.labeling.server import TITLES
 from judgekit.labeling.storage import Item, Project, Round
-from judgekit.labeling.stored_labels import detach_deleted_tasks, pulled_labels
 from judgekit.progress import progress_bars
 from judgekit.rubrics import Rubric
 from judgekit.store import texts
@@ -31,7 +43,14 @@ _DESCRIPTIONS = {
 
 
 class Pushed(NamedTuple):
-    """`link` opens the project. It is None when there was nothing to queue."""
+    """What a push did.
+
+    Attributes:
+        added, present: How many tasks are new, and how many were there already.
+        overlapping: How many of those want more than one label.
+        removed: How many duplicate or outdated tasks were deleted.
+        link: Opens the project. It is None when there was nothing to queue.
+    """
 
     added: int
     present: int
@@ -40,13 +59,54 @@ class Pushed(NamedTuple):
     link: str | None
 
 
-def push(
-    db: Database, client: Client, rubric: Rubric, round: Round, role: str, items: list[Item]
+_NOTHING = Pushed(0, 0, 0, 0, None)
+
+
+def push(study: Context, restart: bool = False) -> Pushed:
+    """Queue the drawn outputs. `restart` accepts a changed rubric, and begins a new round."""
+    require_extra("label", "Label Studio")
+    with study.alone("label"), study.open(patient=True) as db:
+        round, items = queued(study, db, "annotator", restart=restart)
+        with reached(study, ANY_PORT) as server:
+            return _push(study, db, server.client, round, "annotator", items)
+
+
+def adjudicate(study: Context) -> Pushed:
+    """Pull, and queue the outputs on which annotators disagree."""
+    with study.alone("label"), study.open(patient=True) as db:
+        if not (stored.projects(db) or stored.disputed(db)):
+            return _NOTHING
+        with reached(study, ANY_PORT) as server:
+            pull_from(db, server.client)
+            is_begun = any(project.role == "adjudicator" for project in stored.projects(db))
+            if not (is_begun or stored.disputed(db)):
+                return _NOTHING
+            round, items = queued(study, db, "adjudicator")
+            return _push(study, db, server.client, round, "adjudicator", items)
+
+
+def recheck(study: Context) -> Pushed:
+    """Pull, and queue the labels that contradict the judges for a second reading."""
+    with study.alone("label"), study.open(patient=True) as db:
+        check_recheckable(db)
+        require_extra("label", "Label Studio")
+        with reached(study, ANY_PORT) as server:
+            pull_from(db, server.client)
+            round, items = queued(study, db, "recheck")
+            if not items:
+                return _NOTHING
+            return _push(study, db, server.client, round, "recheck", items)
+
+
+def _push(
+    study: Context, db: Database, client: Client, round: Round, role: str, items: list[Item]
 ) -> Pushed:
+    """Upload the items that the role's project lacks, and delete its surplus tasks."""
+    rubric = study.rubric()
     project = _project(db, client, rubric, round, role)
     remote = project.remote_id or 0
     settled = _settled_tasks(client, project)
-    detach_deleted_tasks(db, project, [task.id for task in settled])
+    stored.detach_deleted_tasks(db, project, [task.id for task in settled])
     before = {task.token for task in settled}
     overlaps = _overlaps(db, project, items)
     new = [item for item in items if item.lacking and item.token not in before]
@@ -61,7 +121,7 @@ def push(
             advance(len(batch), "")
 
     tasks = client.tasks(remote)
-    kept, surplus = _sorted_out(db, tasks, overlaps)
+    kept, surplus = _kept_and_surplus(db, tasks, overlaps)
     for extra in surplus:
         client.delete_task(extra.id)
     for one in kept.values():
@@ -70,28 +130,20 @@ def push(
     with transaction(db, write=True):
         stored.update_project(db, project, pending_token=None, pending_until=None)
         stored.set_uploads(db, project, [*kept, *(one.token for one in tasks if one.is_touched)])
+    if client.has_roles():
+        allowed = study.config.labeling.self_review
+        for known in stored.projects(db):
+            client.ask_gate("self-review", title=known.title, allowed=allowed)
     added = len(kept.keys() - before)
     overlapping = sum(overlaps[token] > 1 for token in kept)
     return Pushed(added, len(kept) - added, overlapping, len(surplus), client.project_link(remote))
 
 
-def is_on_server(db: Database, client: Client, project: Project) -> bool:
-    """Also records the answer. A project that has gone is looked for again each time."""
-    found = client.has(RemoteProject(project.remote_id or 0, project.remote_created or 0))
-    if found == project.gone:
-        stored.update_project(db, project, gone=not found)
-    if not (found or project.gone):
-        warn(
-            [
-                f"The project {project.title!r} is not on the server at {client.url}. The labels "
-                "that were pulled from it are kept."
-            ]
-        )
-    return found
-
-
 def _project(db: Database, client: Client, rubric: Rubric, round: Round, role: str) -> Project:
-    """Its title is stored before it is created, so that it can be found if the answer is lost."""
+    """The project of this round and role, which is created if the server has none.
+
+    Its title is stored first, so that the project can be found if the server's answer is lost.
+    """
     ours = [one for one in stored.projects(db) if (one.round, one.role) == (round.number, role)]
     for project in reversed(ours):
         if project.remote_id is not None and is_on_server(db, client, project):
@@ -107,7 +159,10 @@ def _project(db: Database, client: Client, rubric: Rubric, round: Round, role: s
 
 
 def _settled_tasks(client: Client, project: Project) -> list[RemoteTask]:
-    """The server goes on with an upload after its sender has given up or been killed."""
+    """The project's tasks, once any pending upload has arrived or is overdue.
+
+    The server goes on with an upload after its sender has given up or been killed.
+    """
     is_told = False
     while True:
         tasks = client.tasks(project.remote_id or 0)
@@ -121,8 +176,8 @@ def _settled_tasks(client: Client, project: Project) -> list[RemoteTask]:
 
 
 def _overlaps(db: Database, project: Project, items: list[Item]) -> dict[str, int]:
-    """The labels that each item wants of this project, beside those from a sheet or another."""
-    here = Counter(one.item for one in pulled_labels(db, project) if one.choice != "skip")
+    """By token, the labels that an item wants here, less those from a sheet or another project."""
+    here = Counter(one.item for one in stored.pulled_labels(db, project) if one.choice != "skip")
     elsewhere = {item: max(item.answers - here[item.number], 0) for item in items}
     return {item.token: max(item.wanted - elsewhere[item], 1) for item in items}
 
@@ -130,6 +185,7 @@ def _overlaps(db: Database, project: Project, items: list[Item]) -> dict[str, in
 def _batches(
     db: Database, rubric: Rubric, round: Round, items: list[Item]
 ) -> Iterator[list[dict[str, str]]]:
+    """The items' tasks, in uploads of a limited size."""
     batch, size = [], 0
     for item in items:
         batch.append(page.task_data(item.token, rubric, texts.shown(db, item.output, round.text)))
@@ -142,6 +198,8 @@ def _batches(
 def _upload(
     db: Database, client: Client, project: Project, batch: list[dict[str, str]]
 ) -> list[int]:
+    """Send a batch and return its tasks' ids. It is recorded as pending before it is sent."""
+
     def expect(seconds: float) -> Project:
         last, until = batch[-1]["item"], time.time() + seconds
         return stored.update_project(db, project, pending_token=last, pending_until=until)
@@ -163,10 +221,10 @@ def _upload(
     return [arrived[data["item"]] for data in batch]
 
 
-def _sorted_out(
+def _kept_and_surplus(
     db: Database, tasks: list[RemoteTask], needed: dict[str, int]
 ) -> tuple[dict[str, RemoteTask], list[RemoteTask]]:
-    """A task for each needed item, and our other tasks, unless somebody has worked on them."""
+    """One task for each needed token, and our other tasks on which nobody has worked."""
     ours = stored.items_by_token(db).index
     kept: dict[str, RemoteTask] = {}
     surplus = []

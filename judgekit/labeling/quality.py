@@ -1,4 +1,4 @@
-"""Each annotator's pace, and agreement with the others."""
+"""Each annotator's pace and agreement with the others, and the report's section on labelling."""
 
 import math
 from typing import Any
@@ -6,19 +6,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from judgekit.ratings import BINARY
+from judgekit.report.blocks import Block, Section
+from judgekit.report.display import Cell, DisplayTable
+from judgekit.report.wording import UNDEFINED
+
 # About four times the pace of ordinary reading.
 FASTEST_WORDS_A_SECOND = 20
+# An annotator is flagged who rushed at least this share of their labels, and this many.
 FLAGGED_SHARE, FLAGGED_LABELS = 0.2, 3
+
+_CAVEAT = "These figures describe the labelled items as they are, without the sample's weights."
 
 
 def is_rushed(labels: pd.DataFrame, least_seconds: float) -> pd.Series:
-    """Only a valid label needs the whole output read: a failure may be in its first line."""
-    reading = (labels["words"].fillna(0) / FASTEST_WORDS_A_SECOND).where(labels["label"] == 1, 0)
+    """Which labels were given too quickly.
+
+    Only a valid label needs the whole output read, since a failure may be in its first line.
+    """
+    is_accepted = labels["label"] == BINARY.best.value
+    reading = (labels["words"].fillna(0) / FASTEST_WORDS_A_SECOND).where(is_accepted, 0)
     return labels["label"].notna() & (labels["seconds"] < reading.clip(lower=least_seconds))
 
 
 def annotator_work(labels: pd.DataFrame) -> list[dict[str, Any]]:
-    """`labels` has output, annotator, kind, role, label, seconds and rushed."""
+    """A row for each annotator and role, from `storage.current_labels` with a column `rushed`."""
     rows = []
     answered = labels.dropna(subset="label")
     votes = answered.groupby(["output", "kind", "role"])["label"]
@@ -57,10 +69,51 @@ def _with_the_others(shared: pd.DataFrame) -> tuple[float, float]:
         return math.nan, agreement
     from sklearn.metrics import cohen_kappa_score  # It takes a second to load.
 
-    # Each item stands twice, for the others' shares of valid and of invalid.
+    # Each item has two rows, weighted by the shares of the others who said valid and invalid.
     others, weights = np.repeat([1, 0], len(own)), np.concatenate([theirs, 1 - theirs])
     return float(cohen_kappa_score(np.tile(own, 2), others, sample_weight=weights)), agreement
 
 
 def _rounded(value: float, digits: int) -> float | None:
     return None if math.isnan(value) else round(float(value), digits)
+
+
+def section(
+    labels: pd.DataFrame,
+    progress: list[dict[str, Any]],
+    work: list[dict[str, Any]],
+    rushed_seconds: float,
+    warnings: list[str],
+) -> Section:
+    """The section, with tables of the queues' progress, the annotators' work and the failures."""
+    named = labels.groupby(["kind", "failure"]).size().rename("labels").reset_index()
+    failures = named[["failure", "kind", "labels"]].to_dict("records")
+    rushed = (
+        f"Rushed: under {rushed_seconds:g} seconds, or valid at over "
+        f"{FASTEST_WORDS_A_SECOND} words of output a second. Rushed labels still count. "
+        "Agreement and kappa are with the others, on the shared items."
+    )
+    blocks: list[Block] = [_CAVEAT, _table("Progress", progress, 1)]
+    blocks += [
+        _table("Pace and agreement", work, 3, rushed),
+        _table("Kinds of failure", failures, 2),
+    ]
+    tables = {
+        "label_queues": pd.DataFrame(progress),
+        "annotator_work": pd.DataFrame(work),
+        "label_details": labels.drop(columns=["output", "round"]),
+    }
+    filled = {name: table for name, table in tables.items() if len(table)}
+    return Section("labelling", "Labelling", blocks, tables=filled, warnings=warnings)
+
+
+def _table(caption: str, rows: list[dict[str, Any]], keys: int, *footnotes: str) -> DisplayTable:
+    """A table for display, whose first `keys` columns name a row."""
+
+    def cell(value: object) -> Cell:
+        text = f"{value:,}" if type(value) is int else str(value)
+        return Cell(UNDEFINED if value is None else text)
+
+    header = [name.replace("_", " ").capitalize() for row in rows[:1] for name in row]
+    cells = [[cell(value) for value in row.values()] for row in rows]
+    return DisplayTable(caption, header, cells, keys, footnotes=list(footnotes))

@@ -4,16 +4,19 @@ import random
 from collections import Counter
 
 from judgekit.context import Context
-from judgekit.errors import InputError, warn
+from judgekit.errors import InputError, listed, quoted, warn
 from judgekit.labeling import storage as stored
 from judgekit.labeling.storage import Item, Round
 from judgekit.store import texts
 from judgekit.store.database import Database, transaction
 from judgekit.store.outputs import methods_of
+from judgekit.store.tables import has_rows
+
+KINDS = ("human", "model")  # Who may give a label.
 
 
-def is_present(study: Context, round: Round) -> bool:
-    """Whether its annotators were asked what the judges now are."""
+def has_present_rubric(study: Context, round: Round) -> bool:
+    """Whether this round's annotators got the rubric and the text that the judges now get."""
     present = study.rubric().fingerprint, study.config.rubric.text
     return (round.fingerprint, round.text) == present
 
@@ -21,25 +24,34 @@ def is_present(study: Context, round: Round) -> bool:
 def queued(
     study: Context, db: Database, role: str, kind: str = "human", restart: bool = False
 ) -> tuple[Round, list[Item]]:
-    """Add what is new to the queue of this role, and return the part of it that has a purpose."""
+    """Add what is new to the queue of this role.
+
+    Args:
+        role: "annotator", "recheck" or "adjudicator".
+        kind: Whose labels count as answers and as disagreements.
+        restart: Begin a new round if the rubric has changed, rather than refuse.
+
+    Returns:
+        The round, and the items of its queue, less those that are no longer drawn or disputed.
+    """
     with transaction(db, write=True):
         if role == "annotator" and not stored.drawn(db):
             raise InputError("Nothing has been drawn. Run `judgekit sample -n N` first.")
         round = _round(study, db, restart)
         earlier = stored.items(db, round.number, role)
         known = {item.output for item in earlier}
-        chance = random.Random(f"{study.settings().seed} {role} {len(earlier)}")
+        rng = random.Random(f"{study.settings().seed} {role} {len(earlier)}")
         if role == "recheck":
-            outputs = [*known, *_new_rechecks(db, kind, known, chance)]
+            outputs = [*known, *_new_rechecks(db, kind, known, rng)]
         else:
             outputs = stored.drawn(db) if role == "annotator" else stored.disputed(db, kind)
         new = [output for output in outputs if output not in known]
         if role == "annotator":
             if earlier:
                 _warn_if_one_method(db, new)
-            wanted = _wanted(study, earlier, len(new), chance)
+            wanted = _wanted(study, earlier, len(new), rng)
         else:
-            chance.shuffle(new)  # The outputs' own order is by method.
+            rng.shuffle(new)  # The outputs' own order is by method.
             wanted = [1] * len(new)
         words = [len(texts.shown(db, output, round.text).output.split()) for output in new]
         if new and not earlier and not any(words):
@@ -53,12 +65,15 @@ def queued(
         return round, [item for item in found if item.output in needed]
 
 
-def _new_rechecks(db: Database, kind: str, known: set[int], chance: random.Random) -> list[int]:
-    """The labels that contradict the judges, and as many others, so that an item tells nothing."""
-    single = stored.single_readings(db, kind)
+def _new_rechecks(db: Database, kind: str, known: set[int], rng: random.Random) -> list[int]:
+    """The outputs whose only label contradicts the judges, and as many others at random.
+
+    With the others among them, being rechecked does not tell that a label is doubted.
+    """
+    single = stored.single_labels(db, kind)
     doubted = [output for output in sorted(single) if single[output] and output not in known]
     others = [output for output in sorted(single) if not single[output] and output not in known]
-    return doubted + chance.sample(others, min(len(doubted), len(others)))
+    return doubted + rng.sample(others, min(len(doubted), len(others)))
 
 
 def _warn_if_one_method(db: Database, new: list[int]) -> None:
@@ -74,8 +89,9 @@ def _warn_if_one_method(db: Database, new: list[int]) -> None:
 
 
 def _round(study: Context, db: Database, restart: bool) -> Round:
+    """The round to add to, which is a new one at first and after a restart."""
     for last in stored.rounds(db)[-1:]:
-        if is_present(study, last):
+        if has_present_rubric(study, last):
             if restart:
                 warn(["--restart has no effect: the queue already has the present rubric."])
             return last
@@ -90,10 +106,23 @@ def _round(study: Context, db: Database, restart: bool) -> Round:
     return stored.add_round(db, rubric.title, rubric.fingerprint, text, list(rubric.failures))
 
 
-def _wanted(study: Context, earlier: list[Item], new: int, chance: random.Random) -> list[int]:
-    """A random share of the new items wants several labels: enough for the whole queue."""
+def _wanted(study: Context, earlier: list[Item], new: int, rng: random.Random) -> list[int]:
+    """How many labels each new item wants, so that the whole queue has its `overlap_share`."""
     config = study.config.labeling
     due = int(config.overlap_share * (len(earlier) + new) + 0.5)
     due -= sum(item.wanted > 1 for item in earlier)
-    chosen = set(chance.sample(range(new), min(max(due, 0), new)))
+    chosen = set(rng.sample(range(new), min(max(due, 0), new)))
     return [config.overlap_labels if at in chosen else 1 for at in range(new)]
+
+
+def check_recheckable(db: Database) -> None:
+    """Refuse a recheck if there are no verdicts and labels to compare."""
+    if not has_rows(db, "current_verdicts"):
+        raise InputError("A recheck needs verdicts. Run `judgekit judge`, or import some.")
+    if not (has_rows(db, "labels") or stored.projects(db)):
+        raise InputError("There are no labels to recheck. Have the sample labelled first.")
+
+
+def check_kind(kind: str | None) -> None:
+    if kind not in (None, *KINDS):
+        raise InputError(f"kind must be one of {listed(KINDS)}, not {quoted(kind)}.")

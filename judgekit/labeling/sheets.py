@@ -1,31 +1,53 @@
-"""Write the queue to a file, for labelling without a server."""
+"""Write a queue as a CSV file or a workbook, for labelling without a server."""
 
+import io
 import re
-from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import ZipFile, is_zipfile
 
 import pandas as pd
 
+from judgekit.context import Context
 from judgekit.errors import InputError
 from judgekit.files import writing
+from judgekit.files.spreadsheet import guarded_csv
 from judgekit.io.label_studio_exports import TEXT_PART
 from judgekit.io.schema import Schema
 from judgekit.io.sources import open_table
-from judgekit.labeling import comparing, page, sheet
-from judgekit.labeling.returned_texts import expected_cell, sheet_texts
-from judgekit.labeling.storage import TOKEN_PATTERN, Item, Round
-from judgekit.rubrics import Rubric
+from judgekit.labeling.page import choices_of, sheet_guide
+from judgekit.labeling.queue import check_kind, check_recheckable, queued
+from judgekit.labeling.storage import TOKEN_PATTERN, Item
+from judgekit.markup import visible
+from judgekit.ratings import BINARY
+from judgekit.rubrics import TITLES, Rubric
 from judgekit.store import texts
-from judgekit.store.database import Database
+
+CELL_CHARACTERS = 16_000  # Excel's cells hold 32,767 UTF-16 units, and a character may take two.
+_GIVEN = ("id", "labels_wanted", "kind")
+_TO_FILL = ("annotator", "label", "failure", "note")
+
+_WIDTHS = {"context": 70, "question": 45, "output": 90, "note": 30, "failure": 22}
+
+
+_NOTHING_DUE = {
+    "annotator": "The sample is fully labelled",
+    "adjudicator": "No disagreement is open",
+    "recheck": "No single label that contradicts the judges is left to recheck",
+}
 
 
 class Sheet(NamedTuple):
-    """`guide` is the workbook itself, or a text file beside a CSV file."""
+    """A sheet that has been written.
+
+    Attributes:
+        path: The sheet.
+        guide: The annotators' guide: the workbook itself, or a text file beside a CSV file.
+        rows: How many items it has.
+        overlapping: How many of them want more than one label.
+    """
 
     path: Path
     guide: Path
@@ -33,85 +55,126 @@ class Sheet(NamedTuple):
     overlapping: int
 
 
-def check_name(path: Path) -> None:
+def write_sheet(
+    study: Context,
+    path: Path,
+    *,
+    adjudicate: bool = False,
+    recheck: bool = False,
+    kind: str = "human",
+    restart: bool = False,
+    force: bool = False,
+) -> Sheet:
+    """Write the items that still want labels. `Study.label_sheet` explains the arguments."""
+    check_kind(kind)
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"A sheet's name must end in .csv or .xlsx, and {path} does not.")
-
-
-def write_sheet(
-    db: Database,
-    path: Path,
-    rubric: Rubric,
-    round: Round,
-    items: list[Item],
-    kind: str,
-    force: bool,
-) -> Sheet:
-    shown = {item: texts.shown(db, item.output, round.text) for item in items}
-    rows = [(item.token, item.lacking, rubric.visible(shown[item])) for item in items]
-    table = sheet.sheet_table(rows, kind)
+    if adjudicate and recheck:
+        raise InputError("A sheet is either for adjudication or for a recheck, not for both.")
+    role = "adjudicator" if adjudicate else "recheck" if recheck else "annotator"
+    with study.open() as db:
+        if recheck:
+            check_recheckable(db)
+        round, items = queued(study, db, role, kind, restart)
+        if not (items := [item for item in items if item.lacking]):
+            raise InputError(f"{_NOTHING_DUE[role]}, so no sheet was written.")
+        rubric = study.rubric()
+        parts = [rubric.visible(texts.shown(db, item.output, round.text)) for item in items]
+    table = _table(items, parts, kind)
     if path.suffix.lower() == ".xlsx":
-        guide, files = path, {path.name: sheet.as_workbook(table, rubric)}
+        guide, files = path, {path.name: _as_workbook(table, rubric)}
     else:
         guide = path.with_suffix(".guide.txt")
-        files = {guide.name: page.sheet_guide(rubric).encode(), path.name: sheet.as_csv(table)}
-    recognise = partial(_unrecorded_sheet, db, path.name)
-    writing.write_files(path.parent, _kind(path), files, force=force, recognise=recognise)
+        # Without a byte order mark, Excel garbles UTF-8.
+        content = guarded_csv(table).encode("utf-8-sig")
+        files = {guide.name: sheet_guide(rubric).encode(), path.name: content}
+    writing.write_files(path.parent, _name_on_record(path), files, force=force)
     return Sheet(path, guide, len(items), sum(item.lacking > 1 for item in items))
 
 
-def is_untouched(db: Database, path: Path) -> bool:
-    """Whether `write_sheet` would replace this file."""
-    return writing.is_unchanged(path, _kind(path), partial(_unrecorded_sheet, db, path.name))
+def _table(items: list[Item], parts: list[dict[str, str]], kind: str) -> pd.DataFrame:
+    """A row for each item. `parts` has each item's texts, such as its question and its output."""
+    shown = {}
+    for name in TITLES:
+        cells = [cells_of(own.get(name, "")) for own in parts]
+        for number, column in enumerate(zip_longest(*cells, fillvalue=""), 1):
+            shown[name if number == 1 else f"{name}_{number}"] = list(column)
+    ids = [item.token for item in items]
+    table = pd.DataFrame({"id": ids} | shown | dict.fromkeys(_TO_FILL, ""))
+    table["labels_wanted"] = [item.lacking for item in items]
+    return table.assign(kind=kind) if kind == "model" else table
 
 
-def is_blank(path: Path) -> bool:
-    """Whether this is a sheet of ours in which nobody has written, in any column."""
-    return _blank_rows(path) is not None
+def cells_of(text: str) -> list[str]:
+    """Cut a text into pieces that each fit in a cell. The later ones get further columns."""
+    whole = visible(text)
+    return [whole[at : at + CELL_CHARACTERS] for at in range(0, len(whole), CELL_CHARACTERS)]
 
 
-def _kind(path: Path) -> str:
+def _as_workbook(table: pd.DataFrame, rubric: Rubric) -> bytes:
+    """A workbook of text cells, with lists to choose from, and the guide on a second sheet."""
+    from openpyxl import Workbook
+    from openpyxl.styles import Alignment, Font
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    book = Workbook()
+    queue, guide = book.active, book.create_sheet("guide")
+    queue.title, queue.freeze_panes = "queue", "B2"
+    lines = [[line] for line in visible(sheet_guide(rubric)).splitlines()]
+    wrapped = Alignment(wrap_text=True, vertical="top")
+    for sheet, rows in ((queue, [list(table), *table.to_numpy().tolist()]), (guide, lines)):
+        for number, row in enumerate(rows, 1):
+            for column, value in enumerate(row, 1):
+                cell = sheet.cell(number, column)
+                cell.alignment, cell.number_format = wrapped, "@"
+                if value and isinstance(value, str):
+                    # Excel would read _x0041_ as an A, and =1+1 as a formula.
+                    cell.value = re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", value)
+                    cell.data_type = "s"
+                elif value:
+                    cell.value = value
+    guide.column_dimensions["A"].width = 120
+    labels = [choice.replace("_", " ") for choice in choices_of(BINARY)]
+    offered = {"label": ",".join(labels), "failure": ",".join(rubric.failures)}
+    for column, name in enumerate(table, 1):
+        letter = get_column_letter(column)
+        queue[f"{letter}1"].font = Font(bold=True)
+        queue.column_dimensions[letter].width = _WIDTHS.get(name.rstrip("_0123456789"), 18)
+        if name in offered and len(offered[name]) < 254:  # Excel's limit for a list.
+            choices = DataValidation(type="list", formula1=f'"{offered[name]}"', allow_blank=True)
+            choices.add(f"{letter}2:{letter}{len(table) + 1}")
+            queue.add_data_validation(choices)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def is_untouched(path: Path) -> bool:
+    """Whether this sheet is just as `write_sheet` left it, and may therefore be replaced."""
+    return writing.is_unchanged(path, _name_on_record(path))
+
+
+def _name_on_record(path: Path) -> str:
+    """The name under which the folder's record of written files lists this sheet."""
     return f"sheet {path.name}"
 
 
 @dataclass(frozen=True)
 class _EveryColumn(Schema):
+    """Reads the columns that it does not know too, since somebody may have written there."""
+
     def locate(self, header: Sequence[object], where: str) -> dict[str, int]:
         named = {str(cell or f"column {at}"): at for at, cell in enumerate(header)}
         return named | super().locate(header, where)
 
 
-def _blank_rows(path: Path) -> pd.DataFrame | None:
+def is_blank(path: Path) -> bool:
+    """Whether this is a sheet of ours in which nobody has written, in any column."""
     try:
         frame = open_table(path, _EveryColumn("human", ("id", "annotator", "label"), ())).frame
     except InputError:
-        return None
-    ours = [name for name in frame if TEXT_PART.fullmatch(name) or name in sheet.GIVEN]
-    is_ours = len(frame) and frame["id"].str.fullmatch(TOKEN_PATTERN).all()
-    return frame if is_ours and (frame.drop(columns=ours) == "").all(axis=None) else None
-
-
-def _unrecorded_sheet(db: Database, name: str, folder: Path) -> Iterator[str]:
-    """A blank sheet that has just our columns and this study's texts, and was never saved again."""
-    path = folder / name
-    frame = _blank_rows(path) if path.is_file() else None
-    if frame is None or not _has_our_format(path):
-        return
-    shown = sheet_texts(db, frame["id"])
-    for column in frame.columns.difference([*sheet.GIVEN, *sheet.TO_FILL]):
-        if not TEXT_PART.fullmatch(column):
-            return
-        for cell, one in zip(frame[column], shown, strict=True):
-            if one and comparing.plain(cell) != comparing.plain(expected_cell(one, column)):
-                return
-    yield name
-
-
-def _has_our_format(path: Path) -> bool:
-    if not is_zipfile(path):
-        return path.read_bytes().startswith(BOM_UTF8 + b'"id",')
-    with ZipFile(path) as book:
-        parts = book.namelist()
-        sheets = [part for part in parts if re.match(r"xl/(worksheets|comments|drawings)/", part)]
-        about = book.read("docProps/core.xml") if "docProps/core.xml" in parts else b""
-    return b"openpyxl" in about and b"lastModifiedBy" not in about and len(sheets) == 2
+        return False
+    if frame.empty or not frame["id"].str.fullmatch(TOKEN_PATTERN).all():
+        return False
+    given = [name for name in frame if TEXT_PART.fullmatch(name) or name in _GIVEN]
+    return bool((frame.drop(columns=given) == "").all(axis=None))

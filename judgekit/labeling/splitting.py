@@ -9,6 +9,7 @@ from judgekit.store.database import Database
 
 
 def split(db: Database, share: float, seed: int) -> dict[str, int]:
+    """Bring the tune split up to `share` of the labelled outputs, and return both splits' sizes."""
     outputs = tuning.labelled_outputs(db)
     if outputs.empty:
         raise InputError("There are no labels to split. Have a sample labelled first.")
@@ -18,7 +19,7 @@ def split(db: Database, share: float, seed: int) -> dict[str, int]:
 
 
 def chosen_for_tuning(outputs: pd.DataFrame, share: float, seed: int) -> list[int]:
-    """The keys that fill the split up to `share`, evenly over strata, which each keep a test."""
+    """The outputs to add to the tune split, evenly over strata. Each stratum keeps one for test."""
     due = max(round(share * len(outputs)) - outputs["is_tune"].sum(), 0)
     # The stream differs from the sampler's, and from that of an earlier split.
     rng = np.random.default_rng([seed, len(outputs), 1])

@@ -1,127 +1,106 @@
-"""What `Study`'s methods for labelling do."""
+"""The labelling stage of a study: what people are needed for, queueing it, and its status."""
 
 import json
 from collections import Counter
-from pathlib import Path
-from typing import Any
+from itertools import count
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from judgekit.context import Context, StatusPart
-from judgekit.errors import InputError, listed, quoted, require_extra
+from judgekit.errors import listed, quoted
+from judgekit.files.opening import UserFile
+from judgekit.files.writing import sha256
+from judgekit.io.importing.options import Options
 from judgekit.io.label_studio import described
-from judgekit.labeling import label_files, pulling, pushing, quality, queue, servers, sheets
-from judgekit.labeling import section as labelling
+from judgekit.labeling import pulling, pushing, quality, sheets
 from judgekit.labeling import storage as stored
-from judgekit.labeling.client import Client
-from judgekit.labeling.pulling import PullResult
-from judgekit.labeling.pushing import Pushed
-from judgekit.labeling.queue import is_present
-from judgekit.labeling.servers import NO_ROLES
-from judgekit.labeling.sheets import Sheet
-from judgekit.labeling.storage import Item, Round
-from judgekit.labeling.stored_labels import current, round_counts
+from judgekit.labeling.client import NO_ROLES, reached
+from judgekit.labeling.label_files import import_labels
+from judgekit.labeling.queue import has_present_rubric
 from judgekit.report.blocks import Section
 from judgekit.report.wording import plural
 from judgekit.store.database import Database
-from judgekit.store.tables import has_rows
-
-_NOTHING_DUE = {
-    "annotator": "The sample is fully labelled",
-    "adjudicator": "No disagreement is open",
-    "recheck": "No single label that contradicts the judges is left to recheck",
-}
-
-
-def push(study: Context, restart: bool) -> Pushed:
-    require_extra("label", "Label Studio")
-    with study.alone("label"), study.open(patient=True) as db:
-        round, items = queue.queued(study, db, "annotator", restart=restart)
-        with servers.reached(study, servers.ANY_PORT) as server:
-            return _push(study, db, server.client, round, "annotator", items)
-
-
-def pull(study: Context) -> PullResult:
-    with study.alone("label"), study.open(patient=True) as db:
-        if not stored.projects(db):
-            raise InputError("Nothing has been pushed. Run `judgekit label push` first.")
-        with servers.reached(study, servers.ANY_PORT) as server:
-            return pulling.pull(db, server.client)
-
-
-def adjudicate(study: Context) -> Pushed:
-    nothing = Pushed(0, 0, 0, 0, None)
-    with study.alone("label"), study.open(patient=True) as db:
-        if not (stored.projects(db) or stored.disputed(db)):
-            return nothing
-        with servers.reached(study, servers.ANY_PORT) as server:
-            pulling.pull(db, server.client)
-            is_begun = any(project.role == "adjudicator" for project in stored.projects(db))
-            if not (is_begun or stored.disputed(db)):
-                return nothing
-            round, items = queue.queued(study, db, "adjudicator")
-            return _push(study, db, server.client, round, "adjudicator", items)
-
-
-def recheck(study: Context) -> Pushed:
-    with study.alone("label"), study.open(patient=True) as db:
-        _check_recheckable(db)
-        require_extra("label", "Label Studio")
-        with servers.reached(study, servers.ANY_PORT) as server:
-            pulling.pull(db, server.client)
-            round, items = queue.queued(study, db, "recheck")
-            if not items:
-                return Pushed(0, 0, 0, 0, None)
-            return _push(study, db, server.client, round, "recheck", items)
-
-
-def _push(
-    study: Context, db: Database, client: Client, round: Round, role: str, items: list[Item]
-) -> Pushed:
-    pushed = pushing.push(db, client, study.rubric(), round, role, items)
-    if client.has_roles():
-        allowed = study.config.labeling.self_review
-        for project in stored.projects(db):
-            client.ask_gate("self-review", title=project.title, allowed=allowed)
-    return pushed
-
-
-def _check_recheckable(db: Database) -> None:
-    if not has_rows(db, "current_verdicts"):
-        raise InputError("A recheck needs verdicts. Run `judgekit judge`, or import some.")
-    if not (has_rows(db, "labels") or stored.projects(db)):
-        raise InputError("There are no labels to recheck. Have the sample labelled first.")
-
-
-def sheet(
-    study: Context,
-    path: Path,
-    adjudicate: bool,
-    recheck: bool,
-    kind: str,
-    restart: bool,
-    force: bool,
-) -> Sheet:
-    label_files.check_kind(kind)
-    sheets.check_name(path)
-    if adjudicate and recheck:
-        raise InputError("A sheet is either for adjudication or for a recheck, not for both.")
-    with study.open() as db:
-        role = "adjudicator" if adjudicate else "annotator"
-        if recheck:
-            _check_recheckable(db)
-            role = "recheck"
-        round, items = queue.queued(study, db, role, kind, restart)
-        if not (items := [item for item in items if item.lacking]):
-            raise InputError(f"{_NOTHING_DUE[role]}, so no sheet was written.")
-        return sheets.write_sheet(db, path, study.rubric(), round, items, kind, force)
-
+from judgekit.store.importing import was_imported
 
 _QUEUES = {"annotator": "labelling", "recheck": "recheck", "adjudicator": "adjudication"}
 
 
+class LabelingPlan(NamedTuple):
+    """What people are needed for next.
+
+    Attributes:
+        needs: It is None when nothing is left for them to do.
+        message: Says the same to the user, with the number of outputs.
+        link: After `run`, where they do it: the invite link, or the path of a sheet.
+    """
+
+    needs: Literal["labels", "adjudication"] | None
+    message: str
+    link: str | None = None
+
+
+def plan(study: Context, db: Database) -> LabelingPlan:
+    """What people are needed for, by the labels that the study has. It changes nothing."""
+    if waiting := len(stored.unanswered(db)):
+        return LabelingPlan("labels", f"Annotators are needed for {plural(waiting, 'output')}.")
+    if disputed := len(stored.undecided(db)):
+        message = f"An adjudicator is needed for {plural(disputed, 'output')}."
+        return LabelingPlan("adjudication", message)
+    message = "The study is finished. For narrower intervals, `judgekit sample -n N`."
+    return LabelingPlan(None, message)
+
+
+def run(study: Context) -> LabelingPlan:
+    """Bring in the labels that people have given, and queue what they are needed for next."""
+    if study.config.run.queue == "sheet":
+        return _run_on_sheets(study)
+    return _run_on_server(study)
+
+
+def _run_on_server(study: Context) -> LabelingPlan:
+    """No server is started for a study that has never used one and needs no more labels."""
+    with study.open() as db:
+        has_projects, planned = bool(stored.projects(db)), plan(study, db)
+    if not (has_projects or planned.needs):
+        return planned
+    with reached(study) as server:
+        if has_projects:
+            pulling.pull(study)
+        with study.open() as db:
+            planned = plan(study, db)
+        if not planned.needs:
+            return planned
+        hint = " The link works while `judgekit label serve` runs." if server.process else ""
+        if planned.needs == "labels":
+            pushing.push(study)
+        else:
+            pushing.adjudicate(study)
+            if server.client.has_roles():
+                hint += " Name an adjudicator with `judgekit label people --adjudicator EMAIL`."
+        return planned._replace(message=planned.message + hint, link=server.invite_link)
+
+
+def _run_on_sheets(study: Context) -> LabelingPlan:
+    """Sheets are numbered, because one that somebody has written in is never overwritten."""
+    paths = (study.folder / f"to-label-{number}.xlsx" for number in count(1))
+    while (path := next(paths)).exists() and not sheets.is_untouched(path):
+        with study.open() as db:
+            # Reading a sheet again would undo any correction that has been imported since.
+            if not (was_imported(db, sha256(path)) or sheets.is_blank(path)):
+                import_labels(db, UserFile(path, None), Options({}, {}, replace=False))
+    with study.open() as db:
+        planned = plan(study, db)
+    if not planned.needs:
+        return planned
+    sheets.write_sheet(study, path, adjudicate=planned.needs == "adjudication")
+    hint = " Fill in the sheet's annotator and label columns, save it, and run this again."
+    return planned._replace(message=planned.message + hint, link=str(path))
+
+
 def status(study: Context, db: Database) -> StatusPart:
+    """Each queue's progress, each annotator's work, what to beware of, and the command due."""
     labels = _labels(study, db)
     work = _work(labels)
     notes = _warnings(study, db, labels, work)
@@ -131,6 +110,7 @@ def status(study: Context, db: Database) -> StatusPart:
 
 
 def _disputes(study: Context, db: Database) -> list[str]:
+    """A note for each state that the disputed outputs are in."""
     disputed, undecided = set(stored.disputed(db)), stored.undecided(db)
     waiting = undecided & _on_server(db, "adjudicator")
     who = "" if study.config.labeling.url else " (`judgekit label people` lists and names them)"
@@ -149,6 +129,7 @@ def _disputes(study: Context, db: Database) -> list[str]:
 
 
 def _server_notes(study: Context, db: Database) -> list[str]:
+    """When labels were last pulled, and what a team's own server does not enforce."""
     if not (projects := stored.projects(db)):
         return []
     last = max(project.pulled or "" for project in projects)
@@ -157,38 +138,43 @@ def _server_notes(study: Context, db: Database) -> list[str]:
 
 
 def _on_server(db: Database, role: str) -> set[int]:
+    """The outputs in this role's queue of the last round that have been uploaded."""
     uploaded, last = stored.uploaded(db), stored.rounds(db)[-1:]
     items = (item for round in last for item in stored.items(db, round.number, role))
     return {item.output for item in items if item.number in uploaded}
 
 
 def report_sections(study: Context, db: Database) -> list[Section]:
+    """The report's section on labelling, if there is a queue or any work to describe."""
     labels = study.pseudonyms(db).in_labels(_labels(study, db))
     progress, work = _progress(db, labels), _work(labels)
     if not (progress or work):
         return []
     rushed_seconds = study.config.labeling.rushed_seconds
     warnings = _warnings(study, db, labels, work)
-    return [labelling.section(labels, progress, work, rushed_seconds, warnings)]
+    return [quality.section(labels, progress, work, rushed_seconds, warnings)]
 
 
 def manifest_part(study: Context, db: Database) -> dict[str, Any]:
-    """It names no annotator and no server."""
-    rounds = round_counts(db)
+    """The rounds of labelling, for the export's manifest. It names no annotator and no server."""
+    rounds = stored.round_counts(db)
     return {"labeling": {"rounds": rounds}} if rounds else {}
 
 
 def _labels(study: Context, db: Database) -> pd.DataFrame:
-    labels = current(db)
+    """The labels that count, with a column that tells which were rushed."""
+    labels = stored.current_labels(db)
     return labels.assign(rushed=quality.is_rushed(labels, study.config.labeling.rushed_seconds))
 
 
 def _work(labels: pd.DataFrame) -> list[dict[str, Any]]:
+    """A row for each annotator, unless there is neither a time nor an agreement to show."""
     work = quality.annotator_work(labels)
     return work if any(row["shared"] or row["rushed"] is not None for row in work) else []
 
 
 def _progress(db: Database, labels: pd.DataFrame) -> list[dict[str, Any]]:
+    """A row for each queue of the last round. A model's labels count if there are no others."""
     rows, uploaded = [], stored.uploaded(db)
     kind = "model" if set(labels["kind"]) == {"model"} else "human"
     disputed = set(stored.disputed(db, kind))
@@ -214,10 +200,11 @@ def _progress(db: Database, labels: pd.DataFrame) -> list[dict[str, Any]]:
 def _warnings(
     study: Context, db: Database, labels: pd.DataFrame, work: list[dict[str, Any]]
 ) -> list[str]:
+    """Changed rubrics, rushing, reviews of one's own labels, and what a pull could not use."""
     found, rounds = [], stored.rounds(db)
     for round in rounds:
         given = int((labels["round"] == round.number).sum())
-        if (given or round is rounds[-1]) and not is_present(study, round):
+        if (given or round is rounds[-1]) and not has_present_rubric(study, round):
             found.append(
                 f"Annotators got the rubric {round.rubric} ({round.fingerprint[:8]}) and the "
                 f'text setting "{round.text}", which differ from the study\'s present ones. Judges '
@@ -250,9 +237,10 @@ def _warnings(
 
 
 def _due(db: Database, labels: pd.DataFrame) -> str | None:
-    """A draw waits until someone has seen it, and again while it is disputed.
+    """The command that labelling on a server is waiting for, if any.
 
-    A missing second label holds nothing up, since there may be no second annotator.
+    A drawn output waits until someone has seen it, and again while it is disputed. A missing second
+    label holds nothing up, since there may be no second annotator.
     """
     if not stored.projects(db):
         return None

@@ -1,20 +1,42 @@
-"""The blind queue and its projects. Writers need a transaction."""
+"""The rounds, queues and projects of a study, and the labels that have come back.
+
+A caller that writes more than one row holds a transaction.
+"""
 
 import json
 import secrets
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from judgekit.store.database import Database, column, stamp
+from judgekit.ratings import Scale
+from judgekit.store.database import Database, column, record_import, records, stamp
 from judgekit.store.outputs import AUDITED
 from judgekit.store.sampling import ASKED
 
-TOKEN_PATTERN = "jk-[0-9a-f]{12}"
+TOKEN_PATTERN = "jk-[0-9a-f]{12}"  # An item's id, which tells annotators nothing.
+
+_LABELS = """SELECT id, l.output, annotator, kind, l.role, label, choice, failure, note, seconds,
+    words, l.round FROM current_labels l LEFT JOIN label_items i ON i.number = l.item
+    ORDER BY l.number"""
+_ROUNDS = """SELECT number, rubric, fingerprint, text, judgekit_version, time,
+    (SELECT count(*) FROM label_items WHERE round = r.number AND role = 'annotator') AS items,
+    (SELECT count(*) FROM label_items WHERE round = r.number AND wanted > 1) AS overlapping,
+    (SELECT count(*) FROM current_labels WHERE round = r.number AND label IS NOT NULL) AS labels
+    FROM label_rounds r"""
 
 
 class Round(NamedTuple):
+    """Labelling under one rubric. A restart with another rubric begins the next round.
+
+    Attributes:
+        number: From 1.
+        rubric, fingerprint: The rubric's title, and the hash of its content.
+        text: The setting `text` under [rubric], which says what part of an output is shown.
+        failures: The kinds of failure that annotators may name.
+    """
+
     number: int
     rubric: str
     fingerprint: str
@@ -23,6 +45,16 @@ class Round(NamedTuple):
 
 
 class Item(NamedTuple):
+    """An output in a queue.
+
+    Attributes:
+        number: Its place among all items.
+        token: The random id under which annotators get it.
+        output: The output's key.
+        wanted: How many people should label it.
+        answers: How many have done so. "Cannot tell" is an answer, and a skip is none.
+    """
+
     number: int
     token: str
     output: int
@@ -35,6 +67,17 @@ class Item(NamedTuple):
 
 
 class Project(NamedTuple):
+    """A project of Label Studio, which holds the queue of one role in one round.
+
+    Attributes:
+        remote_id, remote_created: Its id and time of creation on the server, once they are known.
+        gone: Whether it was missing from the server when it was last looked for.
+        pending_token, pending_until: The last item of an upload that may still arrive, and the
+            time until which it may.
+        pulled: When its labels were last pulled.
+        set_aside: As JSON, how many annotations that pull could not use, by cause.
+    """
+
     number: int
     round: int
     role: str
@@ -46,6 +89,19 @@ class Project(NamedTuple):
     pending_until: float | None
     pulled: str | None
     set_aside: str
+
+
+class PulledLabel(NamedTuple):
+    """An annotation of a project. Its `choice` is one of `page.choices_of`, or "skip"."""
+
+    item: int
+    remote_task: int | None  # None once the task is known to be deleted.
+    remote_annotation: int
+    annotator: str
+    choice: str
+    failure: str | None
+    note: str | None
+    seconds: float | None
 
 
 def rounds(db: Database) -> list[Round]:
@@ -62,7 +118,7 @@ def add_round(db: Database, rubric: str, fingerprint: str, text: str, failures: 
 
 
 def items(db: Database, round: int, role: str, kind: str = "human") -> list[Item]:
-    """The queue in order, without items whose text has been replaced."""
+    """A queue in order, with the answers of this `kind`, less items whose text was replaced."""
     rows = db.execute(
         """SELECT i.number, token, i.output, wanted, (
             SELECT count(*) FROM current_labels l
@@ -86,6 +142,7 @@ def unreplaced_items(db: Database) -> dict[str, tuple[int, str]]:
 
 
 def items_by_token(db: Database) -> pd.DataFrame:
+    """The `role`, `round` and `is_pushed` of every item, indexed by its token."""
     sql = """SELECT token, role, round, number IN (SELECT item FROM label_uploads) AS is_pushed
         FROM label_items"""
     return pd.read_sql(sql, db, index_col="token")
@@ -100,13 +157,14 @@ def items_of(db: Database, project: Project) -> dict[str, tuple[int, bool]]:
 
 
 def add_items(db: Database, round: int, role: str, new: Iterable[tuple[int, int, int]]) -> None:
-    """Each is an output's key, the labels wanted, and its words. Tokens are random."""
+    """Append items. Each is an output's key, the labels wanted, and its length in words."""
     rows = [(f"jk-{secrets.token_hex(6)}", round, role, *rest, output) for output, *rest in new]
     cells = "NULL, ?, ?, ?, key, text_hash, ?, ?"
     db.executemany(f"INSERT INTO label_items SELECT {cells} FROM outputs WHERE key = ?", rows)
 
 
 def drawn(db: Database) -> list[int]:
+    """The keys of the outputs that were drawn for labelling, in the order of the draw."""
     return column(db, f"SELECT output FROM {ASKED} ORDER BY position")
 
 
@@ -137,8 +195,8 @@ def disputed(db: Database, kind: str = "human") -> list[int]:
     )
 
 
-def single_readings(db: Database, kind: str) -> dict[int, bool]:
-    """The right answers that one annotator has read, and whether most judges say the opposite."""
+def single_labels(db: Database, kind: str) -> dict[int, bool]:
+    """For each audited output with just one annotator's label, whether most judges disagree."""
     rows = db.execute(
         f"""SELECT output, coalesce((
             SELECT sum(iif(v.label = l.own, -1, 1)) FROM current_verdicts v
@@ -165,6 +223,7 @@ def add_project(db: Database, round: int, role: str, title: str) -> Project:
 
 
 def update_project(db: Database, project: Project, **values: object) -> Project:
+    """Set these columns, and return the project as it then is."""
     columns = ", ".join(f"{name} = ?" for name in values)
     sql = f"UPDATE label_projects SET {columns} WHERE number = ?"
     db.execute(sql, (*values.values(), project.number))
@@ -181,6 +240,82 @@ def set_uploads(db: Database, project: Project, tokens: Iterable[str]) -> None:
 
 
 def uploaded(db: Database) -> set[int]:
+    """The numbers of the items that were last seen in a project on the server."""
     sql = "SELECT item FROM label_uploads JOIN label_projects ON number = project WHERE NOT gone"
-    rows = db.execute(sql)
-    return {item for (item,) in rows}
+    return set(column(db, sql))
+
+
+def pulled_labels(db: Database, project: Project) -> dict[PulledLabel, int]:
+    """The project's labels that have not been withdrawn, with their numbers."""
+    sql = f"SELECT number, {', '.join(PulledLabel._fields)} FROM labels"
+    rows = db.execute(f"{sql} WHERE project = ? AND withdrawn IS NULL", [project.number])
+    return {PulledLabel(*row): number for number, *row in rows}
+
+
+def add_pulled(db: Database, project: Project, labels: Sequence[PulledLabel], scale: Scale) -> None:
+    """Store these labels as one import. A choice that is no level of the scale gets no value."""
+    if not labels:
+        return
+    source = record_import(db, "human", f"Label Studio: {project.title}")
+    values = {level.name: level.value for level in scale.levels}
+    shared = {"source": source, "project": project.number}
+    db.executemany(
+        f"""INSERT INTO labels (output, kind, role, text_hash, round, import, project, label,
+            {", ".join(PulledLabel._fields)})
+        SELECT output, 'human', role, text_hash, round, :source, :project, :value,
+            {", ".join(f":{name}" for name in PulledLabel._fields)}
+        FROM label_items WHERE number = :item""",
+        [label._asdict() | shared | {"value": values.get(label.choice)} for label in labels],
+    )
+
+
+def detach_deleted_tasks(db: Database, project: Project, present: Sequence[int]) -> None:
+    """Forget the task of each label whose task is not among the `present` ones.
+
+    The server gives a deleted task's id to a new task, on which the label would seem to be deleted.
+    """
+    sql = """UPDATE labels SET remote_task = NULL
+        WHERE project = ? AND remote_task NOT IN (SELECT value FROM json_each(?))"""
+    db.execute(sql, (project.number, json.dumps(present)))
+
+
+def withdraw(db: Database, numbers: Iterable[int]) -> None:
+    """Stop counting these labels. They stay in the history."""
+    time = stamp()[1]
+    rows = [(time, number) for number in numbers]
+    db.executemany("UPDATE labels SET withdrawn = ? WHERE number = ?", rows)
+
+
+def answered_elsewhere(db: Database, project: Project) -> set[tuple[int, str]]:
+    """The item and annotator of each label that came from a file, or from another project."""
+    rows = db.execute(
+        "SELECT i.number, annotator FROM labels JOIN label_items i USING (output, text_hash, role) "
+        "WHERE project IS NOT ? AND kind = 'human' AND label IS NOT NULL AND withdrawn IS NULL",
+        [project.number],
+    )
+    return set(rows)
+
+
+def current_labels(db: Database) -> pd.DataFrame:
+    """The labels and skips that count, with their details and their outputs' words."""
+    numbers = dict.fromkeys(("label", "seconds", "words", "round"), float)
+    texts = dict.fromkeys(("id", "annotator", "kind", "role", "choice", "failure", "note"), "str")
+    return pd.read_sql(_LABELS, db, dtype=numbers | texts)
+
+
+def round_counts(db: Database) -> list[dict[str, Any]]:
+    """Each round's rubric, with its numbers of items and labels."""
+    return records(db, _ROUNDS)
+
+
+def label_history(db: Database) -> pd.DataFrame:
+    """Every label that was ever imported, oldest first. `current` marks those that count."""
+    return pd.read_sql(
+        """SELECT id, annotator, label, l.kind, role, time, file_name,
+            choice, failure, note, seconds, withdrawn,
+            l.number IN (SELECT number FROM current_labels) AS current
+        FROM labels l JOIN outputs ON key = l.output LEFT JOIN imports i ON i.number = l.import
+        ORDER BY l.number""",
+        db,
+        dtype={"current": bool, "label": "Int64"},
+    )

@@ -11,7 +11,7 @@ import pytest
 
 import judgekit
 from judgekit.context import Context
-from judgekit.labeling import embedded, install
+from judgekit.labeling import embedded
 
 ON_SERVER = pytest.mark.xdist_group("label-studio")
 # The outputs hold a trace, to show that annotators never get it. The audit remarks on that.
@@ -24,7 +24,7 @@ HOLD_SECONDS = 6
 
 
 def need_server():
-    if not install.is_installed():
+    if not embedded.is_installed():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(
             "Label Studio is not installed: run `judgekit label serve --install-only`"
         )

@@ -7,8 +7,7 @@ import httpx
 import pytest
 
 import judgekit
-from judgekit.labeling.client import Client, ServerError
-from judgekit.labeling.servers import is_reachable
+from judgekit.labeling.client import Client, ServerError, is_reachable
 from tests.cli.test_commands import run
 from tests.labeling.helpers import ON_SERVER, current, outputs, project_of, result, sql
 

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 import judgekit
-from judgekit.labeling import install
+from judgekit.labeling import embedded
 from tests.cli.test_commands import run
 from tests.labeling.helpers import (
     HOLD_SECONDS,
@@ -40,11 +40,13 @@ OPEN_TO_ALL = r"/(user/(login|signup)|logout|health|api/token/refresh|favicon|st
 
 
 def url_table(folder):
-    (package,) = install.home().glob("lib/*/site-packages/label_studio")
+    (package,) = embedded.home().glob("lib/*/site-packages/label_studio")
     settings = {"DJANGO_SETTINGS_MODULE": STOCK_SETTINGS, "PYTHONPATH": str(package)}
     settings |= {"LABEL_STUDIO_BASE_DATA_DIR": str(folder), "PATH": os.environ["PATH"]}
-    command = [install._python(), "-c", LIST_ROUTES]
-    said = subprocess.check_output(command, env=install._SETTINGS | settings, cwd=folder, text=True)
+    command = [embedded._python(), "-c", LIST_ROUTES]
+    said = subprocess.check_output(
+        command, env=embedded._SETTINGS | settings, cwd=folder, text=True
+    )
     return json.loads(said.splitlines()[-1])
 
 

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 import judgekit
-from judgekit.labeling import embedded, install
-from judgekit.labeling.servers import is_reachable
+from judgekit.labeling import embedded
+from judgekit.labeling.client import is_reachable
 from tests.cli.test_commands import run
 from tests.labeling.helpers import ON_SERVER, drawn_study, need_server
 
@@ -72,7 +72,7 @@ def test_the_launcher_refuses_call_outs():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         connect = f"socket.socket().connect({listener.getsockname()})"
         guard = "launcher.refuse_call_outs()"
-        opening = "import socket; from judgekit.labeling import launcher"
+        opening = "import socket; from judgekit.labeling.server import launcher"
         free, guarded = (
             subprocess.run([sys.executable, "-c", "; ".join(lines)], capture_output=True, text=True)
             for lines in ((opening, connect), (opening, guard, connect))
@@ -95,11 +95,11 @@ def test_a_failed_install_is_one_message_and_does_not_count(tmp_path, monkeypatc
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
-    install.home().mkdir(parents=True)
-    (install.home() / "half-written").touch()
+    embedded.home().mkdir(parents=True)
+    (embedded.home() / "half-written").touch()
     with pytest.raises(judgekit.InputError, match="Fetching its packages failed"):
-        install.install()
-    assert not install.is_installed() and not (install.home() / "half-written").exists()
+        embedded.install()
+    assert not embedded.is_installed() and not (embedded.home() / "half-written").exists()
 
 
 def test_two_installs_at_once_do_the_work_once(tmp_path, monkeypatch):
@@ -108,11 +108,11 @@ def test_two_installs_at_once_do_the_work_once(tmp_path, monkeypatch):
 
     def slow_install():
         runs.append(time.sleep(0.3))
-        install._python().parent.mkdir(parents=True)
-        install._python().touch()
-        (install.home() / install.DATABASE).touch()
+        embedded._python().parent.mkdir(parents=True)
+        embedded._python().touch()
+        (embedded.home() / embedded.DATABASE).touch()
 
-    monkeypatch.setattr(install, "_install_afresh", slow_install)
+    monkeypatch.setattr(embedded, "_install_afresh", slow_install)
     with ThreadPoolExecutor(2) as pool:
-        homes = list(pool.map(lambda _: install.install(), range(2)))
-    assert len(runs) == 1 and homes == [install.home()] * 2
+        homes = list(pool.map(lambda _: embedded.install(), range(2)))
+    assert len(runs) == 1 and homes == [embedded.home()] * 2

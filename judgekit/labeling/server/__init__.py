@@ -1,1 +1,22 @@
-"""What runs inside the embedded Label Studio, which has Django and none of our dependencies."""
+"""What runs inside the embedded Label Studio, in an environment of its own.
+
+    launcher   The script that starts Label Studio, and keeps it from calling out
+    settings   Its Django settings, with the gate added
+    gate       Checks every request, and routes those that are ours
+    labelling  The views for annotators
+    queue      Which item a person gets next
+    accounts   Who may enter which project, and the owner's views
+
+These may import only Django, and those of our modules that need no other package. The rest of
+judgekit imports only this file, so it must not import Django.
+"""
+
+from typing import Any
+
+# By role, the name with which a project's title starts.
+TITLES = {"annotator": "Labelling", "adjudicator": "Adjudication", "recheck": "Second reading"}
+
+
+# A view takes the user, the request's JSON, and any number in its path.
+Body = dict[str, Any]
+Answer = tuple[int, Any]  # The status, and what is sent as JSON.

@@ -4,18 +4,24 @@ import json
 import re
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.apps import apps
 from django.conf import settings
 from django.http import HttpResponse, HttpResponseRedirect, JsonResponse
 
 from judgekit.assets import asset
-from judgekit.labeling.server import labelling, people, roles
-from judgekit.labeling.server.roles import Refused
-from judgekit.labeling.server.routes import Route
+from judgekit.labeling.server import Answer, accounts, labelling
+from judgekit.labeling.server.accounts import Refused
 
 Token = apps.get_model("authtoken", "Token")
+
+
+class Route(NamedTuple):
+    method: str
+    pattern: str
+    view: Callable[..., Answer]
+
 
 _ID = r"(\d{1,15})"
 _PUBLIC = re.compile(
@@ -32,12 +38,12 @@ _LABELLING = [
     Route("PATCH", f"/api/annotations/{_ID}", labelling.change),
 ]
 _OWNING = [
-    Route("GET", "/api/judgekit/people", people.listed),
-    Route("POST", "/api/judgekit/role", people.set_role),
-    Route("POST", "/api/judgekit/password", people.reset_password),
-    Route("POST", "/api/judgekit/close", people.close),
-    Route("POST", "/api/judgekit/merge", people.merge),
-    Route("POST", "/api/judgekit/self-review", people.allow_self_review),
+    Route("GET", "/api/judgekit/people", accounts.listed),
+    Route("POST", "/api/judgekit/role", accounts.set_role),
+    Route("POST", "/api/judgekit/password", accounts.reset_password),
+    Route("POST", "/api/judgekit/close", accounts.close),
+    Route("POST", "/api/judgekit/merge", accounts.merge),
+    Route("POST", "/api/judgekit/self-review", accounts.allow_self_review),
 ]
 _FILES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
@@ -55,7 +61,7 @@ def gate(label_studio: Callable[[Any], Any]) -> Callable[[Any], Any]:
             return _turned_away(request, "/user/login/", Refused("Sign in first.", 401))
         if found := re.fullmatch(r"/label(?:/\d+|/(\w+\.(?:css|js)))?", path):
             return _file(found[1] or "page.html")
-        is_owner = roles.is_owner(user)
+        is_owner = accounts.is_owner(user)
         if is_owner and not (path.startswith("/api/judgekit") or "X-Judgekit" in request.headers):
             return label_studio(request)
         # Label Studio's own button asks for the next item in this way.

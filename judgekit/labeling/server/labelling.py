@@ -1,32 +1,35 @@
 """All that an annotator can ask. Where Label Studio has a route for it, that one is used."""
 
+import re
 from typing import Any
+from xml.etree import ElementTree
 
 from django.conf import settings
 from django.core.signing import Signer
 
-from judgekit.labeling.projects import CHOICES
-from judgekit.labeling.server import queue, roles
-from judgekit.labeling.server.layout import asked
+from judgekit.labeling.server import Answer, Body, accounts, queue
+from judgekit.labeling.server.accounts import Refused
 from judgekit.labeling.server.queue import Annotation, Task
-from judgekit.labeling.server.roles import Refused
-from judgekit.labeling.server.routes import Answer, Body
 
+# These are `page.choices_of(BINARY)`, which cannot be imported here.
+_CHOICES = ("valid", "invalid", "cannot_tell")
+# This part of the guide is about Label Studio's own editor.
+_HOW_TO_WORK = re.compile(r"<h3>How to work</h3>\s*<ul>.*?</ul>", re.S)
 _IS_FULL = "This item already has all the labels that it needs."
 
 
 def my_queues(user: Any, body: Body) -> Answer:
     found = [
-        {"id": one.id, "name": roles.kind_of(one)[0]} | queue.queue_of(user, one).progress
-        for one in roles.open_projects(user)
+        {"id": one.id, "name": accounts.kind_of(one)[0]} | queue.queue_of(user, one).progress
+        for one in accounts.open_projects(user)
     ]
     return 200, {"email": user.email, "queues": [x for x in found if x["done"] or x["left"]]}
 
 
 def my_project(user: Any, body: Body, project_id: int) -> Answer:
-    project = roles.entered(user, project_id)
+    project = accounts.entered(user, project_id)
     own = Annotation.objects.filter(task__project=project, completed_by=user).order_by("id")
-    return 200, asked(project) | {
+    return 200, _asked(project) | {
         "title": project.title,
         "history": list(own.values_list("id", flat=True)),
         "hold_seconds": settings.TASK_LOCK_TTL,
@@ -35,7 +38,7 @@ def my_project(user: Any, body: Body, project_id: int) -> Answer:
 
 
 def next_item(user: Any, body: Body, project_id: int) -> Answer:
-    project = roles.entered(user, project_id)
+    project = accounts.entered(user, project_id)
     mine = queue.queue_of(user, project)
     if (task := queue.next_task(user, project, mine)) is None:
         detail = "Colleagues are reading the rest." if mine.left else "Nothing is left for you."
@@ -45,6 +48,7 @@ def next_item(user: Any, body: Body, project_id: int) -> Answer:
 
 
 def keep_item(user: Any, body: Body, task_id: int) -> Answer:
+    """Renew this person's hold on the item that they have open."""
     _, project = _task(user, task_id)
     mine = queue.queue_of(user, project)
     if task_id in mine.free:
@@ -53,7 +57,7 @@ def keep_item(user: Any, body: Body, task_id: int) -> Answer:
 
 
 def submit(user: Any, body: Body, task_id: int) -> Answer:
-    """A label that is sent twice, as after a lost answer, is stored once."""
+    """Store a label. One that is sent twice, as after a lost answer, is stored once."""
     task, project = _task(user, task_id)
     # Whoever was given the item may finish it, though their hold ran out during an outage.
     was_given = body.get("ticket") == _ticket(user, task.data)
@@ -93,6 +97,7 @@ def _changed(annotation: Any, values: dict[str, Any]) -> Any:
 
 
 def _checked(project: Any, body: Body) -> dict[str, Any]:
+    """The fields of an annotation, rebuilt from the parts of the request that are allowed."""
     seconds = body.get("lead_time")
     seconds = seconds if isinstance(seconds, int | float) and 0 <= seconds < 1e9 else None
     is_skip = bool(body.get("was_cancelled"))
@@ -102,9 +107,9 @@ def _checked(project: Any, body: Body) -> dict[str, Any]:
         note = "\n".join(given.get("note", {}).get("text", ()))
     except (AttributeError, IndexError, KeyError, TypeError):
         raise Refused("This is no label as the page sends it.", 400) from None
-    if not is_skip and label not in CHOICES:
+    if not is_skip and label not in _CHOICES:
         raise Refused("Choose valid, invalid or cannot tell.", 400)
-    if failure and failure not in [one["value"] for one in asked(project)["failures"]]:
+    if failure and failure not in [one["value"] for one in _asked(project)["failures"]]:
         raise Refused("That is not one of the kinds of failure.", 400)
     result = [] if is_skip else [_part("label", "choices", label)]
     if result and failure and label == "invalid":
@@ -127,14 +132,14 @@ def _part(name: str, key: str, value: str) -> dict[str, Any]:
 
 def _task(user: Any, task_id: int) -> tuple[Any, Any]:
     task = Task.objects.filter(id=task_id).first()
-    return task, roles.entered(user, task.project_id if task else None)
+    return task, accounts.entered(user, task.project_id if task else None)
 
 
 def _own(user: Any, annotation_id: int) -> Any:
     found = Annotation.objects.filter(id=annotation_id, completed_by=user).first()
     if found is None:
         raise Refused("This is not one of your labels.")
-    roles.entered(user, found.task.project_id)
+    accounts.entered(user, found.task.project_id)
     return found
 
 
@@ -144,4 +149,17 @@ def _shown(annotation: Any) -> dict[str, Any]:
 
 
 def _ticket(user: Any, data: dict[str, str]) -> str:
+    """A signature which proves that this person was given this item."""
     return Signer(salt="judgekit").signature(f"{user.id} {data.get('item')}")
+
+
+def _asked(project: Any) -> dict[str, Any]:
+    """The question, criterion and guide as HTML, and the kinds of failure, from the layout."""
+    layout = ElementTree.fromstring(project.label_config)
+    texts = {one.get("name"): one.get("value", "") for one in layout.iter("HyperText")}
+    return {
+        "question": texts["ask"],
+        "criterion": texts["criterion"],
+        "guide": _HOW_TO_WORK.sub("", texts["guide"].replace("&#10;", "\n")),
+        "failures": [one.attrib for one in layout.findall(".//Choices[@name='failure']/Choice")],
+    }

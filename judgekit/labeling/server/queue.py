@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.apps import apps
 from django.conf import settings
 
-from judgekit.labeling.server import roles
+from judgekit.labeling.server import accounts
 
 Task, Annotation = apps.get_model("tasks", "Task"), apps.get_model("tasks", "Annotation")
 
@@ -51,10 +51,12 @@ def queue_of(user: Any, project: Any) -> Queue:
 
 def judged_elsewhere(user: Any, project: Any) -> set[int]:
     """The tasks whose text this person has labelled in another role, under another id."""
-    if project.title in roles.members("self_review"):
+    if project.title in accounts.members("self_review"):
         return set()
-    own = roles.kind_of(project)[0]
-    others = [one for one in roles.Project.objects.all() if roles.kind_of(one)[0] not in (own, "")]
+    own = accounts.kind_of(project)[0]
+    others = [
+        one for one in accounts.Project.objects.all() if accounts.kind_of(one)[0] not in (own, "")
+    ]
     given = Annotation.objects.filter(
         completed_by=user, was_cancelled=False, task__project__in=others
     )
@@ -64,7 +66,7 @@ def judged_elsewhere(user: Any, project: Any) -> set[int]:
 
 
 def next_task(user: Any, project: Any, queue: Queue) -> int | None:
-    """The one that they were reading, or else the first that is free."""
+    """Hold and return the task that this person was reading, or else the first free one."""
     before, _ = _holds.pop((project.id, user.id), (None, 0))
     task = before if before in queue.free else next(iter(queue.free), None)
     if task is not None:
@@ -82,5 +84,6 @@ def release(user: Any, project: Any, task: int) -> None:
 
 
 def has_room(task: Any) -> bool:
+    """Whether this task wants another person's label."""
     authors = task.annotations.filter(was_cancelled=False).values_list("completed_by", flat=True)
     return len(set(authors)) < task.overlap

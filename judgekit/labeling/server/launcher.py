@@ -30,7 +30,7 @@ def end_with_parent() -> None:
 
 def lend_judgekit() -> None:
     """Make this package importable, and none of those that are installed beside it."""
-    spec: Any = util.spec_from_file_location("judgekit", Path(__file__).parents[1] / "__init__.py")
+    spec: Any = util.spec_from_file_location("judgekit", Path(__file__).parents[2] / "__init__.py")
     sys.modules["judgekit"] = module = util.module_from_spec(spec)
     spec.loader.exec_module(module)
 
