@@ -63,7 +63,7 @@ def team_study(server, host, tmp_path, monkeypatch):
     return make
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     path = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:

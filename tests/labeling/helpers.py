@@ -3,13 +3,15 @@
 import json
 import os
 import re
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 
 import httpx
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import judgekit
+from judgekit.cli import app
 from judgekit.context import Context
 from judgekit.labeling import embedded
 
@@ -39,6 +41,14 @@ def serving(study, port=0, **constants):
                 patch.setattr(embedded, name, value)
             server = stack.enter_context(study.label_serve(port=port))
         yield server
+
+
+def command(study, *arguments):
+    """What this command prints for the study. It runs in this process, and must succeed."""
+    with chdir(study.folder):
+        done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
 
 
 def token_of(host):

@@ -117,7 +117,7 @@ def test_status_and_export_tell_cannot_tell_from_a_skip(tmp_path):
     study.import_human(labels.assign(annotator="a", note="=By Ann", seconds=40))
     (wave,) = study.status()["waves"]
     assert [wave[x] for x in ("labelled", "cannot_tell", "skipped", "waiting")] == [1] * 4
-    human = study.export(tmp_path / "named").with_name("human.csv")
+    human = study.export(tmp_path / "named", names=True).with_name("human.csv")
     rows = pd.read_csv(human)[["note", "seconds", "is_skip"]].to_numpy().tolist()
     assert rows == [["'=By Ann", 40, 0], ["'=By Ann", 40, 0], ["'=By Ann", 40, 1]]
     hidden = study.export(tmp_path / "anonymous", anonymise=True).with_name("human.parquet")

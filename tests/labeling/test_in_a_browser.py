@@ -1,16 +1,12 @@
 """The real server and a real browser, from a drawn sample to the audit."""
 
-import threading
 from contextlib import closing
 
 import pandas as pd
 import pytest
 
-import judgekit
 from judgekit.assets import asset
 from judgekit.context import Context
-from judgekit.labeling import pushing
-from judgekit.labeling.client import Client
 from tests.helpers import gap, one
 from tests.labeling.helpers import (
     EXPLANATION,
@@ -21,11 +17,8 @@ from tests.labeling.helpers import (
     Annotator,
     case_in,
     current,
-    drawn_study,
     is_valid,
-    need_server,
     outputs,
-    project_of,
     sql,
 )
 
@@ -34,36 +27,10 @@ pytestmark = [ON_SERVER, WITH_TRACES]
 VALID, INVALID = ("1", "Control+Enter"), ("2", "5", "Control+Enter")
 
 
-def push_until_killed(study, monkeypatch):
-    """The server is killed while it has the second of three uploads in hand."""
-    with study.label_serve(port=0) as server, monkeypatch.context() as patch:
-        upload, sent = Client.upload, []
-
-        def fatal(client, project, batch):
-            sent.append(batch)
-            if len(sent) != 2:
-                return upload(client, project, batch)
-            killer = threading.Timer(0.02, server.process.kill)
-            killer.start()
-            try:
-                return upload(client, project, batch)
-            finally:
-                killer.join()
-
-        patch.setattr(pushing, "BATCH_TASKS", 3)
-        patch.setattr(Client, "upload", fatal)
-        with pytest.raises(judgekit.InputError, match="safe to repeat"):
-            study.label_push()
-    assert study.status()["next"] == "judgekit label push"
-
-
 @pytest.mark.filterwarnings("ignore:.* rushed:judgekit.InputWarning")
-def test_two_annotators_and_an_adjudicator(browser, tmp_path, monkeypatch):
-    need_server()
-    study = drawn_study(tmp_path / "study")
-    push_until_killed(study, monkeypatch)
-
-    with study.label_serve(port=0) as server:
+def test_two_annotators_and_an_adjudicator(browser, gated, gated_study):
+    study, (_, host) = gated_study(), gated
+    with study.label_serve() as server:
 
         def signed_up(name, link):
             person = Annotator(browser, server.url, server.invite_link, f"{name}@example.org")
@@ -73,9 +40,7 @@ def test_two_annotators_and_an_adjudicator(browser, tmp_path, monkeypatch):
             return closing(person)
 
         pushed = study.label_push()
-        assert (pushed.added + pushed.present, pushed.overlapping) == (8, 2)
-        assert pushed.present in (3, 6)
-        assert len(server.client.tasks(project_of(pushed))) == 8
+        assert (pushed.added, pushed.overlapping) == (8, 2)
         queue = sql(
             study,
             "SELECT o.output, wanted FROM draws d JOIN label_items i USING (output) "
@@ -124,7 +89,7 @@ def test_two_annotators_and_an_adjudicator(browser, tmp_path, monkeypatch):
     assert study.status()["next"] == "judgekit audit"
 
     held = b"".join(
-        path.read_bytes() for path in (study.folder / "label-studio").rglob("*") if path.is_file()
+        path.read_bytes() for path in (host.folder / "label-studio").rglob("*") if path.is_file()
     )
     strata = [name for (name,) in sql(study, "SELECT DISTINCT stratum FROM frame")]
     assert b"Case 7. It is 8." in held

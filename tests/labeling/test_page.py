@@ -3,11 +3,16 @@
 import re
 import socket
 import subprocess
+import threading
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
+import judgekit
+from judgekit.labeling import pushing
+from judgekit.labeling.client import Client
 from tests.helpers import program
 from tests.labeling.helpers import (
     HOLD_SECONDS,
@@ -136,14 +141,43 @@ def https_proxy(folder, port, behind):
     return subprocess.Popen([program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
 
 
-def test_an_older_server_behind_https_and_through_an_outage(browser, tmp_path):
-    """Without the gate, the server is as 0.2.0 ran it."""
-    study = drawn_study(tmp_path / "study", n=3, settings="[labeling]\noverlap_share = 0")
+def push_until_killed(study, server):
+    """The server is killed while it has the second of three uploads in hand."""
+    upload, sent = Client.upload, []
+
+    def fatal(client, project, batch):
+        sent.append(batch)
+        if len(sent) != 2:
+            return upload(client, project, batch)
+        killer = threading.Timer(0.02, server.process.kill)
+        killer.start()
+        try:
+            return upload(client, project, batch)
+        finally:
+            killer.join()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pushing, "BATCH_TASKS", 2)
+        patch.setattr(Client, "upload", fatal)
+        with pytest.raises(judgekit.InputError, match="safe to repeat"):
+            study.label_push()
+    assert study.status()["next"] == "judgekit label push"
+
+
+def test_a_killed_server_goes_on_with_the_gate_behind_https_and_through_an_outage(
+    browser, tmp_path
+):
+    """Each start is slow, so one study meets all of this. At first its server has no gate."""
+    settings = "[labeling]\noverlap_share = 0"
+    study = drawn_study(tmp_path / "study", n=9, settings=settings, draw=4)
     with serving(study, SETTINGS_MODULE=STOCK_SETTINGS) as server:
         project = project_of(study.label_push())
         ann = Person(server, "ann@example.org")
         ann.label(server.client.tasks(project)[0].id, "valid")
         token = ann.send("GET", "current-user/token")["token"]
+        study.label_pull()
+        study.sample(5)
+        push_until_killed(study, server)
 
     port, behind = free_port(), free_port()
     public = f"https://127.0.0.1:{port}"
@@ -151,6 +185,9 @@ def test_an_older_server_behind_https_and_through_an_outage(browser, tmp_path):
     with https_proxy(tmp_path, port, behind) as nginx:
         try:
             with serving(study, behind) as server:
+                pushed = study.label_push()
+                assert (pushed.added, pushed.present) in ((3, 6), (1, 8))
+                assert len(server.client.tasks(project)) == 9
                 ann.http.base_url = server.url
                 assert ann.next(project)["progress"]["done"] == 1
                 old_token = {"Authorization": f"Token {token}"}

@@ -8,8 +8,7 @@ import pytest
 
 import judgekit
 from judgekit.labeling.client import Client, ServerError, is_reachable
-from tests.cli.test_commands import run
-from tests.labeling.helpers import ON_SERVER, current, outputs, project_of, result, sql
+from tests.labeling.helpers import ON_SERVER, command, current, outputs, project_of, result, sql
 
 pytestmark = ON_SERVER
 
@@ -126,8 +125,8 @@ def test_what_annotators_can_do_to_a_project(server, team_study, person):
     assert (len(history), history["current"].sum()) == (8, 6)
     assert "a colleague overwrote (2)" in notes(study) and "replaced" not in notes(study)
 
-    done = run(study.folder, "label", "pull")
-    assert "0 added, 0 changed, 4 unchanged" in done.stdout and "drafts" in done.stdout
+    said = command(study, "label", "pull")
+    assert "0 added, 0 changed, 4 unchanged" in said and "drafts" in said
 
 
 def test_a_project_that_vanishes_takes_no_label_with_it(server, team_study, person):

@@ -3,7 +3,6 @@
 import pytest
 
 import judgekit
-from tests.cli.test_commands import run
 from tests.helpers import one
 from tests.labeling.helpers import (
     JUDGE,
@@ -11,6 +10,7 @@ from tests.labeling.helpers import (
     ON_SERVER,
     WITH_TRACES,
     case_in,
+    command,
     current,
     drawn_study,
     is_valid,
@@ -38,7 +38,7 @@ def test_by_sheet_a_slip_is_mended_through_adjudication(tmp_path):
     first.loc[cases_of(first).index(SLIP), "label"] = "invalid"
     study.import_human(first)
 
-    printed = run(tmp_path, "label", "sheet", "--recheck", "--out", "again.csv").stdout
+    printed = command(study, "label", "sheet", "--recheck", "--out", "again.csv")
     assert "do not say why" in printed
     again = sheet_of(study, "again.csv", recheck=True)
     cases = cases_of(again)

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import time
+import zlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,14 +13,15 @@ import httpx
 import pytest
 
 import judgekit
+from judgekit.files.writing import replacing
 from judgekit.labeling import embedded
-from tests.cli.test_commands import run
 from tests.labeling.helpers import (
     HOLD_SECONDS,
     ON_SERVER,
     PASSWORD,
     STOCK_SETTINGS,
     Person,
+    command,
     configure,
     current,
     project_of,
@@ -40,14 +42,17 @@ OPEN_TO_ALL = r"/(user/(login|signup)|logout|health|api/token/refresh|favicon|st
 
 
 def url_table(folder):
-    (package,) = embedded.home().glob("lib/*/site-packages/label_studio")
-    settings = {"DJANGO_SETTINGS_MODULE": STOCK_SETTINGS, "PYTHONPATH": str(package)}
-    settings |= {"LABEL_STUDIO_BASE_DATA_DIR": str(folder), "PATH": os.environ["PATH"]}
-    command = [embedded._python(), "-c", LIST_ROUTES]
-    said = subprocess.check_output(
-        command, env=embedded._SETTINGS | settings, cwd=folder, text=True
-    )
-    return json.loads(said.splitlines()[-1])
+    """All of Label Studio's routes. Loading it is slow, so they are kept beside that release."""
+    kept = embedded.home() / f"routes-{zlib.crc32(LIST_ROUTES.encode())}.json"
+    if not kept.exists():
+        (package,) = embedded.home().glob("lib/*/site-packages/label_studio")
+        settings = {"DJANGO_SETTINGS_MODULE": STOCK_SETTINGS, "PYTHONPATH": str(package)}
+        settings |= {"LABEL_STUDIO_BASE_DATA_DIR": str(folder), "PATH": os.environ["PATH"]}
+        line = [embedded._python(), "-c", LIST_ROUTES]
+        said = subprocess.check_output(line, env=embedded._SETTINGS | settings, cwd=folder)
+        with replacing(kept) as draft:
+            draft.write_bytes(said.splitlines()[-1])
+    return json.loads(kept.read_text())
 
 
 def test_the_whole_url_table_as_an_annotator(gated, gated_study, tmp_path):
@@ -148,7 +153,7 @@ def test_the_owner_resets_closes_and_merges(gated, gated_study):
     old.work(project)
     new.label(new.next(project)["id"], "invalid")
     study.label_pull()
-    said = run(study.folder, "label", "people", "--merge", old.email, new.email).stdout
+    said = command(study, "label", "people", "--merge", old.email, new.email)
     assert re.search(r"old@merge.example.org +closed +0", said)
     assert sorted(current(study, "annotator, label")) == [(new.email, 0), (new.email, 1)]
     assert study.status()["label_queues"][0]["labels_missing"] == 2

@@ -2,6 +2,8 @@
 
 import pytest
 
+from judgekit.context import Context
+from judgekit.labeling import stage
 from tests.helpers import one
 from tests.labeling.helpers import ON_SERVER, case_in, current, is_valid, project_of
 
@@ -18,22 +20,23 @@ def test_run_pushes_waits_adjudicates_and_finishes(team_study, server, person):
         tasks = ann.send("GET", f"tasks/?project={project}")["tasks"]
         return {case_in(str(task["data"])): task["id"] for task in tasks}
 
-    ran = study.run()
+    # Only this first run goes through `Study`, which also saves a report.
+    ran, context = study.run(), Context(study.folder)
     assert (ran.needs, ran.link) == ("labels", server.invite_link) and ran.report.exists()
-    assert study.run().needs == "labels"
+    assert stage.run(context).needs == "labels"
     tasks = newest_tasks()
     assert sorted(tasks) == list(range(8))
     for task in tasks.values():
         eve.skip(task)
-    assert study.run().needs == "labels"
+    assert stage.run(context).needs == "labels"
     for case, task in tasks.items():
         ann.label(task, "valid" if is_valid(case) else "invalid")
     bob.label(tasks[2], "invalid")
 
-    assert study.run().needs == "adjudication"
+    assert stage.run(context).needs == "adjudication"
     ((case, task),) = newest_tasks().items()
     eve.label(task, "invalid")
-    assert case == 2 and study.run().needs is None
+    assert case == 2 and stage.run(context).needs is None
     rate = one(study.audit().rates, method="full_kv", estimator="human")
     assert rate.estimate == pytest.approx(2 / 4)
 

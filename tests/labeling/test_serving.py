@@ -1,12 +1,14 @@
 """Installing, starting and stopping the embedded server."""
 
 import json
+import re
 import signal
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import psutil
@@ -15,13 +17,12 @@ import pytest
 import judgekit
 from judgekit.labeling import embedded
 from judgekit.labeling.client import is_reachable
-from tests.cli.test_commands import run
-from tests.labeling.helpers import ON_SERVER, drawn_study, need_server
+from tests.labeling.helpers import ON_SERVER, command, drawn_study, need_server
 
 
 def serving(study):
-    command = [sys.executable, "-m", "judgekit", "label", "serve", "--port", "0"]
-    return subprocess.Popen(command, cwd=study.folder, stdout=subprocess.PIPE, text=True)
+    line = [sys.executable, "-m", "judgekit", "label", "serve", "--port", "0"]
+    return subprocess.Popen(line, cwd=study.folder, stdout=subprocess.PIPE, text=True)
 
 
 @ON_SERVER
@@ -36,7 +37,7 @@ def test_serve_stops_cleanly_or_dies_with_judgekit_and_keeps_its_data(tmp_path):
             try:
                 _, link = (process.stdout.readline().split()[-1] for _ in range(2))
                 (server,) = psutil.Process(process.pid).children()
-                said.append((link, run(study.folder, "label", "push").stdout))
+                said.append((link, command(study, "label", "push")))
             finally:
                 process.send_signal(ending)
         assert process.returncode == status and not is_reachable(study.folder)
@@ -78,6 +79,20 @@ def test_the_launcher_refuses_call_outs():
             for lines in ((opening, connect), (opening, guard, connect))
         )
     assert free.returncode == 0 and "keeps this server from calling out" in guarded.stderr
+
+
+def test_the_server_needs_no_package_but_django():
+    """It runs in Label Studio's environment, where our requirements may be missing."""
+    package = Path(embedded.__file__).with_name("server")
+    sources = "".join(path.read_text() for path in package.glob("*.py"))
+    imported = set(re.findall(r"^\s*(?:from|import) ([\w.]+)", sources, re.M))
+    others = {
+        name for name in imported if not name.startswith(("django", "judgekit.labeling.server."))
+    }
+    assert "judgekit.assets" in others
+    # With -S, Python finds no installed package.
+    line = [sys.executable, "-S", "-E", "-c", f"import {', '.join(others)}"]
+    subprocess.run(line, cwd=package.parents[2], check=True)
 
 
 def test_a_port_in_use_is_an_error(tmp_path):

@@ -10,13 +10,13 @@ from openpyxl.utils.escape import unescape
 import judgekit
 from judgekit.assets import asset
 from judgekit.context import Context
-from tests.cli.test_commands import run
 from tests.helpers import one
 from tests.labeling.helpers import (
     JUDGE,
     METHODS,
     WITH_TRACES,
     case_in,
+    command,
     configure,
     current,
     drawn_study,
@@ -109,10 +109,10 @@ def test_a_faulty_row_imports_nothing(study, tmp_path, cells, message):
 
 def test_a_models_labels_say_so_and_leave_the_queue_to_people(study):
     path = study.folder / "model.csv"
-    assert run(study.folder, "label", "sheet", "--out", "model.csv").returncode == 0
+    command(study, "label", "sheet", "--out", "model.csv")
     filled(read(path), "")[["id", "label"]].to_csv(path, index=False)
-    done = run(study.folder, "import", "human", "model.csv", "--annotator", "m", "--kind", "model")
-    assert "8 added" in done.stdout and set(current(study, "annotator, kind")) == {("m", "model")}
+    said = command(study, "import", "human", "model.csv", "--annotator", "m", "--kind", "model")
+    assert "8 added" in said and set(current(study, "annotator, kind")) == {("m", "model")}
     assert len(sheet_of(study)) == 8
     rest = filled(sheet_of(study, "rest.csv", kind="model"), "other")
     with pytest.raises(judgekit.InputError, match="is not the human"):
@@ -196,7 +196,7 @@ def test_pace_and_agreement(tmp_path):
     assert slow["agreement"] < 1 and any("'bob' rushed" in note for note in status["notes"])
     json.dumps(status, allow_nan=False)
     with pytest.warns(judgekit.InputWarning, match="'bob' rushed"):
-        report = study.audit().save(tmp_path / "audit")
+        report = study.audit(names=True).save(tmp_path / "audit")
     assert "Pace and agreement" in report.read_text(encoding="utf-8")
     assert pd.read_csv(report.with_name("label_details.csv"))["seconds"].sum() == 16 * 65
 
