@@ -6,7 +6,7 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
-from judgekit.labeling.install import install
+from judgekit.labeling.embedded import install
 from tests.pages import download_axe
 
 MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "cross-encoder/nli-deberta-v3-small")

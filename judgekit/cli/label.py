@@ -35,14 +35,14 @@ def serve(
     ] = False,
 ) -> None:
     """Run Label Studio on this machine until Ctrl+C, and print the annotators' invite link."""
-    from judgekit.labeling import embedded, install
+    from judgekit.labeling import embedded
 
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
         if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # As under nohup.
             signal.signal(getattr(signal, name), signal.default_int_handler)
     if install_only:
         warn_of_unused("beside --install-only", port=port)
-        typer.echo(f"Label Studio {install.VERSION} is installed in {install.install()}")
+        typer.echo(f"Label Studio {embedded.VERSION} is installed in {embedded.install()}")
         return
     with judgekit.Study(study).label_serve(port=port) as server, suppress(KeyboardInterrupt):
         state = "is running" if server.process else "was already running"
@@ -188,7 +188,7 @@ def sheet(
 
 def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool, if_none: str = "") -> None:
     from judgekit.context import Context
-    from judgekit.labeling.servers import NO_ROLES, is_reachable
+    from judgekit.labeling.client import NO_ROLES, is_reachable
 
     if as_json:
         typer.echo(json.dumps(pushed._asdict()))

@@ -180,7 +180,7 @@ def replacing(path: Path) -> Iterator[Path]:
                 draft.replace(target)
 
 
-def is_unchanged(path: Path, kind: str, recognise: Recogniser) -> bool:
+def is_unchanged(path: Path, kind: str, recognise: Recogniser | None = None) -> bool:
     """Whether judgekit wrote this file, and nobody has changed it since."""
     return sha256(path) in _record_with(path.parent, kind, recognise)[kind].get(path.name, ())
 

@@ -2,20 +2,16 @@
 
 import sys
 from collections.abc import Callable
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from judgekit.calibration.sampling import candidates_of
 from judgekit.context import Context
 from judgekit.errors import InputError
-from judgekit.files.writing import sha256
 from judgekit.io.snapshot import snapshot
 from judgekit.judges.outcome import Judged
-from judgekit.labeling import sheets
-from judgekit.labeling import storage as stored
+from judgekit.labeling import stage as labeling
 from judgekit.report.wording import plural
-from judgekit.store.importing import was_imported
 from judgekit.store.status import count_late
 
 if TYPE_CHECKING:
@@ -44,7 +40,7 @@ def run(
     # The draw is steered by the verdicts, so it waits until all of them are in.
     ran = _generate(study) or _judge(study, confirm, max_cost, batch)
     try:
-        ran = ran or _draw(study) or _label(study)
+        ran = ran or _draw(study) or Ran(*labeling.run(study._context()))
     except InputError:
         if report := _with_report(study, Ran("labels", ""), force).report:
             _say(f"The report so far: {report}")
@@ -111,55 +107,6 @@ def _draw(study: "Study") -> Ran | None:
     elif late := count_late(status):
         _say(f"{late:,} outputs came after the draw. `judgekit sample -n N` adds a wave for them.")
     return None
-
-
-def _label(study: "Study") -> Ran:
-    with Context(study.folder).open() as db:
-        has_projects = bool(stored.projects(db))
-    if Context(study.folder).config.run.queue == "sheet":
-        return _label_on_sheets(study)
-    if not has_projects and not _people_needed(study).needs:
-        return _people_needed(study)
-    with study.label_serve() as server:
-        if has_projects:
-            study.label_pull()
-        ran = _people_needed(study)
-        if not ran.needs:
-            return ran
-        (study.label_push if ran.needs == "labels" else study.label_adjudicate)()
-        hint = " The link works while `judgekit label serve` runs." if server.process else ""
-        if ran.needs == "adjudication" and server.client.has_roles():
-            hint += " Name an adjudicator with `judgekit label people --adjudicator EMAIL`."
-        return ran._replace(message=ran.message + hint, link=server.invite_link)
-
-
-def _label_on_sheets(study: "Study") -> Ran:
-    """Sheets are numbered, because one that somebody has written in is never overwritten."""
-    paths = (study.folder / f"to-label-{number}.xlsx" for number in count(1))
-    while (path := next(paths)).exists():
-        # Reading a sheet again would undo any correction that has been imported since.
-        with Context(study.folder).open() as db:
-            if sheets.is_untouched(db, path):
-                break
-            is_new = not was_imported(db, sha256(path))
-        if is_new and not sheets.is_blank(path):
-            study.import_human(path)
-    ran = _people_needed(study)
-    if not ran.needs:
-        return ran
-    study.label_sheet(path, adjudicate=ran.needs == "adjudication")
-    hint = " Fill in the sheet's annotator and label columns, save it, and run this again."
-    return ran._replace(message=ran.message + hint, link=str(path))
-
-
-def _people_needed(study: "Study") -> Ran:
-    with Context(study.folder).open() as db:
-        waiting, disputed = len(stored.unanswered(db)), len(stored.undecided(db))
-    if waiting:
-        return Ran("labels", f"Annotators are needed for {plural(waiting, 'output')}.")
-    if disputed:
-        return Ran("adjudication", f"An adjudicator is needed for {plural(disputed, 'output')}.")
-    return Ran(None, "The study is finished. For narrower intervals, `judgekit sample -n N`.")
 
 
 def _with_report(study: "Study", ran: Ran, force: bool) -> Ran:

@@ -32,12 +32,12 @@ from judgekit.judges import storage as judging
 from judgekit.judges import stored_batches as batches
 from judgekit.judges.function import Function
 from judgekit.judges.outcome import Judged
-from judgekit.labeling import label_files, people, servers, splitting
+from judgekit.labeling import client, label_files, people, pulling, pushing, splitting
 from judgekit.labeling import stage as label
 from judgekit.labeling.pulling import PullResult
 from judgekit.labeling.pushing import Pushed
-from judgekit.labeling.sheets import Sheet
-from judgekit.labeling.stored_labels import label_history
+from judgekit.labeling.sheets import Sheet, write_sheet
+from judgekit.labeling.storage import label_history
 from judgekit.options import names_of
 from judgekit.report.plan import Plan
 from judgekit.report.result import AuditResult
@@ -509,7 +509,7 @@ class Study:
         with study.open() as db, transaction(db, write=True):
             return drawing.draw_wave(db, snapshot(study, db), settings, n)
 
-    def label_serve(self, *, port: int | None = None) -> AbstractContextManager[servers.Server]:
+    def label_serve(self, *, port: int | None = None) -> AbstractContextManager[client.Server]:
         """Have Label Studio up for a `with` block. A server that already runs is left running.
 
         Args:
@@ -518,7 +518,7 @@ class Study:
         Returns:
             A context that gives the server's `url` and `invite_link`.
         """
-        return servers.reached(self._context(), port)
+        return client.reached(self._context(), port)
 
     def label_push(self, *, restart: bool = False) -> Pushed:
         """Queue the drawn outputs in Label Studio.
@@ -529,7 +529,7 @@ class Study:
         Returns:
             The tasks `added`, `present`, `overlapping` and `removed`, and the project's `link`.
         """
-        return label.push(self._context(), restart)
+        return pushing.push(self._context(), restart)
 
     def label_pull(self) -> PullResult:
         """Fetch the labels of all the study's projects.
@@ -538,7 +538,7 @@ class Study:
             The labels `added`, `changed`, `unchanged` and `withdrawn`, the `skips`, what was
             `set_aside`, and the `missing_projects`.
         """
-        return label.pull(self._context())
+        return pulling.pull(self._context())
 
     def label_adjudicate(self) -> Pushed:
         """Pull, and queue the outputs on which annotators disagree as a second blind project.
@@ -546,7 +546,7 @@ class Study:
         Returns:
             The counts of `label_push`.
         """
-        return label.adjudicate(self._context())
+        return pushing.adjudicate(self._context())
 
     def label_recheck(self) -> Pushed:
         """Pull, and queue the labels that contradict the judges for a blind second reading.
@@ -554,7 +554,7 @@ class Study:
         Returns:
             The counts of `label_push`.
         """
-        return label.recheck(self._context())
+        return pushing.recheck(self._context())
 
     def label_people(
         self,
@@ -604,7 +604,15 @@ class Study:
             The sheet's `path`, its `guide`, and how many `rows` and `overlapping` items it has.
         """
         path = Path(out).expanduser()
-        return label.sheet(self._context(), path, adjudicate, recheck, kind, restart, force)
+        return write_sheet(
+            self._context(),
+            path,
+            adjudicate=adjudicate,
+            recheck=recheck,
+            kind=kind,
+            restart=restart,
+            force=force,
+        )
 
     def label_split(self, tune: float = 0.3) -> dict[str, int]:
         """Set labels apart, at random and for good, on which judges may be tuned.
