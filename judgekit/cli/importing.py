@@ -81,7 +81,6 @@ def outputs(
     as_json: AsJson = False,
 ) -> None:
     """A table of outputs, or what another evaluation tool wrote."""
-    from judgekit.cli.stages import shard
     from judgekit.io.sources import is_shard_file
     from judgekit.report.render.terminal import plain, wrapped
 

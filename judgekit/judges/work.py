@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 
-from judgekit.errors import quoted
+from judgekit.errors import check_range, quoted
 from judgekit.judges.cost import CostLimit, Hold, Meter, Price, free, likely_usage, price_of
 from judgekit.judges.function import Function
 from judgekit.judges.records import JudgeReply, JudgeStoppedError
@@ -26,14 +27,18 @@ MOST_UNREADABLE = 16
 class JudgeOptions:
     """The options of one run. `Study.judge` describes them."""
 
-    limit: int | None
-    max_cost: float | None
-    retry_failed: bool
-    probes: int
-    batch: bool
-    wait: bool
-    functions: Mapping[str, Function]
-    labelled: bool
+    limit: int | None = None
+    max_cost: float | None = None
+    retry_failed: bool = False
+    probes: int = 0
+    batch: bool = False
+    wait: bool = False
+    functions: Mapping[str, Function] = field(default_factory=dict)
+    labelled: bool = False
+
+    def __post_init__(self) -> None:
+        check_range("max_cost", self.max_cost or 0, Real, 0, 10**9)
+        check_range("probes", self.probes, Integral, 0, 10**9)
 
     def pending(self, db: Database, verdicts: VerdictSet) -> Pending:
         """The requests of a set that a run with these options would send now."""

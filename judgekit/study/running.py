@@ -2,26 +2,25 @@
 
 import sys
 from collections.abc import Callable
-from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from judgekit.calibration.sampling import candidates_of
 from judgekit.context import Context
 from judgekit.errors import InputError
-from judgekit.files.writing import sha256
+from judgekit.generation import stage as generation
 from judgekit.io.snapshot import snapshot
-from judgekit.judges.outcome import Judged
-from judgekit.labeling import sheets
-from judgekit.labeling import storage as stored
+from judgekit.judges import stage as judging
+from judgekit.judges.work import JudgeOptions
+from judgekit.labeling import stage as labeling
 from judgekit.report.wording import plural
-from judgekit.store.importing import was_imported
 from judgekit.store.status import count_late
-
-if TYPE_CHECKING:
-    from judgekit.study.study import Study
+from judgekit.study import results, sampling
+from judgekit.study.status import status_of
 
 Need = Literal["outputs", "permission", "judges", "labels", "adjudication"]
+# The limit guards against a batch that has expired since the forecast.
+_FOR_FREE = JudgeOptions(max_cost=0)
 
 
 class Ran(NamedTuple):
@@ -35,31 +34,33 @@ class Ran(NamedTuple):
 
 
 def run(
-    study: "Study",
+    study: Context,
     confirm: Callable[[str], bool] | None,
     max_cost: float | None,
     batch: bool,
     force: bool,
 ) -> Ran:
-    # The draw is steered by the verdicts, so it waits until all of them are in.
-    ran = _generate(study) or _judge(study, confirm, max_cost, batch)
-    try:
-        ran = ran or _draw(study) or _label(study)
-    except InputError:
-        if report := _with_report(study, Ran("labels", ""), force).report:
-            _say(f"The report so far: {report}")
-        raise
-    return _with_report(study, ran, force)
+    """Generate, judge, draw and label, as far as that goes, and save the report so far."""
+    with study.alone("run"):
+        # The draw is steered by the verdicts, so it waits until all of them are in.
+        ran = _generate(study) or _judge(study, confirm, max_cost, batch)
+        try:
+            ran = ran or _draw(study) or Ran(*labeling.run(study))
+        except InputError:
+            if report := _with_report(study, Ran("labels", ""), force).report:
+                _say(f"The report so far: {report}")
+            raise
+        return _with_report(study, ran, force)
 
 
-def _generate(study: "Study") -> Ran | None:
-    if Context(study.folder).config.generation:
-        done = study.generate()
+def _generate(study: Context) -> Ran | None:
+    if study.config.generation:
+        done = generation.run(study, replace=False, shard=None, traces_only=False)
         if done.outputs:
             _say(f"Generated {plural(done.outputs, 'output')}.")
         if done.missing:
             return Ran("outputs", f"{plural(done.missing, 'output')} failed. Run this again.")
-    status = study.status()
+    status = status_of(study)
     methods = {row["method"] for row in status["methods"]}
     if status["baseline"] not in methods or len(methods) < 2:
         return Ran(
@@ -71,102 +72,50 @@ def _generate(study: "Study") -> Ran | None:
 
 
 def _judge(
-    study: "Study", confirm: Callable[[str], bool] | None, max_cost: float | None, batch: bool
+    study: Context, confirm: Callable[[str], bool] | None, max_cost: float | None, batch: bool
 ) -> Ran | None:
-    if not Context(study.folder).config.judges:
+    if not study.config.judges:
         message = "Add [[judges]] to study.toml, or run `judgekit import verdicts FILE`."
-        return None if study.status()["judges"] else Ran("judges", message)
-    study.judge(collect=True)  # What an expired batch never ran belongs in the forecast.
-    forecast = study.judge(dry_run=True, batch=batch)
+        return None if status_of(study)["judges"] else Ran("judges", message)
+    judging.run(
+        study, None, JudgeOptions(limit=0)
+    )  # What an expired batch never ran belongs in the forecast.
+    forecast = judging.plan(study, None, JudgeOptions(batch=batch))
     paid = [row for row in forecast["judges"] if row["cost"] != 0]
     if paid and not (confirm and confirm(repr(forecast))):
-        pairs = zip(Context(study.folder).config.judges, forecast["judges"], strict=True)
+        pairs = zip(study.config.judges, forecast["judges"], strict=True)
         if free := [judge.name for judge, row in pairs if row not in paid]:
-            _judge_for_free(study, free)
+            judging.run(study, free, _FOR_FREE)
         return Ran("permission", "Nothing was spent. To pay for the judges, add --yes.")
-    judged = study.judge(max_cost=max_cost, batch=batch) if paid else _judge_for_free(study, None)
+    options = JudgeOptions(max_cost=max_cost, batch=batch) if paid else _FOR_FREE
+    judged = judging.run(study, None, options)
     if any(row["requests"] for row in forecast["judges"]):
         _say(repr(judged))
     if any(row["left"] or row["in_batches"] or row["stopped"] for row in judged["judges"]):
         return Ran("judges", "The judges have not finished. Run this again to go on.")
-    verdicts = {row["judge"]: row["verdicts"] for row in study.status()["judges"]}
+    verdicts = {row["judge"]: row["verdicts"] for row in status_of(study)["judges"]}
     for name in (row["judge"] for row in judged["judges"] if not verdicts.get(row["judge"])):
         return Ran("judges", f"{name} gave no verdict at all. `judgekit status` shows why.")
     return None
 
 
-def _judge_for_free(study: "Study", names: list[str] | None) -> Judged:
-    """The limit guards against a batch that has expired since the forecast."""
-    return study.judge(names, max_cost=0)
-
-
-def _draw(study: "Study") -> Ran | None:
-    status = study.status()
+def _draw(study: Context) -> Ran | None:
+    status = status_of(study)
     if not (status["waves"] or status["annotators"]):
-        context = Context(study.folder)
-        with context.open() as db:
-            available = candidates_of(snapshot(context, db), context.settings())["text"].nunique()
-        drawn = study.sample(min(context.config.run.labels, available))
+        with study.open() as db:
+            available = candidates_of(snapshot(study, db), study.settings())["text"].nunique()
+        drawn = sampling.run(study, min(study.config.run.labels, available))
         _say(f"Drew {plural(len(drawn), 'output')} for labelling.")
     elif late := count_late(status):
         _say(f"{late:,} outputs came after the draw. `judgekit sample -n N` adds a wave for them.")
     return None
 
 
-def _label(study: "Study") -> Ran:
-    with Context(study.folder).open() as db:
-        has_projects = bool(stored.projects(db))
-    if Context(study.folder).config.run.queue == "sheet":
-        return _label_on_sheets(study)
-    if not has_projects and not _people_needed(study).needs:
-        return _people_needed(study)
-    with study.label_serve() as server:
-        if has_projects:
-            study.label_pull()
-        ran = _people_needed(study)
-        if not ran.needs:
-            return ran
-        (study.label_push if ran.needs == "labels" else study.label_adjudicate)()
-        hint = " The link works while `judgekit label serve` runs." if server.process else ""
-        if ran.needs == "adjudication" and server.client.has_roles():
-            hint += " Name an adjudicator with `judgekit label people --adjudicator EMAIL`."
-        return ran._replace(message=ran.message + hint, link=server.invite_link)
-
-
-def _label_on_sheets(study: "Study") -> Ran:
-    """Sheets are numbered, because one that somebody has written in is never overwritten."""
-    paths = (study.folder / f"to-label-{number}.xlsx" for number in count(1))
-    while (path := next(paths)).exists():
-        # Reading a sheet again would undo any correction that has been imported since.
-        with Context(study.folder).open() as db:
-            if sheets.is_untouched(db, path):
-                break
-            is_new = not was_imported(db, sha256(path))
-        if is_new and not sheets.is_blank(path):
-            study.import_human(path)
-    ran = _people_needed(study)
-    if not ran.needs:
-        return ran
-    study.label_sheet(path, adjudicate=ran.needs == "adjudication")
-    hint = " Fill in the sheet's annotator and label columns, save it, and run this again."
-    return ran._replace(message=ran.message + hint, link=str(path))
-
-
-def _people_needed(study: "Study") -> Ran:
-    with Context(study.folder).open() as db:
-        waiting, disputed = len(stored.unanswered(db)), len(stored.undecided(db))
-    if waiting:
-        return Ran("labels", f"Annotators are needed for {plural(waiting, 'output')}.")
-    if disputed:
-        return Ran("adjudication", f"An adjudicator is needed for {plural(disputed, 'output')}.")
-    return Ran(None, "The study is finished. For narrower intervals, `judgekit sample -n N`.")
-
-
-def _with_report(study: "Study", ran: Ran, force: bool) -> Ran:
-    status = study.status()
+def _with_report(study: Context, ran: Ran, force: bool) -> Ran:
+    status = status_of(study)
     if ran.needs == "outputs" or not any(row["verdicts"] for row in status["judges"]):
         return ran
-    result = study.audit()
+    result = results.audit(study)
     report = result.save(study.folder / "audit", force=force)
     return ran._replace(report=report, summary=repr(result))
 

@@ -1,4 +1,4 @@
-"""Draw a study's next wave and freeze it."""
+"""The sampling stage of a study: forecast what labels would buy, and draw the next wave."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,19 +10,24 @@ import pandas as pd
 
 from judgekit.calibration.analysis import Analysis
 from judgekit.calibration.sampling import candidates_of, design_of, next_wave
+from judgekit.context import Context
 from judgekit.errors import InputError, check_range, warn
-from judgekit.io.inputs import methods_left_out
+from judgekit.io.snapshot import snapshot
 from judgekit.options import AuditOptions
 from judgekit.records import Inputs
 from judgekit.report.plan import Plan
 from judgekit.report.tables import Tables
 from judgekit.store import sampling, tables
-from judgekit.store.database import Database
+from judgekit.store.database import Database, transaction
 
 
-def draw_wave(db: Database, inputs: Inputs, settings: AuditOptions, n: int) -> pd.DataFrame:
-    """Runs inside a write transaction."""
-    warn(methods_left_out(inputs))
+def run(study: Context, n: int, seed: int | None = None) -> pd.DataFrame:
+    """Draw and store a wave of `n` outputs. If the last is the same and untouched, return that."""
+    with study.open() as db, transaction(db, write=True):
+        return _draw_wave(db, snapshot(study, db), study.settings(seed=seed), n)
+
+
+def _draw_wave(db: Database, inputs: Inputs, settings: AuditOptions, n: int) -> pd.DataFrame:
     row_of = pd.Index(inputs.outputs["id"]).get_indexer
     frame = sampling.frame(db)
     frame = frame.set_axis(row_of(frame["id"])).sort_index()
@@ -65,9 +70,12 @@ LARGE_STUDY, SIMULATIONS_IF_LARGE = 100_000, 2
 MIN_LABELS_FOR_A_FIT = 50
 
 
-def plan_for(
-    inputs: Inputs, settings: AuditOptions, budgets: Sequence[int] | None, judge_error: float
+def plan(
+    study: Context, budgets: Sequence[int] | None, judge_error: float, target: str | None
 ) -> Plan:
+    """Forecast the widths of intervals by simulation: draw, make up labels, and audit."""
+    with study.open() as db:
+        inputs, settings = snapshot(study, db), study.settings(target=target)
     check_range("judge_error", judge_error, Real, 0.001, 0.45)
     candidates = candidates_of(inputs, settings, judge_error)
     if candidates["method"].nunique() < 2 or "baseline" not in set(candidates["side"]):

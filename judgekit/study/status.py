@@ -2,10 +2,16 @@
 
 from typing import Any
 
-from judgekit.context import StatusPart
+from judgekit.context import Context
+from judgekit.generation import stage as generation
+from judgekit.io.importing import stage as importing
+from judgekit.judges import stage as judging
+from judgekit.labeling import stage as labeling
 from judgekit.report.render.terminal import aligned
 from judgekit.report.wording import printable
 from judgekit.store.status import count_late
+
+STAGES = (generation, judging, labeling, importing)
 
 
 class Status(dict[str, Any]):
@@ -30,9 +36,11 @@ def _cell(value: object) -> str:
     return f"{value:,}" if type(value) in (int, float) else "-" if value is None else str(value)
 
 
-def status_of(
-    baseline: str, generate: StatusPart, judge: StatusPart, label: StatusPart, imports: StatusPart
-) -> Status:
+def status_of(study: Context) -> Status:
+    """Every stage's tables and notes, and the first command that some stage is waiting for."""
+    with study.open() as db:
+        generate, judge, label, imports = (stage.status(study, db) for stage in STAGES)
+    baseline = study.settings().baseline
     status, notes = Status(baseline=baseline), []
     for part in (imports, generate, judge, label):
         status.update(part.tables)

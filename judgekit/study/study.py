@@ -10,7 +10,6 @@ from typing import Self
 import pandas as pd
 
 from judgekit import config
-from judgekit.api import audit_inputs
 from judgekit.context import Context
 from judgekit.errors import InputError, check_range
 from judgekit.files.opening import with_encoding
@@ -23,35 +22,29 @@ from judgekit.io import TableLike
 from judgekit.io.importing import stage as importing
 from judgekit.io.importing.chunks import ImportOptions
 from judgekit.io.importing.tables import Imported, ImportedOutputs
-from judgekit.io.snapshot import snapshot
 from judgekit.judges import comparing, sets
 from judgekit.judges import stage as judge
 from judgekit.judges import storage as judging
 from judgekit.judges.function import Function
 from judgekit.judges.outcome import Judged
-from judgekit.judges.storage import requests as batches
-from judgekit.labeling import label_files, people, servers, splitting
-from judgekit.labeling import stage as label
+from judgekit.judges.storage import batches as stored_batches
+from judgekit.labeling import client, label_files, people, pulling, pushing, splitting
 from judgekit.labeling.pulling import PullResult
 from judgekit.labeling.pushing import Pushed
-from judgekit.labeling.sheets import Sheet
-from judgekit.labeling.stored_labels import label_history
+from judgekit.labeling.sheets import Sheet, write_sheet
+from judgekit.labeling.storage import label_history
 from judgekit.options import names_of
 from judgekit.report.plan import Plan
 from judgekit.report.result import AuditResult
 from judgekit.store.database import transaction
-from judgekit.study import exporting, grades, running, showing
-from judgekit.study import sampling as drawing
-from judgekit.study.sampling import JUDGE_ERROR, plan_for
+from judgekit.study import grades, results, running, sampling, showing
+from judgekit.study.sampling import JUDGE_ERROR
 from judgekit.study.starting import write_template
 from judgekit.study.status import Status, status_of
 
 PathLike = str | os.PathLike[str]
 Columns = Mapping[str, str] | None
 Labels = Mapping[str, object] | None
-
-# Each has `report_sections` and `manifest_part`.
-_STAGES = (generation, judge, label, importing)
 
 
 class Study:
@@ -119,8 +112,7 @@ class Study:
         Returns:
             What the study `needs` next, a `message`, and the `link`, `report` and `summary`.
         """
-        with self._context().alone("run"):
-            return running.run(self, confirm, max_cost, batch, force)
+        return running.run(self._context(), confirm, max_cost, batch, force)
 
     def status(self) -> Status:
         """What each stage has.
@@ -128,11 +120,7 @@ class Study:
         Returns:
             A dict of tables, `notes`, and the `next` command to run.
         """
-        study = self._context()
-        with study.open() as db:
-            parts = [generation.status(study, db)]
-            parts += [stage.status(study, db) for stage in _STAGES[1:]]
-        return status_of(study.settings().baseline, *parts)
+        return status_of(self._context())
 
     def import_outputs(
         self,
@@ -445,8 +433,6 @@ class Study:
             raise: its row has the reason under `stopped`.
         """
         check_range("limit", 1 if limit is None else limit, Integral, 1, 10**9)
-        check_range("max_cost", max_cost or 0, Real, 0, 10**9)
-        check_range("probes", probes, Integral, 0, 10**9)
         limit = 0 if collect else limit
         options = judge.JudgeOptions(
             limit, max_cost, retry_failed, probes, batch, wait, functions or {}, labelled
@@ -507,7 +493,7 @@ class Study:
         """
         study = self._context()
         with study.alone("judge"), study.open() as db:
-            return batches.abandon_batches(db)
+            return stored_batches.abandon_batches(db)
 
     def plan(
         self,
@@ -526,10 +512,7 @@ class Study:
         Returns:
             The `widths` of intervals to expect, the undecided `claims`, and their `basis`.
         """
-        study = self._context()
-        with study.open() as db:
-            inputs = snapshot(study, db)
-        return plan_for(inputs, study.settings(target=target), budgets, judge_error)
+        return sampling.plan(self._context(), budgets, judge_error, target)
 
     def sample(self, n: int, *, seed: int | None = None) -> pd.DataFrame:
         """Draw a wave. The last one is returned again if it is the same and has no label yet.
@@ -541,12 +524,9 @@ class Study:
         Returns:
             The wave's part of the design, in labelling order.
         """
-        study = self._context()
-        settings = study.settings(seed=seed)
-        with study.open() as db, transaction(db, write=True):
-            return drawing.draw_wave(db, snapshot(study, db), settings, n)
+        return sampling.run(self._context(), n, seed)
 
-    def label_serve(self, *, port: int | None = None) -> AbstractContextManager[servers.Server]:
+    def label_serve(self, *, port: int | None = None) -> AbstractContextManager[client.Server]:
         """Have Label Studio up for a `with` block. A server that already runs is left running.
 
         Args:
@@ -555,7 +535,7 @@ class Study:
         Returns:
             A context that gives the server's `url` and `invite_link`.
         """
-        return servers.reached(self._context(), port)
+        return client.reached(self._context(), port)
 
     def label_push(self, *, restart: bool = False) -> Pushed:
         """Queue the drawn outputs in Label Studio.
@@ -566,7 +546,7 @@ class Study:
         Returns:
             The tasks `added`, `present`, `overlapping` and `removed`, and the project's `link`.
         """
-        return label.push(self._context(), restart)
+        return pushing.push(self._context(), restart)
 
     def label_pull(self) -> PullResult:
         """Fetch the labels of all the study's projects.
@@ -575,7 +555,7 @@ class Study:
             The labels `added`, `changed`, `unchanged` and `withdrawn`, the `skips`, what was
             `set_aside`, and the `missing_projects`.
         """
-        return label.pull(self._context())
+        return pulling.pull(self._context())
 
     def label_adjudicate(self) -> Pushed:
         """Pull, and queue the outputs on which annotators disagree as a second blind project.
@@ -583,7 +563,7 @@ class Study:
         Returns:
             The counts of `label_push`.
         """
-        return label.adjudicate(self._context())
+        return pushing.adjudicate(self._context())
 
     def label_recheck(self) -> Pushed:
         """Pull, and queue the labels that contradict the judges for a blind second reading.
@@ -591,7 +571,7 @@ class Study:
         Returns:
             The counts of `label_push`.
         """
-        return label.recheck(self._context())
+        return pushing.recheck(self._context())
 
     def label_people(
         self,
@@ -641,7 +621,15 @@ class Study:
             The sheet's `path`, its `guide`, and how many `rows` and `overlapping` items it has.
         """
         path = Path(out).expanduser()
-        return label.sheet(self._context(), path, adjudicate, recheck, kind, restart, force)
+        return write_sheet(
+            self._context(),
+            path,
+            adjudicate=adjudicate,
+            recheck=recheck,
+            kind=kind,
+            restart=restart,
+            force=force,
+        )
 
     def label_split(self, tune: float = 0.3) -> dict[str, int]:
         """Set labels apart, at random and for good, on which judges may be tuned.
@@ -679,13 +667,7 @@ class Study:
             The result. Nothing is written until its `save` is called.
         """
         study = self._context(real_names=names)
-        with study.open() as db:
-            inputs, pseudonyms = snapshot(study, db, for_report=True), study.pseudonyms(db)
-            sections = [part for stage in _STAGES for part in stage.report_sections(study, db)]
-        if inputs.verdicts.empty:
-            raise InputError("The study has no verdicts. Run `judgekit judge`, or import some.")
-        settings = study.audit_settings(target=target, labels_chosen=labels_chosen)
-        return audit_inputs(inputs, settings, pseudonyms, sections)
+        return results.audit(study, target=target, labels_chosen=labels_chosen)
 
     def export(
         self, folder: PathLike, *, names: bool = False, anonymise: bool = False, force: bool = False
@@ -702,9 +684,7 @@ class Study:
             The manifest's path.
         """
         study = self._context(real_names=names)
-        with study.copy() as db:
-            parts = [stage.manifest_part(study, db) for stage in _STAGES]
-            return exporting.export(study, db, Path(folder).expanduser(), parts, anonymise, force)
+        return results.export(study, Path(folder).expanduser(), anonymise, force)
 
 
 def _given(**values: str | None) -> dict[str, str]:

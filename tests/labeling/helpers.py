@@ -3,15 +3,17 @@
 import json
 import os
 import re
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 
 import httpx
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import judgekit
+from judgekit.cli import app
 from judgekit.context import Context
-from judgekit.labeling import embedded, install
+from judgekit.labeling import embedded
 
 ON_SERVER = pytest.mark.xdist_group("label-studio")
 # The outputs hold a trace, to show that annotators never get it. The audit remarks on that.
@@ -24,7 +26,7 @@ HOLD_SECONDS = 6
 
 
 def need_server():
-    if not install.is_installed():
+    if not embedded.is_installed():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(
             "Label Studio is not installed: run `judgekit label serve --install-only`"
         )
@@ -39,6 +41,14 @@ def serving(study, port=0, **constants):
                 patch.setattr(embedded, name, value)
             server = stack.enter_context(study.label_serve(port=port))
         yield server
+
+
+def command(study, *arguments):
+    """What this command prints for the study. It runs in this process, and must succeed."""
+    with chdir(study.folder):
+        done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
 
 
 def token_of(host):

@@ -1,27 +1,28 @@
 """Installing, starting and stopping the embedded server."""
 
 import json
+import re
 import signal
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
 import judgekit
-from judgekit.labeling import embedded, install
-from judgekit.labeling.servers import is_reachable
-from tests.cli.test_commands import run
-from tests.labeling.helpers import ON_SERVER, drawn_study, need_server
+from judgekit.labeling import embedded
+from judgekit.labeling.client import is_reachable
+from tests.labeling.helpers import ON_SERVER, command, drawn_study, need_server
 
 
 def serving(study):
-    command = [sys.executable, "-m", "judgekit", "label", "serve", "--port", "0"]
-    return subprocess.Popen(command, cwd=study.folder, stdout=subprocess.PIPE, text=True)
+    line = [sys.executable, "-m", "judgekit", "label", "serve", "--port", "0"]
+    return subprocess.Popen(line, cwd=study.folder, stdout=subprocess.PIPE, text=True)
 
 
 @ON_SERVER
@@ -36,7 +37,7 @@ def test_serve_stops_cleanly_or_dies_with_judgekit_and_keeps_its_data(tmp_path):
             try:
                 _, link = (process.stdout.readline().split()[-1] for _ in range(2))
                 (server,) = psutil.Process(process.pid).children()
-                said.append((link, run(study.folder, "label", "push").stdout))
+                said.append((link, command(study, "label", "push")))
             finally:
                 process.send_signal(ending)
         assert process.returncode == status and not is_reachable(study.folder)
@@ -72,12 +73,26 @@ def test_the_launcher_refuses_call_outs():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         connect = f"socket.socket().connect({listener.getsockname()})"
         guard = "launcher.refuse_call_outs()"
-        opening = "import socket; from judgekit.labeling import launcher"
+        opening = "import socket; from judgekit.labeling.server import launcher"
         free, guarded = (
             subprocess.run([sys.executable, "-c", "; ".join(lines)], capture_output=True, text=True)
             for lines in ((opening, connect), (opening, guard, connect))
         )
     assert free.returncode == 0 and "keeps this server from calling out" in guarded.stderr
+
+
+def test_the_server_needs_no_package_but_django():
+    """It runs in Label Studio's environment, where our requirements may be missing."""
+    package = Path(embedded.__file__).with_name("server")
+    sources = "".join(path.read_text() for path in package.glob("*.py"))
+    imported = set(re.findall(r"^\s*(?:from|import) ([\w.]+)", sources, re.M))
+    others = {
+        name for name in imported if not name.startswith(("django", "judgekit.labeling.server."))
+    }
+    assert "judgekit.assets" in others
+    # With -S, Python finds no installed package.
+    line = [sys.executable, "-S", "-E", "-c", f"import {', '.join(others)}"]
+    subprocess.run(line, cwd=package.parents[2], check=True)
 
 
 def test_a_port_in_use_is_an_error(tmp_path):
@@ -95,11 +110,11 @@ def test_a_failed_install_is_one_message_and_does_not_count(tmp_path, monkeypatc
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
-    install.home().mkdir(parents=True)
-    (install.home() / "half-written").touch()
+    embedded.home().mkdir(parents=True)
+    (embedded.home() / "half-written").touch()
     with pytest.raises(judgekit.InputError, match="Fetching its packages failed"):
-        install.install()
-    assert not install.is_installed() and not (install.home() / "half-written").exists()
+        embedded.install()
+    assert not embedded.is_installed() and not (embedded.home() / "half-written").exists()
 
 
 def test_two_installs_at_once_do_the_work_once(tmp_path, monkeypatch):
@@ -108,11 +123,11 @@ def test_two_installs_at_once_do_the_work_once(tmp_path, monkeypatch):
 
     def slow_install():
         runs.append(time.sleep(0.3))
-        install._python().parent.mkdir(parents=True)
-        install._python().touch()
-        (install.home() / install.DATABASE).touch()
+        embedded._python().parent.mkdir(parents=True)
+        embedded._python().touch()
+        (embedded.home() / embedded.DATABASE).touch()
 
-    monkeypatch.setattr(install, "_install_afresh", slow_install)
+    monkeypatch.setattr(embedded, "_install_afresh", slow_install)
     with ThreadPoolExecutor(2) as pool:
-        homes = list(pool.map(lambda _: install.install(), range(2)))
-    assert len(runs) == 1 and homes == [install.home()] * 2
+        homes = list(pool.map(lambda _: embedded.install(), range(2)))
+    assert len(runs) == 1 and homes == [embedded.home()] * 2

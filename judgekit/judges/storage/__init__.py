@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 
 from judgekit.config.judges import HOSTED
-from judgekit.io.question_ids import whole_number
+from judgekit.io.ids import whole_number
 from judgekit.judges.reading import VERSION, ReplyReader
 from judgekit.judges.records import FAILURES, JudgeReply
 from judgekit.judges.responses import read_response

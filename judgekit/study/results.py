@@ -1,4 +1,4 @@
-"""Write a study as plain files from which `judgekit audit` alone gives the same numbers."""
+"""A study's audit, and its export: plain files whose audit gives the same numbers."""
 
 import json
 import platform
@@ -13,31 +13,43 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from judgekit.api import audit_inputs
 from judgekit.context import Context
 from judgekit.errors import InputError
 from judgekit.files.spreadsheet import guarded_csv
 from judgekit.files.writing import FORCE, sha256, writing
 from judgekit.hashing import digest
+from judgekit.io.snapshot import snapshot
 from judgekit.pseudonyms import Pseudonyms
 from judgekit.records import EVIDENCE_TABLES, INPUT_TABLES
+from judgekit.report.result import AuditResult
 from judgekit.store import tables
 from judgekit.store.database import Database, format_of
 from judgekit.store.importing import imports
 from judgekit.store.sampling import waves
+from judgekit.study.status import STAGES
 
 MANIFEST = "manifest.json"
 _PACKAGES = ("judgekit-rwac", "numpy", "pandas", "scipy", "statsmodels", "math-verify")
 
 
-def export(
-    study: Context,
-    db: Database,
-    folder: Path,
-    parts: list[dict[str, Any]],
-    anonymise: bool,
-    force: bool,
-) -> Path:
-    """`parts` are what the stages add to the manifest."""
+def audit(study: Context, **instead: str | None) -> AuditResult:
+    """Audit the study with the options of study.toml, or with those that are given `instead`."""
+    with study.open() as db:
+        inputs, pseudonyms = snapshot(study, db, for_report=True), study.pseudonyms(db)
+        sections = [part for stage in STAGES for part in stage.report_sections(study, db)]
+    if inputs.verdicts.empty:
+        raise InputError("The study has no verdicts. Run `judgekit judge`, or import some.")
+    return audit_inputs(inputs, study.audit_settings(**instead), pseudonyms, sections)
+
+
+def export(study: Context, folder: Path, anonymise: bool, force: bool) -> Path:
+    """Write the tables and their manifest. A copy of the study holds up no other job."""
+    with study.copy() as db:
+        return _export(study, db, folder, anonymise, force)
+
+
+def _export(study: Context, db: Database, folder: Path, anonymise: bool, force: bool) -> Path:
     if anonymise and study.real_names:
         raise InputError("--names and --anonymise contradict each other. Pass one of them.")
     whole, pseudonyms = study.config.rubric.text == "whole", study.pseudonyms(db)
@@ -61,7 +73,7 @@ def export(
                 chunks = (_for_sharing(chunk, pseudonyms, anonymise) for chunk in chunks)
             _write(chunks, plain, parquet, is_json)
             hashes |= zip(names, map(sha256, (plain, parquet)), strict=True)
-        manifest = _manifest(study, db, parts) | {"sha256": dict(sorted(hashes.items()))}
+        manifest = _manifest(study, db) | {"sha256": dict(sorted(hashes.items()))}
         drafts.path(MANIFEST).write_text(_as_json(manifest | {"checksum": digest(manifest)}))
     return folder / MANIFEST
 
@@ -113,7 +125,7 @@ def _write(chunks: Iterable[pd.DataFrame], plain: Path, parquet: Path, is_json: 
             writer.write_table(batch)
 
 
-def _manifest(study: Context, db: Database, parts: list[dict[str, Any]]) -> dict[str, Any]:
+def _manifest(study: Context, db: Database) -> dict[str, Any]:
     versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
     # Controls that were never named need not be among the methods, as those named must be.
     settings = asdict(study.audit_settings()) | study.config.audit.model_dump(include={"controls"})
@@ -122,8 +134,8 @@ def _manifest(study: Context, db: Database, parts: list[dict[str, Any]]) -> dict
         "versions": versions,
         "settings": settings,
     }
-    for part in parts:
-        manifest |= part
+    for stage in STAGES:
+        manifest |= stage.manifest_part(study, db)
     imported, pseudonyms = imports(db), study.pseudonyms(db)
     for record in imported:
         if study.real_names or not record["file_name"]:
