@@ -91,7 +91,7 @@ def _flag_for(name: str) -> inspect.Parameter:
         help=f"{declared.help} Repeatable." if declared.item else declared.help,
         show_default=declared.default_in_words or (default is not None and str(default)),
     )
-    annotation = Annotated[(list[kind] if declared.item else kind) | None, option]
+    annotation: Any = Annotated[(list[kind] if declared.item else kind) | None, option]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

@@ -27,7 +27,7 @@ from judgekit.judges import stage as judge
 from judgekit.judges import storage as judging
 from judgekit.judges.function import Function
 from judgekit.judges.outcome import Judged
-from judgekit.judges.storage import batches as stored_batches
+from judgekit.judges.storage.requests import abandon_batches
 from judgekit.labeling import client, label_files, people, pulling, pushing, splitting
 from judgekit.labeling.pulling import PullResult
 from judgekit.labeling.pushing import Pushed
@@ -493,7 +493,7 @@ class Study:
         """
         study = self._context()
         with study.alone("judge"), study.open() as db:
-            return stored_batches.abandon_batches(db)
+            return abandon_batches(db)
 
     def plan(
         self,

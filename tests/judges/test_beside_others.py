@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from judgekit.io import snapshot
-from judgekit.study import exporting
+from judgekit.study import results
 from tests.judges.server import by_the_text
 from tests.judges.studies import first, hosted, labels, study_of, truth
 
@@ -47,7 +47,7 @@ def test_a_dry_run_works_beside_a_job_that_is_itself_waiting(tmp_path, server):
 @pytest.mark.parametrize(
     ("module", "slow", "verb"),
     [
-        (exporting, "_write", lambda study: study.export(study.folder / "out")),
+        (results, "_write", lambda study: study.export(study.folder / "out")),
         (snapshot, "read_inputs", lambda study: study.audit()),
     ],
 )

@@ -14,8 +14,7 @@ from analyses import tuning
 from judgekit.assets import asset
 from judgekit.judges.probes import restyled
 from judgekit.store.tuning import LabelledText, quoted_outputs
-from tests.cli.test_commands import run
-from tests.helpers import assert_same, one
+from tests.helpers import assert_same, one, run
 from tests.judges.studies import configure, first, study_of
 
 WORDS = ["sum", "half", "twice", "of", "the", "rest", "is", "left", "and", "so", "add", "each"]
