@@ -1,29 +1,17 @@
-"""Save and open the largest reports, beside release 0.2.0. The data are simulated."""
+"""Save and open the largest reports. The data are simulated."""
 
-import json
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
+import judgekit
 from analyses.common import print_markdown
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
-from tests.releases import run_in_release
 
-TABLES = ("outputs", "verdicts", "human")
-SAVE = f"""
-import json, pathlib, time, pandas, judgekit
-tables = [pandas.read_parquet(name) for name in {TABLES}]
-start = time.process_time()
-judgekit.audit(*tables, baseline="full_kv").save(OUT)
-pathlib.Path(OUT + ".json").write_text(json.dumps(time.process_time() - start))
-"""
 STEP = "Then we add $x_{%d} = \\frac{1}{2}$, and go on to the next step of the same long argument. "
 
 
@@ -59,19 +47,18 @@ def main():
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         for make in (paper_sized, disputed, disputed_and_varied):
-            with tempfile.TemporaryDirectory() as temporary:
-                folder, study = Path(temporary), make()
-                for name in TABLES:
-                    getattr(study, name).to_parquet(folder / name)
-                run_in_release("0.2.0", folder, f"OUT = 'old'{SAVE}")
-                subprocess.run([sys.executable, "-c", f"OUT = 'new'{SAVE}"], cwd=folder, check=True)
-                old, new = (json.loads((folder / f"{x}.json").read_text()) for x in ("old", "new"))
-                report, start = folder / "new/report.html", time.perf_counter()
+            with tempfile.TemporaryDirectory() as folder:
+                study, start = make(), time.process_time()
+                result = judgekit.audit(
+                    study.outputs, study.verdicts, study.human, baseline="full_kv"
+                )
+                report, saved = result.save(folder), time.process_time() - start
+                start = time.perf_counter()
                 page.goto(report.as_uri(), timeout=0)
                 opened, size = time.perf_counter() - start, report.stat().st_size / 1e6
                 examples = page.locator("#disagreements .example").count()
-                rows.append((make.__name__, examples, size, opened, new, new / old))
-    header = ["Study", "Disagreements", "MB", "Opens in, s", "Saves in, CPU s", "Times 0.2.0's"]
+                rows.append((make.__name__, examples, size, opened, saved))
+    header = ["Study", "Disagreements", "MB", "Opens in, s", "Saves in, CPU s"]
     print_markdown(pd.DataFrame(rows, columns=header).round(2))
 
 

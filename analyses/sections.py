@@ -19,7 +19,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import judgekit
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = JUDGE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ONE_BIT, UNFAIR = "one_bit_retriever", "fewer_tokens"
 
 GSM8K = """\
@@ -38,7 +38,7 @@ path = "questions.jsonl"
 [[judges]]
 name = "smol"
 provider = "transformers"
-model = "{model}"
+model = "{judge}"
 [run]
 labels = 24
 queue = "sheet"
@@ -78,7 +78,7 @@ def gsm8k(file, folder, n, tokens=128, positions=("start", "middle", "end")):
     """This model seldom solves a problem, so the data set's own solutions stand in as traces."""
     rows = pd.read_json(file, lines=True)
     rows = rows.loc[rows.answer.str.len().sort_values(kind="stable").index[:n]]
-    config = GSM8K.format(model=MODEL, tokens=tokens, positions=json.dumps(positions))
+    config = GSM8K.format(model=MODEL, judge=JUDGE, tokens=tokens, positions=json.dumps(positions))
     study = study_in(folder, config, rows)
     traces = [re.sub(r"<<.*?>>", "", text).replace("####", "The answer is") for text in rows.answer]
     study.import_traces(pd.DataFrame({"question": rows.question, "trace": traces}))

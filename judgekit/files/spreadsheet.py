@@ -14,12 +14,13 @@ _FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
 
 
 def guarded_csv(table: pd.DataFrame) -> str:
+    """The table as CSV, in which no text can run as a formula."""
     # Quoting all text keeps its outer spaces, and keeps it in one cell under any list separator.
     return _guarded(table).to_csv(index=False, lineterminator="\r\n", quoting=csv.QUOTE_NONNUMERIC)
 
 
 def guarded_csv_of_texts(table: pd.DataFrame) -> Iterator[bytes]:
-    """The same for few rows of long texts and numbers, where the csv module is ten times slower."""
+    """The same row by row, for long texts, on which the csv module is ten times slower."""
     for row in chain([list(table)], _guarded(table).itertuples(index=False)):
         yield (",".join(map(_cell, row)) + "\r\n").encode()
 
@@ -31,6 +32,8 @@ def _cell(value: str | float) -> str:
 
 
 def _guarded(table: pd.DataFrame) -> pd.DataFrame:
+    if table.empty:
+        return table
     safe = {}
     for name, text in table.select_dtypes("str").items():
         if (is_formula := text.str.match(_FORMULA)).any():
@@ -39,7 +42,8 @@ def _guarded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def unguarded(text: pd.Series) -> pd.Series:
-    """
+    """Take off the apostrophes that guard against formulas.
+
     >>> unguarded(pd.Series(["'=1+1", "''-2", "'tis"])).tolist()
     ['=1+1', "'-2", "'tis"]
     """

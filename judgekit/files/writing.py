@@ -23,7 +23,7 @@ _DRAFTS = ".judgekit-draft-"
 
 # By kind and name. A file has two hashes only while it is being replaced.
 Record = dict[str, dict[str, list[str]]]
-# Names the unchanged files of a set that is not on record, as none was before release 0.3.
+# Names the unchanged files of a set that lists its own hashes, as an export's manifest does.
 Recogniser = Callable[[Path], Iterable[str]]
 
 
@@ -68,7 +68,7 @@ class Drafts:
         return present
 
     def commit(self, keep_record: bool) -> None:
-        """All that needs space on the disk comes before the first move."""
+        """Move the drafts into place. All that needs space on the disk is done before any move."""
         for draft in self._drafts.values():
             _sync(draft)
         new = {name: sha256(draft) for name, draft in self._drafts.items()}
@@ -95,13 +95,14 @@ class Drafts:
             self._target(RECORD).unlink()
 
     def _keep(self, name: str, number: int) -> Path:
-        """A second name for a file that is about to go, where the file system has such."""
+        """Keep a hard link to a file that is about to go, if the file system has such links."""
         kept = self._aside(name, f"earlier-{number}")
         with suppress(OSError):
             kept.hardlink_to(self._target(name))
         return kept
 
     def _put_back(self, earlier: dict[str, Path]) -> None:
+        """Undo the moves so far, as far as the earlier files were kept."""
         for name in [*self._drafts, *earlier]:
             with suppress(OSError):
                 if name in earlier:
@@ -110,17 +111,18 @@ class Drafts:
                     self._target(name).unlink()
 
     def _target(self, name: str) -> Path:
-        """Through any link, as when `figures` leads to a paper's folder."""
+        """A file's real place, through any link, as when `figures` leads to a paper's folder."""
         return (self._folder / name).resolve()
 
     def _aside(self, name: str, draft_name: str) -> Path:
-        """A move is whole only within one file system, so a draft stays near its target."""
+        """A place for a draft. It is near its target, as moves are atomic only within a disk."""
         near = next(parent for parent in self._target(name).parents if parent.exists())
         if near not in self._scratch:
             self._scratch[near] = self._stack.enter_context(_scratch_in(near))
         return self._scratch[near] / draft_name
 
     def _draft_record(self, draft_name: str, files: dict[str, list[str]]) -> Path:
+        """Draft the folder's record as it is with these files as this set."""
         draft = self._aside(RECORD, draft_name)
         record = _read_record(self._folder) | {self._kind: files}
         record = {kind: files for kind, files in record.items() if files}
@@ -138,9 +140,13 @@ def writing(
     recognise: Recogniser | None = None,
     keep_record: bool = True,
 ) -> Iterator[Drafts]:
-    """The drafts are moved into place, in their order, if the block ends without an error.
+    """Write a set of files. They are moved into place, in order, if the block raises no error.
 
-    A set that lists its own hashes needs no record, as long as `recognise` can read that list.
+    Args:
+        kind: The set's name in the folder's record, such as "audit".
+        force: Also replace files that judgekit did not write, or that were changed since.
+        recognise: For a set that lists its own hashes, names the files that still have them.
+        keep_record: Whether the folder's record keeps the set. Such a set does not need it.
     """
     with _explained(folder), ExitStack() as stack:
         folder.mkdir(parents=True, exist_ok=True)
@@ -150,15 +156,10 @@ def writing(
 
 
 def write_files(
-    folder: Path,
-    kind: str,
-    files: Mapping[str, bytes | Iterable[bytes]],
-    *,
-    force: bool = False,
-    recognise: Recogniser | None = None,
+    folder: Path, kind: str, files: Mapping[str, bytes | Iterable[bytes]], *, force: bool = False
 ) -> None:
-    """A large file may come in pieces, and is then never whole in memory."""
-    with writing(folder, kind, force=force, recognise=recognise) as drafts:
+    """Write a set of files, given by name. A large one may come in pieces, to save memory."""
+    with writing(folder, kind, force=force) as drafts:
         for name, content in files.items():
             with drafts.path(name).open("wb", buffering=2**20) as file:
                 file.writelines([content] if isinstance(content, bytes) else content)
@@ -180,12 +181,13 @@ def replacing(path: Path) -> Iterator[Path]:
                 draft.replace(target)
 
 
-def is_unchanged(path: Path, kind: str, recognise: Recogniser | None = None) -> bool:
+def is_unchanged(path: Path, kind: str) -> bool:
     """Whether judgekit wrote this file, and nobody has changed it since."""
-    return sha256(path) in _record_with(path.parent, kind, recognise)[kind].get(path.name, ())
+    return sha256(path) in _read_record(path.parent).get(kind, {}).get(path.name, ())
 
 
 def append(path: Path, content: bytes) -> None:
+    """Add to the end of a file, and wait until that is on the disk."""
     with _explained(path), path.open("ab") as file:
         file.write(content)
         file.flush()
@@ -193,6 +195,7 @@ def append(path: Path, content: bytes) -> None:
 
 
 def sha256(path: Path) -> str:
+    """The hash of a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -206,7 +209,7 @@ def _record_with(folder: Path, kind: str, recognise: Recogniser | None) -> Recor
 
 
 def _read_record(folder: Path) -> Record:
-    """A record that is lost or damaged vouches for nothing, and none for a file elsewhere."""
+    """The folder's record. A damaged one counts as empty, and names outside it are ignored."""
     try:
         return {
             kind: {name: list(hashes) for name, hashes in files.items() if _is_inside(name)}
@@ -222,7 +225,7 @@ def _is_inside(name: str) -> bool:
 
 @contextmanager
 def _scratch_in(folder: Path) -> Iterator[Path]:
-    """Its lock tells a running writer's drafts from those that a killed one left behind."""
+    """A locked folder for drafts. Unlocked ones were left by a killed writer, and are removed."""
     for mark in folder.glob(f"{_DRAFTS}*/in-use"):
         with suppress(OSError, NotImplementedError), FileLock(mark.with_name("lock"), timeout=0):
             shutil.rmtree(mark.parent)
@@ -241,6 +244,7 @@ def _sync(path: Path) -> None:
 
 @contextmanager
 def _explained(place: Path) -> Iterator[None]:
+    """Turn a failure of the file system into a message for the user."""
     try:
         yield
     except OSError as error:

@@ -1,1 +1,10 @@
-"""An audit's result, and its forms for people: sentences, a page, figures and tables."""
+"""An audit's result, and its forms for people: sentences, a page, figures and tables.
+
+- `result.py` has `AuditResult`, and writes its files. `plan.py` does the same for a plan.
+- `tables.py` gives the rest of this package the result tables, by name.
+- `answers.py` puts the findings into sentences, and `summary.py` adds what stands around them.
+- `sections/` has the page's sections, which are made of the blocks of `blocks.py`.
+- `display.py` has the description of a table, which serves HTML, LaTeX and the terminal.
+- `figures.py` draws the figures, and `paper.py` writes LaTeX and the prose for a paper.
+- `wording.py` has the shared words and number formats, and `templates/` the page's markup.
+"""

@@ -1,4 +1,4 @@
-"""The audit's answer in plain sentences."""
+"""The audit's findings in plain sentences, each as the answer to a referee's question."""
 
 import math
 from collections.abc import Callable
@@ -9,8 +9,7 @@ import pandas as pd
 from judgekit.calibration.notes import MODEL_MARK, Note, joined
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Answer
-from judgekit.report.caveats import caveats
-from judgekit.report.scorecard import nearest_judge
+from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import (
     TARGET_WORDS,
@@ -41,17 +40,30 @@ def scope_sentence(tables: Tables) -> str:
     )
 
 
-def answers(tables: Tables) -> list[Answer]:
-    return findings(tables) + caveats(tables)
-
-
-def in_brief(tables: Tables) -> list[Answer]:
-    """The first finding, and which judge to trust."""
-    nearest = nearest_judge(tables)
-    return findings(tables)[:1] + ([Answer("Which judge?", nearest)] if nearest else [])
+def nearest_judge(tables: Tables) -> str:
+    """Say which judge agrees best with the labels, and which cannot be told from it."""
+    kappas = tables.rows("agreement", method=ALL, length_bin=ALL, statistic="kappa")
+    kappas = kappas.dropna(subset="estimate").sort_values("estimate", ascending=False)
+    if kappas.empty:
+        return ""
+    best, *others = named_rows(kappas)
+    kappa = (
+        f"kappa {coefficient(best.estimate)}, {coefficient(best.low)} to {coefficient(best.high)}"
+    )
+    if not others:
+        return f"The agreement of {best.judge} with the labels is {kappa}."
+    level = [one.judge for one in others if not tables.analysis.is_nearer(best.judge, one.judge)]
+    if not level:
+        return f"{best.judge} is nearest the labels ({kappa})."
+    if len(level) == len(others):
+        return f"The judges cannot be told apart. The highest is {best.judge} ({kappa})."
+    return (
+        f"{best.judge} is nearest the labels ({kappa}), but cannot be told from {and_list(level)}."
+    )
 
 
 def findings(tables: Tables) -> list[Answer]:
+    """The questions that this audit can answer, with the most important first."""
     about, words = tables.about, tables.words
     if not about["has_gaps"]:
         return _of_one_system(tables)
@@ -98,6 +110,7 @@ def findings(tables: Tables) -> list[Answer]:
 
 
 def _of_one_system(tables: Tables) -> list[Answer]:
+    """The findings of an audit without a baseline."""
     words, rates = tables.words, tables.rows("rates", method=ALL)
     question, row = f"What is the {words.rate}?", where(rates, estimator="corrected").iloc[0]
     by_judges = _by_judges(tables, rates, "rate", "%", signed=False)
@@ -178,6 +191,7 @@ def _judges_gap(tables: Tables, gaps: pd.DataFrame) -> str:
 
 
 def _by_judges(tables: Tables, rows: pd.DataFrame, figure: str, unit: str, signed: bool) -> str:
+    """Say between which values the judges put a rate or a gap."""
     rows = tables.without_trials(where(rows, estimator="judge"))
     if rows.empty:
         return f"No judge gives a {figure} yet: only the labelled outputs were judged."
@@ -198,10 +212,11 @@ def _judges(rows: pd.DataFrame, of: int) -> str:
 
 
 def _each(rows: pd.DataFrame, figure: Callable[[Any], str]) -> str:
-    return and_list([f"{row.judge} ({figure(row)})" for row in rows.itertuples()])
+    return and_list([f"{row.judge} ({figure(row)})" for row in named_rows(rows)])
 
 
 def _distortion(claims: pd.DataFrame) -> str:
+    """Say which judges overstate, understate, hide or reverse the gap."""
     over, under = (where(claims, claim=name) for name in ("gap_overstated", "gap_understated"))
     if over.empty:
         return "Undecided: that needs verdicts on all the outputs."
@@ -251,6 +266,7 @@ def _change_on_correction(row: Any) -> str:
 
 
 def _direction(tables: Tables) -> str:
+    """Say which judges are stricter than the labels overall, and which more lenient."""
     bias = tables.rows("bias", method=ALL, length_bin=ALL)
     sentences = []
     for direction in ("stricter", "more lenient"):
@@ -264,11 +280,12 @@ def _direction(tables: Tables) -> str:
 
 def _why(rows: pd.DataFrame) -> str:
     """The reason why a claim has no estimate, when these judges all share it."""
-    reasons = {"".join(_note(row).remarks[:1]) for row in rows.itertuples()}
+    reasons = {"".join(_note(row).remarks[:1]) for row in named_rows(rows)}
     return f": {reasons.pop()}" if rows.estimate.isna().all() and len(reasons) == 1 else ""
 
 
 def _stricter(rows: pd.DataFrame, contrast: str, tables: Tables) -> str:
+    """Say for which judges a claim of stricter treatment holds, fails or is undecided."""
     sentences = []
     if len(found := where(rows, verdict="yes")):
         sizes = _each(found, lambda row: f"{points(row.estimate)} points; {_interval(row, False)}")
@@ -288,7 +305,7 @@ def _stricter(rows: pd.DataFrame, contrast: str, tables: Tables) -> str:
 
 
 def _if_provisional(claims: pd.DataFrame) -> str:
-    """Beside the verdict itself, since an answer may be quoted alone."""
+    """Say which verdicts are provisional. An answer says so itself, as it may be quoted alone."""
     early = claims[claims.provisional.astype(bool)]
     if early.empty:
         return ""
@@ -310,6 +327,7 @@ def _at_equal_length(rows: pd.DataFrame) -> str:
 
 
 def _to_settle(needed: pd.Series) -> str:
+    """Say how many more labels would settle the nearest of these claims."""
     if needed.isna().all():
         return "labels alone would not settle it"
     subject = "one" if len(needed) > 1 else "it"

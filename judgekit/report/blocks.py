@@ -1,4 +1,4 @@
-"""What a section is made of. `render` turns these into the page and the files."""
+"""What a section of the report is made of. The page and the files are written from these."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,49 +13,64 @@ if TYPE_CHECKING:
 
 
 class Answer(NamedTuple):
+    """A question and the sentences that answer it."""
+
     question: str
     text: str
 
 
 class Heading(NamedTuple):
+    """A heading within a section."""
+
     text: str
 
 
 class Legend(NamedTuple):
-    entries: dict[str, str]  # Each one's text, and the style of the cells that it explains.
+    """A key to a table's colours: each entry's text, and the style of its cells."""
+
+    entries: dict[str, str]
 
 
 class Panels(NamedTuple):
+    """Tables side by side, one for each judge."""
+
     tables: list[DisplayTable]
 
 
 class Plot(NamedTuple):
-    """Also written to figures/NAME.pdf."""
+    """A figure, which is also written to figures/NAME.pdf.
+
+    The `description` is for readers who cannot see it. A figure that the page shows needs one.
+    """
 
     name: str
     draw: Callable[["Figure"], None]
-    description: str = ""  # For those who cannot see it. A figure that the page shows needs one.
+    description: str = ""
     caption: str = ""
 
 
 class Folded(NamedTuple):
+    """Blocks that stay hidden until the reader opens their title."""
+
     title: str
     blocks: Sequence["Block"]
 
 
 class Choice(NamedTuple):
-    facets: dict[str, list[str]]  # Such as its model and task.
+    """Blocks with the facets by which a reader chooses them, such as their model and task."""
+
+    facets: dict[str, list[str]]
     blocks: Sequence["Block"]
 
 
 class Choosing(NamedTuple):
-    """With scripts, the reader sees the one that they choose. Without, all."""
+    """Alternatives of which the reader sees the chosen one, or all if scripts are off."""
 
     choices: Sequence[Choice]
 
 
 class Template(NamedTuple):
-    """A file of `render/templates`, for what is more markup than data."""
+    """A file of `report/templates`, for what is more markup than data."""
 
     name: str
     values: dict[str, Any]
@@ -67,16 +82,26 @@ Block = str | Heading | Legend | DisplayTable | Panels | Plot | Folded | Choosin
 
 @dataclass
 class Section:
+    """One section of the report.
+
+    Attributes:
+        link: Its name in the page's list of sections, if not its title. Empty leaves it out.
+        only_saved: Tables and figures that get a file, but no place on the page.
+        tables: A stage's own tables. They become `AuditResult.study_tables` and CSV files.
+        warnings: What a stage adds to the audit's warnings.
+        facts: What a stage tells the first screen, such as the judges' costs.
+    """
+
     anchor: str
     title: str
     blocks: Sequence[Block]
-    link: str | None = None  # In the page's list of sections, if not its title. Empty for none.
-    only_saved: Sequence[DisplayTable | Plot] = ()  # Files that the page does not show.
-    # Of a section that only a study has. They become `AuditResult.study_tables`, and CSV files.
+    link: str | None = None
+    only_saved: Sequence[DisplayTable | Plot] = ()
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     warnings: Sequence[str] = ()
-    facts: dict[str, Any] = field(default_factory=dict)  # For the first screen.
+    facts: dict[str, Any] = field(default_factory=dict)
 
 
 def folded(title: str, table: DisplayTable) -> list[Block]:
+    """The table folded under this title, or nothing if it has no rows."""
     return [Folded(title, [table])] if table.rows else []

@@ -11,16 +11,16 @@ import pandas as pd
 from judgekit.files.spreadsheet import guarded_csv
 from judgekit.files.writing import write_files
 from judgekit.records import COMPRESSED
-from judgekit.report.plotting import INK, ORANGE
-from judgekit.report.render.recognising import unrecorded_plan
-from judgekit.report.render.terminal import aligned, wrapped
+from judgekit.report.figures import INK, ORANGE, rendered
 from judgekit.report.wording import (
     TARGET_WORDS,
+    aligned,
     claim_titles,
     count,
     out_of_reach,
     points,
     printable,
+    wrapped,
 )
 
 if TYPE_CHECKING:
@@ -29,9 +29,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Plan:
-    """`widths` has `budget`, `method` and `width`: that of the corrected gap's 95% interval.
+    """What further labels would gain.
 
-    `claims` has `claim`, `method`, `judge` and `labels_needed`, for those that are undecided.
+    Attributes:
+        widths: For each `budget` and `method`, the `width` of the corrected gap's 95% interval.
+        claims: For each undecided `claim`, `method` and `judge`, the `labels_needed`.
+        basis: What the forecast rests on, in words.
     """
 
     widths: pd.DataFrame
@@ -50,13 +53,11 @@ class Plan:
         Returns:
             The path of plan.png.
         """
-        from judgekit.report.render.figures import rendered
-
         drawn = rendered(partial(_draw, self.widths, self.group), ("pdf", "png"))
         contents = {f"plan.{ending}": content for ending, content in drawn.items()}
         contents["plan.csv"] = guarded_csv(self.widths).encode()
         path = Path(folder).expanduser()
-        write_files(path, "plan", contents, force=force, recognise=unrecorded_plan)
+        write_files(path, "plan", contents, force=force)
         return path / "plan.png"
 
     def __repr__(self) -> str:

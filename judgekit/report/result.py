@@ -1,17 +1,48 @@
-"""What `judgekit.audit` returns."""
+"""What `judgekit.audit` returns, and the files and the page that it saves."""
 
+import gc
+import json
 import os
-from collections.abc import Mapping
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
-from functools import cached_property
+from functools import cache, cached_property
+from hashlib import sha256
+from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
+from judgekit.assets import asset
 from judgekit.calibration.tables import TABLES
 from judgekit.calibration.tables.declaring import ResultTable
+from judgekit.files.spreadsheet import guarded_csv, guarded_csv_of_texts
+from judgekit.files.writing import write_files
+from judgekit.report.answers import scope_sentence
+from judgekit.report.blocks import Plot, Section
+from judgekit.report.display import DisplayTable
+from judgekit.report.figures import rendered
+from judgekit.report.paper import latex_table, paper_files
+from judgekit.report.sections import first_plot, sections_of
+from judgekit.report.sections.estimates import gaps_table, rates_table
+from judgekit.report.summary import (
+    answers,
+    concerns,
+    in_brief,
+    scorecard,
+    studied,
+    terminal_summary,
+)
 from judgekit.report.tables import Tables
+from judgekit.report.wording import and_list, capitalised, count
+
+# These tables quote whole outputs, so they are written in pieces and left out of audit.json.
+_WITH_TEXTS = ("disagreements", "matched_examples")
 
 
 class AuditResult:
@@ -61,22 +92,17 @@ class AuditResult:
         Returns:
             The path of report.html.
         """
-        from judgekit.report.render.files import write_all
-
         return write_all(self._tables, Path(folder).expanduser(), force)
 
     def __repr__(self) -> str:
-        from judgekit.report.render.terminal import terminal_summary
-
         return terminal_summary(self._tables)
 
     def _repr_html_(self) -> str:
-        from judgekit.report.render.page import notebook_summary
-
         return notebook_summary(self._tables)
 
 
 def _add_attribute(table: ResultTable) -> None:
+    """Make a result table an attribute of `AuditResult`, with its description as docstring."""
     attribute = cached_property(lambda result: result._tables.public(table.name))
     attribute.__doc__ = table.description
     attribute.__set_name__(AuditResult, table.name)
@@ -85,3 +111,134 @@ def _add_attribute(table: ResultTable) -> None:
 
 for _table in TABLES.values():
     _add_attribute(_table)
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Run the garbage collector less often, which would otherwise take a tenth of a save's time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_collecting_seldom()
+def write_all(tables: Tables, folder: Path, force: bool) -> Path:
+    """Write all the files of an audit as one set, and return the path of the page."""
+    sections, svgs = sections_of(tables), {}
+    files: dict[str, bytes | Iterable[bytes]] = {}
+    remarks = {
+        "Simulated data.": tables.truth is not None,
+        "The reference is model-labelled.": tables.about["label_kind"] == "model",
+    }
+    remark = " ".join(text for text, applies in remarks.items() if applies)
+    for section in sections:
+        for block in (*section.blocks, *section.only_saved):
+            if isinstance(block, Plot):
+                formats = ("svg", "pdf") if block.description else ("pdf",)
+                drawn = rendered(block.draw, formats, simulated=tables.truth is not None)
+                files[f"figures/{block.name}.pdf"] = drawn["pdf"]
+                svgs[block.name] = drawn.get("svg", b"")
+            elif isinstance(block, DisplayTable) and block.latex_name and block.rows:
+                files[f"latex/{block.latex_name}.tex"] = latex_table(block, remark).encode()
+    files |= paper_files(tables, remark)
+    results = {name: tables.public(name) for name in TABLES}
+    for name, table in (results | tables.study_tables).items():
+        is_long = name in _WITH_TEXTS
+        files[f"{name}.csv"] = (
+            guarded_csv_of_texts(table) if is_long else guarded_csv(table).encode()
+        )
+    files["audit.json"] = audit_json(tables, results).encode()
+    files["report.html"] = report_page(tables, sections, svgs)
+    write_files(folder, "audit", files, force=force)
+    return folder / "report.html"
+
+
+def audit_json(tables: Tables, results: Mapping[str, pd.DataFrame]) -> str:
+    """The audit for programs: what was audited, the sentences and the tables."""
+    document = {
+        "judgekit_version": version("judgekit-rwac"),
+        "simulated": tables.truth is not None,
+        "about": tables.about,
+        "answers": [answer._asdict() for answer in answers(tables)],
+        "concerns": [concern._asdict() for concern in concerns(tables)],
+        "tables": {
+            name: _records(table) for name, table in results.items() if name not in _WITH_TEXTS
+        },
+        "study_tables": {name: _records(table) for name, table in tables.study_tables.items()},
+    }
+    return json.dumps(document, allow_nan=False) + "\n"
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A table's rows for JSON, with None for undefined values."""
+    if table.empty:
+        return []
+    names = list(table)
+    columns = [column.to_numpy(dtype=object, na_value=None).tolist() for _, column in table.items()]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("judgekit.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(and_list=and_list, capitalised=capitalised, count=count)
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["pieces"] = lambda part: _pieces(part.name, **part.values)
+    return environment
+
+
+def _pieces(name: str, **values: object) -> Iterator[str]:
+    """A template's text in pieces, since a page of 100 MB should never be copied whole."""
+    return _templates().get_template(name).generate(values)
+
+
+def report_page(
+    tables: Tables, sections: Sequence[Section], svgs: Mapping[str, bytes]
+) -> Iterator[bytes]:
+    """The report as one page that needs no other file. `svgs` has the figures, by name."""
+    # As images, figures cannot run scripts or clash with the page's ids.
+    images = {name: b64encode(svg).decode() for name, svg in svgs.items()}
+    script = files("judgekit.report").joinpath("templates/report.js").read_text("utf-8")
+    pieces = _pieces(
+        "report.html",
+        about=tables.about,
+        scope=scope_sentence(tables),
+        concerns=concerns(tables),
+        simulated=tables.truth is not None,
+        sections=sections,
+        images=images,
+        text_style=Markup(asset("labeling/embedded/text.css").read_text("utf-8")),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        version=version("judgekit-rwac"),
+    )
+    return map(str.encode, pieces)
+
+
+def notebook_summary(tables: Tables) -> str:
+    """The summary as HTML for a notebook."""
+    gaps = gaps_table(tables, controlled=False) if tables.about["has_gaps"] else rates_table(tables)
+    plot = first_plot(tables)
+    svg = rendered(plot.draw, ["svg"], simulated=tables.truth is not None)["svg"]
+    pieces = _pieces(
+        "notebook.html",
+        plot=plot,
+        image=b64encode(svg).decode(),
+        about=tables.about,
+        scope=scope_sentence(tables),
+        concerns=concerns(tables),
+        brief=in_brief(tables),
+        judges=scorecard(tables),
+        rest=answers(tables)[1:] + studied(tables),
+        gaps=gaps,
+    )
+    return "".join(pieces)

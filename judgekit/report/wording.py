@@ -1,7 +1,9 @@
-"""Words and number formats that every form of the report shares."""
+"""Words, number formats and plain text that every form of the report shares."""
 
 import math
 import re
+import textwrap
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,10 @@ from typing import Any
 from judgekit.options import AuditOptions
 
 UNDEFINED = "\N{EN DASH}"
+
+# The terminal's width, and what it gets in place of typographic signs.
+WIDTH = 88
+_ASCII = str.maketrans({"\N{MINUS SIGN}": "-", UNDEFINED: "-", "“": '"', "”": '"'})
 
 WHY_MATCHED = (
     "The sides differ in accuracy, so the plain gap compares different questions, and a side that "
@@ -34,7 +40,16 @@ CLAIM_TITLES = {
 
 @dataclass(frozen=True)
 class Words:
-    """Names that depend on who gave the labels, on their criterion, and on grading."""
+    """Names that depend on who gave the labels, on their criterion, and on grading.
+
+    Attributes:
+        labels_alone: The estimator that uses no judge.
+        outputs: What is audited, which is only the right answers if outputs are graded.
+        judged: The part of an output that is rated.
+        valid: The best level of the scale.
+        invalid: Its worst level.
+        group: As in "the compressed methods".
+    """
 
     labels: str
     labels_alone: str
@@ -45,24 +60,32 @@ class Words:
     valid: str
     invalid: str
     rwac: str
-    group: str  # As in "the compressed methods".
+    group: str
 
     @classmethod
     def of(cls, about: dict[str, Any], settings: AuditOptions, simulated: bool) -> "Words":
-        who = ("human labels", "Humans alone", "annotator")
+        """The words for this audit."""
+        labels, labels_alone, labeller = "human labels", "Humans alone", "annotator"
         if simulated:
-            who = ("simulated labels", "Labels alone", "simulated annotator")
+            labels, labels_alone = "simulated labels", "Labels alone"
+            labeller = "simulated annotator"
         elif about["label_kind"] == "model":
-            who = ("model-labelled outputs", "Model-labelled", "labelling model")
-        judged, rwac = "chain", "right answer, wrong chain"
-        if settings.criterion == "faithfulness":
-            judged, rwac = "answer", "right but unsupported"
-        invalid, valid = (level.name for level in settings.scale.levels)
-        ungraded = f"{invalid} rate", "outputs"
-        what = ("RWAC/correct", "right answers") if about["graded"] else ungraded
+            labels, labels_alone = "model-labelled outputs", "Model-labelled"
+            labeller = "labelling model"
+        is_rag, scale = settings.criterion == "faithfulness", settings.scale
         is_compressed = any(map(_COMPRESSION.search, [settings.baseline, *about["compressed"]]))
-        group = settings.group_name or ("compressed" if is_compressed else "other")
-        return cls(*who, *what, judged, valid, invalid, rwac, group)
+        return cls(
+            labels=labels,
+            labels_alone=labels_alone,
+            labeller=labeller,
+            rate="RWAC/correct" if about["graded"] else f"{scale.worst.name} rate",
+            outputs="right answers" if about["graded"] else "outputs",
+            judged="answer" if is_rag else "chain",
+            valid=scale.best.name,
+            invalid=scale.worst.name,
+            rwac="right but unsupported" if is_rag else "right answer, wrong chain",
+            group=settings.group_name or ("compressed" if is_compressed else "other"),
+        )
 
     @property
     def on_the_group(self) -> str:
@@ -83,11 +106,12 @@ def _on(group: str) -> str:
 
 
 def claim_titles(group: str) -> dict[str, str]:
+    """Each claim's title, where the pooled methods are called `group`."""
     return CLAIM_TITLES | {"stricter_on_compressed": f"Stricter {_on(group)}"}
 
 
 def out_of_reach(beyond: int, undecided: int) -> str:
-    """Of the undecided claims that have an estimate."""
+    """Say how many of the undecided claims no number of labels would settle."""
     subject = f"Of the {undecided} undecided claims that have an estimate, {beyond}"
     if beyond == undecided:
         subject = "Each undecided claim that has an estimate"
@@ -108,7 +132,7 @@ def points(share: float, signed: bool = False) -> str:
 
 
 def says_nothing(low: float, high: float) -> bool:
-    """Of an interval that is shown in percent.
+    """Whether an interval of a share, or of a difference of two, rules nothing out.
 
     >>> says_nothing(0, 1), says_nothing(-76, 0.8), says_nothing(-0.5, 0.6), says_nothing(-9, -1)
     (True, True, False, False)
@@ -119,6 +143,7 @@ def says_nothing(low: float, high: float) -> bool:
 
 
 def coefficient(value: float) -> str:
+    """A value such as kappa, to two decimals."""
     return _number(value, 2, signed=False)
 
 
@@ -129,7 +154,8 @@ def _number(value: float, digits: int, signed: bool) -> str:
 
 
 def span(values: Iterable[float], form: Callable[[float], str]) -> str:
-    """
+    """From the least to the greatest of the values that are known.
+
     >>> span([0.3, math.nan, 0.1], points), span([0.3], points)
     ('10.0 to 30.0', '30.0')
     """
@@ -143,7 +169,8 @@ def count(value: float) -> str:
 
 
 def size(n_bytes: float) -> str:
-    """
+    """A number of bytes in a handy unit.
+
     >>> size(999), size(23_040_000)
     ('999 B', '23.0 MB')
     """
@@ -154,20 +181,33 @@ def size(n_bytes: float) -> str:
 
 
 def p_value(value: float, equals: str = "") -> str:
+    """A p-value to three decimals. `equals` stands before it unless it is a bound."""
     if math.isnan(value):
         return UNDEFINED
     return "< 0.001" if value < 0.001 else f"{equals}{value:.3f}"
 
 
 def and_list(names: Sequence[str]) -> str:
-    """
+    """Names as a list within a sentence.
+
     >>> and_list(["a"]), and_list(["a", "b", "c"])
     ('a', 'a, b and c')
     """
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def tally(verdicts: Iterable[str], among: Sequence[str] = ("yes", "no", "undecided")) -> list[str]:
+    """How often each verdict occurs.
+
+    >>> tally(["no", "yes", "no"])
+    ['1 yes', '2 no']
+    """
+    counts = Counter(verdicts)
+    return [f"{counts[verdict]} {verdict}" for verdict in among if counts[verdict]]
+
+
 def plural(number: int, noun: str) -> str:
+    """A number with its noun."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -176,13 +216,35 @@ def capitalised(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Users' names may hold control characters, which terminals and SVG would act on."""
+    """The text without control characters, which terminals and SVG would act on."""
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 
 def dollars(amount: float | None) -> str:
-    """
+    """An amount of money, which may be unknown.
+
     >>> dollars(None), dollars(0), dollars(0.0004), dollars(1234.5)
     ('unknown', '$0.00', '<$0.01', '$1,234.50')
     """
     return "unknown" if amount is None else "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def plain(text: str) -> str:
+    """The text as any terminal can show it."""
+    return printable(text.translate(_ASCII))
+
+
+def wrapped(text: str, indent: str = "") -> str:
+    """The text in lines of the terminal's width."""
+    return textwrap.fill(
+        text, WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """A table with names on the left and figures on the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip()
+        for name, *figures in rows
+    )

@@ -1,24 +1,32 @@
-"""Small versions of the real runs that fill the report's sections."""
-
-import re
+"""Small versions of the runs that fill the report's sections, with a tiny model."""
 
 import pytest
 
 from analyses import sections
+from judgekit.report.sections import sections_of
+from tests.generation.studies import save_tiny_model
+from tests.generation.tiny import save_tiny
 from tests.helpers import SHARED, needs_shared, one
 
 pytestmark = [needs_shared, pytest.mark.filterwarnings("ignore::judgekit.InputWarning")]
+
+
+@pytest.fixture(autouse=True)
+def tiny_model(tmp_path_factory, monkeypatch):
+    model = save_tiny_model(tmp_path_factory.mktemp("model"), seed=0)
+    monkeypatch.setattr(sections, "MODEL", model)
 
 
 def audited(study):
     study.generate()
     assert not study.judge()["judges"][0]["stopped"]
     result = study.audit()
-    page = result.save(study.folder / "audit").read_text()
-    return result, set(re.findall(r'<section id="([\w-]+)"', page))
+    return result, {section.anchor for section in sections_of(result._tables)}
 
 
-def test_gsm8k(tmp_path):
+def test_gsm8k(tmp_path, monkeypatch):
+    judge = save_tiny(tmp_path / "judge", "qwen2", max_position_embeddings=16_384)
+    monkeypatch.setattr(sections, "JUDGE", str(judge))
     study = sections.gsm8k(SHARED / "tasks/gsm8k.jsonl", tmp_path, 1, 56, ["middle"])
     result, shown = audited(study)
     assert {"matched", "perturbation", "budgets", "brevity", "end-to-end", "generation"} <= shown

@@ -51,21 +51,29 @@ def move_on(study, step):
 
 @pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
 @pytest.mark.parametrize("words", VERBS)
-def test_a_kill_or_a_full_disk(study, contents, words):
+def test_a_full_disk(study, contents, words):
     out = study.folder / "out"
     VERBS[words](study, out)
     before = contents(out)
     move_on(study, 1)
-
-    assert interrupted(study, words, "fsync", 2).returncode == -9
-    assert visible(contents(out)) == visible(before) and contents(out) != before
-
     limit = (study.folder / "study.sqlite").stat().st_size + 100_000
     full = interrupted(
         study, words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     )
     assert full.returncode == 2 and "Cannot write to out" in full.stderr
     assert visible(contents(out)) == visible(before)
+
+
+@pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
+def test_a_kill(study, contents):
+    """All commands share one writer. An export is the hardest case, as it keeps no record."""
+    words, out = "export --out out", study.folder / "out"
+    VERBS[words](study, out)
+    before = contents(out)
+    move_on(study, 1)
+
+    assert interrupted(study, words, "fsync", 2).returncode == -9
+    assert visible(contents(out)) == visible(before) and contents(out) != before
 
     # Among the moves, every file is whole, and the next run takes those of both sets for its own.
     assert interrupted(study, words, "replace", 3).returncode == -9

@@ -1,18 +1,12 @@
 """Only what judgekit wrote, and nobody has changed, is replaced or removed."""
 
 import json
-import os
-import shutil
-import time
 
-import openpyxl
-import pandas as pd
 import pytest
 
 import judgekit
 from judgekit.files import writing
 from tests.cli.test_commands import run
-from tests.releases import run_in_release
 
 WRITERS = {
     "accuracy.csv": lambda study, out, **flag: study.audit().save(out, **flag),
@@ -102,76 +96,3 @@ def test_the_demo_and_init_keep_a_users_files(tmp_path, contents):
     assert questions.read_text() == "mine"
     judgekit.Study.init(tmp_path, template="laptop", force=True)
     assert questions.read_text() != "mine"
-
-
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """What release 0.2.0, which kept no record, wrote of a study."""
-    folder = tmp_path_factory.mktemp("released")
-    code = """
-from tests.labeling.helpers import drawn_study, outputs
-table = outputs(16)
-study = drawn_study(__import__("pathlib").Path("study"), table=table, draw=8)
-study.import_human(table[:4].assign(annotator="=a", label=[1, 1, 0, 1], output=None))
-study.audit().save("out"), study.export("out"), study.plan([4]).save("out")
-study.label_sheet("out/queue.csv"), study.label_sheet("out/queue.xlsx")
-"""
-    run_in_release("0.2.0", folder, code)
-    return folder
-
-
-@pytest.fixture
-def upgraded(released, tmp_path):
-    """The study has moved on, so that no file would come out as it was."""
-    shutil.copytree(released, tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    study = judgekit.Study(tmp_path / "study")
-    study.sample(4)
-    study.import_verdicts(pd.DataFrame({"id": ["own-id-1"], "judge": "new", "label": 1}))
-    return study
-
-
-@pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
-def test_a_folder_of_the_last_release_needs_no_flag(upgraded, tmp_path, contents):
-    before = contents(tmp_path / "out")
-    for name in ("accuracy.csv", "plan.csv", "human.csv", "queue.csv", "queue.xlsx"):
-        WRITERS[name](upgraded, tmp_path / "out")
-    after = contents(tmp_path / "out")
-    for name in ("report.html", "rates.csv", "figures/gaps.pdf", "design.csv", "queue.csv"):
-        assert after[name] != before[name]
-
-
-def add_a_column(path):
-    if path.suffix == ".csv":
-        lines = path.read_bytes().splitlines()
-        path.write_bytes(b"".join(line + b',"valid"\r\n' for line in lines))
-    else:
-        book = openpyxl.load_workbook(path)
-        book["queue"]["Z3"] = "valid"
-        book.save(path)
-
-
-def edit_later(path):
-    path.write_bytes(path.read_bytes().replace(b"full", b"Full"))
-    os.utime(path, (time.time() + 600,) * 2)
-
-
-@pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
-@pytest.mark.parametrize(
-    ("name", "writer", "change"),
-    [
-        ("rates.csv", "accuracy.csv", lambda p: p.write_text(p.read_text().replace("0.", "0.1"))),
-        ("disagreements.csv", "accuracy.csv", add_a_column),
-        ("latex/rates.tex", "accuracy.csv", lambda p: p.write_text(p.read_text() + "% mine")),
-        ("latex/rates.tex", "accuracy.csv", edit_later),
-        ("human.csv", "human.csv", add_a_column),
-        ("queue.csv", "queue.csv", add_a_column),
-        ("queue.csv", "queue.csv", lambda p: p.write_bytes(p.read_bytes().replace(b"It", b"OK"))),
-        ("queue.xlsx", "queue.xlsx", add_a_column),
-    ],
-)
-def test_a_changed_file_of_the_last_release_is_kept(upgraded, tmp_path, name, writer, change):
-    change(path := tmp_path / "out" / name)
-    changed = path.read_bytes()
-    with pytest.raises(judgekit.InputError, match=f"{name} may hold") as caught:
-        WRITERS[writer](upgraded, tmp_path / "out")
-    assert path.read_bytes() == changed and "So do" not in str(caught.value)

@@ -9,8 +9,8 @@ from tests.helpers import audited, blocks
 FULL = [(950, "full", 1, 1), (50, "full", 0, 0)]
 
 
-def summary(*kinds):
-    return " ".join(repr(audited(blocks(*FULL, *kinds))).split())
+def summary(*kinds, **options):
+    return " ".join(repr(audited(blocks(*FULL, *kinds), **options)).split())
 
 
 def test_a_harsh_judge():
@@ -45,6 +45,7 @@ def test_a_finding_that_skips_could_undo_is_flagged():
         (40, "small", 1, 1),
         *[(400, "full", 1, "skip")],
         (400, "small", 1, "skip"),
+        labels_chosen="random",
     )
     assert re.search('"Gap at equal length"[^.]*change[^.]*skipped labels', text)
 

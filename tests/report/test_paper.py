@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import judgekit
-from judgekit.report.render.appendix import paper_files
+from judgekit.report.paper import paper_files
 from tests.helpers import blocks, tables_of
 from tests.pages import latex_faults
 

@@ -8,8 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import judgekit
-from judgekit.report import texts
-from judgekit.report.sections import disagreements, pairs
+from judgekit.report.sections import examples
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import audit_of
 from tests.pages import AXE, page_faults
@@ -120,23 +119,23 @@ def test_every_disagreement_can_be_found_and_opened(result, report, visit):
 
 
 def test_past_its_limits_the_page_says_what_it_left_out(result, monkeypatch):
-    monkeypatch.setattr(texts, "MAX_CHARACTERS", 600)
-    monkeypatch.setattr(pairs, "MAX_PAIRS", 3)
-    text, listed = disagreements.section(result._tables).blocks
+    monkeypatch.setattr(examples, "MAX_CHARACTERS", 600)
+    monkeypatch.setattr(examples, "MAX_PAIRS", 3)
+    text, listed = examples.disagreements_section(result._tables).blocks
     left_out = result.disagreements.id.nunique() - len(listed.values["examples"])
     assert f"the last {left_out} are only in disagreements.csv" in text
-    text, listed = pairs.section(result._tables).blocks
+    text, listed = examples.pairs_section(result._tables).blocks
     assert len(listed.values["examples"]) == 3
     assert f"3 of the {len(result.matched_examples)} pairs in matched_examples.csv" in text
 
 
-def test_a_label_that_twins_share_is_read_once():
+def test_a_label_that_duplicates_share_is_read_once():
     outputs = pd.DataFrame({"id": [*"abc"], "method": [*"bmn"], "question_id": 1, "output": "Same"})
     verdicts = outputs[["id"]].assign(judge="j", label=1)
     human = pd.DataFrame({"id": [*"abab"], "annotator": [*"xxyy"], "label": [0, 0, 0, 1]})
-    tables = judgekit.audit(outputs, verdicts, human, baseline="b")._tables
-    for example in disagreements.section(tables).blocks[1].values["examples"]:
-        assert sorted(who[0] + said for who, said, _ in example.readings) == [
+    tables = judgekit.audit(outputs, verdicts, human, baseline="b", names=True)._tables
+    for example in examples.disagreements_section(tables).blocks[1].values["examples"]:
+        assert sorted(who[0] + said for who, said, _ in example.ratings) == [
             *("jvalid", "xinvalid", "yinvalid", "yvalid")
         ]
 

@@ -1,25 +1,163 @@
-"""One module for each section of the report. Its `section` gives None without its data."""
+"""The report's sections in their order, and those that frame the rest.
 
-from importlib import import_module
-
-from judgekit.report.blocks import Section
-from judgekit.report.tables import Tables
-
-# The modules' names, in order. A study makes its own sections, since only it has their data.
-_BEFORE_A_STUDYS = """
-    answer truth claims rates agreement scores bias length sensitivity outputs fairness quality
-    retrieval matched perturbation budgets rankings brevity end_to_end parts
+A section is a function that takes the audit's `Tables` and returns a `Section`, or None if the
+audit lacks its data. To add one, write it in the file whose subject it shares, and list it here.
+The stages of a study make their own sections, since only they have the data.
 """
-_WITHOUT_GAPS = """
-    answer claims rates agreement scores bias sensitivity outputs quality retrieval parts
-"""
-_AFTER_A_STUDYS = "pairs disagreements method"
+
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+
+import pandas as pd
+
+from judgekit.records import ALL, COMPRESSED
+from judgekit.report import figures
+from judgekit.report.blocks import Block, Choice, Choosing, Heading, Plot, Section, Template
+from judgekit.report.display import Column, DisplayTable, Format, described, estimate, signed_points
+from judgekit.report.sections import agreement, comparisons, estimates, evidence, examples
+from judgekit.report.sections.agreement import BIAS_CELLS, bias_panels, kappa_panels
+from judgekit.report.sections.estimates import claims_table, gaps_table, rates_table
+from judgekit.report.summary import answers, in_brief, scorecard, studied
+from judgekit.report.tables import Tables, where
+from judgekit.report.wording import points
+
+MAX_DOMAINS = 24
+_POOLED = "All models and tasks together are in the sections above. Choose a model or a task."
 
 
 def sections_of(tables: Tables) -> list[Section]:
-    def made(names: str) -> list[Section]:
-        found = (import_module(f"{__name__}.{name}").section(tables) for name in names.split())
-        return list(filter(None, found))
+    """The sections that this audit has, in the order of the page."""
+    # Each section, and whether it needs a baseline and other methods.
+    before_the_stages: dict[Callable[[Tables], Section | None], bool] = {
+        _first_screen: False,
+        _truth_section: True,
+        estimates.claims_section: False,
+        estimates.rates_section: False,
+        agreement.agreement_section: False,
+        agreement.scores_section: False,
+        agreement.bias_section: False,
+        estimates.length_section: True,
+        estimates.sensitivity_section: False,
+        evidence.outputs_section: False,
+        comparisons.fairness_section: True,
+        evidence.quality_section: False,
+        evidence.retrieval_section: False,
+        comparisons.matched_section: True,
+        evidence.perturbation_section: True,
+        evidence.budgets_section: True,
+        comparisons.rankings_section: True,
+        comparisons.brevity_section: True,
+        comparisons.end_to_end_section: True,
+        _domains_section: False,
+    }
+    sections = [
+        make(tables)
+        for make, needs_gaps in before_the_stages.items()
+        if tables.about["has_gaps"] or not needs_gaps
+    ]
+    sections += tables.sections
+    sections += [examples.pairs_section(tables), examples.disagreements_section(tables)]
+    method = Template("method.html", {"about": tables.about, "words": tables.words})
+    sections.append(Section("method", "Method and assumptions", [method], link="Method"))
+    return [section for section in sections if section]
 
-    first = _BEFORE_A_STUDYS if tables.about["has_gaps"] else _WITHOUT_GAPS
-    return [*made(first), *tables.sections, *made(_AFTER_A_STUDYS)]
+
+def _first_screen(tables: Tables) -> Section:
+    """The audit's answer in plain sentences, its main figure, and a line for each judge."""
+    plot = first_plot(tables)
+    brief, rest, what = (
+        Template("answers.html", {"answers": some})
+        for some in (in_brief(tables), answers(tables)[1:], studied(tables))
+    )
+    judges = scorecard(tables).saved_as("judges")
+    blocks: list[Block] = [brief, plot, judges, rest, Heading("What was studied"), what]
+    return Section("answer", "", blocks)
+
+
+def first_plot(tables: Tables) -> Plot:
+    """The figure of the gaps, or of the rates if there is no baseline."""
+    about, words = tables.about, tables.words
+    name, draw = ("gap", figures.draw_gap) if about["has_gaps"] else ("rate", figures.draw_rate)
+    description = f"Each judge's {name}"
+    terms = [words.definition] if about["graded"] else []
+    if about["has_gaps"]:
+        terms.append("A gap is a method's rate less the baseline's.")
+    if about["n_labelled"]:
+        description += " beside the corrected one"
+        terms.append(f"Corrected means as if the {words.labeller}s had read every output.")
+    caption = " ".join([f"{description}, with 95% intervals.", *terms])
+    return Plot(f"{name}s", partial(draw, tables), description, caption)
+
+
+def _truth_section(tables: Tables) -> Section | None:
+    """A simulated study's estimates beside its true values."""
+    if tables.truth is None:
+        return None
+    truth = where(tables.truth, task=ALL, length_bin=ALL)
+    gaps = tables.rows("gaps", estimator="corrected")
+    corrected = [
+        tables.rows("rates", estimator="corrected").assign(quantity="rate"),
+        where(gaps, length_controlled=False).assign(quantity="gap"),
+        where(gaps, length_controlled=True).assign(quantity="length_controlled_gap"),
+    ]
+    of_methods = _beside_the_truth(
+        pd.concat(corrected).merge(truth, on=["quantity", "method", "judge"]),
+        "The corrected rates and gaps.",
+        pd.DataFrame({"method": [*tables.about["methods"], COMPRESSED]}),
+        {
+            "rate": ("RWAC/correct %", points),
+            "gap": ("Gap", signed_points),
+            "length_controlled_gap": ("Gap at equal length", signed_points),
+        },
+    )
+    errors = tables.rows("agreement", length_bin=ALL).rename(columns={"statistic": "quantity"})
+    of_judges = _beside_the_truth(
+        errors.merge(truth, on=["quantity", "method", "judge"]),
+        "The judges' errors, with the planted faults.",
+        pd.DataFrame(product(tables.judges, tables.sides), columns=["judge", "method"]),
+        {name: agreement.STATISTICS[name] for name in ("false_alarm_rate", "miss_rate", "kappa")},
+    )
+    return Section("truth", "Estimates beside the truth", [of_methods, of_judges], link="")
+
+
+def _beside_the_truth(
+    rows: pd.DataFrame, caption: str, lines: pd.DataFrame, quantities: dict[str, tuple[str, Format]]
+) -> DisplayTable:
+    """A table with these `lines`, and two columns for each quantity, under its title."""
+    columns = []
+    for name, (title, form) in quantities.items():
+        cell = estimate(form, style="corrected")
+        columns.append(Column("Truth", "truth", form, group=title, quantity=name))
+        columns.append(Column("Estimate", cell, group=title, quantity=name))
+    keys = {name.capitalize(): name for name in lines}
+    return described(lines.merge(rows, how="left"), caption, keys, columns)
+
+
+def _domains_section(tables: Tables) -> Section | None:
+    """The main tables again, for each model and task. The page lets its reader choose one."""
+    domains = tables["lengths"][["model", "task"]].drop_duplicates()
+    for column in domains:
+        if tables["lengths"][column].nunique() == 2:
+            domains = domains[domains[column] == ALL]  # Its one value would repeat the pooled rows.
+    domains = domains[(domains != ALL).any(axis=1)]
+    if domains.empty:
+        return None
+    choices = [_domain(tables, *domain) for domain in domains.to_numpy()[:MAX_DOMAINS]]
+    if (domains != ALL).any().all():
+        choices.append(Choice({"model": [ALL], "task": [ALL]}, [_POOLED]))
+    blocks: list[Block] = [Choosing(choices)]
+    if len(domains) > MAX_DOMAINS:
+        blocks.append(f"{len(domains) - MAX_DOMAINS} more are in the CSV files.")
+    return Section("parts", "By model and task", blocks)
+
+
+def _domain(tables: Tables, model: str, task: str) -> Choice:
+    blocks: list[Block] = [Heading(", ".join(name for name in (model, task) if name != ALL))]
+    if tables.about["n_labelled"]:
+        blocks += ["Kappa, by method and length.", kappa_panels(tables, model, task)]
+        blocks += [BIAS_CELLS, bias_panels(tables, model, task)]
+    blocks += [claims_table(tables, model, task), rates_table(tables, model, task)]
+    if tables.about["has_gaps"]:
+        blocks.append(gaps_table(tables, False, model, task))
+    return Choice({"model": [model], "task": [task]}, blocks)

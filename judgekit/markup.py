@@ -1,12 +1,70 @@
-"""LaTeX as MathML, which browsers show with no script and no network."""
+"""A model's text as HTML, with its LaTeX and Markdown rendered. Nothing else in it is markup.
+
+LaTeX becomes MathML, which browsers show with no script and no network. Of Markdown, the links,
+images, HTML, escapes and underscores stay as typed. So does whatever would lose a character.
+"""
 
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from functools import cache, lru_cache
 from html import escape, unescape
+from itertools import chain
 from typing import Any
 from xml.etree import ElementTree
+
+_UNSEEN = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069"
+    "\ud800-\udfff\ue000\ue001\ufeff\ufffe\uffff]"
+)
+_CONTROLS = bytes(code for code in range(128) if _UNSEEN.match(chr(code)))
+_KEPT_APART = re.compile("\ue000(\\d+)\ue001")
+
+
+def visible(text: str) -> str:
+    """Name the characters that would show as nothing, or would reorder their neighbours.
+
+    >>> visible("a\\x00b\\u202ec")
+    'a⟨U+0000⟩b⟨U+202E⟩c'
+    """
+    if text.isascii() and len(text.encode().translate(None, _CONTROLS)) == len(text):
+        return text  # The same answer, several times as fast.
+    return _UNSEEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
+
+
+def rendered(text: str, markdown: bool = False) -> str:
+    """The text as HTML. What cannot be shown whole stays as it was typed.
+
+    >>> rendered("a<b costs $2*3 or $4, so $x$")
+    'a&lt;b costs $2*3 or $4, so <math><mi>x</mi></math>'
+    """
+    text = visible(text)
+    if is_a_bare_formula(text) and (formula := mathml(text, False)):
+        return formula
+    prose, formulas = split_at_formulas(text)
+    joined = "\0".join(prose)  # No visible text has this character.
+    if markdown and has_markdown(joined) and (html := _as_markdown(prose, formulas)):
+        return html
+    return _in_turns(escape(joined).split("\0"), formulas)
+
+
+def _as_markdown(prose: list[str], formulas: list[str]) -> str | None:
+    """The prose as Markdown. Placeholders keep the formulas from the Markdown parser."""
+    pieces = list[str]()
+
+    def kept_apart(html: str) -> str:
+        pieces.append(html)
+        return f"\ue000{len(pieces) - 1}\ue001"
+
+    html = as_html(_in_turns(prose, list(map(kept_apart, formulas))), kept_apart)
+    return html and _KEPT_APART.sub(lambda found: pieces[int(found[1])], html)
+
+
+def _in_turns(prose: list[str], between: list[str]) -> str:
+    """Join the parts of the prose, with one of `between` in each gap."""
+    return "".join(chain.from_iterable(zip(prose, [*between, ""], strict=True)))
+
 
 _BRACED = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}){1,500}+\}"
 # A lone dollar sign opens maths only if it hugs a formula, since it is money at least as often.
@@ -86,6 +144,7 @@ def split_at_formulas(text: str) -> tuple[list[str], list[str]]:
 
 @lru_cache(maxsize=2**16)
 def _markup(typed: str) -> str:
+    """The MathML of a formula with its delimiters, or nothing if it is no formula."""
     found = FORMULA.fullmatch(typed)
     if not (found and is_a_formula(found)):
         return ""
@@ -93,18 +152,20 @@ def _markup(typed: str) -> str:
 
 
 def latex_of(found: re.Match[str]) -> str:
+    """The LaTeX of a match of `FORMULA`, without its delimiters."""
     form = found.lastgroup or ""
     return found[0] if form.endswith("bare") else found[form]
 
 
 def is_a_formula(found: re.Match[str]) -> bool:
+    """Whether a match of `FORMULA` is maths, and not code or prose between two prices."""
     form = found.lastgroup or ""
     is_prose = form in ("inline_dollars", "inline_spaced") and _PROSE.match(found[form])
     return not (form == "code" or is_prose or found[form].isspace())
 
 
 def is_a_bare_formula(text: str) -> bool:
-    """A reference answer such as \\frac{8}{15} has no delimiters."""
+    """Whether the whole text is a formula without delimiters, as reference answers can be."""
     if len(text) > 300 or re.search(r"(?<!\\)\$|(?<!\\)\\[(\[]|\n", text):
         return False
     words = re.sub(r"\\(?:text\w*|mbox|begin|end)\{[^{}]*\}|\\[A-Za-z]+", "", text)
@@ -112,7 +173,7 @@ def is_a_bare_formula(text: str) -> bool:
 
 
 def mathml(latex: str, is_display: bool) -> str | None:
-    """None if it cannot be converted, or would lose a character."""
+    """The formula as MathML, or None if it cannot be converted or would lose a character."""
     from math_core import LatexError
 
     if _MISLEADING.search(latex) or latex.count("{") > 400:
@@ -160,7 +221,7 @@ def _converter() -> Any:
 
 
 def _written(element: ElementTree.Element) -> str:
-    """Without what could hide a text, such as a colour, a phantom or a negative space."""
+    """An element as markup, less what could hide text, such as a colour or a negative space."""
     is_box = element.tag != "menclose" or element.get("notation") == "box"
     if element.tag not in _TAGS or not is_box:
         raise ValueError(f"browsers would not show {element.tag} as it was meant")
@@ -176,4 +237,47 @@ def _written(element: ElementTree.Element) -> str:
 
 
 def _plain(text: str) -> Counter[str]:
+    """A count of the text's characters, with typographic signs taken as their typed forms."""
     return Counter(unicodedata.normalize("NFKD", text).translate(_AS_TYPED))
+
+
+# Each begins with a fixed character, which is far quicker to find than the start of a line.
+_BLOCK = re.compile(r"\n *(?:#{1,6} |```|\|.*\|\s*$|[*-] )", re.M)
+_BOLD = re.compile(r"\*\*[^*\s\d]")
+_STARS = re.compile(
+    r"(?P<markup>^ *\* (?![\d(])|^ *\*{3,} *$|(?<!\S)\*[A-Za-z][^*\n]*[A-Za-z.:]\*(?![\w*])"
+    r"|(?<![\w)\ue001])\*{2,3}(?=\S)|(?<=[^\s*])\*{2,3}(?![\d(*])|(?<=:)\*\*)"
+    r"|\*+|_+",
+    re.M,
+)
+_BULLETS = {"-": "jk-dash", "+": "jk-plus"}  # Either may be a sign, so it stays in sight.
+
+
+def has_markdown(text: str) -> bool:
+    """Whether the text has a heading, a list, a table, a fence or bold type."""
+    return bool(_BLOCK.search("\n" + text) or ("*" in text and _BOLD.search(text)))
+
+
+def as_html(text: str, kept_apart: Callable[[str], str]) -> str | None:
+    """Markdown as HTML, or None if a letter or digit would be lost, as in a ragged table."""
+    guarded = _STARS.sub(lambda found: found["markup"] or kept_apart(found[0]), text)
+    tokens, left_out = _parser().parse(guarded), []
+    for token in tokens:
+        if token.type == "bullet_list_open" and token.markup in _BULLETS:
+            token.attrSet("class", _BULLETS[token.markup])
+        elif token.type == "list_item_open" and token.info:
+            token.attrSet("value", token.info)  # The model's own number, even out of order.
+        if token.type in ("list_item_open", "fence"):
+            left_out.append(token.info)
+    html = _parser().renderer.render(tokens, _parser().options, {})
+    shown = unescape(re.sub("<[^>]*>", "", html)) + "".join(left_out)
+    lost = Counter(filter(str.isalnum, guarded)) - Counter(shown)
+    return None if lost else f'<div class="jk-markdown">{html}</div>'
+
+
+@cache
+def _parser() -> Any:
+    from markdown_it import MarkdownIt
+
+    rules = ["heading", "list", "table", "fence", "hr", "backticks", "emphasis", "newline"]
+    return MarkdownIt("zero", {"breaks": True}).enable(rules)

@@ -1,0 +1,377 @@
+"""The report's figures. matplotlib is imported only when one is drawn."""
+
+import atexit
+import io
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from judgekit.records import ALL, COMPRESSED
+from judgekit.report.display import named_rows
+from judgekit.report.tables import Tables, where
+from judgekit.report.wording import capitalised, coefficient, printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+INK, GREY, BLUE, ORANGE = "#1b1f24", "#6b7280", "#0072b2", "#d55e00"
+# Okabe and Ito's palette, which readers with colour blindness can tell apart.
+JUDGE_COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
+JUDGE_MARKERS = "o^sv<>P"
+# A kappa whose interval is wider than this says too little to be coloured.
+MAX_COLOURED_WIDTH = 0.8
+# The shades of kappa, each for a fifth of its scale.
+HEAT = ("#f4a582", "#fddbc7", "#f7f4e9", "#d1e5f0", "#92c5de")
+MAX_PANELS_IN_A_ROW = 3
+# The looks of methods without a budget, and of the statistics along the cuts.
+_LEVELS = ((INK, "--"), (GREY, ":"), (GREY, "-."))
+_LINES = {
+    "kappa": ("Kappa", INK, "o-"),
+    "false_alarm_rate": ("False alarms", ORANGE, "s--"),
+    "miss_rate": ("Misses", BLUE, "^:"),
+}
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "text.parse_math": False,  # A dollar sign in a method's name is text.
+    "savefig.dpi": 150,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "judgekit",
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "axes.titley": 1.0,  # The default place, which matplotlib otherwise searches for at length.
+}
+_FONT_FILE = "DejaVuSans.ttf"
+_NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+
+
+def rendered(
+    draw: Callable[["Figure"], None], formats: Sequence[str], simulated: bool = False
+) -> dict[str, bytes]:
+    """Draw a figure and return it in each format, whatever the user's own matplotlib settings.
+
+    The first format is SVG or PDF, and its measures of the text decide the layout of all.
+    """
+    import matplotlib as mpl
+    from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+    from matplotlib.text import Text
+
+    files = {}
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_STYLE | {"savefig.format": formats[0]})
+        # The page's text is set by the browser, which has fonts for every script.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        layout = ConstrainedLayoutEngine()
+        figure = Figure(dpi=72, layout=layout)
+        draw(figure)
+        if simulated:
+            figure.suptitle("Simulated data", x=0.99, ha="right", fontsize=8, color=GREY)
+        for text in figure.findobj(Text):
+            text.get_fontproperties().set_file(_font())
+        # A figure that keeps its layout engine is drawn twice whenever it is saved.
+        layout.execute(figure)
+        figure.set_layout_engine(None)
+        for name in formats:
+            figure.savefig(buffer := io.BytesIO(), format=name, metadata=_NO_DATES[name])
+            files[name] = buffer.getvalue()
+    return files
+
+
+@cache
+def _font() -> Path:
+    """A copy of matplotlib's own font, less its tables of ligatures and of maths.
+
+    matplotlib takes those tables apart again for each PDF, which would be a sixth of a figure's
+    time. The copy lasts as long as the process.
+    """
+    from fontTools.ttLib import TTFont
+    from matplotlib import get_data_path
+
+    folder = TemporaryDirectory(prefix="judgekit-font-", ignore_cleanup_errors=True)
+    atexit.register(folder.cleanup)
+    with TTFont(Path(get_data_path(), "fonts/ttf", _FONT_FILE), recalcTimestamp=False) as font:
+        for table in ("GSUB", "GPOS", "GDEF", "MATH"):
+            del font[table]
+        font.save(copy := Path(folder.name, _FONT_FILE))
+    return copy
+
+
+def heat_step(row: Any) -> int | None:
+    """Which shade of `HEAT` a kappa gets, or None if its interval is too wide to be coloured."""
+    if row.high - row.low <= MAX_COLOURED_WIDTH:
+        return min(max(math.floor(row.estimate * 5), 0), 4)
+    return None
+
+
+def look_of(at: int) -> dict[str, Any]:
+    """The colour and marker of a figure's series, by its number."""
+    colour, marker = JUDGE_COLOURS[at % len(JUDGE_COLOURS)], JUDGE_MARKERS[at % len(JUDGE_MARKERS)]
+    return {"color": colour, "marker": marker, "markersize": 4, "elinewidth": 0.7}
+
+
+def short_name(name: str) -> str:
+    """A name on one line, shortened in its middle to 30 characters."""
+    name = " ".join(printable(name).split())
+    return name if len(name) <= 30 else f"{name[:14]}\N{HORIZONTAL ELLIPSIS}{name[-15:]}"
+
+
+def method_rows(axes: "Axes", methods: list[str]) -> None:
+    """Give the axes a named row for each method, with every other one shaded."""
+    axes.set_yticks(range(len(methods)), map(short_name, methods))
+    axes.set_ylim(len(methods) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    for row in range(0, len(methods), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", linewidth=0, zorder=0)
+
+
+def error_bars(rows: Any) -> np.ndarray:
+    """The distances from each estimate to the ends of its interval, in percentage points."""
+    return 100 * np.abs([rows.estimate - rows.low, rows.high - rows.estimate])
+
+
+def judge_panels(figure: "Figure", judges: list[str], height: float) -> dict[str, "Axes"]:
+    """Divide the figure into a titled panel for each judge, `height` inches high."""
+    columns = min(len(judges), 3)
+    rows = -(-len(judges) // columns)
+    figure.set_size_inches(2.2 + 2.4 * columns, 0.7 + height * rows)
+    panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+    for spare in panels[len(judges) :]:
+        spare.remove()
+    for judge, axes in zip(judges, panels, strict=False):
+        axes.set_title(short_name(judge), fontsize=9)
+    return dict(zip(judges, panels, strict=False))
+
+
+def draw_rate(tables: Tables, figure: "Figure") -> None:
+    """The rate of one system by each estimator."""
+    rates = tables.with_titles(tables.rows("rates", method=ALL))
+    rates = tables.without_trials(rates)
+    figure.set_size_inches(6.2, 1.2 + 0.3 * len(rates))
+    axes = figure.subplots()
+    method_rows(axes, list(rates.title))
+    for at in range(len(rates)):
+        row = rates.iloc[at : at + 1]
+        look: dict[str, Any] = look_of(at) | {"markersize": 5, "elinewidth": 1.2}
+        if (estimator := row.estimator.item()) != "judge":
+            look |= {"marker": "D", "color": INK if estimator == "corrected" else GREY}
+        axes.errorbar(100 * row.estimate, [at], xerr=error_bars(row), **look)
+    corrected = where(rates, estimator="corrected").estimate.item()
+    axes.axvline(100 * corrected, color=GREY, linewidth=0.8, linestyle=":")
+    axes.set_xlim(left=0)
+    axes.set_xlabel(f"{capitalised(tables.words.rate)} (percent)")
+
+
+def draw_gap(tables: Tables, figure: "Figure") -> None:
+    """Each method's gap to the baseline, corrected and by each judge."""
+    about, words = tables.about, tables.words
+    gaps = tables.rows("gaps", length_controlled=False)
+    if len(about["compressed"]) == 1:
+        gaps = gaps[gaps.method != COMPRESSED]
+    corrected = where(gaps, estimator="corrected")
+    judges = [name for name in tables.judges if name not in about["trials"]]
+    methods, y = list(corrected.method), np.arange(len(corrected))
+    figure.set_size_inches(6.2, max(1.9 + 0.27 * len(methods), 3.4))
+    axes = figure.subplots()
+    method_rows(axes, list(map(tables.in_a_figure, methods)))
+    axes.axvline(0, color=GREY, linewidth=0.8)
+
+    handles: list[Any] = []
+    names = []
+    if corrected.estimate.notna().any():
+        look: dict[str, Any] = {"fmt": "D", "color": INK, "markersize": 5, "elinewidth": 1.8}
+        look["xerr"] = error_bars(corrected)
+        handles.append(axes.errorbar(100 * corrected.estimate, y + 0.17, **look))
+        is_model = about["label_kind"] == "model"
+        names.append("Corrected (model-labelled)" if is_model else "Corrected")
+    if tables.truth is not None:
+        truth = where(tables.truth, quantity="gap", task=ALL, judge="").set_index("method").truth
+        handles += axes.plot(
+            100 * truth[methods], y + 0.17, "*", color="#f0c000", mec=INK, mew=0.5, ms=10, zorder=5
+        )
+        names.append("Truth")
+    for at, judge in enumerate(judges):
+        rows = where(gaps, judge=judge)
+        look = look_of(at) | {"markersize": 4.5, "linestyle": "none"}
+        # With many judges their intervals would hide each other. The tables have them.
+        errors = error_bars(rows) if len(judges) * len(methods) <= 24 else None
+        height = y - 0.04 - 0.36 * (at + 0.5) / len(judges)
+        handles.append(axes.errorbar(100 * rows.estimate, height, xerr=errors, **look))
+        names.append(short_name(judge))
+    baseline = short_name(tables.baseline_name)
+    axes.set_xlabel(f"Gap in {words.rate} to {baseline} (percentage points)")
+    longest = max(map(len, names), default=0)
+    columns = 4 if longest < 14 else 3 if longest < 27 else 2
+    figure.legend(handles, names, loc="outside lower center", ncols=columns, columnspacing=1.2)
+
+
+def draw_kappa(tables: Tables, figure: "Figure") -> None:
+    """For each judge, a heat map of kappa by method and length."""
+    from matplotlib.colors import to_rgb
+
+    kappas = tables.rows("agreement", statistic="kappa")
+    methods, bins = list(kappas.method.unique()), ["all", *tables.about["length_bins"]]
+    panels = judge_panels(figure, tables.judges, 0.6 + 0.2 * len(methods))
+    for judge, axes in panels.items():
+        shades = np.ones((len(methods), len(bins), 3))
+        for at, row in enumerate(named_rows(where(kappas, judge=judge))):
+            y, x = divmod(at, len(bins))
+            if (step := heat_step(row)) is not None:
+                shades[y, x] = to_rgb(HEAT[step])
+            colour = GREY if step is None else INK
+            text = coefficient(row.estimate)
+            axes.text(x, y, text, ha="center", va="center", size=8, color=colour, in_layout=False)
+        axes.pcolormesh(range(len(bins)), range(len(methods)), shades, edgecolors="white")
+        axes.set_xticks(range(len(bins)), bins, rotation=90 if len(bins) > 4 else 0)
+        axes.set_yticks(range(len(methods)), [short_name(tables.in_a_figure(x)) for x in methods])
+        axes.set_ylim(len(methods) - 0.5, -0.5)
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+    against = tables.words.labels
+    figure.supxlabel(f"Kappa against {against}.\nUncoloured: too few labels to tell.", fontsize=9)
+
+
+def draw_bias(tables: Tables, figure: "Figure") -> None:
+    """For each judge, its bias by length on the baseline and on the other methods."""
+    about = tables.about
+    bias = tables.rows("bias")
+    bias = bias[bias.length_bin != ALL]
+    sides = dict(zip(tables.sides, [(BLUE, "o", -0.08), (ORANGE, "s", 0.08)], strict=False))
+    panels = judge_panels(figure, tables.judges, 2.1)
+    x = np.arange(len(about["length_bins"]))
+    for judge, axes in panels.items():
+        axes.axhline(0, color=GREY, linewidth=0.8)
+        handles: list[Any] = []
+        for method, (colour, marker, shift) in sides.items():
+            rows = where(bias, judge=judge, method=method)
+            look: dict[str, Any] = {"fmt": f"{marker}-", "color": colour, "ms": 4, "linewidth": 1}
+            handles.append(axes.errorbar(x + shift, 100 * rows.estimate, error_bars(rows), **look))
+        axes.set_xticks(x, about["length_bins"], rotation=90 if len(x) > 4 else 0)
+        axes.set_xlim(-0.5, len(x) - 0.5)
+    figure.supylabel("Bias in points (above 0: stricter)", fontsize=9)
+    if len(sides) > 1:
+        names = [short_name(tables.in_a_figure(side)) for side in sides]
+        figure.legend(handles, names, loc="outside lower center", ncols=2)
+
+
+def draw_cuts(tables: Tables, figure: "Figure") -> None:
+    """For each judge that gives scores, its kappa and its errors at each cut."""
+    cuts = tables["cuts"]
+    for judge, axes in judge_panels(figure, list(cuts.judge.unique()), 2.3).items():
+        handles = []
+        for statistic, (_, colour, style) in _LINES.items():
+            rows = where(cuts, judge=judge, statistic=statistic)
+            handles += axes.plot(rows.cut, rows.estimate, style, color=colour, ms=3, linewidth=1)
+            if statistic == "kappa":
+                axes.fill_between(rows.cut, rows.low, rows.high, color=GREY, alpha=0.15, lw=0)
+                for given in rows.cut[rows.is_chosen]:
+                    axes.axvline(given, color=GREY, linewidth=0.8, linestyle=":")
+        axes.set_xlabel("Cut")
+    names = [name for name, *_ in _LINES.values()]
+    figure.legend(handles, names, loc="outside lower center", ncols=3)
+
+
+def draw_length(tables: Tables, figure: "Figure") -> None:
+    """The spread of lengths under each method."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+    about = tables.about
+    lengths = tables.rows("lengths")
+    lengths = lengths[lengths.method != ALL]
+    figure.set_size_inches(6.2, 1.2 + 0.25 * len(lengths))
+    axes, y = figure.subplots(), np.arange(len(lengths))
+    method_rows(axes, list(map(tables.in_a_figure, lengths.method)))
+    colours = [BLUE if method == tables.baseline else ORANGE for method in lengths.method]
+    axes.hlines(y, lengths.p05, lengths.p95, colours, linewidth=1)
+    axes.hlines(y, lengths.p25, lengths.p75, colours, linewidth=7)
+    axes.plot(lengths["median"], y, "|", color=INK, markersize=10)
+    for edge in about["length_edges"]:
+        axes.axvline(edge, color=GREY, linewidth=0.8, linestyle=":")
+    if 0 < 10 * lengths.p05.min() < lengths.p95.max():
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_xlabel(f"Length in {about['length_unit']}")
+
+
+def draw_perturbation(tables: Tables, figure: "Figure") -> None:
+    """Each method's fidelity and bias rate, by the position of the wrong claim."""
+    moved = tables.rows("perturbation")
+    moved = moved[(moved.position != ALL) & (moved.method != COMPRESSED)]
+    methods, positions = list(moved.method.unique()), list(moved.position.unique())
+    figure.set_size_inches(7.6, 1.4 + 0.34 * len(methods))
+    titles = {"fidelity": "Fidelity in percent", "bias_rate": "Bias rate in percent"}
+    for axes, statistic in zip(figure.subplots(1, 2, sharey=True), titles, strict=True):
+        method_rows(axes, methods)
+        handles = []
+        for at, position in enumerate(positions):
+            rows = where(moved, statistic=statistic, position=position)
+            height = np.arange(len(methods)) + 0.75 * ((at + 0.5) / len(positions) - 0.5)
+            look = look_of(at) | {"linestyle": "none"}
+            look["xerr"] = error_bars(rows)
+            handles.append(axes.errorbar(100 * rows.estimate, height, **look))
+        axes.set(xlabel=titles[statistic], xlim=(-2, 102))
+    names = list(map(short_name, positions))
+    figure.legend(handles, names, loc="outside lower center", ncols=min(len(names), 5))
+
+
+def draw_budget(tables: Tables, unit: str, figure: "Figure") -> None:
+    """Each quantity against the budget, with a line for each family of methods."""
+    curves = tables.rows("curves", unit=unit)
+    families = list(curves.dropna(subset="budget").family.unique())
+    levels = list(curves[curves.budget.isna()].method.unique())
+    known = curves.dropna(subset="estimate")
+    panels = dict(iter(known.groupby(_panel_titles(tables, curves), sort=False)))
+    columns = 2 if len(panels) == 4 else min(len(panels), MAX_PANELS_IN_A_ROW)
+    lines = -(-len(panels) // columns)
+    figure.set_size_inches(2 + 2.9 * columns, max(0.5 + 2.4 * lines, 0.19 * len(families) + 1))
+    handles: dict[tuple[bool, str], Any] = {}
+    for place, (title, rows) in enumerate(panels.items()):
+        axes = figure.add_subplot(lines, columns, place + 1)
+        for name, (colour, dashes) in zip(levels, _LEVELS, strict=False):
+            for level in where(rows, method=name).estimate:
+                handles[False, name] = axes.axhline(100 * level, color=colour, ls=dashes, lw=0.9)
+        for at, family in enumerate(families):
+            own = where(rows, family=family).dropna(subset="budget")
+            # Side by side, so that no interval hides another.
+            nudge = 2 ** (min(0.04, 0.3 / len(families)) * (at - (len(families) - 1) / 2))
+            line = own.budget * nudge, 100 * own.estimate, error_bars(own)
+            handles[True, family] = axes.errorbar(*line, linewidth=1.1, **look_of(at))
+        _budget_axis(axes, sorted(set(curves.budget.dropna().astype(int))))
+        axes.set_title(title, fontsize=9)
+        axes.set(xlabel=f"Budget in {unit}", ylabel="" if place % columns else "Percent")
+    keys = sorted(handles)
+    entries = [handles[key] for key in keys], [short_name(name) for _, name in keys]
+    figure.legend(*entries, loc="outside right center")
+
+
+def _panel_titles(tables: Tables, curves: pd.DataFrame) -> pd.Series:
+    """The title of each row's panel. Estimates from the labels alone get none."""
+    rate = capitalised(tables.words.rate)
+    is_model = tables.about["label_kind"] == "model"
+    corrected = "corrected (model-labelled)" if is_model else "corrected"
+    titles = curves.quantity.map({"accuracy": "Accuracy", "fidelity": "Fidelity"}).astype(object)
+    titles[curves.estimator == "corrected"] = f"{rate},\n{corrected}"
+    for at, judge in enumerate(tables.judges):
+        # The spaces keep apart two judges whose names are shortened alike.
+        titles[curves.judge == judge] = f"{' ' * at}{rate},{' ' * at}\nby {short_name(judge)}"
+    return titles
+
+
+def _budget_axis(axes: "Axes", budgets: list[int]) -> None:
+    axes.set_xscale("log")
+    axes.set_xticks(budgets, [f"{n:,}" for n in budgets], rotation=45 if len(budgets) > 5 else 0)
+    axes.minorticks_off()
+    axes.set_ylim(-3, 103)

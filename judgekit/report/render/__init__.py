@@ -1,1 +1,0 @@
-"""From sections to the page, LaTeX, the terminal and files."""
