@@ -11,8 +11,7 @@ import pandas as pd
 
 from analyses.common import print_markdown
 from analyses.grading import rkv
-from judgekit.markup import rendered
-from judgekit.markup.maths import FORMULA, is_a_formula, latex_of, mathml
+from judgekit.markup import FORMULA, is_a_formula, latex_of, mathml, rendered
 
 
 def main():

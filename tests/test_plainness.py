@@ -36,7 +36,9 @@ def is_trick(node):
 
 
 def is_sql(node):
-    return isinstance(node, ast.Attribute) and node.attr in ("execute", "executemany", "read_sql")
+    if not isinstance(node, ast.Attribute) or ast.unparse(node) == "layout.execute":  # matplotlib's
+        return False
+    return node.attr in ("execute", "executemany", "read_sql")
 
 
 def places(is_wanted):

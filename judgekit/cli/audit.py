@@ -253,7 +253,7 @@ def demo(
 ) -> None:
     """Audit the real study that comes with judgekit. It needs no network."""
     from judgekit.files.writing import writing
-    from judgekit.report.render.terminal import wrapped
+    from judgekit.report.wording import wrapped
 
     result = _audit_simulated() if simulated else _audit_real()
     folder = (out or Path("judgekit-demo-simulated" if simulated else "judgekit-demo")).expanduser()

@@ -82,7 +82,7 @@ def outputs(
 ) -> None:
     """A table of outputs, or what another evaluation tool wrote."""
     from judgekit.io.sources import is_shard_file
-    from judgekit.report.render.terminal import plain, wrapped
+    from judgekit.report.wording import plain, wrapped
 
     if is_shard_file(file):
         warn_of_unused("on a shard", method=method, task=task, model=model, format=format)

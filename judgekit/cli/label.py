@@ -118,7 +118,7 @@ def people(
     as_json: AsJson = False,
 ) -> None:
     """List the accounts on the embedded server, or change one."""
-    from judgekit.report.render.terminal import aligned, plain
+    from judgekit.report.wording import aligned, plain
 
     done = judgekit.Study(study).label_people(
         adjudicator=adjudicator,

@@ -87,7 +87,7 @@ def grades(
     from judgekit.errors import quoted
     from judgekit.files.spreadsheet import guarded_csv
     from judgekit.files.writing import write_files
-    from judgekit.report.render.terminal import plain
+    from judgekit.report.wording import plain
 
     opened = judgekit.Study(study)
     if override:

@@ -9,8 +9,7 @@ from judgekit.context import Context
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.io.snapshot import snapshot
 from judgekit.judges import storage as judging
-from judgekit.report.render.terminal import aligned, plain, wrapped
-from judgekit.report.wording import coefficient, dollars, plural, points
+from judgekit.report.wording import aligned, coefficient, dollars, plain, plural, points, wrapped
 
 MOST_IDS = 10
 _TITLES = {"kappa": "Kappa", "false_alarm_rate": "False alarms %", "miss_rate": "Misses %"}

@@ -14,8 +14,7 @@ from judgekit.judges.cost import (
 from judgekit.judges.records import FAILURES
 from judgekit.judges.storage.requests import count_judgeable
 from judgekit.judges.work import JudgeOptions, Work
-from judgekit.report.render.terminal import aligned, wrapped
-from judgekit.report.wording import dollars, plural, printable
+from judgekit.report.wording import aligned, dollars, plural, printable, wrapped
 from judgekit.store import tuning
 from judgekit.store.database import Database
 

@@ -7,8 +7,7 @@ from judgekit.generation import stage as generation
 from judgekit.io.importing import stage as importing
 from judgekit.judges import stage as judging
 from judgekit.labeling import stage as labeling
-from judgekit.report.render.terminal import aligned
-from judgekit.report.wording import printable
+from judgekit.report.wording import aligned, printable
 from judgekit.store.status import count_late
 
 STAGES = (generation, judging, labeling, importing)
