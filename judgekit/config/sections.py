@@ -103,12 +103,16 @@ RUN_TEMPLATE = """\
 [run]
 # labels = 400              # how many outputs `judgekit run` draws for labelling
 # queue = "server"          # where people label them: Label Studio, or a "sheet" in this folder
+# recheck = true            # with two or more annotators, have doubtful labels read a second time
+# adjudicate = true         # have disagreements decided before the study counts as finished
 """
 
 
 class RunConfig(Section):
     labels: int = Field(400, ge=1)
     queue: Literal["server", "sheet"] = "server"
+    recheck: bool = True
+    adjudicate: bool = True
 
 
 SCALE_TEMPLATE = """\

@@ -40,9 +40,9 @@ def queued(
         round = _round(study, db, restart)
         earlier = stored.items(db, round.number, role)
         known = {item.output for item in earlier}
-        rng = random.Random(f"{study.settings().seed} {role} {len(earlier)}")
+        rng = _generator(study, role, earlier)
         if role == "recheck":
-            outputs = [*known, *_new_rechecks(db, kind, known, rng)]
+            outputs = [*known, *_new_rechecks(db, round.number, kind, known, rng)]
         else:
             outputs = stored.drawn(db) if role == "annotator" else stored.disputed(db, kind)
         new = [output for output in outputs if output not in known]
@@ -65,15 +65,46 @@ def queued(
         return round, [item for item in found if item.output in needed]
 
 
-def _new_rechecks(db: Database, kind: str, known: set[int], rng: random.Random) -> list[int]:
+def _generator(study: Context, role: str, earlier: list[Item]) -> random.Random:
+    """The random numbers for the next addition to a queue that has the `earlier` items."""
+    return random.Random(f"{study.settings().seed} {role} {len(earlier)}")
+
+
+def _new_rechecks(
+    db: Database, round: int, kind: str, known: set[int], rng: random.Random
+) -> list[int]:
     """The outputs whose only label contradicts the judges, and as many others at random.
 
-    With the others among them, being rechecked does not tell that a label is doubted.
+    With the others among them, being rechecked does not tell that a label is doubted. An output
+    that still awaits its second label is left out: that label will check the first, and whoever
+    gives it could no longer do the recheck.
     """
     single = stored.single_labels(db, kind)
-    doubted = [output for output in sorted(single) if single[output] and output not in known]
-    others = [output for output in sorted(single) if not single[output] and output not in known]
+    awaited = {item.output for item in stored.items(db, round, "annotator", kind) if item.lacking}
+    candidates = sorted(single.keys() - known - awaited)
+    doubted = [output for output in candidates if single[output]]
+    others = [output for output in candidates if not single[output]]
     return doubted + rng.sample(others, min(len(doubted), len(others)))
+
+
+def open_rechecks(study: Context, db: Database) -> set[int]:
+    """The outputs that want a recheck, whether or not they are queued yet. This queues nothing.
+
+    A recheck is closed once somebody has answered or skipped it, or the output has got a second
+    label in another way. None is open while `queued` would refuse, for a changed rubric or for
+    outputs without text.
+    """
+    rounds = stored.rounds(db)
+    if rounds and not has_present_rubric(study, rounds[-1]):
+        return set()
+    round = rounds[-1].number if rounds else 0
+    earlier = stored.items(db, round, "recheck")
+    known = {item.output for item in earlier}
+    new = _new_rechecks(db, round, "human", known, _generator(study, "recheck", earlier))
+    outputs = known.intersection(stored.single_labels(db, "human")).union(new)
+    outputs -= stored.seen_in(db, "recheck")
+    shown = (texts.shown(db, output, study.config.rubric.text) for output in outputs)
+    return outputs if any(text.output.split() for text in shown) else set()
 
 
 def _warn_if_one_method(db: Database, new: list[int]) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -17,6 +17,7 @@ from judgekit.files.spreadsheet import guarded_csv
 from judgekit.io.label_studio import TEXT_PART
 from judgekit.io.schema import Schema
 from judgekit.io.sources import open_table
+from judgekit.labeling import storage as stored
 from judgekit.labeling.page import choices_of, sheet_guide
 from judgekit.labeling.queue import check_kind, check_recheckable, queued
 from judgekit.labeling.storage import TOKEN_PATTERN, Item
@@ -26,11 +27,17 @@ from judgekit.rubrics import TITLES, Rubric
 from judgekit.store import texts
 
 CELL_CHARACTERS = 16_000  # Excel's cells hold 32,767 UTF-16 units, and a character may take two.
-_GIVEN = ("id", "labels_wanted", "kind")
+_GIVEN = ("id", "labels_wanted", "kind", "not_for")
 _TO_FILL = ("annotator", "label", "failure", "note")
 
 _WIDTHS = {"context": 70, "question": 45, "output": 90, "note": 30, "failure": 22}
 
+# It does not say why the outputs are read again, since that would sway the reader.
+_FOR_ANOTHER_PERSON = """\
+Each row must be filled in by another person than those who labelled its output first.
+The column not_for names them. Leave a row empty if your name is in it.
+
+"""
 
 _NOTHING_DUE = {
     "annotator": "The sample is fully labelled",
@@ -64,8 +71,12 @@ def write_sheet(
     kind: str = "human",
     restart: bool = False,
     force: bool = False,
+    only: Collection[int] | None = None,
 ) -> Sheet:
-    """Write the items that still want labels. `Study.label_sheet` explains the arguments."""
+    """Write the items that still want labels, or `only` those of them that show these outputs.
+
+    `Study.label_sheet` explains the other arguments.
+    """
     check_kind(kind)
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"A sheet's name must end in .csv or .xlsx, and {path} does not.")
@@ -76,18 +87,24 @@ def write_sheet(
         if recheck:
             check_recheckable(db)
         round, items = queued(study, db, role, kind, restart)
-        if not (items := [item for item in items if item.lacking]):
+        items = [item for item in items if item.lacking and (only is None or item.output in only)]
+        if not items:
             raise InputError(f"{_NOTHING_DUE[role]}, so no sheet was written.")
         rubric = study.rubric()
         parts = [rubric.visible(texts.shown(db, item.output, round.text)) for item in items]
-    table = _table(items, parts, kind)
+        readers = stored.readers(db)
+    table, instructions = _table(items, parts, kind), sheet_guide(rubric)
+    if role != "annotator" and kind == "human" and not study.config.labeling.self_review:
+        names = [visible(", ".join(sorted(readers[item.output]))) for item in items]
+        table.insert(list(table).index("annotator"), "not_for", names)
+        instructions = _FOR_ANOTHER_PERSON + instructions
     if path.suffix.lower() == ".xlsx":
-        guide, files = path, {path.name: _as_workbook(table, rubric)}
+        guide, files = path, {path.name: _as_workbook(table, rubric, instructions)}
     else:
         guide = path.with_suffix(".guide.txt")
         # Without a byte order mark, Excel garbles UTF-8.
         content = guarded_csv(table).encode("utf-8-sig")
-        files = {guide.name: sheet_guide(rubric).encode(), path.name: content}
+        files = {guide.name: instructions.encode(), path.name: content}
     writing.write_files(path.parent, _name_on_record(path), files, force=force)
     return Sheet(path, guide, len(items), sum(item.lacking > 1 for item in items))
 
@@ -111,7 +128,7 @@ def cells_of(text: str) -> list[str]:
     return [whole[at : at + CELL_CHARACTERS] for at in range(0, len(whole), CELL_CHARACTERS)]
 
 
-def _as_workbook(table: pd.DataFrame, rubric: Rubric) -> bytes:
+def _as_workbook(table: pd.DataFrame, rubric: Rubric, instructions: str) -> bytes:
     """A workbook of text cells, with lists to choose from, and the guide on a second sheet."""
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font
@@ -121,7 +138,7 @@ def _as_workbook(table: pd.DataFrame, rubric: Rubric) -> bytes:
     book = Workbook()
     queue, guide = book.active, book.create_sheet("guide")
     queue.title, queue.freeze_panes = "queue", "B2"
-    lines = [[line] for line in visible(sheet_guide(rubric)).splitlines()]
+    lines = [[line] for line in visible(instructions).splitlines()]
     wrapped = Alignment(wrap_text=True, vertical="top")
     for sheet, rows in ((queue, [list(table), *table.to_numpy().tolist()]), (guide, lines)):
         for number, row in enumerate(rows, 1):

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Collection
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
@@ -18,38 +19,127 @@ from judgekit.labeling import pulling, pushing, quality, sheets
 from judgekit.labeling import storage as stored
 from judgekit.labeling.client import NO_ROLES, reached
 from judgekit.labeling.label_files import import_labels
-from judgekit.labeling.queue import has_present_rubric
+from judgekit.labeling.queue import has_present_rubric, open_rechecks
 from judgekit.report.blocks import Section
 from judgekit.report.wording import plural
 from judgekit.store.database import Database
 from judgekit.store.importing import was_imported
 
 _QUEUES = {"annotator": "labelling", "recheck": "recheck", "adjudicator": "adjudication"}
+_ANOTHER_PERSON = "another person is needed, or `self_review = true` under [labeling]"
 
 
 class LabelingPlan(NamedTuple):
     """What people are needed for next.
 
     Attributes:
-        needs: It is None when nothing is left for them to do.
-        message: Says the same to the user, with the number of outputs.
+        role: The queue that has work, as in `_QUEUES`. It is None when nothing is left to do.
+        message: Says the same to the user, with the number of outputs and the reason.
+        outputs: Of a recheck or an adjudication, the outputs that it waits for.
         link: After `run`, where they do it: the invite link, or the path of a sheet.
     """
 
-    needs: Literal["labels", "adjudication"] | None
+    role: str | None
     message: str
+    outputs: set[int] | None = None
     link: str | None = None
 
+    @property
+    def needs(self) -> Literal["labels", "adjudication"] | None:
+        """The same for programs. A recheck is labelled like any item, so it needs "labels"."""
+        if self.role is None:
+            return None
+        return "adjudication" if self.role == "adjudicator" else "labels"
 
-def plan(study: Context, db: Database) -> LabelingPlan:
-    """What people are needed for, by the labels that the study has. It changes nothing."""
+
+def plan(study: Context, db: Database, departed: Collection[str] = ()) -> LabelingPlan:
+    """What people are needed for: first labels, then rechecks, then adjudication.
+
+    It goes by the labels that the study has, and changes nothing. `departed` names the annotators
+    whose accounts are closed.
+    """
     if waiting := len(stored.unanswered(db)):
-        return LabelingPlan("labels", f"Annotators are needed for {plural(waiting, 'output')}.")
-    if disputed := len(stored.undecided(db)):
-        message = f"An adjudicator is needed for {plural(disputed, 'output')}."
-        return LabelingPlan("adjudication", message)
-    message = "The study is finished. For narrower intervals, `judgekit sample -n N`."
-    return LabelingPlan(None, message)
+        return LabelingPlan("annotator", f"Annotators are needed for {plural(waiting, 'output')}.")
+    return _plan_reviews(study, db, departed)
+
+
+def _plan_reviews(study: Context, db: Database, departed: Collection[str] = ()) -> LabelingPlan:
+    """What follows the first labels.
+
+    Rechecks that no annotator may do hold nothing up. A disagreement does, since it leaves an
+    output without a settled label, so the message says how to get past it.
+    """
+    config = study.config.run
+    is_rechecked = config.recheck and len(_team(db)) > 1
+    rechecks = open_rechecks(study, db) if is_rechecked else set()
+    barred = _barred_to_all(study, db, rechecks, departed)
+    if possible := rechecks - barred:
+        return LabelingPlan("recheck", _asking_for_rechecks(len(possible)), possible)
+    disputed = stored.undecided(db)
+    if disputed and config.adjudicate:
+        message = _asking_for_adjudication(
+            len(disputed), len(_barred_to_all(study, db, disputed, departed))
+        )
+        return LabelingPlan("adjudicator", message, disputed)
+    sentences = ["The study is finished."]
+    if barred:
+        sentences.append(_impossible_rechecks(len(barred)))
+    if disputed:
+        sentences.append(
+            f"Nobody has decided {plural(len(disputed), 'disagreement')}, so the majority's label "
+            "counts there, and a tie counts half."
+        )
+    sentences.append("For narrower intervals, draw more outputs with `judgekit sample -n N`.")
+    return LabelingPlan(None, " ".join(sentences))
+
+
+def _team(db: Database) -> set[str]:
+    """The people who have labelled anything."""
+    return set().union(*stored.readers(db).values())
+
+
+def _barred_to_all(
+    study: Context, db: Database, outputs: set[int], departed: Collection[str] = ()
+) -> set[int]:
+    """Those of the outputs that no annotator may review, because each has labelled them."""
+    if study.config.labeling.self_review or not outputs:
+        return set()
+    readers, team = stored.readers(db), _team(db).difference(departed)
+    return {output for output in outputs if team <= readers[output]}
+
+
+def _asking_for_rechecks(outputs: int) -> str:
+    return (
+        f"A second reading is needed for {plural(outputs, 'output')}, because some labels "
+        "contradict the judges, and an annotator's slip would count as a judge's error. Other "
+        "outputs are mixed in, so do not tell the annotators why they are asked. To finish without "
+        "these rechecks, set `recheck = false` under [run]."
+    )
+
+
+def _impossible_rechecks(outputs: int) -> str:
+    return (
+        f"No annotator can recheck {plural(outputs, 'output')} that they have all read already. "
+        f"For that, {_ANOTHER_PERSON}."
+    )
+
+
+def _asking_for_adjudication(outputs: int, barred: int) -> str:
+    sentences = [
+        f"An adjudicator is needed for {plural(outputs, 'output')}, because the annotators "
+        "disagree on the right label."
+    ]
+    if barred:
+        sentences.append(_impossible_adjudication(barred))
+    sentences.append("To finish without adjudication, set `adjudicate = false` under [run].")
+    return " ".join(sentences)
+
+
+def _impossible_adjudication(outputs: int) -> str:
+    return (
+        f"Every annotator took part in {plural(outputs, 'disagreement')}, and nobody may "
+        f"adjudicate their own label, so {_ANOTHER_PERSON}."
+    )
 
 
 def run(study: Context) -> LabelingPlan:
@@ -68,16 +158,22 @@ def _run_on_server(study: Context) -> LabelingPlan:
     with reached(study) as server:
         if has_projects:
             pulling.pull(study)
+        has_roles = server.client.has_roles()
+        accounts = server.client.ask_gate("people") if has_roles else []
         with study.open() as db:
-            planned = plan(study, db)
+            planned = plan(study, db, [one["email"] for one in accounts if one["closed"]])
         if not planned.needs:
             return planned
         hint = " The link works while `judgekit label serve` runs." if server.process else ""
-        if planned.needs == "labels":
+        if planned.role == "annotator":
             pushing.push(study)
+        elif planned.role == "recheck":
+            pushing.recheck(study)
+            if not (has_roles or study.config.labeling.self_review):
+                hint += " Ask the annotators to leave the outputs that they have labelled before."
         else:
             pushing.adjudicate(study)
-            if server.client.has_roles():
+            if has_roles:
                 hint += " Name an adjudicator with `judgekit label people --adjudicator EMAIL`."
         return planned._replace(message=planned.message + hint, link=server.invite_link)
 
@@ -94,8 +190,19 @@ def _run_on_sheets(study: Context) -> LabelingPlan:
         planned = plan(study, db)
     if not planned.needs:
         return planned
-    sheets.write_sheet(study, path, adjudicate=planned.needs == "adjudication")
+    sheets.write_sheet(
+        study,
+        path,
+        adjudicate=planned.role == "adjudicator",
+        recheck=planned.role == "recheck",
+        only=planned.outputs,
+    )
     hint = " Fill in the sheet's annotator and label columns, save it, and run this again."
+    if planned.role != "annotator" and not study.config.labeling.self_review:
+        hint += (
+            " Each row must be filled in by another person than those who labelled it first, whom "
+            "the column not_for names."
+        )
     return planned._replace(message=planned.message + hint, link=str(path))
 
 
@@ -104,9 +211,24 @@ def status(study: Context, db: Database) -> StatusPart:
     labels = _labels(study, db)
     work = _work(labels)
     notes = _warnings(study, db, labels, work)
-    notes += _disputes(study, db) + _server_notes(study, db)
+    planned = plan(study, db)
+    notes += _recheck_notes(study, db, planned) + _disputes(study, db) + _server_notes(study, db)
     tables = {"label_queues": _progress(db, labels), "annotator_work": work}
-    return StatusPart(tables, notes, _due(db, labels))
+    return StatusPart(tables, notes, _due(study, db, labels, planned))
+
+
+def _recheck_notes(study: Context, db: Database, planned: LabelingPlan) -> list[str]:
+    """Why rechecks are due, and whether the server holds some that nobody may do."""
+    notes = [planned.message] if planned.role == "recheck" else []
+    if barred := _barred_to_all(study, db, _rechecks_on_server(study, db)):
+        notes.append(_impossible_rechecks(len(barred)))
+    return notes
+
+
+def _rechecks_on_server(study: Context, db: Database) -> set[int]:
+    """The open rechecks that have been uploaded, unless rechecks are switched off."""
+    uploaded = _on_server(db, "recheck")
+    return uploaded & open_rechecks(study, db) if uploaded and study.config.run.recheck else set()
 
 
 def _disputes(study: Context, db: Database) -> list[str]:
@@ -121,11 +243,14 @@ def _disputes(study: Context, db: Database) -> list[str]:
         f"They wait for an adjudicator{who}": waiting,
         "An adjudicator has seen them, and did not decide": disputed - undecided,
     }
-    return [
+    notes = [
         f"Annotators disagree on {plural(len(outputs), 'output')}. {state}."
         for state, outputs in states.items()
         if outputs
     ]
+    if barred := _barred_to_all(study, db, undecided):
+        notes.insert(0, _impossible_adjudication(len(barred)))
+    return notes
 
 
 def _server_notes(study: Context, db: Database) -> list[str]:
@@ -236,22 +361,28 @@ def _warnings(
     return found
 
 
-def _due(db: Database, labels: pd.DataFrame) -> str | None:
-    """The command that labelling on a server is waiting for, if any.
+def _due(study: Context, db: Database, labels: pd.DataFrame, planned: LabelingPlan) -> str | None:
+    """The command that labelling is waiting for, if any.
 
-    A drawn output waits until someone has seen it, and again while it is disputed. A missing second
-    label holds nothing up, since there may be no second annotator.
+    A drawn output waits until someone has seen it, and then for any recheck and adjudication. A
+    missing second label holds nothing up, since there may be no second annotator.
     """
-    if not stored.projects(db):
+    has_projects = bool(stored.projects(db))
+    if has_projects:
+        round = stored.rounds(db)[-1].number
+        seen = labels[(labels["kind"] == "human") & (labels["round"].fillna(round) == round)]
+        if waiting := set(stored.drawn(db)) - set(seen["output"]):
+            return f"judgekit label {'push' if waiting - _on_server(db, 'annotator') else 'pull'}"
+        # Rechecks of a lone annotator's labels are for a colleague whom only a pull can reveal.
+        if len(_team(db)) < 2 and _rechecks_on_server(study, db):
+            return "judgekit label pull"
+        if planned.role == "annotator":  # All that it waits for has been seen, and skipped.
+            planned = _plan_reviews(study, db)
+    if not (planned.role and planned.outputs):
         return None
-    round = stored.rounds(db)[-1].number
-    seen = labels[(labels["kind"] == "human") & (labels["round"].fillna(round) == round)]
-    if waiting := set(stored.drawn(db)) - set(seen["output"]):
-        return f"judgekit label {'push' if waiting - _on_server(db, 'annotator') else 'pull'}"
-    if _on_server(db, "recheck") - set(seen.loc[seen["role"] == "recheck", "output"]):
-        return "judgekit label pull"
-    if waiting := stored.undecided(db):
-        return (
-            f"judgekit label {'adjudicate' if waiting - _on_server(db, 'adjudicator') else 'pull'}"
-        )
-    return None
+    step = "recheck" if planned.role == "recheck" else "adjudicate"
+    if study.config.run.queue == "sheet":
+        return "judgekit run"
+    if stored.rounds(db) and not has_projects:
+        return f"judgekit label sheet --{step} --out FILE"
+    return f"judgekit label {step if planned.outputs - _on_server(db, planned.role) else 'pull'}"

@@ -5,6 +5,7 @@ A caller that writes more than one row holds a transaction.
 
 import json
 import secrets
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -181,8 +182,25 @@ def unanswered(db: Database) -> list[int]:
 
 def undecided(db: Database) -> set[int]:
     """Disputed outputs that no adjudicator has seen."""
-    tried = column(db, "SELECT output FROM current_labels WHERE role = 'adjudicator'")
-    return set(disputed(db)) - set(tried)
+    return set(disputed(db)) - seen_in(db, "adjudicator")
+
+
+def seen_in(db: Database, role: str) -> set[int]:
+    """The outputs that have been answered or skipped in this role."""
+    sql = "SELECT output FROM current_labels WHERE role = ?"
+    return set(column(db, sql, role))
+
+
+def readers(db: Database) -> defaultdict[int, set[str]]:
+    """By output, the people who have answered it in any role. A skip is no answer."""
+    rows = db.execute(
+        """SELECT output, annotator FROM current_labels WHERE kind = 'human'
+        AND choice IS NOT 'skip' AND (label IS NOT NULL OR choice IS NOT NULL)"""
+    )
+    found = defaultdict(set)
+    for output, annotator in rows:
+        found[output].add(annotator)
+    return found
 
 
 def disputed(db: Database, kind: str = "human") -> list[int]:

@@ -45,7 +45,7 @@ def run(
         # The draw is steered by the verdicts, so it waits until all of them are in.
         ran = _generate(study) or _judge(study, confirm, max_cost, batch)
         try:
-            ran = ran or _draw(study) or Ran(*labeling.run(study))
+            ran = ran or _draw(study) or _label(study)
         except InputError:
             if report := _with_report(study, Ran("labels", ""), force).report:
                 _say(f"The report so far: {report}")
@@ -109,6 +109,11 @@ def _draw(study: Context) -> Ran | None:
     elif late := count_late(status):
         _say(f"{late:,} outputs came after the draw. `judgekit sample -n N` adds a wave for them.")
     return None
+
+
+def _label(study: Context) -> Ran:
+    planned = labeling.run(study)
+    return Ran(planned.needs, planned.message, planned.link)
 
 
 def _with_report(study: Context, ran: Ran, force: bool) -> Ran:

@@ -103,6 +103,13 @@ def current(study, columns="id, annotator, label"):
     return sql(study, f"SELECT {columns} FROM current_labels ORDER BY id, annotator")
 
 
+def cases_wanting(study, labels):
+    """The cases that the annotators' queue wants this many labels for."""
+    query = f"""SELECT o.output FROM label_items i JOIN outputs o ON key = i.output
+        WHERE role = 'annotator' AND wanted = {labels}"""
+    return sorted(case_in(text) for (text,) in sql(study, query))
+
+
 def project_of(pushed):
     return int(re.search(r"/projects/(\d+)/", pushed.link)[1])
 

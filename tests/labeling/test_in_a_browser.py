@@ -29,7 +29,7 @@ VALID, INVALID = ("1", "Control+Enter"), ("2", "5", "Control+Enter")
 
 @pytest.mark.filterwarnings("ignore:.* rushed:judgekit.InputWarning")
 def test_two_annotators_and_an_adjudicator(browser, gated, gated_study):
-    study, (_, host) = gated_study(), gated
+    study, (_, host) = gated_study("[run]\nrecheck = false"), gated
     with study.label_serve() as server:
 
         def signed_up(name, link):

@@ -1,8 +1,13 @@
 """A second, blind reading of the labels that contradict the judges."""
 
+from pathlib import Path
+
+import pandas as pd
 import pytest
 
 import judgekit
+from judgekit.context import Context
+from judgekit.labeling import stage
 from tests.helpers import one
 from tests.labeling.helpers import (
     JUDGE,
@@ -10,14 +15,17 @@ from tests.labeling.helpers import (
     ON_SERVER,
     WITH_TRACES,
     case_in,
+    cases_wanting,
     command,
+    configure,
     current,
     drawn_study,
     is_valid,
+    outputs,
     project_of,
     sql,
 )
-from tests.labeling.test_sheets import filled, sheet_of
+from tests.labeling.test_sheets import filled, read, sheet_of
 
 pytestmark = WITH_TRACES
 SINGLE = "overlap_share = 0"
@@ -44,7 +52,7 @@ def test_by_sheet_a_slip_is_mended_through_adjudication(tmp_path):
     cases = cases_of(again)
     assert set(cases) > DOUBTED and len(cases) == 2 * len(DOUBTED)
     assert set(cases[: len(DOUBTED)]) != DOUBTED and not set(again["id"]) & set(first["id"])
-    assert list(again) == list(first)
+    assert list(again.drop(columns="not_for")) == list(first) and set(again["not_for"]) == {"ann"}
     assert not any(word in again.to_csv() for word in (*METHODS, JUDGE, "recheck", "valid"))
 
     study.import_human(filled(again, "bob"))
@@ -63,6 +71,135 @@ def test_by_sheet_a_slip_is_mended_through_adjudication(tmp_path):
     assert judgekit.audit(*tables, baseline=METHODS[0]).about["n_rechecked"] == len(cases)
 
 
+ON_SHEETS = '[run]\nqueue = "sheet"'
+
+
+def run(study):
+    """The labelling stage of `run`, without the report, and the sheet that it asks for."""
+    ran = stage.run(Context(study.folder))
+    return ran, read(Path(ran.link)) if ran.link else None
+
+
+def labelled_by_two(folder, settings=SINGLE):
+    """Ann has labelled the first eight cases, with a slip, and Bob the other eight."""
+    study = drawn_study(folder, 16, f"[labeling]\n{settings}\n{ON_SHEETS}")
+    ran, sheet = run(study)
+    sheet = filled(sheet, ["ann" if case < 8 else "bob" for case in cases_of(sheet)])
+    sheet.loc[cases_of(sheet).index(SLIP), "label"] = "invalid"
+    sheet.to_excel(ran.link, index=False)
+    return study
+
+
+def swapped(sheet):
+    """The sheet as Ann and Bob fill it in, each taking the other's rows."""
+    return filled(sheet, sheet["not_for"].map({"ann": "bob", "bob": "ann"}))
+
+
+def test_run_asks_two_annotators_for_rechecks_and_then_for_adjudication(tmp_path):
+    study = labelled_by_two(tmp_path)
+    ran, sheet = run(study)
+    assert ran.needs == "labels" and f"needed for {2 * len(DOUBTED)} outputs" in ran.message
+    assert set(cases_of(sheet)) > DOUBTED and len(sheet) == 2 * len(DOUBTED)
+    assert sheet["not_for"].tolist() == ["ann" if case < 8 else "bob" for case in cases_of(sheet)]
+    guide = pd.read_excel(ran.link, "guide", header=None).to_csv()
+    assert "by another person" in ran.message and "by another person" in guide
+    again, same = run(study)
+    assert again == ran and same.equals(sheet) and study.status()["next"] == "judgekit run"
+
+    sheet.to_excel(ran.link, index=False)  # Saved, but with nothing written in it.
+    ran, sheet = run(study)
+    swapped(sheet)[:3].to_excel(ran.link, index=False)
+    ran, rest = run(study)
+    assert rest["id"].tolist() == sheet["id"][3:].tolist()
+    swapped(rest).to_excel(ran.link, index=False)
+
+    ran, disputes = run(study)
+    assert ran.needs == "adjudication" and cases_of(disputes) == [SLIP]
+    assert disputes["not_for"].tolist() == ["ann, bob"]
+    for said in (ran.message, str(study.status())):
+        assert "another person is needed, or `self_review = true`" in said
+    assert "`adjudicate = false`" in ran.message
+    configure(study, f"{ON_SHEETS}\nadjudicate = false")
+    assert "finished. Nobody has decided 1 disagreement" in run(study)[0].message
+    assert study.status()["next"] == "judgekit audit"
+
+    configure(study, f"[labeling]\nself_review = true\n{ON_SHEETS}")
+    ran, disputes = run(study)
+    assert "another person" not in ran.message and "not_for" not in disputes
+    filled(disputes, "ann").to_excel(ran.link, index=False)
+    assert run(study)[0].needs is None and study.status()["next"] == "judgekit audit"
+
+
+def test_a_skipped_recheck_holds_nothing_up(tmp_path):
+    study = labelled_by_two(tmp_path)
+    ran, sheet = run(study)
+    swapped(sheet)[1:].assign(label="skip").to_excel(ran.link, index=False)
+    ran, rest = run(study)
+    assert rest["id"].tolist() == [sheet["id"][0]] and "for 1 output," in ran.message
+    swapped(rest).assign(label="cannot tell").to_excel(ran.link, index=False)
+    assert run(study)[0].needs is None
+
+
+def test_an_output_that_awaits_its_second_label_is_not_rechecked(tmp_path):
+    study = labelled_by_two(tmp_path, "overlap_share = 0.5")
+    awaited, cases = set(cases_wanting(study, 2)), set(cases_of(run(study)[1]))
+    assert DOUBTED & awaited and not cases & awaited and cases >= DOUBTED - awaited
+
+
+@pytest.mark.parametrize("settings", ["recheck = false", '[rubric]\ntext = "whole"'])
+def test_queued_rechecks_end_when_switched_off_or_the_rubric_changes(tmp_path, settings):
+    study = labelled_by_two(tmp_path)
+    assert run(study)[0].role == "recheck"
+    configure(study, f"{ON_SHEETS}\n{settings}")
+    assert run(study)[0].needs is None and study.status()["next"] == "judgekit audit"
+
+
+@pytest.mark.parametrize(
+    ("annotators", "kind", "command"),
+    [
+        (["ann", "ann"], "human", "judgekit audit"),
+        (["one", "other"], "model", "judgekit audit"),
+        (["ann", "bob"], "human", "judgekit label sheet --recheck --out FILE"),
+    ],
+)
+def test_only_two_or_more_people_are_asked_for_rechecks(tmp_path, annotators, kind, command):
+    study = drawn_study(tmp_path, 8, f"[labeling]\n{SINGLE}")
+    study.import_human(filled(sheet_of(study, kind=kind), annotators * 4))
+    with (context := Context(study.folder)).open() as db:
+        assert (stage.plan(context, db).needs is None) == (command == "judgekit audit")
+    assert kind == "model" or study.status()["next"] == command
+
+
+def test_run_does_not_wait_for_rechecks_that_nobody_can_do(tmp_path):
+    study = drawn_study(tmp_path, 8, f"[labeling]\noverlap_share = 1\n{ON_SHEETS}")
+    sheet = sheet_of(study)
+    study.import_human(filled(sheet, "ann"))
+    study.import_human(sheet.assign(annotator="bob", label="cannot tell"))
+    ran, _ = run(study)
+    assert ran.needs is None and "another person is needed" in ran.message
+    assert study.status()["next"] == "judgekit audit"
+    configure(study, f"[labeling]\nself_review = true\n{ON_SHEETS}")
+    assert run(study)[0].role == "recheck"
+
+
+def test_rechecks_do_not_wait_for_an_annotator_who_has_left(tmp_path):
+    study = labelled_by_two(tmp_path)
+    _, sheet = run(study)
+    with (context := Context(study.folder)).open() as db:
+        planned = stage.plan(context, db, departed=["ann"])
+    assert 0 < len(planned.outputs) == (sheet["not_for"] == "ann").sum() < len(sheet)
+
+
+def test_outputs_without_text_are_not_rechecked(tmp_path):
+    table = outputs(8).drop(columns="output")
+    study = judgekit.Study.init(tmp_path)
+    configure(study, ON_SHEETS)
+    study.import_outputs(table)
+    study.import_verdicts(table[["id"]].assign(judge=JUDGE, label=1))
+    study.import_human(table[["id"]].assign(annotator=["ann", "bob"] * 4, label=0))
+    assert run(study)[0].needs is None
+
+
 @ON_SERVER
 def test_by_queue(server, team_study, person):
     study = team_study(SINGLE, n=16)
@@ -78,7 +215,8 @@ def test_by_queue(server, team_study, person):
     label_all(study.label_push(), "ann", SLIP)
     pushed = study.label_recheck()
     assert pushed.added == 2 * len(DOUBTED) and study.label_recheck().added == 0
-    assert study.status()["next"] == "judgekit label pull"
+    status = study.status()
+    assert status["next"] == "judgekit label pull" and "another person is needed" in str(status)
     assert set(label_all(pushed, "bob")) > DOUBTED
     assert label_all(study.label_adjudicate(), "ann") == [SLIP]
     study.label_pull()

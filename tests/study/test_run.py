@@ -55,7 +55,7 @@ def test_from_nothing_to_a_finished_study(tmp_path, server):
     ran = study.run()
     assert "14 outputs" in ran.message
     fill_in(ran.link, "b", lambda text: "BROKEN" not in text)
-    assert study.run().needs is None
+    assert study.run().needs is None  # No label contradicts the judges, so none is rechecked.
 
     study.import_human(outputs_of(1)[["id"]].assign(annotator="c", label=1))
     ran = study.run()
