@@ -84,6 +84,11 @@ def _plan_reviews(study: Context, db: Database, departed: Collection[str] = ()) 
     sentences = ["The study is finished."]
     if barred:
         sentences.append(_impossible_rechecks(len(barred)))
+    if is_rechecked and (awaited := len(_awaiting_second_label(db))):
+        sentences.append(
+            f"The queue still wants a second label for {plural(awaited, 'output')}, in place of a "
+            "recheck. Run this again if more labels come."
+        )
     if disputed:
         sentences.append(
             f"Nobody has decided {plural(len(disputed), 'disagreement')}, so the majority's label "
@@ -91,6 +96,13 @@ def _plan_reviews(study: Context, db: Database, departed: Collection[str] = ()) 
         )
     sentences.append("For narrower intervals, draw more outputs with `judgekit sample -n N`.")
     return LabelingPlan(None, " ".join(sentences))
+
+
+def _awaiting_second_label(db: Database) -> list[int]:
+    """The outputs in the last round's queue that are for several people, and have one answer."""
+    last = stored.rounds(db)[-1:]
+    items = (item for round in last for item in stored.items(db, round.number, "annotator"))
+    return [item.output for item in items if item.lacking and item.answers == 1]
 
 
 def _team(db: Database) -> set[str]:

@@ -142,8 +142,12 @@ def test_a_skipped_recheck_holds_nothing_up(tmp_path):
 
 def test_an_output_that_awaits_its_second_label_is_not_rechecked(tmp_path):
     study = labelled_by_two(tmp_path, "overlap_share = 0.5")
-    awaited, cases = set(cases_wanting(study, 2)), set(cases_of(run(study)[1]))
+    ran, sheet = run(study)
+    awaited, cases = set(cases_wanting(study, 2)), set(cases_of(sheet))
     assert DOUBTED & awaited and not cases & awaited and cases >= DOUBTED - awaited
+    swapped(sheet).assign(label="cannot tell").to_excel(ran.link, index=False)
+    ran, _ = run(study)
+    assert ran.needs is None and "wants a second label for 8 outputs" in ran.message
 
 
 @pytest.mark.parametrize("settings", ["recheck = false", '[rubric]\ntext = "whole"'])
@@ -202,7 +206,7 @@ def test_outputs_without_text_are_not_rechecked(tmp_path):
 
 @ON_SERVER
 def test_by_queue(server, team_study, person):
-    study = team_study(SINGLE, n=16)
+    study, doubted = team_study(SINGLE), {case for case in DOUBTED if case < 8}
     texts = dict(sql(study, "SELECT key, output FROM outputs"))
 
     def label_all(pushed, name, slip=None):
@@ -214,10 +218,10 @@ def test_by_queue(server, team_study, person):
 
     label_all(study.label_push(), "ann", SLIP)
     pushed = study.label_recheck()
-    assert pushed.added == 2 * len(DOUBTED) and study.label_recheck().added == 0
+    assert pushed.added == 2 * len(doubted) and study.label_recheck().added == 0
     status = study.status()
     assert status["next"] == "judgekit label pull" and "another person is needed" in str(status)
-    assert set(label_all(pushed, "bob")) > DOUBTED
+    assert set(label_all(pushed, "bob")) > doubted
     assert label_all(study.label_adjudicate(), "ann") == [SLIP]
     study.label_pull()
     with pytest.warns(judgekit.InputWarning, match="adjudicated 1 output that they had labelled"):

@@ -13,8 +13,9 @@ import httpx
 import pytest
 
 import judgekit
+from judgekit.context import Context
 from judgekit.files.writing import replacing
-from judgekit.labeling import embedded
+from judgekit.labeling import embedded, stage
 from tests.labeling.helpers import (
     HOLD_SECONDS,
     ON_SERVER,
@@ -127,6 +128,8 @@ def test_only_a_named_person_adjudicates_and_not_their_own(gated, gated_study):
     bob.work(project, lambda case: "invalid")
     disputes = project_of(study.label_adjudicate())
     assert "wait for an adjudicator" in str(study.status())
+    said = stage.run(Context(study.folder)).message
+    assert "another person is needed" in said and "--adjudicator EMAIL" in said
     assert "not one of your queues" in cat.next(disputes)["detail"]
     assert "Adjudication" not in str(cat.send("GET", "judgekit/queues"))
     for person in (ann, cat):

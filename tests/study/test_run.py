@@ -8,7 +8,9 @@ import pytest
 import judgekit
 from judgekit.config import load_config
 from judgekit.config.templates import TEMPLATES
+from judgekit.context import Context
 from judgekit.generation.methods.specs import check_protocol, parse_method
+from judgekit.labeling import stage as labeling
 from tests.helpers import one
 from tests.judges.server import Server, error
 from tests.judges.studies import configure, hosted, outputs_of, study_of
@@ -32,6 +34,11 @@ def fill_in(path, annotator, decide, rows=None):
     book.save(path)
 
 
+def run_labeling(study):
+    """The last stage of `run`, without the report, which is slow to save."""
+    return labeling.run(Context(study.folder))
+
+
 def test_from_nothing_to_a_finished_study(tmp_path, server):
     study = judgekit.Study.init(tmp_path)
     assert study.run().needs == "outputs"
@@ -49,13 +56,15 @@ def test_from_nothing_to_a_finished_study(tmp_path, server):
     assert not study.status()["waves"]
     ran = study.run(confirm=lambda _: True)
     assert (ran.needs, len(server.bodies)) == ("labels", 48) and "24 outputs" in ran.message
-    assert study.run().link == ran.link
+    assert run_labeling(study).link == ran.link
 
     fill_in(ran.link, "a", lambda text: "BROKEN" not in text, rows=10)
-    ran = study.run()
+    ran = run_labeling(study)
     assert "14 outputs" in ran.message
     fill_in(ran.link, "b", lambda text: "BROKEN" not in text)
-    assert study.run().needs is None  # No label contradicts the judges, so none is rechecked.
+    assert (
+        run_labeling(study).needs is None
+    )  # No label contradicts the judges, so none is rechecked.
 
     study.import_human(outputs_of(1)[["id"]].assign(annotator="c", label=1))
     ran = study.run()
@@ -68,13 +77,15 @@ def test_from_nothing_to_a_finished_study(tmp_path, server):
 
 def test_a_correction_outlives_the_sheet_that_it_corrects(tmp_path, server):
     study = study_of(tmp_path, 12, hosted(server), more=SHEETS)
-    sheet = study.run().link
+    study.judge()
+    study.sample(12)
+    sheet = run_labeling(study).link
     copy = shutil.copy(sheet, tmp_path / "copy.xlsx")
     fill_in(sheet, "a", lambda text: True)
-    study.run()
+    run_labeling(study)
     fill_in(copy, "a", lambda text: False, rows=1)
     study.import_human(copy)
-    study.run()
+    run_labeling(study)
     assert study.label_history().query("current").label.sum() == 11
 
 
