@@ -97,8 +97,14 @@ class AuditOptions:
         CLAIMS,
         allowed=(0, 1),
     )
-    margin: float = _option(
-        0.05, float, "A difference of rates below this counts as none.", CLAIMS, allowed=(0, 1)
+    margin: float | None = _option(
+        None,
+        float,
+        "A claim is answered no if its difference is shown to be below this.",
+        CLAIMS,
+        allowed=(0, 1),
+        default_in_words="0.1 for the three main questions, and 0.05 for the other claims",
+        example=0.1,
     )
     annotator_error: float = _option(
         0.05,
@@ -182,6 +188,16 @@ class AuditOptions:
         from judgekit.ratings import Scale  # The command line starts without numpy.
 
         return Scale.of(*LEVEL_NAMES[self.criterion])
+
+    @property
+    def main_margin(self) -> float:
+        """For `gap_exists`, `rate_off` and `gap_off`."""
+        return 0.1 if self.margin is None else self.margin
+
+    @property
+    def narrow_margin(self) -> float:
+        """For the two claims of strictness, and the gap at equal length."""
+        return 0.05 if self.margin is None else self.margin
 
     def pools(self, method: str) -> bool:
         """Whether `(compressed)` holds this method."""

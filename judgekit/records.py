@@ -140,7 +140,6 @@ INPUT_TABLES = {
     "design": Table(
         ("id", "stratum", "probability", "wave", "copies"),
         needed=("id", "stratum", "probability"),
-        not_read=("wave",),
     ),
     "perturbed": Table(
         ("id", *PLACE_COLUMNS, *_PERTURBATION),

@@ -63,6 +63,7 @@ class Analysis:
             "n_rechecked": int(np.sum(data.labels.is_rechecked & data.labels.is_representative)),
             "n_tune": int(np.sum(data.tuning.is_tune[data.labels.read])),
             "has_gaps": population.has_baseline and len(population.methods) > 1,
+            "waves_labelled": data.waves_labelled,
             "label_kind": data.label_kind if len(data.labels.rows) else None,
             "graded": data.answers.correct is not None,
             "has_design": data.design is not None,

@@ -15,6 +15,10 @@ from judgekit.ratings import INVALID, TIED, VALID, Ratings
 MIN_DOUBLE_LABELS = 20
 # Claims allow for this posterior quantile of the error rate, since it is only an estimate.
 ALLOWED_QUANTILE = 0.8
+# Where nothing measures it, a finding is provisional if this error rate could explain it. Real
+# annotators of two public data sets err on 18% and 24% of outputs.
+UNMEASURED_ERROR = 0.2
+MOST_ERROR = 0.499  # At a half, labels would say nothing.
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +149,14 @@ class AnnotatorError(NamedTuple):
     allowed_for_misses: float
     double_labels: int
     assumed: bool
+
+    @property
+    def greatest(self) -> float:
+        return max(self.allowed, self.allowed_for_misses)
+
+    def note(self, allowed: float) -> str:
+        basis = "assumed" if self.assumed else f"from {self.double_labels} double labels"
+        return f"allows for label errors up to {allowed:.1%} ({basis})"
 
 
 def annotator_error(labels: Labels, verdicts: Ratings, assumed: float) -> AnnotatorError:

@@ -81,6 +81,19 @@ class AuditData:
         return Evidence(self.population, self.verdicts, self.sample_of(self.labels), is_finite)
 
     @cached_property
+    def other_target(self) -> Evidence:
+        """For these outputs alone if the audit is for new questions, and the other way round."""
+        return replace(self.evidence, is_finite=not self.evidence.is_finite)
+
+    @cached_property
+    def waves_labelled(self) -> int:
+        """How many of the design's waves have labels, or 0 if it names none."""
+        if self.design is None or "wave" not in self.design.drawn:
+            return 0
+        drawn = self.design.drawn
+        return drawn["wave"][drawn["row"].isin(self.labels.rows)].nunique()
+
+    @cached_property
     def labels_due(self) -> int:
         """The drawn texts that nobody has labelled or skipped."""
         if self.design is None:

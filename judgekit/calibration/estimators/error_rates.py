@@ -4,22 +4,33 @@ Both contrasts are a difference of two weighted error rates. One side is compres
 the baseline, at equal length and task. Or they are short and long, at equal method and task.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.design.labels import LabelProcess
+from judgekit.calibration.design.labels import MOST_ERROR, LabelProcess
+from judgekit.calibration.design.population import Cells, Methods
 from judgekit.calibration.estimators.evidence import Evidence
+from judgekit.calibration.notes import NO_LABELS_YET, Row, joined
 from judgekit.calibration.stats.arrays import Clusters, dot, ratio
-from judgekit.calibration.stats.intervals import Interval, combined, observed_mean
+from judgekit.calibration.stats.intervals import Interval, combined, envelope, observed_mean
 from judgekit.calibration.stats.logistic import MIN_OVERLAP, overlap_weights
-from judgekit.ratings import INVALID, VALID
+from judgekit.ratings import INVALID, VALID, Scale
 
 # Allowing for annotators' errors divides by a class's de-noised size. That must be this many
 # standard errors above 0.
 MIN_CLASS_SIGNAL = 2.0
+# Error rates need labels under both verdicts, so a method is left out if more than this share of
+# its outputs has a verdict or a stratum without any.
+MAX_SELECTED_OUT = 0.02
+
+_TOO_FEW = {
+    "stricter_on_compressed": "too few outputs labelled {valid} have a like one on the other side",
+    "stricter_on_short": "too few outputs labelled {valid} differ in length within a method",
+}
 
 
 class Sides(NamedTuple):
@@ -72,7 +83,7 @@ class ErrorContrast:
         """
         in_class = self.in_class
         if np.any(error_rate):
-            wrong = self.process.errors(np.minimum(error_rate, 0.499))
+            wrong = self.process.errors(np.minimum(error_rate, MOST_ERROR))
             wrongly_in_class = wrong.wrongly_invalid if self.is_of_misses else wrong.wrongly_valid
             either = wrong.wrongly_valid + wrong.wrongly_invalid
             in_class = (in_class - wrongly_in_class) / (1 - either)
@@ -86,20 +97,9 @@ class ErrorContrast:
         low, high = np.where(clear, interval.low, -1.0), np.where(clear, interval.high, 1.0)
         return Interval(interval.estimate, low, high)
 
-    def allowing_for_errors(self, alpha: float, error_rate: float) -> tuple[Interval, Interval]:
-        """The interval as labelled, and one that holds at any error rate up to `error_rate`."""
-        plain, adjusted = self.interval(alpha), self.interval(alpha, error_rate)
-        low, high = np.minimum(plain.low, adjusted.low), np.maximum(plain.high, adjusted.high)
-        return plain, Interval(plain.estimate, low, high)
-
-    def vanishing_error_rate(self, alpha: float, found: np.ndarray) -> np.ndarray:
-        """For the judges `found`, the error rate at which the interval reaches 0, to 0.002."""
-        low, high = np.zeros(len(self.factor)), np.full(len(self.factor), 0.5)
-        for _ in range(8 if found.any() else 0):
-            middle = (low + high) / 2
-            stands = self.interval(alpha, middle).low > 0
-            low, high = np.where(stands, middle, low), np.where(stands, high, middle)
-        return np.where(found, high, np.nan)
+    def allowing_for_errors(self, alpha: float, error_rate: float) -> Interval:
+        """An interval that holds at any error rate up to `error_rate`."""
+        return envelope([self.interval(alpha), self.interval(alpha, error_rate)])
 
 
 def error_contrast(evidence: Evidence, at: np.ndarray, split: Split, misses: bool) -> ErrorContrast:
@@ -174,3 +174,70 @@ def short_against_long(
         return Sides(weights, float(ratio(dot(mass, weights[0]), dot(mass, longer**2))))
 
     return split
+
+
+class Strictness:
+    """The contrasts of both errors behind one `stricter_*` claim, for every judge.
+
+    Args:
+        evidence: The verdicts and the labels.
+        claim: `stricter_on_compressed` or `stricter_on_short`.
+        cells: The pairs of model and task to pool.
+        methods: Those whose labels take part.
+    """
+
+    def __init__(self, evidence: Evidence, claim: str, cells: Cells, methods: Methods) -> None:
+        population, self.evidence, self.claim = evidence.population, evidence, claim
+        by_length = population.length_counts[np.ix_(methods, cells)].sum(axis=1)
+        sizes, self._lengths = by_length.sum(axis=1), by_length.sum(axis=0)
+        as_a_whole, selective = evidence.uncovered[np.ix_(methods, cells)].sum(axis=1).T
+        is_usable = selective <= MAX_SELECTED_OUT * sizes
+        usable = tuple(np.compress(is_usable, methods))
+        self._at = population.members(evidence.sample.labels.rows, cells, usable)
+        self._n, self._is_whole, self._left_out = sizes.sum(), is_usable.all(), ""
+        if uncovered := as_a_whole.sum() + selective.sum():
+            outcome = "" if self._is_whole else ", so their methods are left out"
+            self._left_out = evidence.uncovered_note(min(uncovered / self._n, 1), outcome)
+
+        if claim == "stricter_on_short":
+            split = short_against_long(evidence, self._at, self._lengths)
+        else:
+            split = compressed_against_baseline(evidence, self._at)
+        self.false_alarms = error_contrast(evidence, self._at, split, misses=False)
+        self.misses = error_contrast(evidence, self._at, split, misses=True)
+
+    @cached_property
+    def _against_middle(self) -> ErrorContrast:
+        split = short_against_long(self.evidence, self._at, self._lengths, middle_for_long=True)
+        return error_contrast(self.evidence, self._at, split, misses=False)
+
+    def rows(self, alpha: float, error_rate: float, margin: float, scale: Scale) -> Iterator[Row]:
+        """Each judge's two intervals, with a note. They allow for at least this `error_rate`."""
+        errors = self.evidence.sample.annotator_error
+        false_alarms = self.false_alarms.allowing_for_errors(alpha, max(errors.allowed, error_rate))
+        misses = self.misses.allowing_for_errors(alpha, max(errors.allowed_for_misses, error_rate))
+
+        # Harshness at both extremes cancels in the contrast, and must not pass for a `no`.
+        at_both_ends = (false_alarms.high < margin) & (self.claim == "stricter_on_short")
+        if at_both_ends.any():
+            middle = self._against_middle.interval(alpha)
+            at_both_ends &= (middle.low > 0) & (middle.high >= margin)
+            high = np.where(at_both_ends, middle.high, false_alarms.high)
+            false_alarms = false_alarms._replace(high=high)
+
+        n_labelled = self.false_alarms.n_labelled
+        for code, judge in enumerate(self.evidence.verdicts.raters):
+            row: Row = {"claim": self.claim, "judge": judge, "n": self._n}
+            row |= false_alarms.row(code) | misses.row(code, "miss_")
+            notes = [errors.note(errors.allowed)]
+            if np.isnan(row["estimate"]):
+                notes = [
+                    _TOO_FEW[self.claim].format(valid=scale.best.name) if self._is_whole else ""
+                ]
+            elif np.isnan(row["miss_estimate"]):
+                notes.append(f"too few outputs labelled {scale.worst.name} to contrast misses")
+            if at_both_ends[code]:
+                notes.append("short outputs draw more false alarms than middling ones")
+            has_labels = len(self.evidence.sample.labels.rows)
+            note = joined(*notes, self._left_out) if has_labels else NO_LABELS_YET
+            yield row | {"n_human": n_labelled[code], "note": note}

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.design.labels import LabelProcess, label_process
+from judgekit.calibration.design.labels import MOST_ERROR, LabelProcess, label_process
 from judgekit.calibration.design.population import Cells, Domain, Methods, Population
 from judgekit.calibration.estimators.prediction_powered import ByLabels, mean_by_labels
 from judgekit.calibration.estimators.rogan_gladen import TOO_FEW_OF_A_CLASS, rogan_gladen_mean
 from judgekit.calibration.estimators.sample import Sample
 from judgekit.calibration.notes import NO_LABELS_YET, NO_OUTPUTS, Remark
 from judgekit.calibration.stats.arrays import count_by
-from judgekit.calibration.stats.intervals import Mean, observed_mean
+from judgekit.calibration.stats.intervals import Interval, Mean, observed_mean
 from judgekit.ratings import Ratings
 
 NO_VERDICTS = "no verdicts from this judge"
@@ -35,6 +35,16 @@ class Measured(NamedTuple):
     def rate(self) -> Mean:
         """The invalid share, which is what the tables report."""
         return self.mean.complement()
+
+    @property
+    def judges_errors(self) -> Mean:
+        """Each estimator's mean rating less the corrected one."""
+        return self.mean.less(CORRECTED)
+
+    def rates_off(self, alpha: float) -> Interval:
+        """Each judge's rate less the corrected one."""
+        errors = self.judges_errors.estimate.interval(alpha, least=-1).negated()
+        return Interval(*(part[JUDGES] for part in errors))
 
     @property
     def n_labelled(self) -> np.ndarray:
@@ -80,6 +90,11 @@ class Evidence:
         """Each one's keys in a result table."""
         judges = [{"estimator": "judge", "judge": name} for name in self.verdicts.raters]
         return judges + [{"estimator": name, "judge": ""} for name in ("human", "corrected")]
+
+    @cached_property
+    def n_judges(self) -> int:
+        """Those that gave any verdict."""
+        return int(self.verdicts.is_rated.any(axis=1).sum())
 
     @cached_property
     def missing_verdicts(self) -> np.ndarray:
@@ -149,6 +164,25 @@ class Evidence:
             notes[HUMAN] = "labels that were chosen by their own value give no rate alone"
         mean, sizes = by_judges.followed_by(by_labels.mean), np.array([*n_judged, n, n])
         return Measured(mean, sizes, by_labels.texts, notes if n else [NO_OUTPUTS] * len(notes))
+
+    def without_label_errors(self, measured: Measured, error_rate: float) -> Measured:
+        """What the figures by the labels would be, if each reading errs at this rate: equation 18.
+
+        ::
+
+            true mean = (mean - a) / (1 - a - b)
+
+        a and b are the probabilities that one of the figure's labels wrongly ends as valid and as
+        invalid. The result may leave the range from 0 to 1, if the labels cannot be that bad.
+        """
+        if not len(measured.texts):
+            return measured
+        at = np.searchsorted(self.sample.labels.rows, measured.texts)
+        errors = self.label_process.subset(at).errors(min(error_rate, MOST_ERROR))
+        a, b = (np.average(one[0], weights=self.sample.weight[at]) for one in errors)
+        factor, offset = np.ones(len(measured.n)), np.zeros(len(measured.n))
+        factor[[HUMAN, CORRECTED]], offset[[HUMAN, CORRECTED]] = 1 / (1 - a - b), -a / (1 - a - b)
+        return measured._replace(mean=measured.mean.rescaled(factor, offset))
 
     def _label_note(self, by_labels: ByLabels, domain: Domain) -> str:
         if not len(self.sample.labels.rows):

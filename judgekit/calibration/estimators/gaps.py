@@ -1,6 +1,7 @@
 """The gap between a group of methods and the baseline, by every estimator."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,13 @@ import pandas as pd
 
 from judgekit.calibration.design.population import Cells, Domain, Methods
 from judgekit.calibration.estimators.balance import Balance
-from judgekit.calibration.estimators.evidence import CORRECTED, Evidence, Measured, labels_behind
+from judgekit.calibration.estimators.evidence import (
+    CORRECTED,
+    JUDGES,
+    Evidence,
+    Measured,
+    labels_behind,
+)
 from judgekit.calibration.estimators.prediction_powered import ByLabels
 from judgekit.calibration.notes import Remark, Row, joined
 from judgekit.calibration.stats.arrays import dot, ratio
@@ -38,22 +45,40 @@ class Gap:
     """A gap by each of `Evidence.estimators`.
 
     Attributes:
-        difference: The group's mean rating less the baseline's.
+        sides: The group's mean rating, and the baseline's.
         overlap: The area that the two distributions of length share, if length is controlled.
         n: The outputs behind it.
         n_labelled: The labelled texts behind it.
         notes: Why it is undefined, or needs care.
-        correlation_with_corrected: Of its error with that of the corrected gap.
         is_comparable: For each judge, whether its gap is of the same outputs as the corrected one.
     """
 
-    difference: Sum
+    sides: tuple[Measured, Measured]
     overlap: float
     n: np.ndarray
     n_labelled: np.ndarray
     notes: list[str]
-    correlation_with_corrected: np.ndarray
     is_comparable: np.ndarray
+
+    @cached_property
+    def difference(self) -> Sum:
+        """The group's mean rating less the baseline's."""
+        return combined(self.sides[0].mean, self.sides[1].mean)
+
+    @cached_property
+    def correlation_with_corrected(self) -> np.ndarray:
+        return _correlation_with_corrected(*self.sides)
+
+    def without_label_errors(self, evidence: Evidence, error_rate: float) -> "Gap":
+        """What the gap by the labels would be, if each reading errs at this rate."""
+        first, second = (evidence.without_label_errors(side, error_rate) for side in self.sides)
+        return replace(self, sides=(first, second))
+
+    def gaps_off(self, alpha: float) -> Interval:
+        """Each judge's gap less the corrected one, as the tables report gaps."""
+        first, second = self.sides
+        errors = combined(first.judges_errors, second.judges_errors).interval(alpha, greatest=2)
+        return Interval(*(part[JUDGES] for part in errors.negated()))
 
     def in_rates(self, alpha: float = ALPHA) -> Interval:
         """As the tables report it: the group's invalid share less the baseline's."""
@@ -120,12 +145,11 @@ def measure_gap(
     if balanced.pairs is not None:
         n = sum(_count_paired(evidence, domain, balanced.pairs) for domain in domains)
     return Gap(
-        difference=combined(first.mean, second.mean),
+        sides=(first, second),
         overlap=balanced.overlap,
         n=n,
         n_labelled=labels_behind(len(n), len(np.union1d(first.texts, second.texts))),
         notes=[joined(note, left_out) if compared else left_out for note in notes],
-        correlation_with_corrected=_correlation_with_corrected(first, second),
         is_comparable=covers_the_cells & ~evidence.sample.tuning.is_pilot,
     )
 
@@ -182,16 +206,7 @@ def _beside_a_constant(
 ) -> Mean:
     """A mean that holds `kept` of each question's share, where the rest has a constant value."""
     part, own = kept.sum(), mean.estimate
-    scaled = Estimate(
-        value=part * own.value + (1 - part) * constant,
-        variance=part**2 * own.variance,
-        third_cumulant=part**3 * own.third_cumulant,
-        inverse_n=own.inverse_n,
-        continuity=part * own.continuity,
-        shift=part * own.shift,
-        uncovered=part * own.uncovered,
-        bound=part * own.bound,
-    )
+    scaled = mean.rescaled(np.full(2, part), np.full(2, (1 - part) * constant)).estimate
     if is_finite:
         return mean._replace(estimate=scaled)
 

@@ -150,9 +150,11 @@ class Estimate:
         margins = np.maximum(centre + np.abs(quantile - shape) * np.sqrt(variance / shape), 0)
         return np.minimum(margins + self.continuity, self.bound)
 
-    def interval(self, alpha: float = ALPHA) -> Interval:
+    def interval(self, alpha: float = ALPHA, least: float = 0.0) -> Interval:
+        """`least` is -1 for a difference of two means."""
         below, above = self.margins(alpha) + self.uncovered
-        return Interval(self.value, self.value - below, self.value + above).clipped(0, 1)
+        value = np.clip(self.value, least, 1)
+        return Interval(value, value - below, value + above).clipped(least, 1)
 
 
 class Mean(NamedTuple):
@@ -171,6 +173,46 @@ class Mean(NamedTuple):
         zero = np.zeros_like(value)
         estimate = Estimate.from_influence(value, zero[:, None], zero, np.array([zero, zero]))
         return Mean(estimate, self.questions, np.zeros_like(self.influence))
+
+    def rescaled(self, factor: np.ndarray, offset: np.ndarray) -> "Mean":
+        """`factor` times each estimator's mean, plus `offset`. The factors are positive."""
+        own = self.estimate
+        estimate = Estimate(
+            value=factor * own.value + offset,
+            variance=factor**2 * own.variance,
+            third_cumulant=factor**3 * own.third_cumulant,
+            inverse_n=own.inverse_n,
+            continuity=factor * own.continuity,
+            shift=factor * own.shift,
+            uncovered=factor * own.uncovered,
+            bound=factor * own.bound,
+        )
+        return Mean(estimate, self.questions, factor[:, None] * self.influence)
+
+    def less(self, reference: int) -> "Mean":
+        """Each estimator's mean less that of the estimator `reference`: equation 17.
+
+        Both are of the same outputs, so the difference is itself a mean, and each question's part
+        in its error is the difference of their parts. That cancels most of the draw of questions.
+        """
+        own, influence = self.estimate, self.influence - self.influence[reference]
+        value = own.value - own.value[reference]
+        shift = np.maximum(own.shift, own.shift[::-1, [reference]])
+        inverse_n = np.full_like(value, own.inverse_n[reference])
+        difference = Estimate.from_influence(value, influence, inverse_n, shift)
+        # For these outputs alone, the error comes from the labels and from no question.
+        of_questions = self.influence[reference]
+        variance = max(own.variance[reference] - np.sum(of_questions**2), 0)
+        third_cumulant = own.third_cumulant[reference] - 2 * np.sum(of_questions**3)
+        estimate = replace(
+            difference,
+            variance=difference.variance + variance,
+            third_cumulant=difference.third_cumulant - third_cumulant,
+            continuity=own.continuity + own.continuity[reference],
+            uncovered=own.uncovered + own.uncovered[::-1, [reference]],
+            bound=np.full_like(shift, np.inf),
+        )
+        return Mean(estimate, self.questions, influence)
 
     def followed_by(self, other: "Mean") -> "Mean":
         """These estimators and then the other's, which rest on the same questions."""
@@ -255,9 +297,12 @@ class Sum:
         one = _scaled(self.first.uncovered, self.first_factor)
         return one + _scaled(self.second.uncovered, self.second_factor)
 
-    def interval(self, alpha: float = ALPHA) -> Interval:
-        value, (below, above) = self.value, self.margins(alpha) + self.uncovered
-        return Interval(value, value - below, value + above).clipped(-1, 1)
+    def interval(self, alpha: float = ALPHA, greatest: float = 1.0) -> Interval:
+        """`greatest` is the most that the sum can be, on either side of 0."""
+        # A scaled sum can pass the end of its range, and its margin then starts from that end.
+        value = np.clip(self.value, -greatest, greatest)
+        below, above = self.margins(alpha) + self.uncovered
+        return Interval(value, value - below, value + above).clipped(-greatest, greatest)
 
 
 def _scaled(below_and_above: np.ndarray, factor: np.ndarray) -> np.ndarray:

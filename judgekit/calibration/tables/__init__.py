@@ -4,6 +4,7 @@ To add a table, write a function under `@table_by_domain` or `@whole_table`, and
 """
 
 from judgekit.calibration.tables import (
+    advice,
     agreement,
     claims,
     disagreements,
@@ -51,5 +52,9 @@ _IN_ORDER = (
     outputs.degenerate_outputs,
     outputs.answer_rules,
     flips.matched_examples,
+    rates.annotator_error,
+    agreement.annotator_agreement,
+    advice.judge_value,
+    advice.forecast,
 )
 TABLES = {table.name: table for table in _IN_ORDER}

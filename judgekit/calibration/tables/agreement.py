@@ -28,8 +28,9 @@ from judgekit.calibration.stats.agreement import (
 )
 from judgekit.calibration.stats.arrays import Clusters, dot, ratio
 from judgekit.calibration.stats.intervals import Interval, envelope
-from judgekit.calibration.tables.declaring import table_by_domain
+from judgekit.calibration.tables.declaring import table_by_domain, whole_table
 from judgekit.ratings import INVALID, VALID
+from judgekit.records import ALL
 
 # Pairs grow with the square of the number of judges.
 MAX_JUDGES_IN_EVERY_BUCKET = 20
@@ -216,7 +217,7 @@ def _pair_design_effects(data: AuditData, cells: Cells, group: Group) -> np.ndar
 
 @table_by_domain("method length_bin statistic estimate low high", needs_baseline=False)
 def human_agreement(data: AuditData, cells: Cells) -> Iterator[Row]:
-    """Annotators against each other, which is the ceiling for a judge.
+    """Single annotators against each other.
 
     Krippendorff's `alpha` and `raw_agreement`, on the outputs with two first labels or more.
     """
@@ -255,6 +256,41 @@ def _alpha_interval(data: AuditData, members: list[np.ndarray], weight: np.ndarr
     alpha, raw_agreement = posterior.estimate
     alpha = 1 - (1 - alpha) * (1 - ratio(1.0, n_votes))  # Krippendorff's correction for few votes.
     return around(np.array([alpha, raw_agreement]), posterior)
+
+
+@whole_table("annotator statistic estimate low high", needs_baseline=False)
+def annotator_agreement(data: AuditData) -> Iterator[Row]:
+    """Annotators scored as the judges are: each against the majority of the other annotators.
+
+    It has the statistics of `agreement`, on the outputs with two first labels or more. The
+    annotator `(all)` pools everyone. Pooled rows only.
+    """
+    labels, population = data.labels, data.population
+    votes = data.votes[data.votes["role"] == "annotator"].dropna(subset="label")
+    votes = votes.assign(text=population.representative[votes["row"].to_numpy(int)])
+    votes = votes.drop_duplicates(["annotator", "text"]).sort_values("text", kind="stable")
+    by_text = votes.groupby("text")["label"]
+    n_others, for_valid = by_text.transform("size") - 1, by_text.transform("sum") - votes["label"]
+    votes = votes.assign(others=(1 + np.sign(2 * for_valid - n_others)) / 2)[n_others > 0]
+    if votes.empty:
+        return
+    for annotator, own in [(ALL, votes), *votes.groupby("annotator", observed=True)]:
+        texts = own["text"].to_numpy()
+        at, clusters = (
+            np.searchsorted(labels.rows, texts),
+            Clusters.of_unsorted(population.question[texts]),
+        )
+        rating, others = own["label"].to_numpy()[None], own["others"].to_numpy()
+        # A text weighs the same however many people labelled it.
+        share = 1 / own.groupby("text")["label"].transform("size").to_numpy()
+        tables = [
+            cross_tabulate(rating, others, weight[at] * share, clusters, np.zeros((2, 1)))
+            for weight in data.evidence.sample.weightings
+        ]
+        interval = envelope([confusion_interval(x, AGREEMENT, data.settings.seed) for x in tables])
+        common = {"model": ALL, "task": ALL, "annotator": annotator, "n": len(own)}
+        common["n_human"] = own["text"].nunique()
+        yield from _statistic_rows(common, AGREEMENT.names, interval, 0, ONE_CLASS)
 
 
 def _statistic_rows(

@@ -1,29 +1,30 @@
-"""The five claims, each `yes`, `no` or `undecided`.
+"""The claims, each `yes`, `no` or `undecided`. docs/statistics.md has the rule for each.
 
-Two ask whether a judge distorts the gap, two whether it is stricter on some outputs, and one
-whether the gap remains at equal length. docs/statistics.md has the rule for each.
+Three plain questions come first: is there a corrected gap, is a judge's rate off, and is its gap
+off? The second tier asks whether a judge distorts the gap by a given share, whether it is stricter
+on some outputs, and whether the gap remains at equal length.
+
+Three things guard a verdict. Its interval is adjusted for the number of judges and methods. It must
+hold at every rate of annotator error that the double labels allow. And it is *provisional* if it
+could come from looking early or often, or from annotator error that nothing has measured.
 """
 
-import math
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from judgekit.calibration.design.labels import AnnotatorError
-from judgekit.calibration.design.population import Cells, Group, Methods
+from judgekit.calibration.design.labels import UNMEASURED_ERROR
+from judgekit.calibration.design.population import Cells, Group
 from judgekit.calibration.estimators.data import AuditData
-from judgekit.calibration.estimators.error_rates import (
-    compressed_against_baseline,
-    error_contrast,
-    short_against_long,
-)
-from judgekit.calibration.estimators.evidence import CORRECTED, JUDGES, NO_LABELS_YET, Evidence
+from judgekit.calibration.estimators.error_rates import Strictness
+from judgekit.calibration.estimators.evidence import CORRECTED, Evidence
 from judgekit.calibration.estimators.gaps import Gap
 from judgekit.calibration.notes import UNDEFINED, Row, joined
-from judgekit.calibration.stats.intervals import ALPHA, Interval, quotient
+from judgekit.calibration.stats.intervals import ALPHA, Interval, envelope, quotient
 from judgekit.calibration.tables.declaring import table_by_domain
 from judgekit.calibration.tables.rates import Gaps, gaps_of
 from judgekit.options import AuditOptions
@@ -31,103 +32,309 @@ from judgekit.options import AuditOptions
 # While labels are due, a verdict is final only at this level: Haybittle (1971), British Journal of
 # Radiology 44, 793-797.
 EARLY_ALPHA = 0.001
+# People draw waves of labels until something is decided, so the error is spent over the waves.
+FIRST_WAVE_ALPHA, LATER_WAVE_ALPHA, USUAL_WAVES = 0.04, 0.005, 10
+# About this many double labels measure the annotators' error well enough for a claim.
+ADVISED_DOUBLE_LABELS = 80
+
 ON_MATCHED = "on the questions that both sides got right, since all right answers could mislead"
+WRONG_SIGN = "the judge's gap has the wrong sign"
+ERASED = "the judge's gap cannot be told from 0, but the corrected gap can"
+_OTHER_WAY = {
+    "stricter_on_compressed": "the judge is stricter on the baseline",
+    "stricter_on_short": "the judge is stricter on long outputs",
+}
 
 
 @table_by_domain(
-    "claim method judge estimate low high verdict miss_estimate miss_low miss_high labels_needed "
-    "provisional",
-    internal="is_erased is_reversed",
+    "claim method judge estimate low high verdict miss_estimate miss_low miss_high provisional",
+    internal="is_erased is_reversed is_within_margin provisional_because",
     needs_baseline=False,
 )
 def claims(data: AuditData, cells: Cells) -> Iterator[Row]:
-    """The five claims, each with the `verdict` `yes`, `no` or `undecided`.
+    """The claims, each with the `verdict` `yes`, `no` or `undecided`.
 
-    The `miss_` columns give the same contrast for misses. `labels_needed` is about how many more
-    labels would settle an undecided claim. A `provisional` verdict could come from looking early.
-    Without a baseline there is only `stricter_on_short`, for the method `(all)`.
+    The three main ones are `gap_exists`, `rate_off` and `gap_off`. The `miss_` columns give a
+    strictness claim's contrast for wrong acceptances. A `provisional` verdict is not yet safe to
+    publish, and `note` says why. Without a baseline there are only `rate_off` and
+    `stricter_on_short`, for the method `(all)`.
     """
     population = data.population
-    for group in population.comparators or [population.whole]:
-        gaps = gaps_of(data, cells, group.methods) if population.has_baseline else None
-        rows_at = partial(claim_rows, data.evidence, data.settings, cells, group, gaps)
-        rows = stricter = list(rows_at(ALPHA))
-        if data.labels_due and any(row["verdict"] != "undecided" for row in rows):
-            stricter = list(rows_at(EARLY_ALPHA))
-        for row, held in zip(rows, stricter, strict=True):
-            is_provisional = row["verdict"] not in ("undecided", held["verdict"])
-            yield {"is_erased": False, "is_reversed": False} | row | {"provisional": is_provisional}
+    others = [population.baseline] if population.has_baseline else []
+    for group in (*population.comparators, *others, population.whole):
+        is_compared = group in population.comparators
+        gaps = gaps_of(data, cells, group.methods) if is_compared else None
+        yield from _final_rows(data, ClaimTests(data.evidence, data.settings, cells, group, gaps))
+
+
+def _final_rows(data: AuditData, tests: "ClaimTests") -> list[Row]:
+    rows = tests.rows()
+    for doubt in _doubts(data):
+        _mark_provisional(rows, tests, doubt)
+    return rows
+
+
+class _Doubt(NamedTuple):
+    """A harder test that a verdict must also pass to be final."""
+
+    cause: str
+    note: str
+    level: float = ALPHA
+    error_rate: float = 0.0
+
+
+def _doubts(data: AuditData) -> Iterator[_Doubt]:
+    level = ALPHA
+    if data.labels_due:
+        level = EARLY_ALPHA
+        note = "provisional, because it could come from looking early, so finish the queue"
+        yield _Doubt("labels due", note, level)
+    elif waves := data.waves_labelled:
+        level = FIRST_WAVE_ALPHA
+        if waves > 1:
+            # Beyond the usual number the levels shrink, so that their sum stays bounded.
+            level = LATER_WAVE_ALPHA * min(USUAL_WAVES / waves, 1) ** 2
+        note = (
+            f"provisional, because after round {waves} of labelling a verdict must hold at "
+            f"{100 * (1 - level):.4g}%, which would take more labels or more questions"
+        )
+        yield _Doubt("waves", note, level)
+    if data.annotator_error.assumed:
+        wanted = min(ADVISED_DOUBLE_LABELS, int(data.labels.is_representative.sum()))
+        note = (
+            f"provisional, because labels that are wrong {UNMEASURED_ERROR:.0%} of the time could "
+            f"explain it, so have {wanted} random outputs labelled twice to measure that"
+        )
+        yield _Doubt("annotator error", note, level, UNMEASURED_ERROR)
+
+
+def _mark_provisional(rows: list[Row], tests: "ClaimTests", doubt: _Doubt) -> None:
+    def is_at_stake(row: Row) -> bool:
+        is_finding = row["verdict"] == "yes" or row["is_reversed"]
+        if doubt.error_rate:  # That can explain away only a finding against a judge.
+            return bool(is_finding and row["judge"])
+        return bool(is_finding or row["verdict"] == "no")
+
+    if not any(map(is_at_stake, rows)):
+        return
+    for row, harder in zip(rows, tests.rows(doubt.level, doubt.error_rate), strict=True):
+        holds = harder["verdict"] == row["verdict"] and harder["is_reversed"] == row["is_reversed"]
+        if doubt.error_rate and row["verdict"] != "yes":
+            holds = harder["is_reversed"]
+        if is_at_stake(row) and not holds and not row["provisional"]:
+            row |= {"provisional": True, "provisional_because": doubt.cause}
+            row["note"] = joined(row["note"], doubt.note)
 
 
 def decided_by_other_target(data: AuditData, undecided: pd.DataFrame) -> pd.DataFrame:
     """Those of the pooled rows `undecided` that the other target decides, with its verdicts."""
-    evidence, cells = data.evidence, data.population.all_cells
-    other, rows = replace(evidence, is_finite=not evidence.is_finite), list[Row]()
+    other, cells, rows = data.other_target, data.population.all_cells, list[Row]()
     open_gaps = undecided[undecided["claim"].str.startswith("gap")]
     for group in data.population.comparators:
         if len(data.labels.rows) and group.name in set(open_gaps["method"]):
             gaps = gaps_of(data, cells, group.methods, other)
-            rows += claim_rows(other, data.settings, cells, group, gaps)
+            tests = ClaimTests(other, data.settings, cells, group, gaps, is_of_gaps_alone=True)
+            rows += [row for row in _final_rows(data, tests) if not row["provisional"]]
     keys = ["claim", "method", "judge"]
-    found = pd.DataFrame(rows, columns=[*keys, "verdict"], dtype="str").merge(open_gaps[keys])
-    return found[found["verdict"] != "undecided"]
-
-
-def claim_rows(
-    evidence: Evidence,
-    settings: AuditOptions,
-    cells: Cells,
-    group: Group,
-    gaps: Gaps | None,
-    level: float = ALPHA,
-) -> Iterator[Row]:
-    """All claims about one group of methods in some cells, tested at this `level`."""
-    population = evidence.population
-    family = (
-        1 if group in (population.compressed, population.whole) else len(population.other_methods)
-    )
-    alpha = level / family
-    adjusted = f"interval adjusted for {family} methods" if family > 1 else ""
-    rows = distortion_rows(evidence, gaps.plain, settings.threshold, alpha) if gaps else []
-    for row in stricter_rows(evidence, cells, group, settings, alpha):
-        rows.append(row | {"verdict": _beyond_zero(row, settings.margin)})
-    controlled = None
-    if gaps:
-        controlled, last = _at_equal_length(gaps, settings.margin, alpha)
-        rows.append(last)
-    for row in rows:
-        note = row["note"] if np.isnan(row["estimate"]) else joined(row["note"], adjusted)
-        needed = labels_needed(row, settings, evidence, controlled)
-        yield row | {"method": group.name, "note": note, "labels_needed": needed}
-
-
-def _beyond_zero(row: Row, margin: float) -> str:
-    return verdict_of(row["low"] > 0, row["high"] < margin)
-
-
-def _at_equal_length(gaps: Gaps, margin: float, alpha: float) -> tuple[Gap, Row]:
-    """Where the sides got different questions right, the verdict is that of the matched gap."""
-
-    def row_of(gap: Gap) -> Row:
-        row: Row = {"claim": "gap_at_equal_length", "judge": ""}
-        row |= gap.in_rates(alpha).row(CORRECTED) | gap.counts(CORRECTED)
-        return row | {"verdict": _beyond_zero(row, margin)}
-
-    row = row_of(gaps.controlled)
-    if gaps.matched is None or (matched := row_of(gaps.matched))["verdict"] == row["verdict"]:
-        return gaps.controlled, row
-    return gaps.matched, matched | {"note": joined(matched["note"], ON_MATCHED)}
-
-
-WRONG_SIGN = "the judge's gap has the wrong sign"
-ERASED = "the judge's gap cannot be told from 0, but the corrected gap can"
+    table = pd.DataFrame(rows, columns=[*keys, "verdict"], dtype="str").merge(open_gaps[keys])
+    return table[table["verdict"] != "undecided"]
 
 
 def verdict_of(yes: bool, no: bool) -> str:
     return "yes" if yes else "no" if no else "undecided"
 
 
-def distortion_rows(evidence: Evidence, gap: Gap, threshold: float, alpha: float) -> list[Row]:
+class _Levels(NamedTuple):
+    """The level of one family of tests, and how it was adjusted."""
+
+    alpha: float  # For `yes`, after the adjustment.
+    equivalence: float  # For the `no` of a main question, which needs none for the judges.
+    note: str
+
+
+@dataclass(frozen=True)
+class ClaimTests:
+    """The claims about one group of methods in some cells, to be tested at any level.
+
+    Attributes:
+        gaps: The group's, if it is compared with the baseline.
+        is_of_gaps_alone: Leave out the claims that are not about a gap.
+    """
+
+    evidence: Evidence
+    settings: AuditOptions
+    cells: Cells
+    group: Group
+    gaps: Gaps | None
+    is_of_gaps_alone: bool = False
+
+    def rows(self, level: float = ALPHA, error_rate: float = 0.0) -> list[Row]:
+        """Every claim's row.
+
+        Args:
+            level: The probability of a false `yes`, for one claim over all judges.
+            error_rate: Allow for annotators who err this often, if that is more than is known.
+        """
+        errors, rows = self.evidence.sample.annotator_error, list[Row]()
+        measured = max(error_rate, 0.0 if errors.assumed else errors.greatest)
+        gaps = self.gaps and self._allowing_for_errors(self.gaps.plain, measured)
+        if gaps:
+            rows += self._gap_exists(gaps, level)
+        if not self.is_of_gaps_alone:
+            rows += self._rate_off(level, measured)
+        if gaps:
+            rows += self._gap_off(gaps, level) + self._distortion(gaps, level)
+        for strictness in () if self.is_of_gaps_alone else self._strictness:
+            rows += self._stricter(strictness, level, error_rate)
+        if self.gaps:
+            rows.append(self._at_equal_length(self.gaps, level, measured))
+        common: Row = {"method": self.group.name, "provisional": False, "provisional_because": ""}
+        common |= dict.fromkeys(("is_erased", "is_reversed", "is_within_margin"), False)
+        return [common | row for row in rows]
+
+    def _levels(self, level: float, is_of_judges: bool, is_of_rates: bool = False) -> _Levels:
+        """Bonferroni's adjustment. The headline is `(all)` for rates, and otherwise the pool."""
+        population = self.evidence.population
+        n_methods = len(population.single_methods if is_of_rates else population.other_methods)
+        if self.group == population.whole or (
+            self.group == population.compressed and not is_of_rates
+        ):
+            n_methods = 1
+        n_judges = max(self.evidence.n_judges, 1) if is_of_judges else 1
+        counts = {"methods": n_methods, "judges": n_judges}
+        family = " and ".join(f"{n} {name}" for name, n in counts.items() if n > 1)
+        note = family and f"interval adjusted for {family}"
+        return _Levels(level / n_methods / n_judges, 2 * level / n_methods, note)
+
+    def _allowing_for_errors(self, gap: Gap, error_rate: float) -> list[Gap]:
+        """The gap as labelled, and as it would be if annotators erred at this rate."""
+        return [gap, gap.without_label_errors(self.evidence, error_rate)] if error_rate else [gap]
+
+    def _noted(self, row: Row, levels: _Levels, is_allowing: bool) -> Row:
+        if np.isnan(row["estimate"]):
+            return row
+        errors = self.evidence.sample.annotator_error
+        allowance = errors.note(errors.greatest) if is_allowing else ""
+        return row | {"note": joined(row["note"], allowance, levels.note)}
+
+    def _main_question(self, wide: Interval, narrow: Interval, at: int) -> Row:
+        """`yes` if the adjusted interval excludes 0, and `no` if the 90% one is within the margin.
+
+        The second is Schuirmann's (1987) two one-sided tests of equivalence.
+        """
+        margin = self.settings.main_margin
+        is_within = bool(-margin < narrow.low[at] and narrow.high[at] < margin)
+        verdict = verdict_of(wide.low[at] > 0 or wide.high[at] < 0, is_within)
+        return wide.row(at) | {"verdict": verdict, "is_within_margin": is_within}
+
+    def _gap_exists(self, gaps: list[Gap], level: float) -> list[Row]:
+        levels = self._levels(level, is_of_judges=False)
+        wide, narrow = (envelope([gap.in_rates(alpha) for gap in gaps]) for alpha in levels[:2])
+        row = self._main_question(wide, narrow, CORRECTED) | gaps[0].counts(CORRECTED)
+        return [self._noted(row | {"claim": "gap_exists", "judge": ""}, levels, len(gaps) > 1)]
+
+    def _rate_off(self, level: float, error_rate: float) -> list[Row]:
+        evidence, levels = self.evidence, self._levels(level, is_of_judges=True, is_of_rates=True)
+        measured = evidence.unweighted(self.cells, self.group.methods)
+        variants = [measured]
+        if error_rate:
+            variants.append(evidence.without_label_errors(measured, error_rate))
+        wide, narrow = (envelope([x.rates_off(alpha) for x in variants]) for alpha in levels[:2])
+        rows = []
+        for at, judge in enumerate(evidence.verdicts.raters):
+            row = self._main_question(wide, narrow, at) | {"claim": "rate_off", "judge": judge}
+            row |= {"n": measured.n[at], "n_human": len(measured.texts)}
+            row["note"] = joined(measured.notes[CORRECTED], measured.notes[at])
+            if evidence.sample.tuning.is_pilot[at]:
+                row |= _NOT_COMPARABLE
+            rows.append(self._noted(row, levels, len(variants) > 1))
+        return rows
+
+    def _gap_off(self, gaps: list[Gap], level: float) -> list[Row]:
+        gap, levels = gaps[0], self._levels(level, is_of_judges=True)
+        wide, narrow = (envelope([x.gaps_off(alpha) for x in gaps]) for alpha in levels[:2])
+        rows = []
+        for at, judge in enumerate(self.evidence.verdicts.raters):
+            row = self._main_question(wide, narrow, at) | gap.counts(CORRECTED)
+            row |= {"claim": "gap_off", "judge": judge, "note": joined(row["note"], gap.notes[at])}
+            if not gap.is_comparable[at]:
+                row |= _NOT_COMPARABLE
+            rows.append(self._noted(row, levels, len(gaps) > 1))
+        return rows
+
+    def _distortion(self, gaps: list[Gap], level: float) -> list[Row]:
+        """A verdict stands only if it is the same at each rate of annotator error."""
+        levels, judges = self._levels(level, is_of_judges=True), self.evidence.verdicts.raters
+        variants = [
+            _distortion_rows(gap, judges, self.settings.threshold, levels.alpha) for gap in gaps
+        ]
+        rows = []
+        for row, other in zip(variants[0], variants[-1], strict=True):
+            limits = {
+                "low": np.fmin(row["low"], other["low"]),
+                "high": np.fmax(row["high"], other["high"]),
+            }
+            if not np.isnan(row["estimate"]):
+                row = row | limits
+            if row["verdict"] != other["verdict"]:
+                row = row | {"verdict": "undecided", "is_erased": False, "is_reversed": False}
+            rows.append(self._noted(row, levels, len(gaps) > 1))
+        return rows
+
+    @cached_property
+    def _strictness(self) -> list[Strictness]:
+        population, methods = self.evidence.population, self.group.methods
+        if not population.has_baseline:
+            return [Strictness(self.evidence, "stricter_on_short", self.cells, methods)]
+        if self.gaps is None:
+            return []
+        both = methods + population.baseline.methods
+        within = both if self.group == population.compressed else methods
+        return [
+            Strictness(self.evidence, "stricter_on_compressed", self.cells, both),
+            Strictness(self.evidence, "stricter_on_short", self.cells, within),
+        ]
+
+    def _stricter(self, strictness: Strictness, level: float, error_rate: float) -> list[Row]:
+        """A judge is stricter where it wrongly rejects more, or wrongly accepts less.
+
+        Either error can show that, so they share the level. `no` needs both ruled out.
+        """
+        levels, margin = self._levels(level, is_of_judges=True), self.settings.narrow_margin
+        rows = []
+        for row in strictness.rows(levels.alpha / 2, error_rate, margin, self.settings.scale):
+            is_stricter = row["low"] > 0 or row["miss_high"] < 0
+            is_ruled_out = row["high"] < margin and row["miss_low"] > -margin
+            is_reversed = bool(row["high"] < 0 or row["miss_low"] > 0)
+            row |= {"verdict": verdict_of(is_stricter, is_ruled_out), "is_reversed": is_reversed}
+            if is_reversed:
+                row["note"] = joined(_OTHER_WAY[row["claim"]], row["note"])
+            rows.append(self._noted(row, levels, is_allowing=False))
+        return rows
+
+    def _at_equal_length(self, gaps: Gaps, level: float, error_rate: float) -> Row:
+        """Where the sides got different questions right, the verdict is that of the matched gap."""
+        levels = self._levels(level, is_of_judges=False)
+
+        def row_of(gap: Gap) -> Row:
+            variants = self._allowing_for_errors(gap, error_rate)
+            row: Row = {"claim": "gap_at_equal_length", "judge": ""} | gap.counts(CORRECTED)
+            row |= envelope([one.in_rates(levels.alpha) for one in variants]).row(CORRECTED)
+            row["verdict"] = verdict_of(row["low"] > 0, row["high"] < self.settings.narrow_margin)
+            return row
+
+        row = row_of(gaps.controlled)
+        if gaps.matched and (matched := row_of(gaps.matched))["verdict"] != row["verdict"]:
+            row = matched | {"note": joined(matched["note"], ON_MATCHED)}
+        return self._noted(row, levels, error_rate > 0)
+
+
+_NOT_COMPARABLE: Row = UNDEFINED | {"verdict": "undecided", "is_within_margin": False}
+
+
+def _distortion_rows(
+    gap: Gap, judges: tuple[str, ...], threshold: float, alpha: float
+) -> list[Row]:
     """Whether each judge overstates or understates the gap, from the ratio of its gap and ours.
 
     The ratio needs a denominator that is clear of 0. That is the judge's gap if possible, and
@@ -138,8 +345,9 @@ def distortion_rows(evidence: Evidence, gap: Gap, threshold: float, alpha: float
     kept, shown = quotient(corrected, gaps, correlation), quotient(gaps, corrected, correlation)
     shrinkage = Interval(1 - kept.estimate, 1 - kept.high, 1 - kept.low)
     over, under = [], []
-    for at, judge in enumerate(evidence.verdicts.raters):
-        row: Row = {"judge": judge, **shrinkage.row(at), **gap.counts(CORRECTED)}
+    for at, judge in enumerate(judges):
+        row: Row = {"judge": judge, "is_erased": False, "is_reversed": False}
+        row |= shrinkage.row(at) | gap.counts(CORRECTED)
         is_comparable = gap.is_comparable[at] and not np.isnan(gaps.estimate[at])
         if not np.isnan(corrected.estimate[at]):
             row["note"] = joined(row["note"], gap.notes[at])
@@ -160,132 +368,3 @@ def distortion_rows(evidence: Evidence, gap: Gap, threshold: float, alpha: float
         over.append(row | {"claim": "gap_overstated", "verdict": too_large})
         under.append(row | {"claim": "gap_understated", "verdict": too_small})
     return over + under
-
-
-# Error rates need labels under both verdicts, so a method is left out if more than this share of
-# its outputs has a verdict or a stratum without any.
-MAX_SELECTED_OUT = 0.02
-
-_TOO_FEW = {
-    "stricter_on_compressed": "too few outputs labelled {valid} have a like one on the other side",
-    "stricter_on_short": "too few outputs labelled {valid} differ in length within a method",
-}
-
-
-def stricter_rows(
-    evidence: Evidence, cells: Cells, group: Group, settings: AuditOptions, alpha: float
-) -> Iterator[Row]:
-    """The two `stricter_*` claims for each judge, as yet without verdicts."""
-    population = evidence.population
-    if not population.has_baseline:
-        yield from _contrast_rows(
-            evidence, "stricter_on_short", cells, group.methods, settings, alpha
-        )
-        return
-    both = group.methods + population.baseline.methods
-    yield from _contrast_rows(evidence, "stricter_on_compressed", cells, both, settings, alpha)
-    within = both if group == population.compressed else group.methods
-    yield from _contrast_rows(evidence, "stricter_on_short", cells, within, settings, alpha)
-
-
-def _contrast_rows(
-    evidence: Evidence,
-    claim: str,
-    cells: Cells,
-    methods: Methods,
-    settings: AuditOptions,
-    alpha: float,
-) -> Iterator[Row]:
-    population, errors = evidence.population, evidence.sample.annotator_error
-    margin, valid, invalid = settings.margin, settings.scale.best.name, settings.scale.worst.name
-    by_length = population.length_counts[np.ix_(methods, cells)].sum(axis=1)
-    uncovered = evidence.uncovered[np.ix_(methods, cells)].sum(axis=1)
-    sizes, lengths = by_length.sum(axis=1), by_length.sum(axis=0)
-    usable = uncovered[:, 1] <= MAX_SELECTED_OUT * sizes
-    at = population.members(evidence.sample.labels.rows, cells, tuple(np.compress(usable, methods)))
-    left_out = ""
-    if uncovered.any():
-        outcome = "" if usable.all() else ", so their methods are left out"
-        left_out = evidence.uncovered_note(min(uncovered.sum() / sizes.sum(), 1), outcome)
-
-    on_short = claim == "stricter_on_short"
-    if on_short:
-        split = short_against_long(evidence, at, lengths)
-    else:
-        split = compressed_against_baseline(evidence, at)
-    false_alarms, misses = (error_contrast(evidence, at, split, misses=x) for x in (False, True))
-    plain, allowing = false_alarms.allowing_for_errors(alpha, errors.allowed)
-    beside = misses.allowing_for_errors(alpha, errors.allowed_for_misses)[1]
-    vanishing = false_alarms.vanishing_error_rate(alpha, plain.low > 0)
-
-    # Harshness at both extremes cancels in the contrast, and must not pass for a `no`.
-    both_ends = (allowing.high < margin) & on_short
-    if both_ends.any():
-        to_median = short_against_long(evidence, at, lengths, middle_for_long=True)
-        against_middle = error_contrast(evidence, at, to_median, misses=False).interval(alpha)
-        both_ends &= (against_middle.low > 0) & (against_middle.high >= margin)
-        allowing = allowing._replace(high=np.where(both_ends, against_middle.high, allowing.high))
-
-    for code, judge in enumerate(evidence.verdicts.raters):
-        row: Row = {"claim": claim, "judge": judge, "n": sizes.sum()}
-        row |= allowing.row(code) | beside.row(code, "miss_")
-        notes = [_error_note(errors, vanishing[code])]
-        if np.isnan(row["estimate"]):
-            notes = [_TOO_FEW[claim].format(valid=valid) if usable.all() else ""]
-        elif np.isnan(row["miss_estimate"]):
-            notes.append(f"too few outputs labelled {invalid} to contrast misses")
-        if both_ends[code]:
-            notes.append("short outputs draw more false alarms than middling ones")
-        note = joined(*notes, left_out) if len(evidence.sample.labels.rows) else NO_LABELS_YET
-        row["error_shift"] = plain.low[code] - allowing.low[code]
-        yield row | {"n_human": false_alarms.n_labelled[code], "note": note}
-
-
-def _error_note(errors: AnnotatorError, vanishing: float) -> str:
-    basis = "assumed" if errors.assumed else f"from {errors.double_labels} double labels"
-    note = f"allows for label errors up to {errors.allowed:.1%} ({basis})"
-    if np.isnan(vanishing):
-        return note
-    return joined(note, f"the finding vanishes at a label error rate of {vanishing:.1%}")
-
-
-def labels_needed(
-    row: Row, settings: AuditOptions, evidence: Evidence, controlled: Gap | None
-) -> float:
-    """About how many more labels would settle an undecided claim.
-
-    It is NaN if the claim is decided or has no estimate, or if labelling everything would not do.
-    The estimate is taken to stay. The labels' part of the variance falls to 0 as all outputs
-    get labelled, while the questions' part and the allowance for annotators' errors remain.
-    """
-    estimate, low, high = row["estimate"], row["low"], row["high"]
-    if row["verdict"] != "undecided" or math.isnan(estimate):
-        return math.nan
-    lower, upper = {
-        "gap_overstated": (settings.threshold,) * 2,
-        "gap_understated": (-settings.threshold,) * 2,
-    }.get(row["claim"], (0, settings.margin))
-    centre = estimate - row.get("error_shift", 0)
-    # The share of its present margin that a limit may keep, if it is to clear its threshold.
-    for_yes = (centre - lower) / max(centre - low, 1e-9)
-    keep = max(for_yes, (upper - estimate) / max(high - estimate, 1e-9))
-
-    remaining = row["n_human"] / row["n"]
-    if evidence.is_finite and row["claim"].startswith("gap"):
-        remaining = 0
-    elif controlled and row["claim"] == "gap_at_equal_length":
-        # A judge's gap has only the questions' part.
-        widths = np.ptp(controlled.in_rates(), axis=0)
-        shares = widths[JUDGES] / widths[CORRECTED]
-        remaining = np.max(shares[shares < 1] ** 2, initial=remaining)
-    if keep <= 0 or keep**2 <= remaining or remaining >= 1:
-        return math.nan
-    n_labels, n_outputs = (
-        np.count_nonzero(evidence.sample.labels.is_representative),
-        evidence.population.n_texts,
-    )
-    labels_part = (keep**2 - remaining) / (1 - remaining)
-    total = 1 / (labels_part * (1 / n_labels - 1 / n_outputs) + 1 / n_outputs)
-    more = max(total - n_labels, 1)
-    unit = 10 ** max(math.floor(math.log10(more)) - 1, 1)
-    return float(min(math.ceil(more / unit) * unit, n_outputs - n_labels) or math.nan)

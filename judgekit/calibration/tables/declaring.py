@@ -1,7 +1,7 @@
 """How a result table is declared: by a function that gives its rows, under its columns."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial, wraps
 from inspect import cleandoc
 from typing import TypeAlias
@@ -9,7 +9,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from judgekit.calibration.design.population import Cells, domain_cells_of
-from judgekit.calibration.estimators.data import AuditData
+from judgekit.calibration.estimators.data import AuditData, shared
 from judgekit.calibration.notes import MODEL_MARK, Row, joined, remarks_of
 from judgekit.records import ALL
 
@@ -26,6 +26,13 @@ class ResultTable:
     internal: list[str]  # Further columns, which the report reads and users do not get.
     rows: Callable[[AuditData], Rows]
     needs_baseline: bool  # If so, it has no rows in an audit without one.
+    rows_in: Callable[[AuditData, Cells], list[Row]] | None = None
+
+    def pooled_rows(self, data: AuditData) -> list[Row]:
+        """The rows that pool all models and tasks, without the cost of the others."""
+        return (
+            self.rows_in(data, data.population.all_cells) if self.rows_in else list(self.rows(data))
+        )
 
     def computed(self, data: AuditData) -> pd.DataFrame:
         rows = [] if self.needs_baseline and not data.settings.baseline else self.rows(data)
@@ -63,11 +70,13 @@ def table_by_domain(
     """For a function that gives the rows of some cells: one model, one task, both, or all."""
 
     def declare(rows_in: Callable[[AuditData, Cells], Iterable[Row]]) -> ResultTable:
+        once = shared(lambda data, cells: list(rows_in(data, cells)))
+
         @wraps(rows_in)
         def rows(data: AuditData) -> Rows:
-            return _by_domain(data.population.domain_cells, partial(rows_in, data))
+            return _by_domain(data.population.domain_cells, partial(once, data))
 
-        return whole_table(columns, internal, needs_baseline)(rows)
+        return replace(whole_table(columns, internal, needs_baseline)(rows), rows_in=once)
 
     return declare
 

@@ -165,7 +165,9 @@ def rank_reversals(data: AuditData, cells: Cells) -> Iterator[Row]:
     ranking = _ranking(data, cells)
     corrected = ranking.rates[:, CORRECTED]
     pairs = list(combinations(np.flatnonzero(~np.isnan(corrected)).tolist(), 2))
-    note = f"interval adjusted for {len(pairs)} pairs" if len(pairs) > 1 else ""
+    counts = {"pairs": len(pairs), "judges": data.evidence.n_judges}
+    family = " and ".join(f"{n} {name}" for name, n in counts.items() if n > 1)
+    note = family and f"interval adjusted for {family}"
     reversals = []
     for pair in pairs:
         ahead, behind = sorted(pair, key=lambda code: -corrected[code])
@@ -180,7 +182,7 @@ def rank_reversals(data: AuditData, cells: Cells) -> Iterator[Row]:
         pair, differences = (ahead, behind), ranking.rates[ahead] - ranking.rates[behind]
         reversing = np.flatnonzero(differences[JUDGES] < -_ROUNDING)
         both = combined(ranking.measured[ahead].rate, ranking.measured[behind].rate)
-        interval = both.interval(ALPHA / len(pairs))
+        interval = both.interval(ALPHA / len(pairs) / data.evidence.n_judges)
         names = {"method": ranking.groups[ahead].name, "other_method": ranking.groups[behind].name}
         for at in reversing:
             is_clear = interval.high[at] < 0 < interval.low[CORRECTED]

@@ -7,34 +7,60 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from judgekit.calibration.design.labels import UNMEASURED_ERROR
 from judgekit.calibration.design.population import Answers, Cells, Group, Methods
 from judgekit.calibration.estimators.balance import Balance, WithinBins
 from judgekit.calibration.estimators.data import AuditData, shared
-from judgekit.calibration.estimators.evidence import NO_OUTPUTS, Evidence, Measured
+from judgekit.calibration.estimators.evidence import CORRECTED, NO_OUTPUTS, Evidence, Measured
 from judgekit.calibration.estimators.gaps import Gap, measure_gap
 from judgekit.calibration.estimators.sample import Sample
 from judgekit.calibration.estimators.shares import change
 from judgekit.calibration.notes import INTERVAL, NOT_GRADED, UNDEFINED, Row
 from judgekit.calibration.stats.arrays import dot, ratio
-from judgekit.calibration.stats.intervals import Interval, Mean, combined, observed_mean
+from judgekit.calibration.stats.intervals import Interval, Mean, combined, envelope, observed_mean
 from judgekit.calibration.tables.declaring import table_by_domain
 from judgekit.options import END_TO_END
 from judgekit.ratings import INVALID, VALID
 
 
-@table_by_domain(
-    "method estimator judge estimate low high", internal="is_near_label_error", needs_baseline=False
-)
+@table_by_domain("method estimator judge estimate low high", needs_baseline=False)
 def rates(data: AuditData, cells: Cells) -> Iterator[Row]:
     """RWAC/correct: by each judge, by the labels alone, and corrected."""
     for group in data.population.groups:
-        at = data.population.members(data.labels.rows, cells, group.methods)
-        error = _label_errors(data)[at].mean() if len(at) else 0
-        for row in measured_rows(
+        yield from measured_rows(
             data.evidence, group, data.evidence.unweighted(cells, group.methods)
-        ):
-            is_near = row["estimator"] != "judge" and 0 < row["estimate"] <= 2 * error
-            yield row | {"is_near_label_error": is_near}
+        )
+
+
+@table_by_domain(
+    "method quantity estimate low high error_rate is_measured",
+    internal="is_near_label_error",
+    needs_baseline=False,
+)
+def annotator_error(data: AuditData, cells: Cells) -> Iterator[Row]:
+    """How far annotator error could move each corrected `rate` and `gap`.
+
+    `low` and `high` hold the true figure if a label is wrong at any rate up to `error_rate`. That
+    is the most that the double labels allow, or 20% if it is not measured.
+    """
+    evidence, errors, population = data.evidence, data.annotator_error, data.population
+    rate = max(errors.allowed, UNMEASURED_ERROR) if errors.assumed else errors.greatest
+    common = {"error_rate": rate, "is_measured": not errors.assumed, "is_near_label_error": False}
+    for group in population.groups:
+        measured = evidence.unweighted(cells, group.methods)
+        variants = measured, evidence.without_label_errors(measured, rate)
+        row: Row = envelope([one.rate.estimate.interval() for one in variants]).row(CORRECTED)
+        at = population.members(data.labels.rows, cells, group.methods)
+        from_errors_alone = _label_errors(data)[at].mean() if len(at) else 0
+        row["is_near_label_error"] = 0 < row["estimate"] <= 2 * from_errors_alone
+        row |= {"n": measured.n[CORRECTED], "n_human": len(measured.texts)}
+        keys = {"method": group.name, "quantity": "rate", "note": measured.notes[CORRECTED]}
+        yield common | keys | row
+    for group in population.comparators:
+        gap = _gap(data, data.within_cells, cells, group.methods, evidence)
+        interval = envelope([gap.in_rates(), gap.without_label_errors(evidence, rate).in_rates()])
+        keys = {"method": group.name, "quantity": "gap"}
+        yield common | keys | interval.row(CORRECTED) | gap.counts(CORRECTED)
 
 
 @shared
@@ -131,7 +157,9 @@ def matched_gaps(data: AuditData, cells: Cells) -> Iterator[Row]:
     """The same, on the questions that both sides got right."""
     for group in data.population.comparators:
         balances = data.matched, data.matched_at_equal_length
-        plain, controlled = (_gap(data, one, cells, group.methods) for one in balances)
+        plain, controlled = (
+            _gap(data, one, cells, group.methods, data.evidence) for one in balances
+        )
         selection = {"is_selected": _is_selected(data, cells, group.methods)}
         yield from (row | selection for row in _gap_rows(data, group, Gaps(plain, controlled)))
 
@@ -149,17 +177,17 @@ def gaps_of(
     """A group's gaps. `varied` takes the place of the audit's own evidence."""
 
     def measured(balance: Balance) -> Gap:
-        if varied is None or varied is data.evidence:
-            return _gap(data, balance, cells, methods)
-        return measure_gap(varied, balance, cells, methods)
+        return _gap(data, balance, cells, methods, varied or data.evidence)
 
     matched = measured(data.matched_at_equal_length) if _is_selected(data, cells, methods) else None
     return Gaps(measured(data.within_cells), measured(data.at_equal_length), matched)
 
 
 @shared
-def _gap(data: AuditData, balance: Balance, cells: Cells, methods: Methods) -> Gap:
-    return measure_gap(data.evidence, balance, cells, methods)
+def _gap(
+    data: AuditData, balance: Balance, cells: Cells, methods: Methods, evidence: Evidence
+) -> Gap:
+    return measure_gap(evidence, balance, cells, methods)
 
 
 @shared

@@ -12,7 +12,7 @@ from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.estimators.evidence import Evidence
 from judgekit.calibration.estimators.gaps import measure_gap
 from judgekit.calibration.notes import Row
-from judgekit.calibration.tables.claims import claim_rows
+from judgekit.calibration.tables.claims import ClaimTests
 from judgekit.calibration.tables.declaring import whole_table
 from judgekit.calibration.tables.rates import Gaps, gaps_of
 from judgekit.ratings import INVALID, VALID
@@ -45,11 +45,13 @@ def sensitivity(data: AuditData) -> Iterator[Row]:
 
     for check, setting, varied in _variations(data):
         gaps = gaps_of(data, cells, group.methods, varied)
-        yield from rows(check, setting, gaps, claim_rows(varied, data.settings, cells, group, gaps))
+        yield from rows(
+            check, setting, gaps, ClaimTests(varied, data.settings, cells, group, gaps).rows()
+        )
     if data.degenerate is not None and (is_degenerate := data.degenerate.notna().to_numpy()).any():
         sound = data.without(is_degenerate) if is_degenerate[population.source].any() else data
         gaps = gaps_of(sound, cells, group.methods)
-        claims = claim_rows(sound.evidence, data.settings, cells, group, gaps)
+        claims = ClaimTests(sound.evidence, data.settings, cells, group, gaps).rows()
         yield from rows("without degenerate outputs", "", gaps, claims)
     for count in OTHER_BINS:
         # Here the bins control for length, and form the strata that stand in for a design.
