@@ -56,7 +56,8 @@ def print_shares(outcomes, targets):
     for name, found in outcomes.items():
         for figure, (least, most) in targets[name].items():
             missed = not least <= found[figure].mean() <= most
-            share = with_error(found[figure].mean(), found[figure].count())
+            values = found[figure].astype(float)
+            share = f"{values.mean():.1%} ({100 * values.sem():.1f})"
             rows.append((name, figure, share + (" MISSED" if missed else "")))
             failures += missed
     print_markdown(pd.DataFrame(rows, columns=["World", "Figure", "Studies (standard error)"]))

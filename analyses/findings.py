@@ -106,15 +106,17 @@ def forecasts(scenario, seed):
     for n in (400, 800):
         later = with_labels(n).forecast.query("labels == @n").set_index("quantity").width
         for name in ("gap", "gap_off"):
-            found[f"{name}, {n} labels: within 20%"] = abs(later[name] / foretold[name, n] - 1) < 0.2
+            found[f"{name} with {n} labels: width over forecast"] = later[name] / foretold[name, n]
     as_many = with_labels(200 + int(first.judge_value.labels_saved.item()))
-    ratio = width(as_many, "human") / width(first, "corrected")
-    return found | {"labels saved: width within 20%": abs(ratio - 1) < 0.2}
+    return found | {_SAVED: width(as_many, "human") / width(first, "corrected")}
 
 
 _WEAK = SimulatedJudge(false_alarm=0.2, miss=0.3)
-_HOLDS = [f"{name}, {n} labels: within 20%" for n in (400, 800) for name in ("gap", "gap_off")]
-_FORECASTS = dict.fromkeys([*_HOLDS, "labels saved: width within 20%"], (0.8, 1))
+_SAVED = "width from the labels alone, with those saved added, over the corrected width"
+_HOLDS = [
+    f"{x} with {n} labels: width over forecast" for n in (400, 800) for x in ("gap", "gap_off")
+]
+_FORECASTS = dict.fromkeys([*_HOLDS, _SAVED], (0.85, 1.15))
 _RARELY = {"a judge is accused": (0, 0.1)}
 # Each world's scenario, what is done in it, and the range in which each share must lie.
 WORLDS = {

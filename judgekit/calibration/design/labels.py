@@ -138,21 +138,19 @@ class AnnotatorError(NamedTuple):
 
     Attributes:
         rate: Its estimate.
-        allowed: The most that claims allow for wrongly accepting, which looks like a false alarm.
+        limit: The most that claims about rates and gaps allow for.
+        allowed: The same for wrongly accepting, which looks like a false alarm.
         allowed_for_misses: The same for wrongly rejecting, which looks like a judge's miss.
         double_labels: How many texts two people labelled.
         assumed: Whether those are too few, so that the rate is the option `annotator_error`.
     """
 
     rate: float
+    limit: float
     allowed: float
     allowed_for_misses: float
     double_labels: int
     assumed: bool
-
-    @property
-    def greatest(self) -> float:
-        return max(self.allowed, self.allowed_for_misses)
 
     def note(self, allowed: float) -> str:
         basis = "assumed" if self.assumed else f"from {self.double_labels} double labels"
@@ -169,7 +167,9 @@ def annotator_error(labels: Labels, verdicts: Ratings, assumed: float) -> Annota
     votes = for_valid + for_invalid
     is_doubled = (votes > 1) & labels.is_representative
     if is_doubled.sum() < MIN_DOUBLE_LABELS:
-        return AnnotatorError(assumed, assumed, assumed, int(is_doubled.sum()), assumed=True)
+        return AnnotatorError(
+            assumed, assumed, assumed, assumed, int(is_doubled.sum()), assumed=True
+        )
     disagreement = ratio(2 * for_valid * for_invalid, votes * (votes - 1), 0.0)
 
     def allowed(among: np.ndarray) -> float:
@@ -181,6 +181,7 @@ def annotator_error(labels: Labels, verdicts: Ratings, assumed: float) -> Annota
     majority = verdicts.majority(labels.rows)
     return AnnotatorError(
         rate=_error_rate(disagreement[is_doubled].mean()),
+        limit=allowed(is_doubled),
         allowed=max(allowed(is_doubled), allowed(is_doubled & (majority < 0))),
         allowed_for_misses=max(allowed(is_doubled), allowed(is_doubled & (majority > 0))),
         double_labels=int(is_doubled.sum()),

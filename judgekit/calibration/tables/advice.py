@@ -71,7 +71,7 @@ def judge_value(data: AuditData) -> Iterator[Row]:
             row["recommendation"] = OF_NO_USE
         elif is_right:
             row["recommendation"] = USABLE
-        elif helps:
+        elif helps or kappa["low"] > 0:
             row["recommendation"] = WITH_CORRECTION
         else:
             row["note"] = "the labels are too few to tell whether this judge helps"

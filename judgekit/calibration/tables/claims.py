@@ -176,7 +176,7 @@ class ClaimTests:
             error_rate: Allow for annotators who err this often, if that is more than is known.
         """
         errors, rows = self.evidence.sample.annotator_error, list[Row]()
-        measured = max(error_rate, 0.0 if errors.assumed else errors.greatest)
+        measured = max(error_rate, 0.0 if errors.assumed else errors.limit)
         gaps = self.gaps and self._allowing_for_errors(self.gaps.plain, measured)
         if gaps:
             rows += self._gap_exists(gaps, level)
@@ -214,7 +214,7 @@ class ClaimTests:
         if np.isnan(row["estimate"]):
             return row
         errors = self.evidence.sample.annotator_error
-        allowance = errors.note(errors.greatest) if is_allowing else ""
+        allowance = errors.note(errors.limit) if is_allowing else ""
         return row | {"note": joined(row["note"], allowance, levels.note)}
 
     def _main_question(self, wide: Interval, narrow: Interval, at: int) -> Row:
@@ -229,9 +229,11 @@ class ClaimTests:
 
     def _gap_exists(self, gaps: list[Gap], level: float) -> list[Row]:
         levels = self._levels(level, is_of_judges=False)
-        wide, narrow = (envelope([gap.in_rates(alpha) for gap in gaps]) for alpha in levels[:2])
-        row = self._main_question(wide, narrow, CORRECTED) | gaps[0].counts(CORRECTED)
-        return [self._noted(row | {"claim": "gap_exists", "judge": ""}, levels, len(gaps) > 1)]
+        # Wrong labels shrink a gap. So they cannot make one, but could hide one within the margin.
+        narrow = envelope([gap.in_rates(levels.equivalence) for gap in gaps])
+        row = self._main_question(gaps[0].in_rates(levels.alpha), narrow, CORRECTED)
+        row |= gaps[0].counts(CORRECTED) | {"claim": "gap_exists", "judge": ""}
+        return [self._noted(row, levels, is_allowing=False)]
 
     def _rate_off(self, level: float, error_rate: float) -> list[Row]:
         evidence, levels = self.evidence, self._levels(level, is_of_judges=True, is_of_rates=True)
@@ -317,16 +319,17 @@ class ClaimTests:
         levels = self._levels(level, is_of_judges=False)
 
         def row_of(gap: Gap) -> Row:
-            variants = self._allowing_for_errors(gap, error_rate)
             row: Row = {"claim": "gap_at_equal_length", "judge": ""} | gap.counts(CORRECTED)
-            row |= envelope([one.in_rates(levels.alpha) for one in variants]).row(CORRECTED)
-            row["verdict"] = verdict_of(row["low"] > 0, row["high"] < self.settings.narrow_margin)
+            row |= gap.in_rates(levels.alpha).row(CORRECTED)
+            variants = self._allowing_for_errors(gap, error_rate)
+            most = max(one.in_rates(levels.alpha).high[CORRECTED] for one in variants)
+            row["verdict"] = verdict_of(row["low"] > 0, most < self.settings.narrow_margin)
             return row
 
         row = row_of(gaps.controlled)
         if gaps.matched and (matched := row_of(gaps.matched))["verdict"] != row["verdict"]:
             row = matched | {"note": joined(matched["note"], ON_MATCHED)}
-        return self._noted(row, levels, error_rate > 0)
+        return self._noted(row, levels, is_allowing=False)
 
 
 _NOT_COMPARABLE: Row = UNDEFINED | {"verdict": "undecided", "is_within_margin": False}

@@ -44,7 +44,7 @@ def annotator_error(data: AuditData, cells: Cells) -> Iterator[Row]:
     is the most that the double labels allow, or 20% if it is not measured.
     """
     evidence, errors, population = data.evidence, data.annotator_error, data.population
-    rate = max(errors.allowed, UNMEASURED_ERROR) if errors.assumed else errors.greatest
+    rate = max(errors.allowed, UNMEASURED_ERROR) if errors.assumed else errors.limit
     common = {"error_rate": rate, "is_measured": not errors.assumed, "is_near_label_error": False}
     for group in population.groups:
         measured = evidence.unweighted(cells, group.methods)
