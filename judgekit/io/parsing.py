@@ -219,7 +219,10 @@ def parse_design(table: RawTable) -> pd.DataFrame:
     if "copies" in table.frame:
         copies = np.nan_to_num(values.parse_counts(table, "copies"), nan=1)
         table.refuse(copies < 1, "copies", "must be 1 or more.")
-    return pd.DataFrame({"stratum": strata, "probability": probability, "copies": copies})
+    design = pd.DataFrame({"stratum": strata, "probability": probability, "copies": copies})
+    if "wave" in table.frame:
+        design["wave"] = as_key(table.frame["wave"]).replace("", None).array
+    return design
 
 
 def parse_evidence(name: str, table: RawTable) -> pd.DataFrame:
