@@ -16,7 +16,6 @@ from judgekit.calibration.tables.disagreements import (
     Compared,
     Opinion,
     compared,
-    is_nearer,
     opinions,
 )
 from judgekit.calibration.tables.outputs import unfairness_warnings
@@ -89,9 +88,6 @@ class Analysis:
 
     def opinions(self, ids: pd.Series) -> dict[str, list[Opinion]]:
         return opinions(self._data, ids)
-
-    def is_nearer(self, first: str, second: str) -> bool:
-        return is_nearer(self._data, first, second)
 
     def expected_labels(self) -> pd.Series:
         """By row of the input, each audited output's label or its probability of being valid."""

@@ -60,7 +60,7 @@ def plan(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Forecast interval widths for each budget, and the labels that would settle each claim."""
+    """Forecast how wide the intervals would be with each budget of labels."""
     forecast = judgekit.Study(study).plan(budget, judge_error=judge_error, target=target)
     plot = forecast.save(out or study / "plan", force=force)
     tables = {"widths": forecast.widths, "claims": forecast.claims}

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from judgekit.calibration.notes import MODEL_MARK, Note, joined
+from judgekit.calibration.tables.advice import OF_NO_USE, USABLE, WITH_CORRECTION
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Answer
 from judgekit.report.display import named_rows
@@ -40,45 +41,46 @@ def scope_sentence(tables: Tables) -> str:
     )
 
 
-def nearest_judge(tables: Tables) -> str:
-    """Say which judge agrees best with the labels, and which cannot be told from it."""
-    kappas = tables.rows("agreement", method=ALL, length_bin=ALL, statistic="kappa")
-    kappas = kappas.dropna(subset="estimate").sort_values("estimate", ascending=False)
-    if kappas.empty:
-        return ""
-    best, *others = named_rows(kappas)
-    kappa = (
-        f"kappa {coefficient(best.estimate)}, {coefficient(best.low)} to {coefficient(best.high)}"
-    )
-    if not others:
-        return f"The agreement of {best.judge} with the labels is {kappa}."
-    level = [one.judge for one in others if not tables.analysis.is_nearer(best.judge, one.judge)]
-    if not level:
-        return f"{best.judge} is nearest the labels ({kappa})."
-    if len(level) == len(others):
-        return f"The judges cannot be told apart. The highest is {best.judge} ({kappa})."
-    return (
-        f"{best.judge} is nearest the labels ({kappa}), but cannot be told from {and_list(level)}."
-    )
-
-
-def findings(tables: Tables) -> list[Answer]:
-    """The questions that this audit can answer, with the most important first."""
+def main_findings(tables: Tables) -> list[Answer]:
+    """The three plain questions, or as many of them as this audit can ask."""
     about, words = tables.about, tables.words
+    if about["has_gaps"] and not about["compressed"]:
+        text = "No method is pooled, so there are only the gaps of single methods."
+        return [Answer("Is there a gap?", text)]
+    if about["has_gaps"]:
+        question, rows = "Is there a gap?", _pooled_gaps(tables)
+        by_judges = _by_judges(tables, rows, "gap", " points", signed=True)
+    else:
+        question, rows = f"What is the {words.rate}?", tables.rows("rates", method=ALL)
+        by_judges = _by_judges(tables, rows, "rate", "%", signed=False)
+    if not about["n_labelled"]:
+        each = "each method's" if about["has_gaps"] else "the"
+        missing = (
+            "Undecided: there are no labels yet. Agreement, bias, corrected rates and the claims "
+            f"need labels on a random sample of {each} {words.outputs}."
+        )
+        unchecked = f"{by_judges} Nothing has checked or corrected that."
+        return [Answer(question, unchecked), Answer("Is a judge biased?", missing)]
+
+    rate_off = Answer("Is a judge's rate off?", _off(tables, "rate", ALL))
+    if not about["has_gaps"]:
+        return [Answer(question, f"{_corrected_rate(tables, rows)} {by_judges}"), rate_off]
+    return [
+        Answer(question, f"{_gap_verdict(tables)}{_corrected_gap(tables, rows)} {by_judges}"),
+        rate_off,
+        Answer("Is a judge's gap off?", _off(tables, "gap", COMPRESSED)),
+    ]
+
+
+def further_findings(tables: Tables) -> list[Answer]:
+    """The second tier: the referee's test of distortion, strictness, and the role of length."""
+    about, words = tables.about, tables.words
+    if not about["n_labelled"]:
+        return []
     if not about["has_gaps"]:
         return _of_one_system(tables)
     if not about["compressed"]:
-        text = "No method is pooled, so there are only the gaps of single methods."
-        return [Answer("What is the gap?", text)]
-    gaps = tables.rows("gaps", method=COMPRESSED, length_controlled=False)
-    if not about["n_labelled"]:
-        missing = (
-            "Undecided: there are no labels yet. Agreement, bias, corrected rates and all five "
-            f"claims need labels on a random sample of each method's {words.outputs}."
-        )
-        by_judges = f"{_judges_gap(tables, gaps)} Nothing has checked or corrected that."
-        return [Answer("What is the gap?", by_judges), Answer("Is a judge biased?", missing)]
-
+        return []
     claims = tables.rows("claims", method=COMPRESSED)
     whose = "the other methods'" if words.group == "other" else words.group
     threshold = 100 * about["settings"]["threshold"]
@@ -87,20 +89,18 @@ def findings(tables: Tables) -> list[Answer]:
     on_short = where(claims, claim="stricter_on_short")
     at_equal_length = where(claims, claim="gap_at_equal_length")
     return [
-        Answer("What is the gap?", f"{_corrected_gap(tables, gaps)} {_judges_gap(tables, gaps)}"),
         *_on_the_same_questions(tables),
         Answer(
-            f"Does a judge distort it by more than {threshold:g}%?",
+            f"Does a judge distort the gap by more than {threshold:g}%?",
             _distortion(on_gaps) + _if_provisional(on_gaps),
         ),
-        Answer("Which way does a judge err?", _direction(tables)),
         Answer(
             f"Is a judge stricter on {whose} outputs?",
-            _stricter(on_the_group, "at equal length", tables),
+            _stricter(on_the_group, "at equal length", "the baseline", tables),
         ),
         Answer(
             "Is a judge stricter on short outputs?",
-            _stricter(on_short, "than on long ones", tables),
+            _stricter(on_short, "than on long ones", "long outputs", tables),
         ),
         Answer(
             "Is there a gap at equal length?",
@@ -109,34 +109,90 @@ def findings(tables: Tables) -> list[Answer]:
     ]
 
 
+def findings(tables: Tables) -> list[Answer]:
+    """The questions that this audit can answer, with the most important first."""
+    return main_findings(tables) + further_findings(tables)
+
+
 def _of_one_system(tables: Tables) -> list[Answer]:
-    """The findings of an audit without a baseline."""
-    words, rates = tables.words, tables.rows("rates", method=ALL)
-    question, row = f"What is the {words.rate}?", where(rates, estimator="corrected").iloc[0]
-    by_judges = _by_judges(tables, rates, "rate", "%", signed=False)
-    if not tables.about["n_labelled"]:
-        missing = f"Undecided: that needs labels on a random sample of the {words.outputs}."
-        unchecked = f"{by_judges} Nothing has checked or corrected that."
-        return [Answer(question, unchecked), Answer("Is a judge biased?", missing)]
-    corrected = f"The corrected {words.rate} is undefined: {_note(row)}."
-    if not math.isnan(row.estimate):
-        corrected = (
-            f"Corrected with {row.n_human:,} {words.labels}, it is {points(row.estimate)}% "
-            f"(95% interval {_interval(row, signed=False)}).{_caveat(row)}"
-        )
+    """The further findings of an audit without a baseline."""
     claims = tables.rows("claims", method=tables.headline, claim="stricter_on_short")
-    on_short = _stricter(claims, "than on long ones", tables)
+    on_short = _stricter(claims, "than on long ones", "long outputs", tables)
     if tables.about["length_unit"] == "none":
         on_short = "Undecided: that needs the outputs' texts or their lengths."
-    found = [
-        Answer(question, f"{corrected} {by_judges}"),
-        Answer("Which way does a judge err?", _direction(tables)),
-        Answer("Is a judge stricter on short outputs?", on_short),
-    ]
+    found = [Answer("Is a judge stricter on short outputs?", on_short)]
     if len(areas := tables["auc"].dropna(subset="estimate")):
         sizes = _each(areas, lambda row: coefficient(row.estimate))
         found.append(Answer("How well do the scores order them?", f"By AUC: {sizes}."))
     return found
+
+
+def recommendation(tables: Tables) -> str:
+    """Say which judges are good enough, and which comes closest to the corrected figure."""
+    values = tables["judge_value"].dropna(subset="error")
+    sentences = []
+    for advice in (USABLE, WITH_CORRECTION, OF_NO_USE):
+        if len(rows := where(values, recommendation=advice)):
+            subject = and_list(list(rows.judge))
+            if len(rows) == len(tables.judges) > 2:
+                subject = f"All {len(rows)} judges"
+            as_plural = "are " + advice.replace("as it is", "as they are")
+            sentences.append(f"{subject} {as_plural if len(rows) > 1 else f'is {advice}'}.")
+    if len(rows := where(values, recommendation="undecided")):
+        sentences.append(f"The labels are too few to tell for {tables.judges_named(rows.judge)}.")
+    if len(values) > 1:
+        closest = min(named_rows(values), key=lambda row: abs(row.error))
+        sentences.append(
+            f"The closest to the corrected {closest.figure} is {closest.judge}, at "
+            f"{points(abs(closest.error))} points from it."
+        )
+    return " ".join(sentences)
+
+
+def _pooled_gaps(tables: Tables) -> pd.DataFrame:
+    return tables.rows("gaps", method=COMPRESSED, length_controlled=False)
+
+
+def _margin(tables: Tables) -> str:
+    return f"{100 * tables.analysis.settings.main_margin:g} points"
+
+
+def _gap_verdict(tables: Tables) -> str:
+    """The answer to whether there is a gap, with a space after it."""
+    row = tables.rows("claims", method=COMPRESSED, claim="gap_exists").iloc[0]
+    verdict = capitalised(row.verdict) + (", provisionally" if row.provisional else "")
+    if row.verdict == "no":
+        return f"{verdict}: any gap is within {_margin(tables)}. "
+    return f"{verdict}. "
+
+
+def _corrected_rate(tables: Tables, rates: pd.DataFrame) -> str:
+    words, row = tables.words, where(rates, estimator="corrected").iloc[0]
+    if math.isnan(row.estimate):
+        return f"The corrected {words.rate} is undefined: {_note(row)}."
+    return (
+        f"Corrected with {row.n_human:,} {words.labels}, it is {points(row.estimate)}% "
+        f"(95% interval {_interval(row, signed=False)}).{_caveat(row)}"
+    )
+
+
+def _off(tables: Tables, figure: str, method: str) -> str:
+    """Say for which judges the `figure`, a rate or a gap, is off, is not, or may be."""
+    claims = tables.rows("claims", method=method, claim=f"{figure}_off")
+    claims = tables.without_trials(claims)
+    if claims.empty:
+        return "Undecided: that needs verdicts on all the outputs."
+    found, sentences = where(claims, verdict="yes"), []
+    for rows, way in ((found[found.estimate > 0], "high"), (found[found.estimate < 0], "low")):
+        if len(rows):
+            sizes = _each(rows, lambda row: f"by {points(abs(row.estimate))} points")
+            sentences.append(f"{'It is' if sentences else 'Yes. It is'} too {way} for {sizes}.")
+    if len(cleared := where(claims, verdict="no")):
+        judges = _judges(cleared, len(claims))
+        sentences.append(f"No for {judges}: it is right to within {_margin(tables)}.")
+    if len(open_rows := where(claims, verdict="undecided")):
+        sentences.append(f"Undecided for {_judges(open_rows, len(claims))}{_why(open_rows)}.")
+    return " ".join(sentences) + _if_provisional(claims)
 
 
 def _interval(row: Any, signed: bool = True) -> str:
@@ -184,10 +240,6 @@ def _on_the_same_questions(tables: Tables) -> list[Answer]:
         f"points ({_interval(row)}). {WHY_MATCHED}"
     )
     return [Answer("And on the same questions?", text)]
-
-
-def _judges_gap(tables: Tables, gaps: pd.DataFrame) -> str:
-    return _by_judges(tables, gaps, "gap", " points", signed=True)
 
 
 def _by_judges(tables: Tables, rows: pd.DataFrame, figure: str, unit: str, signed: bool) -> str:
@@ -243,8 +295,7 @@ def _distortion(claims: pd.DataFrame) -> str:
             sentences.append(sentence.format(judges=_judges(rows, len(over)), why=_why(rows)))
     is_open = (over.verdict == "undecided").to_numpy() | (under.verdict == "undecided").to_numpy()
     if len(rows := over[is_open].dropna(subset="estimate")):
-        needed = pd.concat([over.labels_needed, under.labels_needed])
-        sentences.append(f"{_ruled_out(rows)}; {_to_settle(needed)}.")
+        sentences.append(f"{_ruled_out(rows)}.")
     return " ".join(sentences)
 
 
@@ -265,43 +316,42 @@ def _change_on_correction(row: Any) -> str:
     return f"correction {'shrinks' if row.estimate > 0 else 'widens'} it {abs(row.estimate):.0%}"
 
 
-def _direction(tables: Tables) -> str:
-    """Say which judges are stricter than the labels overall, and which more lenient."""
-    bias = tables.rows("bias", method=ALL, length_bin=ALL)
-    sentences = []
-    for direction in ("stricter", "more lenient"):
-        if len(rows := where(bias, direction=direction)):
-            sizes = _each(rows, lambda row: points(abs(row.estimate)))
-            sentences.append(f"Overall {direction} than the labels, in points: {sizes}.")
-    if len(rows := where(bias, direction="undetermined")):
-        sentences.append(f"Undetermined for {_judges(rows, len(bias))}.")
-    return " ".join(sentences)
-
-
 def _why(rows: pd.DataFrame) -> str:
     """The reason why a claim has no estimate, when these judges all share it."""
     reasons = {"".join(_note(row).remarks[:1]) for row in named_rows(rows)}
     return f": {reasons.pop()}" if rows.estimate.isna().all() and len(reasons) == 1 else ""
 
 
-def _stricter(rows: pd.DataFrame, contrast: str, tables: Tables) -> str:
-    """Say for which judges a claim of stricter treatment holds, fails or is undecided."""
-    sentences = []
-    if len(found := where(rows, verdict="yes")):
-        sizes = _each(found, lambda row: f"{points(row.estimate)} points; {_interval(row, False)}")
-        rejected = f"{tables.words.valid} ones are rejected more often"
-        sentences.append(f"Yes: {rejected} {contrast} by {sizes}.")
+def _stricter(rows: pd.DataFrame, contrast: str, other_side: str, tables: Tables) -> str:
+    """Say for which judges a claim of stricter treatment holds, is reversed, fails or is open."""
+    words, sentences = tables.words, []
+    found = where(rows, verdict="yes")
+    if len(rejecting := found[found.low > 0]):
+        sizes = _each(rejecting, lambda x: f"{points(x.estimate)} points; {_interval(x, False)}")
+        sentences.append(f"Yes: {words.valid} ones are rejected more often {contrast} by {sizes}.")
+    if len(accepting := found[~(found.low > 0)]):
+        sizes = _each(accepting, _fewer_misses)
+        sentences.append(
+            f"Yes: {words.invalid} ones are accepted less often {contrast} by {sizes}."
+        )
+    if len(reversed_rows := where(rows, is_reversed=True)):
+        judges = _judges(reversed_rows, len(rows))
+        sentences.append(f"For {judges}, one kind of error shows more strictness on {other_side}.")
     if len(cleared := where(rows, verdict="no")):
-        margin = f"{100 * tables.about['settings']['margin']:g}"
+        margin = f"{100 * tables.analysis.settings.narrow_margin:g}"
         judges = _judges(cleared, len(rows))
         sentences.append(f"No for {judges}: by less than {margin} points, if at all.")
     if len(open_rows := where(rows, verdict="undecided")):
         sentences.append(f"Undecided for {_judges(open_rows, len(rows))}{_why(open_rows)}.")
-        if open_rows.estimate.notna().all():
-            most = open_rows.high.max()
-            limit = f"At most {points(most)} points" if most < 0.98 else "No size is ruled out"
-            sentences.append(f"{limit}; {_to_settle(open_rows.labels_needed)}.")
+        most = pd.concat([open_rows.high, -open_rows.miss_low]).max(skipna=False)
+        if most < 0.98:
+            sentences.append(f"It is at most {points(most)} points.")
     return " ".join(sentences) + _if_provisional(rows)
+
+
+def _fewer_misses(row: Any) -> str:
+    estimate, low, high = (points(-x) for x in (row.miss_estimate, row.miss_high, row.miss_low))
+    return f"{estimate} points; {low} to {high}"
 
 
 def _if_provisional(claims: pd.DataFrame) -> str:
@@ -320,15 +370,4 @@ def _at_equal_length(rows: pd.DataFrame) -> str:
     size = f"{points(row.estimate, signed=True)} points ({_interval(row)})"
     if row.high < 0:  # The claim is one-sided, and a bare "no" would deny this gap.
         size += ", so the baseline's rate is the higher"
-    advice = (
-        f" {capitalised(_to_settle(rows.labels_needed))}." if row.verdict == "undecided" else ""
-    )
-    return f"{capitalised(row.verdict)}: there the corrected gap is {size}.{advice}{_caveat(row)}"
-
-
-def _to_settle(needed: pd.Series) -> str:
-    """Say how many more labels would settle the nearest of these claims."""
-    if needed.isna().all():
-        return "labels alone would not settle it"
-    subject = "one" if len(needed) > 1 else "it"
-    return f"about {needed.min():,.0f} more labels would settle {subject}"
+    return f"{capitalised(row.verdict)}: there the corrected gap is {size}.{_caveat(row)}"

@@ -9,14 +9,15 @@ from dataclasses import replace
 from importlib.metadata import version
 from importlib.resources import files
 
-from judgekit.report.answers import findings, nearest_judge, scope_sentence
+from judgekit.report.answers import findings, recommendation, scope_sentence
 from judgekit.report.display import Cell, DisplayTable
 from judgekit.report.sections.agreement import bias_panels, kappa_panels
 from judgekit.report.sections.estimates import (
-    claims_table,
+    claims_tables,
     gaps_table,
     rates_table,
     sensitivity_table,
+    value_table,
 )
 from judgekit.report.summary import caveats, concerns, scorecard, studied
 from judgekit.report.tables import Tables
@@ -135,7 +136,7 @@ def methods_paragraph(tables: Tables) -> list[str]:
         sentences.append(_ROGAN_GLADEN if is_by_label else _PREDICTION_POWERED)
         sentences.append(
             "Intervals are 95%, and treat the outputs of one question as dependent. A claim is "
-            "undecided unless its whole interval lies on one side of its threshold."
+            "undecided unless its interval, adjusted for the number of judges, settles it."
         )
         sentences += _verdict_sentences(tables)
     else:
@@ -146,19 +147,19 @@ def methods_paragraph(tables: Tables) -> list[str]:
 
 
 def _verdict_sentences(tables: Tables) -> list[str]:
-    claims = tables.rows("claims", method=tables.headline)
+    claims = tables.headline_claims()
     if claims.empty:
         return []
     verdicts = and_list(tally(claims.verdict))
     sentences = [f"The verdicts on {plural(len(claims), 'pooled claim')} are {verdicts}."]
     if early := claims.provisional.sum():
-        sentences.append(f"More labels are due, which leaves {early} of them provisional.")
+        sentences.append(f"Of these, {early} {'is' if early == 1 else 'are'} provisional.")
     return sentences
 
 
 def reply(tables: Tables) -> list[str]:
     """A draft reply to a referee who asks whether the judge is biased."""
-    opening = [*_provenance(tables), scope_sentence(tables), nearest_judge(tables)]
+    opening = [*_provenance(tables), scope_sentence(tables), recommendation(tables)]
     paragraphs = [" ".join(filter(None, opening))]
     paragraphs += [f"{question} {text}" for question, text in findings(tables)]
     limits = [one.text for one in concerns(tables)] + tables.about["warnings"]
@@ -189,7 +190,7 @@ def as_markdown(paragraphs: list[str]) -> str:
 def appendix_tables(tables: Tables) -> dict[str, list[DisplayTable]]:
     """The appendix's tables, by the heading that they stand under."""
     about = tables.about
-    found = {"Judges and claims": [scorecard(tables), claims_table(tables)]}
+    found = {"Judges and claims": [scorecard(tables), *claims_tables(tables), value_table(tables)]}
     found["Rates"] = [rates_table(tables)]
     if about["n_labelled"]:
         by = f"by method and length in {about['length_unit']}, with 95% intervals."

@@ -16,8 +16,6 @@ from judgekit.report.wording import (
     TARGET_WORDS,
     aligned,
     claim_titles,
-    count,
-    out_of_reach,
     points,
     printable,
     wrapped,
@@ -26,6 +24,11 @@ from judgekit.report.wording import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_OF_CLAIMS = (
+    "The same for the undecided claims, from the labels so far up to one for every output. Only "
+    "more questions would narrow them further:"
+)
+
 
 @dataclass(frozen=True, repr=False)
 class Plan:
@@ -33,7 +36,8 @@ class Plan:
 
     Attributes:
         widths: For each `budget` and `method`, the `width` of the corrected gap's 95% interval.
-        claims: For each undecided `claim`, `method` and `judge`, the `labels_needed`.
+        claims: For each undecided main `claim`, `method` and `judge`, the `width` of its interval
+            with each number of `labels`.
         basis: What the forecast rests on, in words.
     """
 
@@ -69,19 +73,13 @@ class Plan:
             f"in points, {self.basis}:"
         )
         blocks = [wrapped(title), aligned(rows)]
-        headline, titles = (
-            self.claims[self.claims["method"] == COMPRESSED],
-            claim_titles(self.group),
-        )
-        needs = [
-            [f"{titles[row.claim]}: {row.judge}".removesuffix(": "), count(row.labels_needed)]
-            for row in headline.dropna(subset="labels_needed").itertuples()
-        ]
-        if needs:
-            header = ["Undecided claim", "more labels, if its estimate stays"]
-            blocks.append(aligned([header, *needs]))
-        if beyond := len(headline) - len(needs):
-            blocks.append(wrapped(out_of_reach(beyond, len(headline))))
+        if len(self.claims):
+            titles = claim_titles(self.group)
+            rows = [["Undecided claim", *(f"{n:,}" for n in self.claims["labels"].unique())]]
+            for (claim, judge), own in self.claims.groupby(["claim", "judge"], sort=False):
+                name = f"{titles[str(claim)]}: {judge}".removesuffix(": ")
+                rows.append([name, *map(points, own["width"])])
+            blocks += [wrapped(_OF_CLAIMS), aligned(rows)]
         return printable("\n\n".join(blocks).replace("\N{EN DASH}", "-"))
 
 

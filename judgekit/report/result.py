@@ -31,9 +31,9 @@ from judgekit.report.paper import latex_table, paper_files
 from judgekit.report.sections import first_plot, sections_of
 from judgekit.report.sections.estimates import gaps_table, rates_table
 from judgekit.report.summary import (
-    answers,
     concerns,
     in_brief,
+    in_detail,
     scorecard,
     studied,
     terminal_summary,
@@ -162,7 +162,7 @@ def audit_json(tables: Tables, results: Mapping[str, pd.DataFrame]) -> str:
         "judgekit_version": version("judgekit-rwac"),
         "simulated": tables.truth is not None,
         "about": tables.about,
-        "answers": [answer._asdict() for answer in answers(tables)],
+        "answers": [answer._asdict() for answer in in_brief(tables) + in_detail(tables)],
         "concerns": [concern._asdict() for concern in concerns(tables)],
         "tables": {
             name: _records(table) for name, table in results.items() if name not in _WITH_TEXTS
@@ -238,7 +238,7 @@ def notebook_summary(tables: Tables) -> str:
         concerns=concerns(tables),
         brief=in_brief(tables),
         judges=scorecard(tables),
-        rest=answers(tables)[1:] + studied(tables),
+        rest=in_detail(tables) + studied(tables),
         gaps=gaps,
     )
     return "".join(pieces)

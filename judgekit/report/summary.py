@@ -7,9 +7,12 @@ caveats, which could undo a single answer, a line for each judge, and what was s
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import pandas as pd
+
+from judgekit.calibration.tables.claims import ADVISED_DOUBLE_LABELS
 from judgekit.degeneracy import KINDS
 from judgekit.records import ALL, COMPRESSED
-from judgekit.report.answers import findings, nearest_judge, scope_sentence
+from judgekit.report.answers import further_findings, main_findings, recommendation, scope_sentence
 from judgekit.report.blocks import Answer
 from judgekit.report.display import (
     Cell,
@@ -23,6 +26,7 @@ from judgekit.report.display import (
 )
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import (
+    MAIN_CLAIMS,
     TARGET_WORDS,
     UNDEFINED,
     aligned,
@@ -41,6 +45,7 @@ from judgekit.report.wording import (
 MOST_MISSING = 0.05
 FEWEST_LABELS = 20  # For each method, on average.
 LEAST_ALPHA, FEWEST_DOUBLE_LABELS = 0.667, 10  # The first is Krippendorff's own lowest limit.
+LITTLE_NARROWER = 0.9  # Of an interval's present width.
 MOST_DEGENERATE = 0.01  # Of some method's outputs.
 
 
@@ -51,7 +56,7 @@ def terminal_summary(tables: Tables) -> str:
         "\n".join(wrapped(f"Caution: {text} ({remedy})") for text, remedy in concerns(tables)),
         _answered(in_brief(tables)),
         _judges_as_text(tables),
-        _answered(answers(tables)[1:]),
+        _answered(in_detail(tables)),
         _gaps_as_text(tables) if tables.about["has_gaps"] else "",
         "\n".join(wrapped(f"{name}: {text}") for name, text in studied(tables)),
     ]
@@ -63,15 +68,15 @@ def _answered(found: list[Answer]) -> str:
     return "\n".join(f"{question}\n{wrapped(text, '  ')}" for question, text in found)
 
 
-def answers(tables: Tables) -> list[Answer]:
-    """The findings, followed by their caveats."""
-    return findings(tables) + caveats(tables)
-
-
 def in_brief(tables: Tables) -> list[Answer]:
-    """The first finding, and which judge to trust."""
-    nearest = nearest_judge(tables)
-    return findings(tables)[:1] + ([Answer("Which judge?", nearest)] if nearest else [])
+    """The main findings, and which judge to trust."""
+    advice = recommendation(tables)
+    return main_findings(tables) + ([Answer("Which judge?", advice)] if advice else [])
+
+
+def in_detail(tables: Tables) -> list[Answer]:
+    """The further findings, followed by the caveats."""
+    return further_findings(tables) + caveats(tables)
 
 
 class Concern(NamedTuple):
@@ -164,7 +169,9 @@ def caveats(tables: Tables, with_advice: bool = True) -> list[Answer]:
         *_provisional(tables, with_advice),
         *_other_target(tables, with_advice),
         *_fragile(tables),
+        *_annotator_error(tables),
         *_near_label_error(tables, with_advice),
+        *_more_labels(tables),
     ]
 
 
@@ -184,7 +191,7 @@ def _other_target(tables: Tables, with_advice: bool) -> list[Answer]:
 
 def _near_label_error(tables: Tables, with_advice: bool) -> list[Answer]:
     """The rates that are so low that errors in the labels could explain them."""
-    rows = tables.rows("rates", estimator="corrected", is_near_label_error=True)
+    rows = tables.rows("annotator_error", is_near_label_error=True)
     methods = [name for name in rows.method if name in tables.about["methods"]]
     if len(tables.about["methods"]) == 1 and len(rows):
         methods = [f"these {tables.words.outputs}"]
@@ -200,23 +207,80 @@ def _near_label_error(tables: Tables, with_advice: bool) -> list[Answer]:
     return [Answer("Is a low rate real?", text)]
 
 
-def _provisional(tables: Tables, with_advice: bool) -> list[Answer]:
-    """The verdicts that the labels which are still due could change."""
-    early = tables.rows("claims", method=tables.headline, provisional=True).claim.unique()
-    if not (titles := [f"“{tables.words.claim_titles[name]}”" for name in early]):
+def _annotator_error(tables: Tables) -> list[Answer]:
+    """How far the labels' own errors could move the headline figure."""
+    is_gap = bool(tables.about["compressed"])
+    figure, method = ("gap", COMPRESSED) if is_gap else ("rate", ALL)
+    rows = tables.rows("annotator_error", quantity=figure, method=method).dropna(subset="estimate")
+    if rows.empty:
         return []
+    row, errors = rows.iloc[0], tables.about["label_error"]
+    basis = "Too few outputs were labelled twice to measure how many are."
+    if row.is_measured:
+        basis = (
+            f"The {errors['double_labels']:,} outputs that were labelled twice suggest that "
+            f"about {errors['rate']:.0%} of single labels are wrong."
+        )
+    unit = " points" if is_gap else "%"
     text = (
-        f"Not yet for {and_list(titles)}: drawn outputs still await labels, and a verdict this "
-        "narrow could come from looking early. It is provisional."
+        f"{basis} If up to {row.error_rate:.0%} are wrong, the true {figure} could be anywhere "
+        f"from {points(row.low, is_gap)} to {points(row.high, is_gap)}{unit}."
     )
-    text += " Finish the queue before you cite it." if with_advice else ""
-    return [Answer("Is this final?", text)]
+    return [Answer("What if some labels are wrong?", text)]
+
+
+def _more_labels(tables: Tables) -> list[Answer]:
+    """What more labels would do for the first main question that is undecided."""
+    undecided = where(tables.headline_claims(), verdict="undecided").dropna(subset="estimate")
+    open_forecasts = tables.forecasts_of(undecided)
+    if open_forecasts.empty:
+        return []
+    first = min(named_rows(open_forecasts), key=lambda row: MAIN_CLAIMS.index(row.claim))
+    rows = named_rows(where(open_forecasts, claim=first.claim, judge=first.judge))
+    subject = "the corrected gap"
+    if first.judge:
+        subject = f"the error in the {first.claim.removesuffix('_off')} of {first.judge}"
+    now, *later = rows
+    text = f"The 95% interval of {subject} is now {points(now.width)} points wide."
+    if not later or later[-1].width > LITTLE_NARROWER * now.width:
+        text += " More labels would hardly narrow it, so only more questions would help."
+    else:
+        widths = [f"{points(row.width)} with {row.labels:,} labels" for row in later]
+        text += f" It would be about {and_list(widths)}, which is every output."
+    return [Answer("Would more labels help?", text)]
+
+
+def _provisional(tables: Tables, with_advice: bool) -> list[Answer]:
+    """The verdicts that are not yet safe to publish, and why."""
+    labeller, sentences = tables.words.labeller, []
+    reasons = {
+        "labels due": (
+            "drawn outputs still await labels, and a verdict this narrow could come from looking "
+            "early",
+            "Finish the queue before you cite it.",
+        ),
+        "waves": (
+            "a verdict this narrow could come from looking after each round of labelling",
+            "It needs more labels or more questions.",
+        ),
+        "annotator error": (
+            f"{labeller} error, which has not been measured, could explain it",
+            f"Have {min(ADVISED_DOUBLE_LABELS, tables.about['n_labelled'])} of the labelled "
+            "outputs, picked at random, labelled by a second person.",
+        ),
+    }
+    for cause, (reason, advice) in reasons.items():
+        claims = where(tables.headline_claims(), provisional_because=cause).claim.unique()
+        if titles := [f"“{tables.words.claim_titles[name]}”" for name in claims]:
+            sentences.append(f"Not yet for {and_list(titles)}: {reason}. It is provisional.")
+            sentences += [advice] if with_advice else []
+    return [Answer("Is this final?", " ".join(sentences))] if sentences else []
 
 
 def _fragile(tables: Tables) -> list[Answer]:
     """Decided claims that another annotator reverses, or that missing data could undo."""
     rows = tables["sensitivity"]
-    rows = rows[rows.verdict != ""]
+    rows = rows[(rows.verdict != "") & (rows.quantity != "rate_off")]  # Its headline is `(all)`.
     reported = rows[(rows.check == "as reported") & (rows.verdict != "undecided")]
     both = rows.merge(reported, on=["quantity", "judge"], suffixes=("", "_reported"))
     both = both[both.verdict != both.verdict_reported]
@@ -294,12 +358,9 @@ def scorecard(tables: Tables) -> DisplayTable:
     for judge in about["judges"]:
         cells = [Cell(UNDEFINED)] * 4 + [Cell("Failed: no verdicts", style="words")]
         if judge not in tables.failed_judges:
-            by_name = {one.statistic: one for one in named_rows(where(agreement, judge=judge))}
             figure = estimate_cell(named_rows(where(figures, judge=judge))[0], form)
             cells = [
-                estimate_cell(by_name["kappa"], coefficient),
-                estimate_cell(by_name["false_alarm_rate"], points),
-                estimate_cell(by_name["miss_rate"], points),
+                *_agreement_cells(where(agreement, judge=judge)),
                 Cell(UNDEFINED, "only tried") if judge in about["trials"] else figure,
                 _claims(tables, judge),
             ]
@@ -310,15 +371,12 @@ def scorecard(tables: Tables) -> DisplayTable:
         f"labelled {words.invalid}"
     )
     if about["n_labelled"]:
-        alpha, none = tables.annotators_alpha, Cell("")
-        own = Cell(UNDEFINED) if alpha is None else estimate_cell(alpha, coefficient)
+        own = _agreement_cells(tables.rows("annotator_agreement", annotator=ALL))
         fixed = estimate_cell(named_rows(where(figures, estimator="corrected"))[0], form)
-        rows.append(
-            [Cell("Labels"), own, none, none, fixed._replace(style="corrected"), none, none]
-        )
+        rows.append([Cell("Labels"), *own, fixed._replace(style="corrected"), Cell(""), Cell("")])
         terms += (
-            f". The last row has the {words.labeller}s' own agreement (Krippendorff's alpha, where "
-            "outputs were labelled twice) and the corrected figure"
+            f". The last row scores each {words.labeller} against the others, where outputs were "
+            "labelled twice, and has the corrected figure"
         )
     header = ["Judge", "Kappa", "False alarms %", "Misses %", name, "Claims", "Cost"]
     if all(cost is None for cost in costs.values()):
@@ -326,11 +384,21 @@ def scorecard(tables: Tables) -> DisplayTable:
     return DisplayTable("Each judge, with 95% intervals.", header, rows, footnotes=[terms])
 
 
+def _agreement_cells(rows: pd.DataFrame) -> list[Cell]:
+    """Kappa, false alarms and misses, from one rater's rows of agreement."""
+    if rows.empty:
+        return [Cell(UNDEFINED)] * 3
+    by_name = {row.statistic: row for row in named_rows(rows)}
+    return [
+        estimate_cell(by_name["kappa"], coefficient),
+        estimate_cell(by_name["false_alarm_rate"], points),
+        estimate_cell(by_name["miss_rate"], points),
+    ]
+
+
 def _claims(tables: Tables, judge: str) -> Cell:
     """The claims that hold of a judge, and a count of the others."""
-    claims = tables.rows("claims", method=tables.headline, judge=judge)
-    if not tables.about["has_gaps"]:
-        claims = where(claims, claim="stricter_on_short")
+    claims = where(tables.headline_claims(), judge=judge)
     found = [
         tables.words.claim_titles[row.claim] + (" (provisional)" if row.provisional else "")
         for row in named_rows(where(claims, verdict="yes"))

@@ -94,6 +94,22 @@ class Tables:
         """The method of the pooled claims."""
         return COMPRESSED if self.baseline else ALL
 
+    def headline_claims(self, model: str = ALL, task: str = ALL) -> pd.DataFrame:
+        """The pooled claims. A rate is that of all methods, and a gap that of the pool."""
+        claims = self.rows("claims", model, task)
+        if not self.about["has_gaps"]:
+            is_about_one_system = claims.claim.isin(["rate_off", "stricter_on_short"])
+            return claims[is_about_one_system & (claims.method == ALL)]
+        headline = np.where(claims.claim == "rate_off", ALL, self.headline)
+        return claims[claims.method == headline]
+
+    def forecasts_of(self, claims: pd.DataFrame) -> pd.DataFrame:
+        """For the main ones of these claims, the `width` to expect with each number of `labels`."""
+        forecast = self["forecast"].dropna(subset="width")
+        forecast = forecast.assign(claim=forecast.quantity.replace({"gap": "gap_exists"}))
+        keys = ["claim", "method", "judge"]
+        return claims[keys].merge(forecast[[*keys, "labels", "width"]])
+
     @property
     def accuracy(self) -> pd.DataFrame:
         """The pooled rows of accuracy, marked so that they can be stacked with those of rates."""

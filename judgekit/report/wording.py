@@ -29,7 +29,11 @@ _COMPRESSION = re.compile(
 _ANY_SHARE, _ANY_DIFFERENCE = 0.98, 1.9
 
 TARGET_WORDS = {"new_questions": "new questions like these", "these_outputs": "these outputs alone"}
+MAIN_CLAIMS = ("gap_exists", "rate_off", "gap_off")
 CLAIM_TITLES = {
+    "gap_exists": "There is a gap",
+    "rate_off": "Rate is off",
+    "gap_off": "Gap is off",
     "gap_overstated": "Overstates the gap",
     "gap_understated": "Understates the gap",
     "stricter_on_compressed": "Stricter on compressed",
@@ -108,14 +112,6 @@ def _on(group: str) -> str:
 def claim_titles(group: str) -> dict[str, str]:
     """Each claim's title, where the pooled methods are called `group`."""
     return CLAIM_TITLES | {"stricter_on_compressed": f"Stricter {_on(group)}"}
-
-
-def out_of_reach(beyond: int, undecided: int) -> str:
-    """Say how many of the undecided claims no number of labels would settle."""
-    subject = f"Of the {undecided} undecided claims that have an estimate, {beyond}"
-    if beyond == undecided:
-        subject = "Each undecided claim that has an estimate"
-    return f"{subject} would stay undecided even if every output were labelled."
 
 
 def other_target(target: str) -> str:

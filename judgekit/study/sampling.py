@@ -104,9 +104,8 @@ def plan(
     simulate = partial(_simulated_widths, inputs, settings, candidates, probabilities)
     simulated = [simulate(budget, seed) for budget in budgets for seed in seeds]
     widths = pd.concat(simulated).groupby(["budget", "method"], sort=False, as_index=False).mean()
-    claims = tables.rows("claims", verdict="undecided")
-    claims = claims.dropna(subset="estimate")[["claim", "method", "judge", "labels_needed"]]
-    return Plan(widths, claims.reset_index(drop=True), basis, settings.target, tables.words.group)
+    claims = tables.forecasts_of(tables.headline_claims().query("verdict == 'undecided'"))
+    return Plan(widths, claims, basis, settings.target, tables.words.group)
 
 
 def _simulated_widths(

@@ -100,20 +100,6 @@ def opinions(data: AuditData, ids: pd.Series) -> dict[str, list[Opinion]]:
 
 
 @shared
-def is_nearer(data: AuditData, first: str, second: str) -> bool:
-    """Whether the first's kappa is clearly the higher, on the labels that can test both."""
-    codes = [data.verdicts.raters.index(name) for name in (first, second)]
-    labels = data.labels.without(np.logical_or(*data.tuning.seen[codes]))
-    verdicts = data.verdicts.value[codes][:, labels.rows]
-    at = np.flatnonzero(~np.isnan(verdicts).any(axis=0))
-    if len(np.unique(labels.value[at])) < 2:
-        return False
-    clusters = Clusters.of(data.population.question[labels.rows[at]])
-    weight, seed = data.weights_of(labels)[at], data.settings.seed
-    _, difference = paired_difference(verdicts[:, at], labels.value[at], weight, clusters, seed)
-    return bool(difference.high[AGREEMENT.names.index("kappa")] < 0)
-
-
 class Compared(NamedTuple):
     differences: pd.DataFrame  # statistic, first, second, estimate, low and high.
     changes: pd.DataFrame  # id, method, change and error.

@@ -17,8 +17,8 @@ from judgekit.report.blocks import Block, Choice, Choosing, Heading, Plot, Secti
 from judgekit.report.display import Column, DisplayTable, Format, described, estimate, signed_points
 from judgekit.report.sections import agreement, comparisons, estimates, evidence, examples
 from judgekit.report.sections.agreement import BIAS_CELLS, bias_panels, kappa_panels
-from judgekit.report.sections.estimates import claims_table, gaps_table, rates_table
-from judgekit.report.summary import answers, in_brief, scorecard, studied
+from judgekit.report.sections.estimates import claims_tables, gaps_table, rates_table
+from judgekit.report.summary import in_brief, in_detail, scorecard, studied
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import points
 
@@ -58,7 +58,8 @@ def sections_of(tables: Tables) -> list[Section]:
     ]
     sections += tables.sections
     sections += [examples.pairs_section(tables), examples.disagreements_section(tables)]
-    method = Template("method.html", {"about": tables.about, "words": tables.words})
+    values = {"about": tables.about, "words": tables.words, "options": tables.analysis.settings}
+    method = Template("method.html", values)
     sections.append(Section("method", "Method and assumptions", [method], link="Method"))
     return [section for section in sections if section]
 
@@ -68,7 +69,7 @@ def _first_screen(tables: Tables) -> Section:
     plot = first_plot(tables)
     brief, rest, what = (
         Template("answers.html", {"answers": some})
-        for some in (in_brief(tables), answers(tables)[1:], studied(tables))
+        for some in (in_brief(tables), in_detail(tables), studied(tables))
     )
     judges = scorecard(tables).saved_as("judges")
     blocks: list[Block] = [brief, plot, judges, rest, Heading("What was studied"), what]
@@ -157,7 +158,7 @@ def _domain(tables: Tables, model: str, task: str) -> Choice:
     if tables.about["n_labelled"]:
         blocks += ["Kappa, by method and length.", kappa_panels(tables, model, task)]
         blocks += [BIAS_CELLS, bias_panels(tables, model, task)]
-    blocks += [claims_table(tables, model, task), rates_table(tables, model, task)]
+    blocks += [*claims_tables(tables, model, task), rates_table(tables, model, task)]
     if tables.about["has_gaps"]:
         blocks.append(gaps_table(tables, False, model, task))
     return Choice({"model": [model], "task": [task]}, blocks)

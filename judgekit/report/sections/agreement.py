@@ -162,7 +162,7 @@ def bias_section(tables: Tables) -> Section | None:
     text = (
         f"Bias is the judge's rate less the rate by the {tables.words.labels}. Even a fair judge "
         "shows some: the same error rates push a low rate up and a high rate down. Only the claims "
-        "above test for unequal treatment."
+        "above test for unequal treatment. The marks here are not adjusted for the many buckets."
     )
     blocks: list[Block] = [
         text,

@@ -37,7 +37,6 @@ from judgekit.report.wording import (
     coefficient,
     count,
     other_target,
-    out_of_reach,
     p_value,
     points,
     span,
@@ -45,45 +44,69 @@ from judgekit.report.wording import (
 )
 
 
-def claims_section(tables: Tables) -> Section | None:
-    """The claims about each judge, and the labels that would settle them."""
+def claims_section(tables: Tables) -> Section:
+    """The claims about each judge, what it is worth, and what more labels would buy."""
     text = Markup(
         "A <b>false alarm</b> rejects an output that is labelled {0.valid}; a <b>miss</b> accepts "
         "one that is labelled {0.invalid}. “Undecided” means that the data allow both answers."
     ).format(tables.words)
-    shown = [claims_table(tables).saved_as("claims"), *_labels_needed(tables)]
+    main, *second_tier = claims_tables(tables)
+    shown = [main.saved_as("main_claims"), *(table.saved_as("claims") for table in second_tier)]
+    shown += [value_table(tables), _forecast_table(tables)]
     if not tables.about["has_gaps"]:
-        has_lengths = tables.about["length_unit"] != "none"
-        return Section("claims", "Claims", [text, *shown]) if has_lengths else None
+        return Section("claims", "Claims", [text, *shown])
     if tables.about["compressed"]:
         text += f" In the tables, “(compressed)” pools {and_list(tables.about['compressed'])}."
     by_method = folded("Claims for each method", _claims_by_method(tables))
     return Section("claims", "Claims", [text, *shown, _other_target_table(tables), *by_method])
 
 
-def claims_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTable:
-    """Each judge's verdicts on the pooled claims, and its excess of misses."""
-    words, titles = tables.words, tables.words.claim_titles
-    claims = tables.rows("claims", model, task, method=tables.headline)
-    claims = claims[claims.judge != ""]
-    if tables.about["has_gaps"]:
-        names = [name for name in titles if name != "gap_at_equal_length"]
-        misses = {"stricter_on_compressed": words.on_the_group, "stricter_on_short": "on short"}
+def claims_tables(tables: Tables, model: str = ALL, task: str = ALL) -> list[DisplayTable]:
+    """Each judge's verdicts on the main questions, and then on the second tier if there is one."""
+    words, titles, has_gaps = tables.words, tables.words.claim_titles, tables.about["has_gaps"]
+    claims = tables.headline_claims(model, task)
+
+    def table(caption: str, names: list[str], misses: dict[str, str]) -> DisplayTable:
+        rows = claims[claims.claim.isin(names)]
+        columns = [Column(titles[name], _claim_cell, claim=name) for name in names]
+        columns += [Column(f"Misses {on}", _miss_cell, claim=name) for name, on in misses.items()]
+        titled = rows.assign(title=[f"“{titles[name]}”" for name in rows.claim])
+        is_shown = rows.estimate.notna() | (rows.verdict != "undecided")
+        remarks = footnotes(titled[is_shown], "judge", "title")
+        return described(rows, caption, {"Judge": "judge"}, columns, remarks)
+
+    caption = "Each judge's figure less the corrected one, in percentage points."
+    found = [table(caption, ["rate_off", "gap_off"] if has_gaps else ["rate_off"], {})]
+    on_short = {"stricter_on_short": "on short"}
+    if has_gaps:
         caption = (
-            f"Claims about each judge, for the {words.group} methods together. The first two "
+            f"Further claims, for the {words.group} methods together. The first two "
             "show the percent by which correction shrinks the judge's gap. The next two show the "
             "excess of false alarms in percentage points, and the last two the same for misses."
         )
-    else:
-        claims = where(claims, claim="stricter_on_short")
-        names, misses = ["stricter_on_short"], {"stricter_on_short": "on short"}
+        misses = {"stricter_on_compressed": words.on_the_group} | on_short
+        found.append(table(caption, ["gap_overstated", "gap_understated", *misses], misses))
+    elif tables.about["length_unit"] != "none":
         caption = "The excess of false alarms on short outputs in points, and the same for misses."
-    columns = [Column(titles[name], _claim_cell, claim=name) for name in names]
-    columns += [Column(f"Misses {on}", _miss_cell, claim=name) for name, on in misses.items()]
-    titled = claims.assign(title=[f"“{titles[name]}”" for name in claims.claim])
-    is_shown = claims.estimate.notna() | (claims.verdict != "undecided")
-    remarks = footnotes(titled[is_shown], "judge", "title")
-    return described(claims, caption, {"Judge": "judge"}, columns, remarks)
+        found.append(table(caption, ["stricter_on_short"], on_short))
+    return found
+
+
+def value_table(tables: Tables) -> DisplayTable:
+    """Each judge's recommendation, and the labels that it saves."""
+    values = tables["judge_value"].dropna(subset="efficiency")
+    return described(
+        values,
+        "What each judge is worth. Used alone in the correction, it narrows the part of the "
+        "interval that is due to the labels as much as this many more labels would.",
+        {"Judge": "judge"},
+        [
+            Column("Recommendation", lambda row: Cell(row.recommendation, style="words")),
+            Column("Narrows by", "narrowing", _whole_percent),
+            Column("Labels saved", "labels_saved", count),
+        ],
+        footnotes(values, "judge"),
+    )
 
 
 def _claim_cell(row: Any) -> Cell:
@@ -100,20 +123,16 @@ def _miss_cell(row: Any) -> Cell:
     return estimate_cell(row, signed_points, "miss_")._replace(note="")
 
 
-def _labels_needed(tables: Tables) -> list[Block]:
-    """How many more labels would settle each undecided claim, and how many claims none would."""
-    claims = tables.rows("claims", method=tables.headline, verdict="undecided")
-    claims = claims.dropna(subset="estimate")
-    needs = claims.dropna(subset="labels_needed")
-    table = described(
-        needs.assign(title=needs.claim.map(tables.words.claim_titles)),
-        "About how many more labels would settle an undecided claim, if its estimate stays where "
-        "it is and they are spread as so far.",
+def _forecast_table(tables: Tables) -> DisplayTable:
+    """How wide the interval of each undecided main claim would be with more labels."""
+    rows = tables.forecasts_of(where(tables.headline_claims(), verdict="undecided"))
+    return described(
+        rows.assign(title=rows.claim.map(tables.words.claim_titles)),
+        "The width to expect of each undecided claim's 95% interval, in points, from the present "
+        "number of labels up to one for every output. Only more questions would narrow it further.",
         {"Claim": "title", "Judge": "judge"},
-        [Column("More labels", "labels_needed", count)],
+        [Column(f"{n:,} labels", "width", points, labels=n) for n in rows.labels.unique()],
     )
-    beyond = len(claims) - len(needs)
-    return [table, out_of_reach(beyond, len(claims))] if beyond else [table]
 
 
 def _other_target_table(tables: Tables) -> DisplayTable:
@@ -132,8 +151,8 @@ def _other_target_table(tables: Tables) -> DisplayTable:
 
 def _claims_by_method(tables: Tables) -> DisplayTable:
     claims, titles = tables.rows("claims"), tables.words.claim_titles
-    claims = claims[claims.method != COMPRESSED]
-    # The gap at equal length belongs to no judge, so it is repeated in each judge's line.
+    claims = claims[~claims.method.isin([COMPRESSED, ALL])]
+    # The two claims about the corrected gap belong to no judge, so each judge's line has them.
     repeated = [where(claims, judge="").assign(judge=judge) for judge in tables.judges]
     return described(
         pd.concat([claims[claims.judge != ""], *repeated]),
@@ -172,7 +191,21 @@ def rates_table(tables: Tables, model: str = ALL, task: str = ALL) -> DisplayTab
         *tables.estimator_columns(),
     ]
     caption = f"{capitalised(words.rate)} in percent, with 95% intervals."
-    return described(rates, caption, {"Method": "method"}, columns, _remarks(rates))
+    remarks = _remarks(rates)
+    ranges = tables.rows("annotator_error", model, task, quantity="rate").dropna(subset="estimate")
+    if len(ranges):
+        rates = pd.concat([rates, ranges.assign(estimator="annotator_error", judge="")])
+        columns.append(Column("If labels err", _range_cell, estimator="annotator_error"))
+        basis = "as double labels allow" if ranges.is_measured.all() else "which is not measured"
+        caption += (
+            " The last column holds the true rate if up to "
+            f"{ranges.error_rate.max():.0%} of labels are wrong, {basis}."
+        )
+    return described(rates, caption, {"Method": "method"}, columns, remarks)
+
+
+def _range_cell(row: Any) -> str:
+    return f"{points(row.low)} to {points(row.high)}"
 
 
 def gaps_table(
@@ -275,6 +308,7 @@ def sensitivity_section(tables: Tables) -> Section | None:
 def sensitivity_table(tables: Tables) -> DisplayTable:
     """The pooled gap and the claims under each check. A cell sums up all the judges."""
     titles, rows = tables.words.claim_titles, []
+    del titles["rate_off"]  # The checks concern the gap.
     for (check, setting), found in grouped(tables.rows("sensitivity"), "check", "setting"):
         gaps = [row for row in found if row.quantity == "gap" and row.estimator == "judge"]
         judges = [row.estimate for row in gaps if row.judge not in tables.about["trials"]]
