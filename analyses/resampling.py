@@ -1,7 +1,7 @@
 """Let the sampler draw from a fully labelled set many times, and compare with all of its labels.
 
 DATA is a folder with outputs.jsonl, verdicts.csv and human.csv (docs/input.md), as of d2t or MTRAG:
-see analyses/d2t.py and analyses/mtrag.py. Without --target, this also runs on release 0.2.0.
+see analyses/d2t.py and analyses/mtrag.py.
 """
 
 import warnings

@@ -121,7 +121,7 @@ def differences(first, second):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--release", default="0.2.0", choices=COMMITS)
+    parser.add_argument("--release", default="0.3.0", choices=COMMITS)
     parser.add_argument("--data", type=Path, help="a folder that holds d2t and mtrag")
     parser.add_argument("--keep", type=Path, help="keep the release's side here, for another run")
     args = parser.parse_args()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-COMMITS = {"0.2.0": "d22dd02"}
+COMMITS = {"0.2.0": "d22dd02", "0.3.0": "56703a3"}
 
 
 def unpack_release(version, folder):

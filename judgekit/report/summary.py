@@ -243,10 +243,12 @@ def _more_labels(tables: Tables) -> list[Answer]:
     now, *later = rows
     text = f"The 95% interval of {subject} is now {points(now.width)} points wide."
     if not later or later[-1].width > LITTLE_NARROWER * now.width:
-        text += " More labels would hardly narrow it, so only more questions would help."
+        text += " More labels would hardly narrow it, and more questions would."
     else:
         widths = [f"{points(row.width)} with {row.labels:,} labels" for row in later]
         text += f" It would be about {and_list(widths)}, which is every output."
+    if first.judge and not tables.about["label_error"]["assumed"]:
+        text += " The claim also allows for wrong labels, which only more careful labels can mend."
     return [Answer("Would more labels help?", text)]
 
 

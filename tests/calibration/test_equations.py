@@ -81,12 +81,12 @@ def without_shared_texts(o, s, shared, constant):
     return r
 
 
-def margin(r, sign, share=1):
+def margin(r, sign, share=1, tail=0.025):
     t, b = r.steps[sign], min(r.steps.values())
     v = r.z @ r.z * (1 + r.kappa) + share * (0.5 * t**2 + 0.35 * b**2)
     third = sign * 2 * (r.z**3).sum() + 2 * share * (0.5 * t**3 - 0.35 * b**3)
     k = min(4 * v**3 / third**2, 40_000) if third else 40_000  # (7)
-    quantile = gamma.ppf(0.025 if third < 0 else 0.975, k)
+    quantile = gamma.ppf(tail if third < 0 else 1 - tail, k)
     m = share * (0.5 * t - 0.35 * b) + abs(quantile - k) * np.sqrt(v / k)  # (8)
     return min(m + r.half, r.room[sign])
 
@@ -177,3 +177,33 @@ def test_and_with_identical_texts(estimator):
     o["chance"], g = predictions(o)
     o["f"], o["g"] = (o.chance, g) if estimator == "corrected" else (0.0, 0.0)
     assert gap(o[o.method == "b"], o[o.side]) == reported(result.gaps, "b", estimator)
+
+
+def test_and_for_how_far_a_judges_rate_is_off():
+    o = simulated(0, (0.3, 0.1))
+    claims = audited(o).claims.query("task == '(all)' and claim == 'rate_off' and judge == 'one'")
+    o["f"], o["g"] = predictions(o)
+    own = o[o.method == "c"]
+    corrected, rejects = rate(own, own.length * 0 + 1), (own.vote1 > 0).astype(float)
+    theta, kappa = rejects.mean(), ((own.groupby("q").size() / len(own)) ** 2).sum()
+    z = ((rejects - theta) / len(own)).groupby(own.q).sum()
+    steps = {-1: theta * kappa / (1 + 1.5 * kappa), 1: (1 - theta) * kappa / (1 + 1.5 * kappa)}
+    off = SimpleNamespace(
+        z=z - corrected.z, kappa=corrected.kappa, half=0, room={-1: 2, 1: 2}
+    )  # (17)
+    off.steps = {sign: max(steps[sign], corrected.steps[-sign]) for sign in (-1, 1)}
+    estimate, tail = theta - corrected.theta, 0.025 / 6  # For three methods and two judges.
+    limits = [estimate + sign * margin(off, sign, tail=tail) for sign in (-1, 1)]
+    row = claims[claims.method == "c"].iloc[0]
+    assert [row.estimate, row.low, row.high] == pytest.approx([estimate, *limits], abs=1e-6)
+
+
+def test_and_for_a_rate_without_the_annotators_errors():
+    o = simulated(1, (0.5, 0.5))
+    result = audited(o)
+    keys = "task == '(all)' and method == 'c'"
+    rate = result.rates.query(f"{keys} and estimator == 'corrected'").iloc[0]
+    moved = result.annotator_error.query(f"{keys} and quantity == 'rate'").iloc[0]
+    without_errors = [(limit - 0.2) / (1 - 0.2 - 0.2) for limit in (rate.low, rate.high)]  # (18)
+    assert moved.error_rate == 0.2
+    assert [moved.low, moved.high] == pytest.approx(without_errors, abs=1e-6)

@@ -66,8 +66,7 @@ def check_tables(outputs, verdicts, human, design):
     decided = result.claims[result.claims.estimate.isna() & (result.claims.verdict != "undecided")]
     assert decided.claim.isin(["gap_overstated", "gap_understated"]).all()
     assert result.claims.provisional.dtype == bool
-    unlabelled = result.about["n_audited"] - result.about["n_labelled"]
-    assert result.claims.labels_needed.dropna().between(1, unlabelled).all()
+    assert (result.forecast.labels <= result.about["n_audited"]).all()
     assert "nan" not in repr(result).split()
     return result
 

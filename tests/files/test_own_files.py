@@ -6,7 +6,7 @@ import pytest
 
 import judgekit
 from judgekit.files import writing
-from tests.cli.test_commands import run
+from tests.helpers import run
 
 WRITERS = {
     "accuracy.csv": lambda study, out, **flag: study.audit().save(out, **flag),

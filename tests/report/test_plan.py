@@ -4,13 +4,12 @@ import judgekit
 from judgekit.report.plan import Plan
 
 
-def test_a_plan_speaks_the_studys_words_and_sums_up_what_is_out_of_reach():
+def test_a_plan_gives_the_widths_to_expect_of_undecided_claims():
     widths = pd.DataFrame({"budget": [100], "method": "(compressed)", "width": 0.2})
-    claims = pd.DataFrame({"judge": [*"abc"], "labels_needed": [120, None, None]})
-    claims = claims.assign(claim="stricter_on_compressed", method="(compressed)")
-    said = " ".join(repr(Plan(widths, claims, "so far", group="distilled")).split())
-    assert "Stricter on distilled: a 120 Of the 3 undecided claims" in said
-    assert "2 would stay undecided" in said
+    claims = pd.DataFrame({"labels": [100, 1200], "width": [0.3, 0.125]})
+    claims = claims.assign(claim="gap_off", method="(compressed)", judge="a")
+    said = " ".join(repr(Plan(widths, claims, "so far")).split())
+    assert "Undecided claim 100 1,200 Gap is off: a 30.0 12.5" in said
 
 
 def test_a_plan_for_chat_models_does_not_call_them_compressed(tmp_path):

@@ -77,7 +77,7 @@ def test_what_methods_share_is_stored_once_and_goes_when_nobody_has_it(empty, tm
     pd.testing.assert_frame_equal(found, table)
 
 
-def test_a_study_of_the_last_release_shrinks_and_is_not_judged_again(tmp_path):
+def test_a_study_of_format_2_shrinks_and_is_not_judged_again(tmp_path):
     sharing().to_parquet(tmp_path / "outputs.parquet")
     (tmp_path / "study.toml").write_text(
         'baseline = "full_kv"\n[[judges]]\nname = "j"\nprovider = "python"\nmodel = "own:judge"'

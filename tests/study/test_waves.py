@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import judgekit
-from tests.helpers import audited, blocks, gap, one
+from tests.helpers import gap, one
 
 
 def reveal(study, data, design):
@@ -112,22 +112,3 @@ def test_a_plan_before_judges_before_labels_and_after(empty, data, tmp_path):
     assert "the 100 labels so far" in after.basis and "Undecided claim" in repr(after)
     with pytest.raises(judgekit.InputError, match="A budget must be"):
         empty.plan([10**6])
-
-
-def test_the_labels_said_to_be_needed_settle_the_claim():
-    def claim(times):
-        labelled = [(50, "full", 1, 1), (38, "small", 1, 1), (8, "small", 0, 1), (4, "small", 0, 0)]
-        kinds = [(round(n * times), *rest) for n, *rest in labelled]
-        kinds += [
-            (5000 - round(n * times), method, verdict, None)
-            for n, method, verdict in ((50, "full", 1), (38, "small", 1))
-        ]
-        kinds.append((1580 - round(12 * times), "small", 0, None))
-        result = audited(blocks(*kinds), threshold=0.5)
-        return one(result.claims, claim="gap_overstated", method="small")
-
-    first = claim(1)
-    assert first.verdict == "undecided"
-    times = 1 + first.labels_needed / 100
-    assert claim(times).verdict == "yes" and np.isnan(claim(times).labels_needed)
-    assert claim(1 + (times - 1) / 4).verdict == "undecided"
