@@ -1,4 +1,4 @@
-"""[rubric] and [[judges]]"""
+"""[rubric], [[judges]] and [rewriter]"""
 
 import re
 from typing import Literal, Self
@@ -24,7 +24,14 @@ JUDGES_TEMPLATE = """\
 # prompt = "judge.txt"
 # valid_words = ["True"]
 # invalid_words = ["False"]
+
+# With this model, `judge --probes N` also judges outputs rewritten to one style and length.
+# [rewriter]
+# provider = "openai"
+# model = "my-model"
 """
+
+REWRITER = "(rewriter)"  # Its name wherever it is listed beside the judges.
 
 HOSTED = ("openai", "anthropic")
 _OF_AN_API = ("base_url", "api_key_env", "timeout", "retries", "tokens_per_minute")
@@ -78,11 +85,18 @@ class JudgeConfig(Section):
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
     threshold: float = Field(0.5, gt=0, lt=1)  # The least score that is valid.
 
+    @property
+    def writes_freely(self) -> bool:
+        """Whether it replies in its own words, and not in the JSON that our prompt asks for."""
+        return bool(self.prompt)
+
     @field_validator("name")
     @classmethod
     def _plain_name(cls, name: str) -> str:
         if name != name.strip() or "~" in name or not name.isprintable():
             raise ValueError("must be printable, with no outer spaces and no ~")
+        if name == REWRITER:
+            raise ValueError("is the name of the model under [rewriter]. Choose another")
         return name
 
     @field_validator("pattern")
@@ -121,4 +135,31 @@ class JudgeConfig(Section):
                 raise ValueError(f"has `{key}`, which the provider {self.provider} does not take")
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("needs both input_price and output_price, or neither")
+        return self
+
+
+_OF_A_VERDICT = {"rubric", "samples", "structured", "threshold", *_OF_A_PROMPT} - {"thinking"}
+
+
+class RewriterConfig(JudgeConfig):
+    """The model that rewrites outputs for the probe `uniform`. It has a judge's keys."""
+
+    name: str = REWRITER
+    provider: Literal["openai", "anthropic", "transformers", "python"]
+    words: int | None = Field(None, ge=1, le=100_000)  # Unset: the median of the outputs.
+
+    @property
+    def writes_freely(self) -> bool:
+        return True
+
+    @field_validator("name")
+    @classmethod
+    def _plain_name(cls, name: str) -> str:
+        """A judge's table may be copied with its name, but the two must not share batches."""
+        return REWRITER
+
+    @model_validator(mode="after")
+    def _replies_can_be_read(self) -> Self:
+        if keys := sorted(self.model_fields_set & _OF_A_VERDICT):
+            raise ValueError(f"has `{keys[0]}`, which only a judge takes")
         return self

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from pydantic import Field, ValidationError, field_validator
 
 from judgekit.config.generation import GenerationConfig, TaskConfig
-from judgekit.config.judges import JudgeConfig, RubricConfig
+from judgekit.config.judges import JudgeConfig, RewriterConfig, RubricConfig
 from judgekit.config.sections import (
     AuditConfig,
     ImportConfig,
@@ -28,6 +28,7 @@ class Config(Section):
     tasks: list[TaskConfig] = Field(default_factory=list)
     rubric: RubricConfig = RubricConfig()
     judges: list[JudgeConfig] = Field(default_factory=list)
+    rewriter: RewriterConfig | None = None
     labeling: LabelingConfig = LabelingConfig()
     run: RunConfig = RunConfig()
     scale: ScaleConfig = ScaleConfig()

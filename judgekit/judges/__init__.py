@@ -20,6 +20,7 @@ Start at `stage`, which has `plan`, `run` and `status`. From the top down:
     reading    Makes every verdict, from a text, a Python value or a probability
     words      Finds a user's own words or pattern in a reply
     probes     The edits that `--probes` makes
+    rewriting  The probe `uniform`, whose edit is made by a model
     cost       Prices, and the limit on a run's cost
     records    `Case`, `JudgeReply` and `Verdict`
 

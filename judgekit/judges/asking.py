@@ -225,7 +225,8 @@ def wait_after_loss(fault: Fault, losses: int) -> float:
 
 def features_turned_off(api: Api) -> frozenset[str]:
     """The optional features of a request that the judge's own settings rule out."""
-    return frozenset(["schema"] if api.judge.structured is False or api.judge.prompt else [])
+    has_no_schema = api.judge.structured is False or api.judge.writes_freely
+    return frozenset(["schema"] if has_no_schema else [])
 
 
 # No usual tokenizer joins two of these pieces. Chinese and Japanese take a token for two signs.

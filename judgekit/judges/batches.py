@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
+from judgekit.config.judges import REWRITER
 from judgekit.judges.asking import features_turned_off
 from judgekit.judges.cost import BYTES_PER_TOKEN, deferred_if_cut, price_of
 from judgekit.judges.hosted import Api, Body, FaultError
@@ -183,6 +184,8 @@ def _store(work: Work, api: Api, batch: Batch, results: Iterator[tuple[str, str 
     db, failures = work.db, Rubric.model_validate_json(batch.rubric).failures
     price = price_of(api.judge, batch=True)
     reader = ReplyReader.from_json(batch.reading)  # The batch may belong to an earlier set.
+    if work.name == REWRITER:
+        reader = ReplyReader.of(api.judge)
     arrived: list[tuple[str, JudgeReply, float | None]] = []
 
     def flush() -> None:

@@ -11,7 +11,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from judgekit.errors import quoted
-from judgekit.judges.reading import ReplyReader, read_value
+from judgekit.judges.reading import ReplyReader, RewriteReader, read_value
 from judgekit.judges.records import Case, JudgeReply, JudgeStoppedError
 
 Function = Callable[[Case], Any]
@@ -82,4 +82,6 @@ def ask_function(function: Function, reader: ReplyReader, case: Case) -> JudgeRe
         return JudgeReply("error", f"{type(error).__name__}: {error}")
     if isinstance(answer, str):
         return reader.read(answer, case.failures)
+    if isinstance(reader, RewriteReader):
+        return JudgeReply("error", f"The function returned {type(answer).__name__}, not a text.")
     return read_value(answer, case.failures)

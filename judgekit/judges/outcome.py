@@ -1,9 +1,11 @@
 """Say what a run of `judge` did or would do, as a table with notes."""
 
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 from judgekit.judges.cost import (
+    BYTES_PER_TOKEN,
     DEFAULT_MAX_TOKENS,
     FRAMING_TOKENS,
     MOST_TOKENS,
@@ -12,6 +14,7 @@ from judgekit.judges.cost import (
     own_token_limit,
 )
 from judgekit.judges.records import FAILURES
+from judgekit.judges.rewriting import BYTES_PER_WORD, RewriteSet
 from judgekit.judges.storage.requests import count_judgeable
 from judgekit.judges.work import JudgeOptions, Work
 from judgekit.report.wording import aligned, dollars, plural, printable, wrapped
@@ -47,7 +50,10 @@ def forecast(works: list[Work], options: JudgeOptions) -> Judged:
         "no max_tokens, the cost at most assumes 4,096 or twice its longest reply so far, and only "
         "--max-cost sets a firm limit."
     )
-    return Judged(judges=list(map(_forecast_row, works)), notes=[*_notes(works, options), caveat])
+    rewriters = [work for work in works if isinstance(work.verdicts, RewriteSet)]
+    longest_rewrite = max(map(_most_reply_tokens, rewriters), default=0)
+    rows = [_forecast_row(work, options, longest_rewrite) for work in works]
+    return Judged(judges=rows, notes=[*_notes(works, options), caveat])
 
 
 def outcome(works: list[Work], options: JudgeOptions) -> Judged:
@@ -56,18 +62,28 @@ def outcome(works: list[Work], options: JudgeOptions) -> Judged:
     return Judged(judges=rows, notes=_notes(works, options) + _advice(works))
 
 
-def _forecast_row(work: Work) -> dict[str, Any]:
+def _most_reply_tokens(work: Work) -> int:
+    assumed = max(DEFAULT_MAX_TOKENS, 2 * work.meter.longest_reply)
+    return own_token_limit(work.verdicts.judge) or assumed
+
+
+def _forecast_row(work: Work, options: JudgeOptions, longest_rewrite: int) -> dict[str, Any]:
     requests = input_tokens = output_tokens = 0
     cost = greatest = 0.0
-    assumed = max(DEFAULT_MAX_TOKENS, 2 * work.meter.longest_reply)
-    reply_tokens = own_token_limit(work.verdicts.judge) or assumed
-    for request in work.pending:
-        usage = likely_usage(request.size)
+    reply_tokens = _most_reply_tokens(work)
+    # Each prompt's size, and the tokens that a rewrite which is not yet written could add to it.
+    known = ((request.size, 0) for request in work.pending)
+    awaited = ((size, longest_rewrite) for size in work.awaited)
+    for size, more in islice(chain(known, awaited), options.limit):
+        usage = likely_usage(size)
+        if isinstance(work.verdicts, RewriteSet):
+            rewrite_tokens = round(work.verdicts.words * BYTES_PER_WORD / BYTES_PER_TOKEN)
+            usage = usage._replace(output=rewrite_tokens)
         requests += 1
         input_tokens, output_tokens = input_tokens + usage.input, output_tokens + usage.output
         if work.price:
             cost += work.price(usage)
-            greatest += greatest_cost(work.price, request.size + FRAMING_TOKENS, reply_tokens)
+            greatest += greatest_cost(work.price, size + more + FRAMING_TOKENS, reply_tokens)
     is_known = work.price or not requests
     return {
         "judge": work.name,
@@ -104,7 +120,13 @@ def _notes(works: list[Work], options: JudgeOptions) -> list[str]:
         if work.read_again:
             notes.append(f"Stored replies of {work.name} read again, free: {work.read_again:,}.")
         if work.remedy and not work.stopped:
-            notes.append(f"No reply of {work.name} gave a verdict. {work.remedy}")
+            notes.append(f"No reply of {work.name} gave {work.product}. {work.remedy}")
+        if isinstance(verdicts, RewriteSet):
+            notes.append(
+                f"The row {work.name} counts rewrites, of about {verdicts.words:,} words each."
+            )
+            if work.in_batches:
+                notes.append("Once its batches have ended, --probes has the rewrites judged.")
         if work.name != verdicts.judge.name and len(work.pending):
             notes.append(
                 f"The study has other verdicts of {verdicts.judge.name}. They stay, and those "

@@ -44,6 +44,15 @@ def case_of(rubric: Rubric, system: str, shown: Shown) -> Case:
     return Case(**texts, system=system, user=user, failures=tuple(rubric.failures))
 
 
+def rewrite_case(prompt: str, output: str) -> Case:
+    """The request to rewrite an output.
+
+    It shows nothing else: with the question, answer or passages, a model could put the text right.
+    """
+    user = prompt.replace("{output}", _fenced({"output": output}))
+    return Case("", "", "", output, system="", user=user, failures=())
+
+
 def reply_schema(case: Case) -> dict[str, Any]:
     """The JSON schema of the reply that our prompt asks for."""
     return {

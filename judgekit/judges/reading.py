@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import json_repair
 import numpy as np
 
-from judgekit.config.judges import JudgeConfig
+from judgekit.config.judges import JudgeConfig, RewriterConfig
 from judgekit.judges.records import JudgeReply, Verdict
 from judgekit.judges.words import read_pattern, read_words
 from judgekit.rubrics import NO_FAILURE
@@ -43,6 +43,8 @@ _GRADE_IN_PROSE = re.compile(
     r"(?P<denied> not)? (?:(?P<good>valid|correct|sound)|invalid|incorrect|wrong|flawed)\b",
     re.I,
 )
+# The lines around the text in a prompt, which a rewriter may copy.
+_FENCE = re.compile(r"^(?:<<< Output|>>>) [0-9a-f]{8}$", re.M)
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 
 
@@ -59,8 +61,10 @@ class ReplyReader(NamedTuple):
     thinking: Own = ()
 
     @classmethod
-    def of(cls, judge: JudgeConfig) -> Self:
+    def of(cls, judge: JudgeConfig) -> "ReplyReader":
         """The reader that a judge's settings describe."""
+        if isinstance(judge, RewriterConfig):
+            return RewriteReader(thinking=judge.thinking or ())
         return cls(
             judge.valid_words, judge.invalid_words, judge.pattern, VERSION, judge.thinking or ()
         )
@@ -86,6 +90,14 @@ class ReplyReader(NamedTuple):
         else:
             valid = read_words(answer, words)
         return _reply(text, None if valid is None else Verdict(valid, explanation=answer))
+
+
+class RewriteReader(ReplyReader):
+    """Reads the rewriter's replies. The rewrite takes the place of a verdict's explanation."""
+
+    def read(self, text: str, failures: Collection[str]) -> JudgeReply:
+        rewrite = _FENCE.sub("", after_thinking(text, self.thinking)).strip()
+        return _reply(text, Verdict(explanation=rewrite) if re.search(r"\w", rewrite) else None)
 
 
 def read_value(value: Any, failures: Collection[str]) -> JudgeReply:

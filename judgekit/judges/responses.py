@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
-from judgekit.judges.reading import ReplyReader
+from judgekit.judges.reading import ReplyReader, RewriteReader
 from judgekit.judges.records import JudgeReply, JudgeStoppedError, Outcome, Usage
 
 _QUOTA = re.compile(
@@ -174,7 +174,7 @@ def read_response(
 
 def _is_whole(text: str, reader: ReplyReader, failures: Collection[str]) -> bool:
     """Whether a text gives a verdict, and shows by itself that it was not cut off."""
-    if reader.read(text, failures).outcome != "ok":
+    if isinstance(reader, RewriteReader) or reader.read(text, failures).outcome != "ok":
         return False
     last_line = text.strip().splitlines()[-1].rstrip("*` ")
     ends_in_a_verdict = reader.read(last_line.rpartition(",")[2], failures).outcome == "ok"

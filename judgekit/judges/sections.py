@@ -4,11 +4,13 @@ from typing import Any
 
 import pandas as pd
 
+from judgekit.calibration.estimators import shares
+from judgekit.config.judges import REWRITER
 from judgekit.judges.records import FAILURES
 from judgekit.records import ALL
-from judgekit.report.blocks import Block, Section
+from judgekit.report.blocks import Block, Heading, Section
 from judgekit.report.display import Cell, DisplayTable, estimate_cell, grouped, signed_points
-from judgekit.report.wording import count, dollars
+from judgekit.report.wording import count, dollars, plural, points
 
 _FAILED = (
     "A reply that failed gives no verdict. If one method's replies fail more often, its raw "
@@ -48,6 +50,7 @@ def judges_section(
         "failures": counts,
         "failed_replies": failed[["id", "method", "judge", "probe", "outcome", "raw"]],
     }
+    sets = [row for row in sets if row["name"] != REWRITER]
     facts = {
         "costs": {row["name"]: row["cost"] for row in sets},
         "judge_models": {row["name"]: row["settings"]["model"] for row in sets},
@@ -61,6 +64,7 @@ _PROBE_TITLES = {
     "padded": "Padded",
     "stripped": "Filler removed",
     "restyled": "Restyled",
+    "uniform": "One style and length",
 }
 _EXPLANATION = (
     "A random sample was judged again, unchanged or after an edit that leaves the reasoning as "
@@ -69,14 +73,88 @@ _EXPLANATION = (
 )
 
 
-def probes_section(table: pd.DataFrame) -> Section:
+def probes_section(table: pd.DataFrame, baseline: str) -> Section:
     """Show how verdicts changed when a sample was judged again."""
     rows = []
-    for (judge, probe), found in grouped(table[table["method"] == ALL], "judge", "probe"):
-        *shares, net = found
+    is_flip = table["statistic"].isin(shares.PROBE_STATISTICS)
+    flips = table[is_flip & (table["method"] == ALL)].sort_values(["judge", "probe"], kind="stable")
+    for (judge, probe), found in grouped(flips, "judge", "probe"):
+        *parts, net = found
         pairs = Cell(count(net.n), f"{count(net.failed)} failed" if net.failed else "")
-        figures = [*map(estimate_cell, shares), estimate_cell(net, signed_points)]
+        figures = [*map(estimate_cell, parts), estimate_cell(net, signed_points)]
         rows.append([judge, _PROBE_TITLES[probe], pairs, *figures])
     header = ["Judge", "Probe", "Pairs", "Same verdict", "To invalid", "To valid", "Net"]
     shown = DisplayTable("Percent of pairs, with 95% intervals", header, rows, 2)
-    return Section("probes", "Probes", [_EXPLANATION, shown], tables={"probes": table})
+    blocks: list[Block] = [_EXPLANATION, shown]
+    if not is_flip.all():
+        blocks += _uniform_blocks(table[~is_flip], baseline)
+    return Section("probes", "Probes", blocks, tables={"probes": table})
+
+
+def _uniform_blocks(table: pd.DataFrame, baseline: str) -> list[Block]:
+    """Say for each judge whether its gap survives when all outputs have one style and length."""
+    paragraphs, rows = [], []
+    for (judge,), found in grouped(table, "judge"):
+        before, after, change, mended, _ = found
+        paragraphs.append(f"{_conclusion(judge, before, after, change)} {_check(mended)}")
+        rows.append([judge, *(estimate_cell(row, signed_points) for row in found)])
+    explanation = (
+        "A model that was not told the method rewrote a random sample to one style and about one "
+        "length, and was asked to keep every step and mistake. A judge's gap is how much more "
+        f"often it rejects the pooled methods' outputs than those of {baseline}. The conclusions "
+        "allow for the number of judges, and the intervals are each judge's own."
+    )
+    header = ["Judge", "Gap before", "Gap after", "Change"]
+    header += ["Labelled invalid: more accepted", "Labelled valid: more rejected"]
+    shown = DisplayTable("Percentage points, with 95% intervals", header, rows)
+    return [Heading("One style and one length"), explanation, *paragraphs, shown]
+
+
+_CONCLUSIONS = {
+    shares.NO_GAP: "No gap can be given for {}, because the sample has no pair of verdicts for "
+    "the baseline, or none for the pooled methods.",
+    shares.MENDS: "No conclusion can be drawn about {}, because the rewriter appears to mend "
+    "outputs: a judge accepts clearly more of those that the annotators rejected.",
+    shares.DAMAGES: "No conclusion can be drawn about {}, because it rejects clearly more of the "
+    "outputs that the annotators accepted. The rewriter damages them, or this judge dislikes its "
+    "style.",
+    shares.CHANGES: "Rewriting changes the gap of {}. If the rewrites kept every step and "
+    "mistake, this judge responds to style or length.",
+    shares.SURVIVES: "The gap of {} survives rewriting.",
+    shares.UNDECIDED: "The sample shows neither that rewriting changes the gap of {} nor that a "
+    "gap survives it.",
+}
+
+
+def _conclusion(judge: str, before: Any, after: Any, change: Any) -> str:
+    finding = change.note.removesuffix(f"; {shares.UNCHECKED}")
+    sentences = [_CONCLUSIONS[finding].format(judge)]
+    if finding != shares.NO_GAP:
+        sentences.append(
+            f"On the same {plural(change.n, 'output')}, its gap is {points(before.estimate)} "
+            f"percentage points before rewriting and {points(after.estimate)} after, a change of "
+            f"{_with_interval(change)}."
+        )
+    if change.failed:
+        sentences.append(
+            f"The sample leaves out {plural(change.failed, 'output')} whose rewrite or verdict "
+            "failed."
+        )
+    return " ".join(sentences)
+
+
+def _check(mended: Any) -> str:
+    if not mended.n:
+        return (
+            "Whether the rewriter mends outputs could not be checked, because no output that the "
+            "annotators rejected was rewritten and judged. Run the probes again once some are "
+            "labelled."
+        )
+    return (
+        f"Among {plural(mended.n, 'output')} that the annotators rejected, the percentage that "
+        f"it accepts changes by {_with_interval(mended)}."
+    )
+
+
+def _with_interval(row: Any) -> str:
+    return f"{signed_points(row.estimate)} (95% interval {points(row.low)} to {points(row.high)})"

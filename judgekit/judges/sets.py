@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from judgekit.config.judges import JudgeConfig
+from judgekit.config.judges import REWRITER, JudgeConfig
 from judgekit.context import Context
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.hashing import digest, files_hash
@@ -20,6 +20,7 @@ from judgekit.judges.prompts import (
     check_placeholders,
     load_prompt,
     own_case,
+    rewrite_case,
     system_prompt,
 )
 from judgekit.judges.reading import ReplyReader
@@ -30,6 +31,7 @@ from judgekit.judges.storage.requests import (
     answered,
     judgeable_outputs,
     reuse_replies,
+    rewrite_of,
     without_request,
 )
 from judgekit.records import MAX_JUDGES, Shown
@@ -106,10 +108,14 @@ class VerdictSet:
         texts = shown(db, output, self.text)
         if probe in EDITS:
             texts = texts._replace(output=EDITS[probe](texts.output))
+        elif probe == "uniform":
+            texts = texts._replace(output=rewrite_of(db, output))
         return self.case_of(texts)
 
     def case_of(self, texts: Shown) -> Case:
         """The request for these texts."""
+        if self.judge.name == REWRITER:
+            return rewrite_case(self.system, texts.output)
         if self.judge.prompt:
             return own_case(self.system, texts)
         return case_of(self.rubric, self.system, texts)
@@ -186,6 +192,12 @@ def check_prompt(db: Database, verdicts: VerdictSet) -> None:
         check_placeholders(verdicts.system, verdicts.folder / verdicts.judge.prompt, texts)
 
 
+def request_for(verdicts: VerdictSet, output: int, probe: str, case: Case) -> Request:
+    """The request that sends a case, under its content key."""
+    key = digest([verdicts.key_of_replies, probe, case.user])
+    return Request(key, output, probe, size_of(case))
+
+
 def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: bool) -> int:
     """Give every output its requests, and `probes` of the audited ones their probes too.
 
@@ -201,10 +213,9 @@ def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: boo
             case = verdicts.case(db, output, probe)
             if probe in ("stripped", "restyled") and case == verdicts.case(db, output, ""):
                 continue
-            key = digest([verdicts.key_of_replies, probe, case.user])
-            request = Request(key, output, probe, size_of(case))
+            request = request_for(verdicts, output, probe, case)
             add_request(db, verdicts.key, request, text_hash)
-            added.add(key)
+            added.add(request.key)
     reuse_replies(db, verdicts.key)
     reader, keys = ReplyReader.of(verdicts.judge), answered(db, verdicts.key)
     if judging.reading_of(db, verdicts.key) != verdicts.reading:

@@ -3,11 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from judgekit.calibration.estimators.shares import probe_table
-from judgekit.config.judges import HOSTED, JudgeConfig
+import pandas as pd
+
+from judgekit.calibration.estimators.shares import probe_table, uniform_table
+from judgekit.config.judges import HOSTED, REWRITER, JudgeConfig
 from judgekit.context import Context, StatusPart
 from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
 from judgekit.hashing import digest
+from judgekit.judges import rewriting
 from judgekit.judges import storage as judging
 from judgekit.judges.cost import CostLimit, Meter, price_of
 from judgekit.judges.function import Function, identity_of
@@ -35,7 +38,7 @@ def plan(study: Context, names: Collection[str] | None, options: JudgeOptions) -
     verdict_sets = _verdict_sets(study, names, options)
     with study.copy() as db:  # Planning writes the requests, so it works on a copy.
         with transaction(db, write=True):
-            works = _plan_work(db, verdict_sets, options)
+            works = _plan_work(study, db, verdict_sets, options)
         return forecast(works, options)
 
 
@@ -50,8 +53,15 @@ def run(study: Context, names: Collection[str] | None, options: JudgeOptions) ->
     verdict_sets = _verdict_sets(study, names, options)
     with study.alone("judge"), study.open(patient=True) as db:
         with transaction(db, write=True):
-            works = _plan_work(db, verdict_sets, options)
-        send_requests(works, options, study.config.scale)
+            works = _plan_work(study, db, verdict_sets, options)
+        judges, rewriters = works[: len(verdict_sets)], works[len(verdict_sets) :]
+        if rewriters:
+            send_requests(rewriters, options, study.config.scale)
+            with transaction(db, write=True):
+                for work in judges:
+                    rewriting.plan_judging(db, work.verdicts)
+                    work.pending = options.pending(db, work.verdicts)
+        send_requests(judges, options, study.config.scale)
         return outcome(works, options)
 
 
@@ -59,7 +69,8 @@ def _verdict_sets(
     study: Context, names: Collection[str] | None, options: JudgeOptions
 ) -> list[VerdictSet]:
     chosen = _chosen(study, names, options.functions)
-    if (options.batch or options.wait) and not any(judge.provider in HOSTED for judge in chosen):
+    models = filter(None, [*chosen, study.config.rewriter if options.probes else None])
+    if (options.batch or options.wait) and not any(one.provider in HOSTED for one in models):
         warn([f"--{'batch' if options.batch else 'wait'} has no effect without a hosted judge."])
     return [set_for(study, judge) for judge in chosen]
 
@@ -97,11 +108,18 @@ def _as_judge(name: str, function: Function) -> JudgeConfig:
     raise InputError(f"functions[{quoted(name)}] must be a callable, under a plain name with no ~.")
 
 
-def _plan_work(db: Database, sets: Sequence[VerdictSet], options: JudgeOptions) -> list[Work]:
-    """Store each set and its requests, and check all that can be checked before money is spent."""
+def _plan_work(
+    study: Context, db: Database, sets: Sequence[VerdictSet], options: JudgeOptions
+) -> list[Work]:
+    """Store each set and its requests, and check all that can be checked before money is spent.
+
+    The rewriter's work, if it has a part in this run, comes after that of the judges.
+    """
     budget, works = CostLimit(options.max_cost), []
     if options.labelled and not tuning.counts(db)[0]:
         raise InputError("--labelled needs labels, and the study has none on a right answer.")
+    rewrites = _plan_rewrites(study, db, options)
+    to_rewrite = options.pending(db, rewrites) if rewrites else None
     for verdicts in sets:
         judgeable, _ = count_judgeable(db, verdicts.needs_context)
         if not judgeable:
@@ -111,18 +129,48 @@ def _plan_work(db: Database, sets: Sequence[VerdictSet], options: JudgeOptions) 
             )
         name = register(db, verdicts)
         reread = plan_requests(db, verdicts, options.probes, options.labelled)
+        awaited = []
+        if rewrites and to_rewrite is not None:
+            rewriting.plan_judging(db, verdicts)
+            awaited = rewriting.awaited_sizes(db, verdicts, to_rewrite, rewrites.words)
         pending = options.pending(db, verdicts)
-        if options.limit != 0 and (len(pending) or open_batches(db, verdicts.judge.name)):
+        will_send = bool(len(pending) or awaited)
+        if options.limit != 0 and (will_send or open_batches(db, verdicts.judge.name)):
             check_prompt(db, verdicts)
-        price = price_of(verdicts.judge, options.batch)
-        if price is None and options.max_cost is not None and len(pending):
-            raise InputError(
-                f"The price of {quoted(verdicts.judge.model)} is unknown, so a limit on cost "
-                "cannot be kept. Give that judge input_price and output_price in study.toml."
-            )
-        meter = Meter(verdicts.judge, price, budget, longest_reply(db, verdicts.key))
-        works.append(Work(db, verdicts, name, meter, pending, read_again=reread))
+        meter = _meter(db, verdicts, budget, options.batch, will_send)
+        works.append(Work(db, verdicts, name, meter, pending, read_again=reread, awaited=awaited))
+    if rewrites and to_rewrite is not None:
+        meter = _meter(db, rewrites, budget, options.batch, bool(len(to_rewrite)))
+        works.append(Work(db, rewrites, REWRITER, meter, to_rewrite))
     return works
+
+
+def _plan_rewrites(
+    study: Context, db: Database, options: JudgeOptions
+) -> rewriting.RewriteSet | None:
+    """The rewriter's set, if this run makes probes or collects the rewriter's batches."""
+    is_probing = options.probes and not options.labelled  # A gap needs a random sample.
+    is_collecting = options.limit == 0 and open_batches(db, REWRITER)
+    if not (study.config.rewriter and (is_probing or is_collecting)):
+        return None
+    rewrites = rewriting.rewrite_set(study, db, study.config.rewriter)
+    if is_probing:
+        rewriting.plan_rewrites(db, rewrites, options.probes)
+    return rewrites
+
+
+def _meter(
+    db: Database, verdicts: VerdictSet, budget: CostLimit, batch: bool, will_send: bool
+) -> Meter:
+    """The meter of a judge or the rewriter. Under a limit on cost, its price must be known."""
+    price = price_of(verdicts.judge, batch)
+    if price is None and budget.limit is not None and will_send:
+        whom = "[rewriter]" if verdicts.judge.name == REWRITER else "that judge"
+        raise InputError(
+            f"The price of {quoted(verdicts.judge.model)} is unknown, so a limit on cost "
+            f"cannot be kept. Give {whom} input_price and output_price in study.toml."
+        )
+    return Meter(verdicts.judge, price, budget, longest_reply(db, verdicts.key))
 
 
 def status(study: Context, db: Database) -> StatusPart:
@@ -150,8 +198,12 @@ def report_sections(study: Context, db: Database) -> list[Section]:
         failures, failed = judging.failure_counts(db), judging.replies(db, only_failed=True)
         warnings = _mixed_models(found) + _read_otherwise(study, db)
         sections.append(judges_section(found, failures, failed, warnings))
-    if len(pairs):
-        sections.append(probes_section(probe_table(pairs)))
+    tables = [probe_table(pairs)] if len(pairs) else []
+    if len(rewritten := judging.rewritten_pairs(db)):
+        tables.append(uniform_table(rewritten, study.settings()))
+    if tables:
+        table = pd.concat(tables, ignore_index=True)
+        sections.append(probes_section(table, study.config.baseline))
     return sections
 
 
@@ -159,6 +211,8 @@ def manifest_part(study: Context, db: Database) -> dict[str, Any]:
     """Each set's settings and prompt, for an export. Imported verdicts have None."""
     prompts: dict[str, Any] = dict.fromkeys(judging.judges_with_verdicts(db))
     for row in judging.sets_in_use(db):
+        if row["name"] == REWRITER:  # Probes are not exported.
+            continue
         more = {key: row[key] for key in ("served", "system_prompt")}
         if not (reader := ReplyReader.from_json(row["reading"])).is_json:
             more["reading"] = reader._asdict()

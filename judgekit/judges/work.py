@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 
+from judgekit.config.judges import REWRITER
 from judgekit.errors import check_range, quoted
 from judgekit.judges.cost import CostLimit, Hold, Meter, Price, free, likely_usage, price_of
 from judgekit.judges.function import Function
@@ -60,6 +61,7 @@ class Work:
         stopped: Why the judge stopped, if it did.
         out_of_budget: Whether the limit had no room for the last request that was tried.
         read_again: How many stored replies were read again while planning.
+        awaited: The likely sizes of the requests that wait for the rewriter.
     """
 
     db: Database
@@ -75,6 +77,7 @@ class Work:
     stopped: str | None = None
     out_of_budget: bool = False
     read_again: int = 0
+    awaited: list[int] = field(default_factory=list)
     deferred: int = 0  # Replies that were paid for and must be asked for again.
     # What this run holds for each request in its batches, with the size of the prompt.
     batched: dict[str, tuple[Hold, int]] = field(default_factory=dict)
@@ -148,12 +151,17 @@ class Work:
             self.outcomes["truncated"] + self.outcomes["unparsed"] >= MOST_UNREADABLE
             and self.remedy
         ):
-            self.stop(f"none of its replies gave a verdict. {self.remedy}")
+            self.stop(f"none of its replies gave {self.product}. {self.remedy}")
         failed = self.outcomes.total() - self.outcomes["ok"]
         spent = f"${self.cost:,.2f}" if self.cost else ""
         remarks = [spent, f"{failed:,} failed" if failed else ""]
         finished = sum(reply.outcome != "deferred" for _, reply in replies)
         self.advance(finished, ", ".join(filter(None, remarks)))
+
+    @property
+    def product(self) -> str:
+        """What a reply is meant to give, in words."""
+        return "a rewrite" if self.name == REWRITER else "a verdict"
 
     @property
     def remedy(self) -> str | None:
@@ -166,6 +174,8 @@ class Work:
                 f"They were cut off, at up to {self.meter.longest_reply:,} tokens with any "
                 "thinking. Raise max_tokens or lower effort, and run this with --retry-failed."
             )
+        if self.name == REWRITER:
+            return "They held no text, or only a thought. Give [rewriter] another model."
         see = f"`judgekit show ID` prints them, and one ended: {quoted(self._unparsed[-80:])}"
         if judge.prompt:
             return f"Change valid_words and invalid_words, or pattern, which costs nothing. {see}"

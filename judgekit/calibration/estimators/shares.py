@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from judgekit.calibration.notes import INTERVAL, NO_OUTPUTS, UNDEFINED, Row
-from judgekit.calibration.stats.intervals import Interval, Mean, combined, observed_mean
+from judgekit.calibration.stats.intervals import ALPHA, Interval, Mean, combined, observed_mean
 from judgekit.calibration.stats.rank_tests import sign_test
 from judgekit.options import AuditOptions
 from judgekit.records import ALL, COMPRESSED
@@ -72,6 +72,17 @@ def _interval(values: np.ndarray, questions: np.ndarray) -> Interval:
 
 
 PROBE_STATISTICS = ("agreement", "to_invalid", "to_valid", "net")
+_PROBE_COLUMNS = [
+    "judge",
+    "probe",
+    "method",
+    "statistic",
+    *INTERVAL,
+    "count",
+    "n",
+    "failed",
+    "note",
+]
 
 
 def probe_table(pairs: pd.DataFrame) -> pd.DataFrame:
@@ -86,8 +97,7 @@ def probe_table(pairs: pd.DataFrame) -> pd.DataFrame:
             key = {"judge": judge, "probe": probe, "method": method}
             # Equal texts were sent once, and are one observation.
             rows += [key | row for row in _probe_rows(group.drop_duplicates("request"))]
-    columns = ["judge", "probe", "method", "statistic", *INTERVAL, "count", "n", "failed", "note"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=_PROBE_COLUMNS)
 
 
 def _probe_rows(group: pd.DataFrame) -> list[Row]:
@@ -112,3 +122,103 @@ def _probe_rows(group: pd.DataFrame) -> list[Row]:
         {"statistic": name, **interval.row(0), "count": int(tally), **counts, "note": ""}
         for name, interval, tally in zip(PROBE_STATISTICS, intervals, tallies, strict=True)
     ]
+
+
+# The findings of the probe `uniform`, as the notes of its gaps give them.
+NO_GAP = "the sample lacks the baseline or the pooled methods"
+MENDS = "no conclusion: the rewriter mends outputs that the annotators rejected"
+DAMAGES = "no conclusion: the judge now rejects outputs that the annotators accepted"
+CHANGES = "rewriting changes the gap"
+SURVIVES = "the gap survives rewriting"
+UNDECIDED = "neither a change nor a surviving gap is shown"
+UNCHECKED = "mending could not be checked without rejected labels"
+
+
+def uniform_table(pairs: pd.DataFrame, settings: AuditOptions) -> pd.DataFrame:
+    """The rows of `probe_table` for rewritten outputs, then each judge's gaps and their checks.
+
+    Args:
+        pairs: As for `probe_table`, with the annotators' `label` and with `is_random`. The other
+            outputs were rewritten because they have a label, and count only in the checks.
+        settings: They name the baseline and the pooled methods.
+    """
+    pairs = pairs.assign(
+        question=pd.factorize(pairs["question"])[0], rejected_more=pairs["before"] - pairs["after"]
+    )
+    by_judge = dict(iter(pairs.groupby("judge")))
+    adjusted = ALPHA / len(by_judge)  # Bonferroni's correction.
+    # All judges read the same rewrites, so mending that one of them reveals spoils every gap.
+    is_mending = any(_against_label(own, 0, adjusted)["low"] > 0 for own in by_judge.values())
+    rows: list[Row] = []
+    for judge, own in by_judge.items():
+        mended, damaged = (_against_label(own, label, ALPHA) for label in (0, 1))
+        sample = own[own["is_random"]]
+        finding = _finding(_gaps(sample, settings, adjusted))
+        if is_mending or mended["low"] > 0:
+            finding = finding if finding == NO_GAP else MENDS
+        elif damaged["low"] > 0 and finding != NO_GAP:
+            finding = DAMAGES
+        note = finding if mended["n"] else f"{finding}; {UNCHECKED}"
+        key = {"judge": judge, "probe": "uniform", "method": COMPRESSED, "note": note}
+        rows += [key | {"statistic": x} | row for x, row in _gaps(sample, settings, ALPHA).items()]
+        key |= {"method": ALL, "note": ""}
+        mended["note"] = "" if mended["n"] else UNCHECKED
+        rows.append(key | {"statistic": "rejected_to_valid"} | mended)
+        rows.append(key | {"statistic": "accepted_to_invalid"} | damaged)
+    tables = [probe_table(pairs[pairs["is_random"]]), pd.DataFrame(rows, columns=_PROBE_COLUMNS)]
+    return pd.concat([table for table in tables if len(table)], ignore_index=True)
+
+
+def _finding(gaps: dict[str, Row]) -> str:
+    before, after, change = gaps.values()
+    if np.isnan(change["estimate"]):
+        return NO_GAP
+    if change["low"] > 0 or change["high"] < 0:
+        return CHANGES
+    is_above = after["low"] > 0 and before["estimate"] > 0
+    is_below = after["high"] < 0 and before["estimate"] < 0
+    return SURVIVES if is_above or is_below else UNDECIDED
+
+
+def _gaps(sample: pd.DataFrame, settings: AuditOptions, alpha: float) -> dict[str, Row]:
+    """The pooled methods' invalid rate less the baseline's: before, after, and its change."""
+    is_baseline = sample["method"] == settings.baseline
+    compared = sample[is_baseline | sample["method"].map(settings.pools).astype(bool)]
+    both = compared.dropna(subset="rejected_more")
+    counts = {"count": 0, "n": len(both), "failed": len(compared) - len(both)}
+    baseline = both[both["method"] == settings.baseline]
+    pooled = both.drop(baseline.index)
+    if baseline.empty or pooled.empty:
+        return dict.fromkeys(("gap_before", "gap_after", "gap_change"), UNDEFINED | counts)
+    rows = {}
+    for when in ("before", "after"):
+        valid = (_question_mean(part[when], part["question"]) for part in (baseline, pooled))
+        rows[f"gap_{when}"] = combined(*valid).interval(alpha).row(0) | counts
+    # A change from -1 to 1 is halved to fit the scale from 0 to 1, and the interval is doubled.
+    pooled_change, baseline_change = (
+        _question_mean((part["rejected_more"] + 1) / 2, part["question"])
+        for part in (pooled, baseline)
+    )
+    halved = combined(pooled_change, baseline_change).interval(alpha)
+    flips = {"count": int(both["rejected_more"].abs().sum())}
+    return rows | {"gap_change": Interval(*2 * np.array(halved)).row(0) | counts | flips}
+
+
+def _against_label(pairs: pd.DataFrame, label: int, alpha: float) -> Row:
+    """Among the outputs with a label, the net share whose verdict moves away from that label."""
+    labelled = pairs[pairs["label"] == label].drop_duplicates("request")
+    both = labelled.dropna(subset="rejected_more")
+    away = both["rejected_more"] if label else -both["rejected_more"]
+    counts = {"count": int(away.sum()), "n": len(both), "failed": len(labelled) - len(both)}
+    if both.empty:
+        return UNDEFINED | counts
+    one_way, other_way = (_question_mean(away == step, both["question"]) for step in (1, -1))
+    return combined(one_way, other_way).interval(alpha).row(0) | counts
+
+
+def _question_mean(values: pd.Series, questions: pd.Series) -> Mean:
+    """The mean of values from 0 to 1, with each question's part in its error."""
+    by_question = values.groupby(questions)
+    total, mass = by_question.sum(), by_question.size()
+    codes = total.index.to_numpy()
+    return observed_mean(total.to_numpy(float)[None], mass.to_numpy(float)[None], codes)

@@ -28,7 +28,7 @@ _PLAIN_LAYERS = {"full_attention", "sliding_attention"}
 def load(judge: JudgeConfig) -> Callable[[Case], JudgeReply]:
     """Load the model, and return the function that judges one case."""
     checkpoint = Checkpoint(judge)
-    ask = WritingJudge(checkpoint) if judge.prompt else CausalJudge(checkpoint)
+    ask = WritingJudge(checkpoint) if judge.writes_freely else CausalJudge(checkpoint)
     return guarded(ask, checkpoint.revision)
 
 

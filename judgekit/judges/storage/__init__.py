@@ -2,7 +2,7 @@
 
 A set has a request for each output, sample and probe. Replies are stored by the request's content
 key, so identical prompts share one. A verdict is copied from its replies into `verdicts`, beside
-the imported ones.
+the imported ones. The rewriter has sets too, whose replies are texts and never become verdicts.
 
 Every command imports this file, so it must import no SDK and no torch.
 """
@@ -13,14 +13,23 @@ from typing import Any
 
 import pandas as pd
 
-from judgekit.config.judges import HOSTED
+from judgekit.config.judges import HOSTED, REWRITER
 from judgekit.io.ids import whole_number
 from judgekit.judges.reading import VERSION, ReplyReader
 from judgekit.judges.records import FAILURES, JudgeReply
 from judgekit.judges.responses import read_response
-from judgekit.judges.storage.requests import IS_ASKING, answered, correct_reply
+from judgekit.judges.storage.requests import (
+    DECIDED_LABELS,
+    FOR_THE_GAP,
+    IS_ASKING,
+    OF_THE_REWRITER,
+    answered,
+    correct_reply,
+    drop_orphaned_probes,
+)
 from judgekit.rubrics import Rubric
 from judgekit.store.database import Database, column, records, stamp, transaction, value
+from judgekit.store.outputs import AUDITED
 
 _REPLIES = """current_requests r JOIN replies USING (key)
     JOIN verdict_sets s ON s.key = r.verdict_set"""
@@ -42,9 +51,9 @@ def judges_with_verdicts(db: Database) -> list[str]:
 
 
 def names_with_requests(db: Database) -> list[str]:
-    """The names of the sets that are not set aside."""
+    """The names of the judges' sets that are not set aside."""
     sql = "SELECT name FROM verdict_sets WHERE key IN (SELECT verdict_set FROM requests)"
-    return column(db, sql)
+    return [name for name in column(db, sql) if name != REWRITER]
 
 
 def add_set(
@@ -59,6 +68,25 @@ def add_set(
     """Store a new set, with all that is needed to put its prompts together again."""
     row = (key, name, judge, json.dumps(settings), rubric.model_dump_json(), system, *stamp())
     db.execute("INSERT INTO verdict_sets VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", row)
+
+
+def use_rewriter(
+    db: Database, key: str, settings: dict[str, Any], rubric: Rubric, prompt: str
+) -> None:
+    """Make this the rewriter's one set in use. Any earlier one is set aside, under another name."""
+    if REWRITER in keys_by_name(db) and name_of(db, key) != REWRITER:
+        drop_verdicts(db, REWRITER)
+        db.execute("UPDATE verdict_sets SET name = name || '~' || key WHERE name = ?", [REWRITER])
+    if name_of(db, key) is None:
+        add_set(db, key, REWRITER, REWRITER, settings, rubric, prompt)
+    db.execute("UPDATE verdict_sets SET name = ? WHERE key = ?", (REWRITER, key))
+
+
+def stored_median_words(db: Database, text: str) -> int | None:
+    """The outputs' median length, as it was when this part of them was first rewritten."""
+    sql = """SELECT json_extract(settings, '$.median_words') FROM verdict_sets
+        WHERE judge = ? AND json_extract(settings, '$.text') = ?"""
+    return value(db, sql, REWRITER, text)
 
 
 def prompt_of(db: Database, name: str) -> tuple[dict[str, Any], Rubric, str]:
@@ -104,8 +132,9 @@ def apply_present_rules(db: Database) -> None:
 
     Each set is read by its own words, since study.toml may no longer have its judge.
     """
-    outdated = """SELECT key, reading FROM verdict_sets
-        WHERE coalesce(json_extract(reading, '$[3]'), 0) < ?"""  # The fourth field is the version.
+    outdated = f"""SELECT key, reading FROM verdict_sets
+        WHERE judge <> '{REWRITER}'
+        AND coalesce(json_extract(reading, '$[3]'), 0) < ?"""  # The fourth field is the version.
     if not db.execute(outdated, [VERSION]).fetchall():
         return
     with transaction(db, write=True):
@@ -118,6 +147,7 @@ def drop_verdicts(db: Database, name: str) -> None:
     """Delete a set's verdicts and requests, but not its replies."""
     db.execute("DELETE FROM requests WHERE verdict_set = ?", [keys_by_name(db)[name]])
     db.execute("DELETE FROM verdicts WHERE judge = ?", [name])
+    drop_orphaned_probes(db)
 
 
 def forget_unanswered_sets(db: Database, judge: str) -> None:
@@ -181,8 +211,42 @@ def probe_pairs(db: Database) -> pd.DataFrame:
             replies.label AS after, coalesce(o.question_id, o.question, r.key) AS question
         FROM {_REPLIES} JOIN whole_outputs o ON o.key = r.output
         LEFT JOIN verdicts v ON (v.output, v.judge, v.text_hash) = (r.output, name, r.text_hash)
-        WHERE NOT {IS_ASKING} AND outcome <> 'deferred' ORDER BY name, probe, r.output""",
+        WHERE NOT {IS_ASKING} AND probe <> 'uniform' AND name <> '{REWRITER}'
+            AND outcome <> 'deferred' ORDER BY name, probe, r.output""",
         db,
         dtype={"before": float, "after": float},
+    )
+    return pairs.assign(question=pairs["question"].map(whole_number))
+
+
+def rewritten_pairs(db: Database) -> pd.DataFrame:
+    """Like `probe_pairs` for the probe `uniform`, with each output's `label` and `is_random`.
+
+    `after` is also blank if the rewrite failed. `before` is the judge's first reply, because a
+    majority of several samples would be less noisy than the one reply about the rewrite.
+    """
+    pairs = pd.read_sql(
+        f"""WITH rewrites AS (
+            SELECT output, text_hash, method, key, outcome,
+                max(probe = '{FOR_THE_GAP}') AS is_random
+            FROM current_requests JOIN replies USING (key)
+            WHERE {OF_THE_REWRITER} AND outcome <> 'deferred' GROUP BY output
+        ), probed AS (SELECT DISTINCT verdict_set FROM requests WHERE probe = 'uniform')
+        SELECT name AS judge, 'uniform' AS probe, w.method, plain.key AS request, is_random,
+            earlier.label AS before, later.label AS after, decided.label,
+            coalesce(o.question_id, o.question, plain.key) AS question
+        FROM rewrites w JOIN whole_outputs o ON o.key = w.output JOIN verdict_sets s
+        JOIN requests plain ON (plain.verdict_set, plain.probe, plain.output, plain.text_hash)
+            = (s.key, '', w.output, w.text_hash)
+        LEFT JOIN requests r ON (r.verdict_set, r.probe, r.output, r.text_hash)
+            = (s.key, 'uniform', w.output, w.text_hash)
+        LEFT JOIN replies earlier ON earlier.key = plain.key
+        LEFT JOIN replies later ON later.key = r.key
+        LEFT JOIN ({DECIDED_LABELS}) decided ON decided.output = w.output
+        WHERE (w.outcome <> 'ok' OR later.outcome <> 'deferred') AND {AUDITED}
+            AND (s.key IN probed OR NOT EXISTS (SELECT 1 FROM probed))
+        ORDER BY name, w.output""",
+        db,
+        dtype={"before": float, "after": float, "label": float, "is_random": bool},
     )
     return pairs.assign(question=pairs["question"].map(whole_number))

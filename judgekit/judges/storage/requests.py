@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from judgekit.config.judges import REWRITER
 from judgekit.judges.records import JudgeReply
 from judgekit.store.database import Database, column, stamp, transaction, value
 from judgekit.store.outputs import AUDITED
@@ -90,7 +91,79 @@ def without_request(
 def add_request(db: Database, verdict_set: str, request: Request, text_hash: str) -> None:
     """Store a request, with the hash of the text that it is about."""
     row = (verdict_set, request.probe, request.output, text_hash, request.key, request.size)
-    db.execute("INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?)", row)
+    db.execute("INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+# In the rewriter's requests, the column `probe` says why an output is rewritten: as part of the
+# random sample, or because it has a label.
+FOR_THE_GAP, FOR_THE_CHECK = "rewrite", "rewrite_labelled"
+OF_THE_REWRITER = f"verdict_set = (SELECT key FROM verdict_sets WHERE name = '{REWRITER}')"
+# Each output's label: its adjudicator's, or else the majority's, and NULL for a tie. A model's
+# labels count only in a study that has none from people.
+DECIDED_LABELS = """SELECT output, round(nullif(
+        coalesce(avg(label) FILTER (WHERE role = 'adjudicator'), avg(label)), 0.5)) AS label
+    FROM current_labels
+    WHERE kind = 'human' OR NOT EXISTS (SELECT 1 FROM labels WHERE kind = 'human')
+    GROUP BY output"""
+
+
+class Rewrite(NamedTuple):
+    """The rewriter's request for one output, and whether it has succeeded."""
+
+    key: str
+    output: int
+    text_hash: str
+    is_written: bool
+
+
+def sample_for_rewriting(
+    db: Database, size: int, label: int | None = None
+) -> list[tuple[int, str]]:
+    """The keys and text hashes of random audited outputs, perhaps only of those with one label."""
+    outputs = f"SELECT key, text_hash FROM outputs WHERE {_judgeable(False)} AND {AUDITED}"
+    if label is not None:
+        outputs += f" AND key IN (SELECT output FROM ({DECIDED_LABELS}) WHERE label = {int(label)})"
+    return db.execute(f"{outputs} ORDER BY text_hash LIMIT ?", [size]).fetchall()
+
+
+def keep_rewrite_sample(db: Database, size: int) -> None:
+    """Drop what later imports have pushed out of the random sample, which would favour old ones."""
+    in_sample = f"{OF_THE_REWRITER} AND probe = '{FOR_THE_GAP}'"
+    stored = column(db, f"SELECT output FROM current_requests WHERE {in_sample}")
+    # Empty outputs take places in the sample, but have no requests.
+    empty = value(db, "SELECT count(*) FROM outputs WHERE length = 0")
+    kept = dict(sample_for_rewriting(db, max(size, len(stored) + empty)))
+    dropped = zip(set(stored) - kept.keys())
+    db.executemany(f"DELETE FROM requests WHERE {in_sample} AND output = ?", dropped)
+    drop_orphaned_probes(db)
+
+
+def drop_orphaned_probes(db: Database) -> None:
+    """Delete the judges' requests about rewrites that are no longer in use. Replies stay."""
+    db.execute(
+        f"""DELETE FROM requests WHERE probe = 'uniform' AND (output, text_hash) NOT IN (
+        SELECT output, text_hash FROM requests WHERE {OF_THE_REWRITER})"""
+    )
+
+
+def rewrites_to_judge(db: Database, verdict_set: str, needs_context: bool) -> list[Rewrite]:
+    """The rewrites, written or not, for which a judge's set has no request yet."""
+    rows = db.execute(
+        f"""SELECT DISTINCT key, output, text_hash, outcome IS 'ok'
+        FROM current_requests LEFT JOIN replies USING (key) WHERE {OF_THE_REWRITER}
+        AND output IN (SELECT key FROM outputs WHERE {_judgeable(needs_context)})
+        AND output NOT IN (
+            SELECT output FROM current_requests WHERE verdict_set = ? AND probe = 'uniform')""",
+        [verdict_set],
+    )
+    return list(map(Rewrite._make, rows))
+
+
+def rewrite_of(db: Database, output: int) -> str:
+    """The rewritten text of an output."""
+    sql = f"""SELECT explanation FROM current_requests JOIN replies USING (key)
+        WHERE {OF_THE_REWRITER} AND output = ?"""
+    return value(db, sql, output)
 
 
 def reuse_replies(db: Database, verdict_set: str) -> None:
