@@ -76,8 +76,9 @@ _EXPLANATION = (
 def probes_section(table: pd.DataFrame, baseline: str) -> Section:
     """Show how verdicts changed when a sample was judged again."""
     rows = []
+    noted = table.assign(remarks=[(note,) if note else () for note in table["note"]])
     is_flip = table["statistic"].isin(shares.PROBE_STATISTICS)
-    flips = table[is_flip & (table["method"] == ALL)].sort_values(["judge", "probe"], kind="stable")
+    flips = noted[is_flip & (table["method"] == ALL)].sort_values(["judge", "probe"], kind="stable")
     for (judge, probe), found in grouped(flips, "judge", "probe"):
         *parts, net = found
         pairs = Cell(count(net.n), f"{count(net.failed)} failed" if net.failed else "")
@@ -87,7 +88,7 @@ def probes_section(table: pd.DataFrame, baseline: str) -> Section:
     shown = DisplayTable("Percent of pairs, with 95% intervals", header, rows, 2)
     blocks: list[Block] = [_EXPLANATION, shown]
     if not is_flip.all():
-        blocks += _uniform_blocks(table[~is_flip], baseline)
+        blocks += _uniform_blocks(noted[~is_flip], baseline)
     return Section("probes", "Probes", blocks, tables={"probes": table})
 
 
@@ -114,9 +115,9 @@ _CONCLUSIONS = {
     shares.NO_GAP: "No gap can be given for {}, because the sample has no pair of verdicts for "
     "the baseline, or none for the pooled methods.",
     shares.MENDS: "No conclusion can be drawn about {}, because the rewriter appears to mend "
-    "outputs: a judge accepts clearly more of those that the annotators rejected.",
+    "outputs: a judge accepts clearly more of those that were labelled invalid.",
     shares.DAMAGES: "No conclusion can be drawn about {}, because it rejects clearly more of the "
-    "outputs that the annotators accepted. The rewriter damages them, or this judge dislikes its "
+    "outputs that were labelled valid. The rewriter damages them, or this judge dislikes its "
     "style.",
     shares.CHANGES: "Rewriting changes the gap of {}. If the rewrites kept every step and "
     "mistake, this judge responds to style or length.",
@@ -146,13 +147,13 @@ def _conclusion(judge: str, before: Any, after: Any, change: Any) -> str:
 def _check(mended: Any) -> str:
     if not mended.n:
         return (
-            "Whether the rewriter mends outputs could not be checked, because no output that the "
-            "annotators rejected was rewritten and judged. Run the probes again once some are "
-            "labelled."
+            "Whether the rewriter mends outputs could not be checked, because no output that is "
+            "labelled invalid was rewritten and judged. Run the probes again once the study has "
+            "such labels."
         )
     return (
-        f"Among {plural(mended.n, 'output')} that the annotators rejected, the percentage that "
-        f"it accepts changes by {_with_interval(mended)}."
+        f"Among {plural(mended.n, 'output')} labelled invalid, the percentage that this judge "
+        f"accepts changes by {_with_interval(mended)}."
     )
 
 

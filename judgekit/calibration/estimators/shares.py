@@ -126,8 +126,8 @@ def _probe_rows(group: pd.DataFrame) -> list[Row]:
 
 # The findings of the probe `uniform`, as the notes of its gaps give them.
 NO_GAP = "the sample lacks the baseline or the pooled methods"
-MENDS = "no conclusion: the rewriter mends outputs that the annotators rejected"
-DAMAGES = "no conclusion: the judge now rejects outputs that the annotators accepted"
+MENDS = "no conclusion: the rewriter mends outputs that were labelled invalid"
+DAMAGES = "no conclusion: the judge now rejects outputs that were labelled valid"
 CHANGES = "rewriting changes the gap"
 SURVIVES = "the gap survives rewriting"
 UNDECIDED = "neither a change nor a surviving gap is shown"
@@ -154,9 +154,9 @@ def uniform_table(pairs: pd.DataFrame, settings: AuditOptions) -> pd.DataFrame:
         mended, damaged = (_against_label(own, label, ALPHA) for label in (0, 1))
         sample = own[own["is_random"]]
         finding = _finding(_gaps(sample, settings, adjusted))
-        if is_mending or mended["low"] > 0:
-            finding = finding if finding == NO_GAP else MENDS
-        elif damaged["low"] > 0 and finding != NO_GAP:
+        if finding != NO_GAP and (is_mending or mended["low"] > 0):
+            finding = MENDS
+        elif finding != NO_GAP and damaged["low"] > 0:
             finding = DAMAGES
         note = finding if mended["n"] else f"{finding}; {UNCHECKED}"
         key = {"judge": judge, "probe": "uniform", "method": COMPRESSED, "note": note}
