@@ -21,7 +21,7 @@ from judgekit.judges.storage.requests import (
     FOR_THE_GAP,
     Pending,
     add_request,
-    keep_rewrite_sample,
+    narrow_rewrite_sample,
     rewrites_to_judge,
     sample_for_rewriting,
 )
@@ -81,15 +81,24 @@ def plan_rewrites(db: Database, rewrites: RewriteSet, size: int) -> None:
     """Request rewrites of `size` random outputs, and of up to `size` with each human label."""
     settings = rewrites.settings | {"median_words": rewrites.median_words}
     judging.use_rewriter(db, rewrites.key, settings, rewrites.rubric, rewrites.system)
-    keep_rewrite_sample(db, size)
-    samples = [(FOR_THE_GAP, None), (FOR_THE_CHECK, 0), (FOR_THE_CHECK, 1)]
-    for purpose, label in samples:
-        for output, text_hash in sample_for_rewriting(db, size, label):
-            case = rewrites.case(db, output, purpose)
-            if case.output.strip():  # An empty output has no style, and no steps to keep.
-                # The key leaves out the purpose, so that an output in both is rewritten once.
-                request = request_for(rewrites, output, "", case)._replace(probe=purpose)
-                add_request(db, rewrites.key, request, text_hash)
+    sample = sample_for_rewriting(db, size)
+    if _request(db, rewrites, sample, FOR_THE_GAP):
+        # After an import, what is left of an earlier sample would favour the older outputs.
+        narrow_rewrite_sample(db, [output for output, _ in sample])
+    for label in (0, 1):
+        _request(db, rewrites, sample_for_rewriting(db, size, label), FOR_THE_CHECK)
+
+
+def _request(db: Database, rewrites: RewriteSet, sample: list[tuple[int, str]], why: str) -> int:
+    """Store the requests to rewrite a sample, and return how many are new."""
+    added = 0
+    for output, text_hash in sample:
+        case = rewrites.case(db, output, why)
+        if case.output.strip():  # An empty output has no style, and no steps to keep.
+            # The key leaves out `why`, so that an output in two samples is rewritten once.
+            request = request_for(rewrites, output, "", case)._replace(probe=why)
+            added += add_request(db, rewrites.key, request, text_hash)
+    return added
 
 
 def plan_judging(db: Database, verdicts: VerdictSet) -> None:

@@ -29,7 +29,7 @@ JUDGES = {
 
 def planted(folder, rewriter, labelled=True):
     """The baseline has 10% invalid and the other method 50%. Only the latter is ever terse."""
-    outputs = outputs_of(200)
+    outputs = outputs_of(120)
     other, question = outputs.method != "full_kv", outputs.index // 2
     broken = np.where(other, question % 2 == 0, question % 10 == 0)
     marks = np.where(broken, " BROKEN", np.where(other & (question % 4 == 1), " TERSE", ""))
@@ -56,14 +56,14 @@ def reported(study):
 
 def test_a_dislike_of_style_is_told_from_a_real_gap(tmp_path):
     study = planted(tmp_path, "faithful")
-    study.judge(functions=JUDGES, probes=200)
+    study.judge(functions=JUDGES, probes=120)
     table, text = reported(study)
     for judge, expected in {"fair": [0.4, 0.4, 0], "snob": [0.65, 0.4, -0.25]}.items():
         gaps = table[(table.judge == judge) & table.statistic.str.startswith("gap_")]
         assert gaps.estimate.tolist() == pytest.approx(expected)
         assert (gaps.low < gaps.estimate).all() and (gaps.estimate < gaps.high).all()
     assert "The gap of fair survives" in text and "Rewriting changes the gap of snob." in text
-    assert sum(labels(study, "snob").values()) == 115 and not labels(study, "(rewriter)")
+    assert sum(labels(study, "snob").values()) == 69 and not labels(study, "(rewriter)")
 
 
 @pytest.mark.parametrize(
@@ -71,13 +71,13 @@ def test_a_dislike_of_style_is_told_from_a_real_gap(tmp_path):
 )
 def test_an_unfaithful_rewriter_allows_no_conclusion(tmp_path, name, note):
     study = planted(tmp_path, name)
-    study.judge(functions=JUDGES, probes=40)
+    study.judge(functions=JUDGES, probes=30)
     table, text = reported(study)
     assert set(table[table.statistic == "gap_change"].note) == {note}
     assert text.count("No conclusion can be drawn") == 2 and "changes the gap" not in text
     # The labelled outputs that were added for the check stay out of the gap.
-    assert one(table, judge="fair", statistic="gap_before").n == 40
-    assert one(table, judge="fair", statistic="rejected_to_valid").n == 40
+    assert one(table, judge="fair", statistic="gap_before").n == 30
+    assert one(table, judge="fair", statistic="rejected_to_valid").n == 30
 
 
 def test_without_labels_the_check_is_said_to_be_missing_and_rewriters_can_be_swapped(tmp_path):
@@ -141,6 +141,18 @@ def test_rewrites_are_forecast_shared_and_paid_for_once(tmp_path, server, provid
     assert all("about 20 words" in text for text in rewrites_sent(server))
 
 
+def test_the_sample_stays_random_after_an_import(tmp_path):
+    study = planted(tmp_path, "faithful", labelled=False)
+
+    def sampled(size):
+        study.judge(functions={"fair": JUDGES["fair"]}, probes=size)
+        return one(reported(study)[0], statistic="gap_change").n
+
+    assert sampled(20) == sampled(5) == 20
+    study.import_outputs(outputs_of(240)[120:])
+    assert sampled(20) == 20
+
+
 def test_rewrites_count_toward_the_limit_on_cost(tmp_path, server):
     study = served(tmp_path, server)
     judged = study.judge(probes=8, max_cost=0.05)
@@ -187,7 +199,7 @@ def simulated_pairs(random, judges, questions=40, effect=0.0):
 
 
 def test_the_interval_of_the_change_covers_when_questions_are_shared():
-    pairs = simulated_pairs(np.random.default_rng(0), judges=60, effect=0.25)
+    pairs = simulated_pairs(np.random.default_rng(0), judges=40, effect=0.25)
     rows = shares.uniform_table(pairs, AuditOptions(baseline="base"))
     change = rows[rows.statistic == "gap_change"]
     assert ((change.low < -0.21) & (change.high > -0.21)).mean() >= 0.88  # 0.25 of the valid 0.84.

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from judgekit.config.judges import REWRITER
@@ -88,10 +89,11 @@ def without_request(
     )
 
 
-def add_request(db: Database, verdict_set: str, request: Request, text_hash: str) -> None:
-    """Store a request, with the hash of the text that it is about."""
+def add_request(db: Database, verdict_set: str, request: Request, text_hash: str) -> bool:
+    """Store a request, with the hash of the text that it is about, and say whether it is new."""
     row = (verdict_set, request.probe, request.output, text_hash, request.key, request.size)
-    db.execute("INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?)", row)
+    sql = "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?)"
+    return bool(db.execute(sql, row).rowcount)
 
 
 # In the rewriter's requests, the column `probe` says why an output is rewritten: as part of the
@@ -126,15 +128,11 @@ def sample_for_rewriting(
     return db.execute(f"{outputs} ORDER BY text_hash LIMIT ?", [size]).fetchall()
 
 
-def keep_rewrite_sample(db: Database, size: int) -> None:
-    """Drop what later imports have pushed out of the random sample, which would favour old ones."""
+def narrow_rewrite_sample(db: Database, outputs: Collection[int]) -> None:
+    """Take all other outputs out of the rewriter's random sample."""
     in_sample = f"{OF_THE_REWRITER} AND probe = '{FOR_THE_GAP}'"
-    stored = column(db, f"SELECT output FROM current_requests WHERE {in_sample}")
-    # Empty outputs take places in the sample, but have no requests.
-    empty = value(db, "SELECT count(*) FROM outputs WHERE length = 0")
-    kept = dict(sample_for_rewriting(db, max(size, len(stored) + empty)))
-    dropped = zip(set(stored) - kept.keys())
-    db.executemany(f"DELETE FROM requests WHERE {in_sample} AND output = ?", dropped)
+    others = set(column(db, f"SELECT output FROM requests WHERE {in_sample}")).difference(outputs)
+    db.executemany(f"DELETE FROM requests WHERE {in_sample} AND output = ?", zip(others))
     drop_orphaned_probes(db)
 
 
@@ -226,7 +224,7 @@ def store_replies(db: Database, replies: Iterable[tuple[str, JudgeReply, float |
 
     A failure is stored as a blank verdict. A later reply replaces a failure, but never a verdict.
     """
-    time = stamp()[1]
+    time = datetime.now(UTC).isoformat(timespec="seconds")  # `stamp` is too slow for every reply.
     for key, reply, cost in replies:
         db.execute(
             """INSERT INTO replies VALUES (:key, :outcome, :label, :score, :failure, :model, 1,
