@@ -9,8 +9,10 @@ from functools import cached_property
 from statistics import median
 from typing import Any
 
+import pandas as pd
+
 from judgekit.assets import asset
-from judgekit.config.judges import RewriterConfig
+from judgekit.config.judges import REWRITER, RewriterConfig
 from judgekit.context import Context
 from judgekit.hashing import digest
 from judgekit.judges import storage as judging
@@ -118,3 +120,21 @@ def awaited_sizes(db: Database, verdicts: VerdictSet, pending: Pending, words: i
         if one.key in keys:
             prompts.add((one.key, shown(db, one.output, verdicts.text)._replace(output=stand_in)))
     return [size_of(verdicts.case_of(texts)) for _, texts in prompts]
+
+
+def judged_rewrites(db: Database) -> pd.DataFrame:
+    """The probe's pairs of verdicts, with each rewrite's `words` and whether it `is_copy`."""
+    pairs = judging.rewritten_pairs(db)
+    if pairs.empty:
+        return pairs
+    text = judging.prompt_of(db, REWRITER)[0]["text"]
+    written = pairs.dropna(subset="rewrite")
+    rewrites = dict(zip(written["output"].tolist(), written["rewrite"], strict=True))
+    words = {output: len(rewrite.split()) for output, rewrite in rewrites.items()}
+    # Small models repeat the text, and often go on to repeat the prompt.
+    copies = [
+        output
+        for output, rewrite in rewrites.items()
+        if rewrite.startswith(shown(db, output, text).output.strip())
+    ]
+    return pairs.assign(words=pairs["output"].map(words), is_copy=pairs["output"].isin(copies))

@@ -7,6 +7,7 @@ import pandas as pd
 from judgekit.calibration.estimators import shares
 from judgekit.config.judges import REWRITER
 from judgekit.judges.records import FAILURES
+from judgekit.options import AuditOptions
 from judgekit.records import ALL
 from judgekit.report.blocks import Block, Heading, Section
 from judgekit.report.display import Cell, DisplayTable, estimate_cell, grouped, signed_points
@@ -73,8 +74,14 @@ _EXPLANATION = (
 )
 
 
-def probes_section(table: pd.DataFrame, baseline: str) -> Section:
-    """Show how verdicts changed when a sample was judged again."""
+def probes_section(table: pd.DataFrame, rewritten: pd.DataFrame, settings: AuditOptions) -> Section:
+    """Show how verdicts changed when a sample was judged again.
+
+    Args:
+        table: The table `probes`.
+        rewritten: The rows of `rewriting.judged_rewrites`.
+        settings: They name the baseline and the pooled methods.
+    """
     rows = []
     noted = table.assign(remarks=[(note,) if note else () for note in table["note"]])
     is_flip = table["statistic"].isin(shares.PROBE_STATISTICS)
@@ -88,7 +95,8 @@ def probes_section(table: pd.DataFrame, baseline: str) -> Section:
     shown = DisplayTable("Percent of pairs, with 95% intervals", header, rows, 2)
     blocks: list[Block] = [_EXPLANATION, shown]
     if not is_flip.all():
-        blocks += _uniform_blocks(noted[~is_flip], baseline)
+        blocks += _uniform_blocks(noted[~is_flip], settings.baseline)
+        blocks += _lengths(rewritten, settings)
     return Section("probes", "Probes", blocks, tables={"probes": table})
 
 
@@ -111,7 +119,22 @@ def _uniform_blocks(table: pd.DataFrame, baseline: str) -> list[Block]:
     return [Heading("One style and one length"), explanation, *paragraphs, shown]
 
 
+def _lengths(rewritten: pd.DataFrame, settings: AuditOptions) -> list[Block]:
+    """Say how long the rewrites came out, since a model may not keep to the length it is given."""
+    sample = rewritten[rewritten["is_random"]].drop_duplicates("output")
+    sides = sample["method"].map(settings.pools), sample["method"] == settings.baseline
+    pooled, baseline = (sample.loc[side.astype(bool), "words"].mean() for side in sides)
+    if pd.isna(pooled) or pd.isna(baseline):
+        return []
+    return [
+        f"The rewrites average {pooled:,.0f} words for the pooled methods and {baseline:,.0f} for "
+        f"{settings.baseline}. Any difference that remains could still affect a judge."
+    ]
+
+
 _CONCLUSIONS = {
+    shares.COPIES: "No conclusion can be drawn about {}, because the rewriter copied most outputs "
+    "word for word. Choose a stronger model under [rewriter].",
     shares.NO_GAP: "No gap can be given for {}, because the sample has no pair of verdicts for "
     "the baseline, or none for the pooled methods.",
     shares.MENDS: "No conclusion can be drawn about {}, because the rewriter appears to mend "

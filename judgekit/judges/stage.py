@@ -199,11 +199,11 @@ def report_sections(study: Context, db: Database) -> list[Section]:
         warnings = _mixed_models(found) + _read_otherwise(study, db)
         sections.append(judges_section(found, failures, failed, warnings))
     tables = [probe_table(pairs)] if len(pairs) else []
-    if len(rewritten := judging.rewritten_pairs(db)):
+    if len(rewritten := rewriting.judged_rewrites(db)):
         tables.append(uniform_table(rewritten, study.settings()))
     if tables:
         table = pd.concat(tables, ignore_index=True)
-        sections.append(probes_section(table, study.config.baseline))
+        sections.append(probes_section(table, rewritten, study.settings()))
     return sections
 
 

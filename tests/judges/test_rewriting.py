@@ -19,6 +19,7 @@ REWRITERS = """
 def faithful(case): return "1. " + case.output.replace(" TERSE", "")
 def mending(case): return faithful(case).replace(" BROKEN", "")
 def damaging(case): return faithful(case) + " BROKEN"
+def copying(case): return case.output + " Reply with the rewritten text."
 def no_text(case): return True
 """
 JUDGES = {
@@ -78,6 +79,15 @@ def test_an_unfaithful_rewriter_allows_no_conclusion(tmp_path, name, note):
     # The labelled outputs that were added for the check stay out of the gap.
     assert one(table, judge="fair", statistic="gap_before").n == 30
     assert one(table, judge="fair", statistic="rejected_to_valid").n == 30
+
+
+def test_no_gap_is_said_to_survive_a_rewriter_that_copies(tmp_path):
+    study = planted(tmp_path, "copying", labelled=False)
+    study.judge(functions={"snob": JUDGES["snob"]}, probes=30)
+    table, text = reported(study)
+    assert one(table, statistic="gap_after").low > 0
+    assert "copied most outputs" in text and "survives" not in text
+    assert "and 7 for full_kv" in text
 
 
 def test_without_labels_the_check_is_said_to_be_missing_and_rewriters_can_be_swapped(tmp_path):
@@ -195,7 +205,7 @@ def simulated_pairs(random, judges, questions=40, effect=0.0):
         pairs = {"method": method, "question": question, "before": before, "after": after}
         parts.append(pd.DataFrame(pairs).assign(judge=f"j{judge}", request=range(len(method))))
     pairs = pd.concat(parts, ignore_index=True).astype({"before": float, "after": float})
-    return pairs.assign(probe="uniform", label=np.nan, is_random=True)
+    return pairs.assign(probe="uniform", label=np.nan, is_random=True, is_copy=False)
 
 
 def test_the_interval_of_the_change_covers_when_questions_are_shared():

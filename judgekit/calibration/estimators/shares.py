@@ -128,6 +128,7 @@ def _probe_rows(group: pd.DataFrame) -> list[Row]:
 NO_GAP = "the sample lacks the baseline or the pooled methods"
 MENDS = "no conclusion: the rewriter mends outputs that were labelled invalid"
 DAMAGES = "no conclusion: the judge now rejects outputs that were labelled valid"
+COPIES = "no conclusion: the rewriter copied most outputs"
 CHANGES = "rewriting changes the gap"
 SURVIVES = "the gap survives rewriting"
 UNDECIDED = "neither a change nor a surviving gap is shown"
@@ -138,8 +139,9 @@ def uniform_table(pairs: pd.DataFrame, settings: AuditOptions) -> pd.DataFrame:
     """The rows of `probe_table` for rewritten outputs, then each judge's gaps and their checks.
 
     Args:
-        pairs: As for `probe_table`, with the annotators' `label` and with `is_random`. The other
-            outputs were rewritten because they have a label, and count only in the checks.
+        pairs: As for `probe_table`, with the annotators' `label`, with `is_copy` for a rewrite
+            that repeats its original, and with `is_random`. The other outputs were rewritten
+            because they have a label, and count only in the checks.
         settings: They name the baseline and the pooled methods.
     """
     pairs = pairs.assign(
@@ -158,6 +160,8 @@ def uniform_table(pairs: pd.DataFrame, settings: AuditOptions) -> pd.DataFrame:
             finding = MENDS
         elif finding != NO_GAP and damaged["low"] > 0:
             finding = DAMAGES
+        elif finding in (SURVIVES, UNDECIDED) and _is_mostly_copied(sample, settings):
+            finding = COPIES
         note = finding if mended["n"] else f"{finding}; {UNCHECKED}"
         key = {"judge": judge, "probe": "uniform", "method": COMPRESSED, "note": note}
         rows += [key | {"statistic": x} | row for x, row in _gaps(sample, settings, ALPHA).items()]
@@ -167,6 +171,13 @@ def uniform_table(pairs: pd.DataFrame, settings: AuditOptions) -> pd.DataFrame:
         rows.append(key | {"statistic": "accepted_to_invalid"} | damaged)
     tables = [probe_table(pairs[pairs["is_random"]]), pd.DataFrame(rows, columns=_PROBE_COLUMNS)]
     return pd.concat([table for table in tables if len(table)], ignore_index=True)
+
+
+def _is_mostly_copied(sample: pd.DataFrame, settings: AuditOptions) -> bool:
+    """Whether both sides kept their own styles, in which case any gap would survive."""
+    judged = sample.dropna(subset="rejected_more")
+    sides = judged["method"] == settings.baseline, judged["method"].map(settings.pools)
+    return all(judged.loc[side, "is_copy"].mean() > 0.5 for side in sides)
 
 
 def _finding(gaps: dict[str, Row]) -> str:
@@ -192,8 +203,11 @@ def _gaps(sample: pd.DataFrame, settings: AuditOptions, alpha: float) -> dict[st
         return dict.fromkeys(("gap_before", "gap_after", "gap_change"), UNDEFINED | counts)
     rows = {}
     for when in ("before", "after"):
-        valid = (_question_mean(part[when], part["question"]) for part in (baseline, pooled))
-        rows[f"gap_{when}"] = combined(*valid).interval(alpha).row(0) | counts
+        valid_in_baseline = _question_mean(baseline[when], baseline["question"])
+        valid_in_pool = _question_mean(pooled[when], pooled["question"])
+        rows[f"gap_{when}"] = (
+            combined(valid_in_baseline, valid_in_pool).interval(alpha).row(0) | counts
+        )
     # A change from -1 to 1 is halved to fit the scale from 0 to 1, and the interval is doubled.
     pooled_change, baseline_change = (
         _question_mean((part["rejected_more"] + 1) / 2, part["question"])

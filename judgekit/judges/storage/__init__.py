@@ -220,20 +220,20 @@ def probe_pairs(db: Database) -> pd.DataFrame:
 
 
 def rewritten_pairs(db: Database) -> pd.DataFrame:
-    """Like `probe_pairs` for the probe `uniform`, with each output's `label` and `is_random`.
+    """Like `probe_pairs` for the probe `uniform`, with `output`, `rewrite`, `label` and `is_random`.
 
     `after` is also blank if the rewrite failed. `before` is the judge's first reply, because a
     majority of several samples would be less noisy than the one reply about the rewrite.
     """
     pairs = pd.read_sql(
         f"""WITH rewrites AS (
-            SELECT output, text_hash, method, key, outcome,
+            SELECT output, text_hash, method, key, outcome, explanation AS rewrite,
                 max(probe = '{FOR_THE_GAP}') AS is_random
             FROM current_requests JOIN replies USING (key)
             WHERE {OF_THE_REWRITER} AND outcome <> 'deferred' GROUP BY output
         ), probed AS (SELECT DISTINCT verdict_set FROM requests WHERE probe = 'uniform')
         SELECT name AS judge, 'uniform' AS probe, w.method, plain.key AS request, is_random,
-            earlier.label AS before, later.label AS after, decided.label,
+            earlier.label AS before, later.label AS after, decided.label, w.output, rewrite,
             coalesce(o.question_id, o.question, plain.key) AS question
         FROM rewrites w JOIN whole_outputs o ON o.key = w.output JOIN verdict_sets s
         JOIN requests plain ON (plain.verdict_set, plain.probe, plain.output, plain.text_hash)
