@@ -220,7 +220,7 @@ def probe_pairs(db: Database) -> pd.DataFrame:
 
 
 def rewritten_pairs(db: Database) -> pd.DataFrame:
-    """Like `probe_pairs` for the probe `uniform`, with `output`, `rewrite`, `label` and `is_random`.
+    """Like `probe_pairs` for `uniform`, with `output`, `rewrite`, `label` and `is_random`.
 
     `after` is also blank if the rewrite failed. `before` is the judge's first reply, because a
     majority of several samples would be less noisy than the one reply about the rewrite.
