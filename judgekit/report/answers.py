@@ -136,6 +136,8 @@ def recommendation(tables: Tables) -> str:
             subject = and_list(list(rows.judge))
             if len(rows) == len(tables.judges) > 2:
                 subject = f"All {len(rows)} judges"
+            if advice == OF_NO_USE:
+                advice += " with these labels"
             as_plural = "are " + advice.replace("as it is", "as they are")
             sentences.append(f"{subject} {as_plural if len(rows) > 1 else f'is {advice}'}.")
     if len(rows := where(values, recommendation="undecided")):
@@ -162,7 +164,7 @@ def _gap_verdict(tables: Tables) -> str:
     row = tables.rows("claims", method=COMPRESSED, claim="gap_exists").iloc[0]
     verdict = capitalised(row.verdict) + (", provisionally" if row.provisional else "")
     if row.verdict == "no":
-        return f"{verdict}: any gap is within {_margin(tables)}. "
+        return f"{verdict}: by these labels, any gap is within {_margin(tables)}. "
     return f"{verdict}. "
 
 
@@ -295,7 +297,7 @@ def _distortion(claims: pd.DataFrame) -> str:
             sentences.append(sentence.format(judges=_judges(rows, len(over)), why=_why(rows)))
     is_open = (over.verdict == "undecided").to_numpy() | (under.verdict == "undecided").to_numpy()
     if len(rows := over[is_open].dropna(subset="estimate")):
-        sentences.append(f"{_ruled_out(rows)}.")
+        sentences.append(f"{_ruled_out(rows)} for {_judges(rows, len(over))}.")
     return " ".join(sentences)
 
 

@@ -200,7 +200,7 @@ def _near_label_error(tables: Tables, with_advice: bool) -> list[Answer]:
     errors, labeller = tables.about["label_error"], tables.words.labeller
     basis = "assumed" if errors["assumed"] else "measured"
     text = (
-        f"That of {and_list(methods)} is no larger than {labeller} error could plausibly make it "
+        f"That of {and_list(methods)} is at most twice what {labeller} error alone could give "
         f"({errors['rate']:.0%} of labels, {basis})."
     )
     text += " Recheck them: judgekit label recheck." if with_advice else ""
@@ -223,8 +223,9 @@ def _annotator_error(tables: Tables) -> list[Answer]:
         )
     unit = " points" if is_gap else "%"
     text = (
-        f"{basis} If up to {row.error_rate:.0%} are wrong, the true {figure} could be anywhere "
-        f"from {points(row.low, is_gap)} to {points(row.high, is_gap)}{unit}."
+        f"{basis} If up to {row.error_rate:.0%} are wrong, as often one way as the other, the "
+        f"true {figure} could be anywhere from {points(row.low, is_gap)} to "
+        f"{points(row.high, is_gap)}{unit}."
     )
     return [Answer("What if some labels are wrong?", text)]
 

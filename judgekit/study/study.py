@@ -422,7 +422,8 @@ class Study:
             limit: The most requests for each judge.
             max_cost: The most dollars for this call.
             retry_failed: Also send the requests whose reply failed.
-            probes: Judge this many outputs again, unchanged and after harmless edits.
+            probes: Judge this many outputs again, unchanged and after harmless edits. With a
+                `[rewriter]`, they are also judged after a rewrite to one style and length.
             batch: Use the providers' batches.
             wait: Stay until the batches have ended.
             collect: Only fetch the batches that have ended.

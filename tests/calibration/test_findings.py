@@ -149,3 +149,29 @@ def test_annotators_are_scored_against_each_other_as_a_judge_would_be():
     scores = labelled_twice(data, disputed_every=10).annotator_agreement
     assert one(scores, annotator="(all)", statistic="kappa").estimate == pytest.approx(0.8)
     assert one(scores, annotator="(all)", statistic="miss_rate").estimate == pytest.approx(0.1)
+
+
+def test_a_judge_that_hides_a_small_gap_is_not_usable_as_it_is():
+    result = audited(small((2490, 1, 1), (210, 1, 0), (300, 0, 0)))
+    assert claim(result, "gap_understated").verdict == "yes"
+    assert result.judge_value.recommendation.item() == "useful only with correction"
+
+
+def test_a_rate_from_some_tasks_is_not_compared_with_that_of_all():
+    hard, easy = {"task": "hard"}, {"task": "easy"}
+    kinds = [(200, 1, 1, hard), (200, 0, 0, hard), (360, None, 1, easy), (40, None, 0, easy)]
+    data = blocks(*[(n, method, *rest) for method in ("full", "small") for n, *rest in kinds])
+    result = audited(data)
+    assert claim(result, "rate_off", "(all)").verdict == "undecided"
+    assert claim(result, "rate_off", "(all)", task="hard").verdict == "no"
+
+
+def test_more_readers_on_one_side_do_not_make_a_gap():
+    outputs, verdicts, truth = tables_of(small((900, 1, 1), (100, 0, 0)))
+    slips = np.random.default_rng(0).random((3, len(truth))) < 0.15
+    human = pd.concat(
+        truth.assign(annotator=name, label=truth.label ^ own)[: 2000 if name == "a" else 1000]
+        for name, own in zip("abc", slips, strict=True)
+    )
+    row = claim(judgekit.audit(outputs, verdicts, human, baseline="full"), "gap_exists")
+    assert row.estimate > 0.05 and row.verdict != "yes"

@@ -222,7 +222,8 @@ def _pseudo_count_shift(
 
 def _expected(sample: Sample, fit: _DifferenceEstimate, rows: np.ndarray) -> np.ndarray:
     """f_i + e, within the scale."""
-    return np.clip(sample.predictions.fitted[:, rows] + fit.correction, 0, 1)
+    # Rounding makes the value exactly 0 or 1 where all labels agree.
+    return np.clip(sample.predictions.fitted[:, rows] + fit.correction, 0, 1).round(12)
 
 
 def _within_reach(estimate: Estimate, sample: Sample, figure: _Figure) -> Estimate:

@@ -43,6 +43,13 @@ def judge_value(data: AuditData) -> Iterator[Row]:
     figures = (
         [row for row in pooled if (row["claim"], row["method"]) == key] if has_gap else rates_off
     )
+    # An error within the margin can still be most of a small gap.
+    distorting = {
+        row["judge"]
+        for row in pooled
+        if row["claim"] in ("gap_overstated", "gap_understated")
+        and (row["method"], row["verdict"]) == (population.compressed.name, "yes")
+    }
     overall = [
         row for row in agreement.pooled_rows(data) if row["method"] == row["length_bin"] == ALL
     ]
@@ -66,9 +73,11 @@ def judge_value(data: AuditData) -> Iterator[Row]:
             x["is_within_margin"] and x["provisional_because"] != "labels due"
             for x in (figure, rate)
         )
+        is_right &= figure["judge"] not in distorting
         helps = efficiency >= LEAST_USEFUL_EFFICIENCY
         if not helps and kappa["high"] < MOST_USELESS_KAPPA:
             row["recommendation"] = OF_NO_USE
+            row["note"] = "it hardly predicts these labels, which could also be the labels' fault"
         elif is_right:
             row["recommendation"] = USABLE
         elif helps or kappa["low"] > 0:

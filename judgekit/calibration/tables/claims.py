@@ -22,7 +22,7 @@ from judgekit.calibration.design.population import Cells, Group
 from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.estimators.error_rates import Strictness
 from judgekit.calibration.estimators.evidence import CORRECTED, Evidence
-from judgekit.calibration.estimators.gaps import Gap
+from judgekit.calibration.estimators.gaps import MIN_JUDGED_WEIGHT, Gap
 from judgekit.calibration.notes import UNDEFINED, Row, joined
 from judgekit.calibration.stats.intervals import ALPHA, Interval, envelope, quotient
 from judgekit.calibration.tables.declaring import table_by_domain
@@ -40,6 +40,7 @@ ADVISED_DOUBLE_LABELS = 80
 ON_MATCHED = "on the questions that both sides got right, since all right answers could mislead"
 WRONG_SIGN = "the judge's gap has the wrong sign"
 ERASED = "the judge's gap cannot be told from 0, but the corrected gap can"
+_PARTLY_JUDGED = "this judge has no verdicts for some methods, models or tasks"
 _OTHER_WAY = {
     "stricter_on_compressed": "the judge is stricter on the baseline",
     "stricter_on_short": "the judge is stricter on long outputs",
@@ -151,6 +152,10 @@ class _Levels(NamedTuple):
     equivalence: float  # For the `no` of a main question, which needs none for the judges.
     note: str
 
+    @property
+    def both(self) -> tuple[float, float]:
+        return self.alpha, self.equivalence
+
 
 @dataclass(frozen=True)
 class ClaimTests:
@@ -176,18 +181,18 @@ class ClaimTests:
             error_rate: Allow for annotators who err this often, if that is more than is known.
         """
         errors, rows = self.evidence.sample.annotator_error, list[Row]()
-        measured = max(error_rate, 0.0 if errors.assumed else errors.limit)
-        gaps = self.gaps and self._allowing_for_errors(self.gaps.plain, measured)
-        if gaps:
-            rows += self._gap_exists(gaps, level)
+        allowed_error = max(error_rate, 0.0 if errors.assumed else errors.limit)
+        variants = self.gaps and self._allowing_for_errors(self.gaps.plain, allowed_error)
+        if variants:
+            rows += self._gap_exists(variants, level)
         if not self.is_of_gaps_alone:
-            rows += self._rate_off(level, measured)
-        if gaps:
-            rows += self._gap_off(gaps, level) + self._distortion(gaps, level)
+            rows += self._rate_off(level, allowed_error)
+        if variants:
+            rows += self._gap_off(variants, level) + self._distortion(variants, level)
         for strictness in () if self.is_of_gaps_alone else self._strictness:
             rows += self._stricter(strictness, level, error_rate)
         if self.gaps:
-            rows.append(self._at_equal_length(self.gaps, level, measured))
+            rows.append(self._at_equal_length(self.gaps, level, allowed_error))
         common: Row = {"method": self.group.name, "provisional": False, "provisional_because": ""}
         common |= dict.fromkeys(("is_erased", "is_reversed", "is_within_margin"), False)
         return [common | row for row in rows]
@@ -229,9 +234,13 @@ class ClaimTests:
 
     def _gap_exists(self, gaps: list[Gap], level: float) -> list[Row]:
         levels = self._levels(level, is_of_judges=False)
-        # Wrong labels shrink a gap. So they cannot make one, but could hide one within the margin.
-        narrow = envelope([gap.in_rates(levels.equivalence) for gap in gaps])
-        row = self._main_question(gaps[0].in_rates(levels.alpha), narrow, CORRECTED)
+        wide, narrow = (envelope([x.in_rates(alpha) for x in gaps]) for alpha in levels.both)
+        row = self._main_question(wide, narrow, CORRECTED)
+        # Wrong labels mostly shrink a gap, so the interval is shown as labelled. But they can make
+        # one if the sides were read by different numbers of people.
+        as_labelled = gaps[0].in_rates(levels.alpha).row(CORRECTED)
+        if row["verdict"] == "yes" or as_labelled["low"] <= 0 <= as_labelled["high"]:
+            row |= as_labelled
         row |= gaps[0].counts(CORRECTED) | {"claim": "gap_exists", "judge": ""}
         return [self._noted(row, levels, is_allowing=False)]
 
@@ -241,7 +250,7 @@ class ClaimTests:
         variants = [measured]
         if error_rate:
             variants.append(evidence.without_label_errors(measured, error_rate))
-        wide, narrow = (envelope([x.rates_off(alpha) for x in variants]) for alpha in levels[:2])
+        wide, narrow = (envelope([x.rates_off(alpha) for x in variants]) for alpha in levels.both)
         rows = []
         for at, judge in enumerate(evidence.verdicts.raters):
             row = self._main_question(wide, narrow, at) | {"claim": "rate_off", "judge": judge}
@@ -249,12 +258,25 @@ class ClaimTests:
             row["note"] = joined(measured.notes[CORRECTED], measured.notes[at])
             if evidence.sample.tuning.is_pilot[at]:
                 row |= _NOT_COMPARABLE
+            elif measured.n[at] and not self._covers_the_outputs[at]:
+                row |= _NOT_COMPARABLE | {"note": joined(row["note"], _PARTLY_JUDGED)}
             rows.append(self._noted(row, levels, len(variants) > 1))
         return rows
 
+    @cached_property
+    def _covers_the_outputs(self) -> np.ndarray:
+        """For each judge, whether it gave verdicts in nearly every method, model and task.
+
+        Otherwise its rate and the corrected one are those of different outputs.
+        """
+        methods, cells = np.ix_(self.group.methods, self.cells)
+        sizes = self.evidence.population.length_counts[methods, cells].sum(axis=-1)
+        is_judged = self.evidence.missing_verdicts[:, methods, cells] < sizes
+        return np.sum(is_judged * sizes, axis=(1, 2)) >= MIN_JUDGED_WEIGHT * sizes.sum()
+
     def _gap_off(self, gaps: list[Gap], level: float) -> list[Row]:
         gap, levels = gaps[0], self._levels(level, is_of_judges=True)
-        wide, narrow = (envelope([x.gaps_off(alpha) for x in gaps]) for alpha in levels[:2])
+        wide, narrow = (envelope([x.gaps_off(alpha) for x in gaps]) for alpha in levels.both)
         rows = []
         for at, judge in enumerate(self.evidence.verdicts.raters):
             row = self._main_question(wide, narrow, at) | gap.counts(CORRECTED)
@@ -322,8 +344,10 @@ class ClaimTests:
             row: Row = {"claim": "gap_at_equal_length", "judge": ""} | gap.counts(CORRECTED)
             row |= gap.in_rates(levels.alpha).row(CORRECTED)
             variants = self._allowing_for_errors(gap, error_rate)
-            most = max(one.in_rates(levels.alpha).high[CORRECTED] for one in variants)
-            row["verdict"] = verdict_of(row["low"] > 0, most < self.settings.narrow_margin)
+            wide = envelope([one.in_rates(levels.alpha) for one in variants]).row(CORRECTED)
+            row["verdict"] = verdict_of(wide["low"] > 0, wide["high"] < self.settings.narrow_margin)
+            if row["low"] > 0 >= wide["low"]:
+                row |= wide
             return row
 
         row = row_of(gaps.controlled)
