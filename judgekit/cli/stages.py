@@ -134,7 +134,11 @@ def judge(
     ] = False,
     probes: Annotated[
         int,
-        Option(metavar="N", help="Also judge N outputs again, unchanged and after harmless edits."),
+        Option(
+            metavar="N",
+            help="Also judge N outputs again: unchanged, after harmless edits, "
+            "and as a rewriter restyles them.",
+        ),
     ] = 0,
     batch: Batch = False,
     wait: Annotated[bool, Option("--wait", help="Stay until the batches have ended.")] = False,

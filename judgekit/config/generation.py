@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from judgekit.config.sections import Address, Section, VariableName
+from judgekit.config.sections import Address, TomlTable, VariableName
 from judgekit.errors import quoted
 from judgekit.options import END_TO_END
 from judgekit.records import MAX_METHODS, WRONG_CHAIN
@@ -42,7 +42,7 @@ def _check_name(name: str) -> str:
     return name
 
 
-class CheckpointConfig(Section):
+class CheckpointConfig(TomlTable):
     """Other weights, whose outputs count as a method of the study's model."""
 
     model: str = Field(min_length=1)
@@ -51,7 +51,7 @@ class CheckpointConfig(Section):
     method: str = "full_kv"
 
 
-class ServerConfig(Section):
+class ServerConfig(TomlTable):
     """An OpenAI-compatible server with the study's model, which writes the traces."""
 
     base_url: Address
@@ -61,7 +61,7 @@ class ServerConfig(Section):
     timeout: float = Field(7200, gt=0)  # Seconds for one trace, its wait in the queue included.
 
 
-class GenerationConfig(Section):
+class GenerationConfig(TomlTable):
     model: str = Field(min_length=1)  # A name on the hub, or a folder.
     methods: list[Name] = Field(min_length=1, max_length=MAX_METHODS)
     protocol: Literal["replay", "rag"] = "replay"
@@ -115,7 +115,7 @@ class GenerationConfig(Section):
         return self
 
 
-class TaskConfig(Section):
+class TaskConfig(TomlTable):
     name: Name
     format: str = "table"
     path: str | None = Field(None, min_length=1)  # With `hub`, a file or pattern in the data set.

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from judgekit.config.sections import Address, Marker, Section, VariableName
+from judgekit.config.sections import Address, Marker, TomlTable, VariableName
 
 JUDGES_TEMPLATE = """\
 [rubric]
@@ -46,12 +46,12 @@ _ONLY_FOR |= dict.fromkeys(("max_input_tokens", *_OF_A_PROMPT), (*HOSTED, "trans
 _ONLY_FOR["max_tokens"] = (*HOSTED, "transformers")
 
 
-class RubricConfig(Section):
+class RubricConfig(TomlTable):
     name: str | None = None
     text: Literal["continuation", "whole"] = "continuation"
 
 
-class JudgeConfig(Section):
+class JudgeConfig(TomlTable):
     name: str = Field(min_length=1, max_length=100)
     provider: Literal["openai", "anthropic", "transformers", "nli", "python"]
     model: str = Field(min_length=1)  # For `python`, the function, as `module:name`.

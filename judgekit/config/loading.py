@@ -14,14 +14,14 @@ from judgekit.config.sections import (
     LabelingConfig,
     RunConfig,
     ScaleConfig,
-    Section,
+    TomlTable,
 )
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 
 FILE_NAME = "study.toml"
 
 
-class Config(Section):
+class Config(TomlTable):
     baseline: str = Field(min_length=1)
     importing: ImportConfig = Field(ImportConfig(), alias="import")
     generation: GenerationConfig | None = None
@@ -90,11 +90,13 @@ def _explained(fault: Any) -> str:
     return f"unknown key {name}.{suggestion} The keys there are {listed(known, 30)}."
 
 
-def _keys_by_table(model: type[Section], path: tuple[str, ...]) -> dict[tuple[str, ...], list[str]]:
+def _keys_by_table(
+    model: type[TomlTable], path: tuple[str, ...]
+) -> dict[tuple[str, ...], list[str]]:
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     tables = {path: list(fields)}
     for name, field in fields.items():
         for kind in (field.annotation, *get_args(field.annotation)):
-            if isinstance(kind, type) and issubclass(kind, Section):
+            if isinstance(kind, type) and issubclass(kind, TomlTable):
                 tables |= _keys_by_table(kind, (*path, name))
     return tables

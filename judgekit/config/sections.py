@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model,
 from judgekit.options import DECLARED, DEFAULTS, Declared
 
 
-class Section(BaseModel):
+class TomlTable(BaseModel):
     """A validator that raises ValueError gets the file and the key put before its message."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
@@ -61,7 +61,7 @@ IMPORT_TEMPLATE = """\
 """
 
 
-class ImportConfig(Section):
+class ImportConfig(TomlTable):
     grader: str = "auto"
     tokenizer: str | None = None
     thinking: Marker | None = None
@@ -85,7 +85,7 @@ LABELING_TEMPLATE = """\
 """
 
 
-class LabelingConfig(Section):
+class LabelingConfig(TomlTable):
     overlap_share: float = Field(default=0.25, ge=0, le=1)
     overlap_labels: int = Field(default=2, ge=2, le=20)
     rushed_seconds: float = Field(default=3, ge=0)
@@ -108,7 +108,7 @@ RUN_TEMPLATE = """\
 """
 
 
-class RunConfig(Section):
+class RunConfig(TomlTable):
     labels: int = Field(400, ge=1)
     queue: Literal["server", "sheet"] = "server"
     recheck: bool = True
@@ -129,7 +129,7 @@ SCALE_TEMPLATE = """\
 """
 
 
-class ScaleConfig(Section):
+class ScaleConfig(TomlTable):
     address: str | None = None
     workers: int | None = Field(None, ge=1, le=4096)  # Unset: as many as the GPUs hold.
     gpus_per_worker: float | None = Field(None, ge=0, le=64)  # Unset: 1, or 0 without GPUs.
@@ -163,7 +163,7 @@ def _type_of(declared: Declared) -> Any:
 
 # A key that is left out takes its default from `AuditOptions`, which also checks the values.
 _FIELDS: dict[str, Any] = {name: (_type_of(declared), None) for name, declared in _KEYS.items()}
-AuditConfig = create_model("AuditConfig", __base__=Section, **_FIELDS)
+AuditConfig = create_model("AuditConfig", __base__=TomlTable, **_FIELDS)
 
 AUDIT_TEMPLATE = "[audit]\n" + "\n".join(
     f"# {declared.help}\n# {name} = {json.dumps(declared.example or DEFAULTS[name])}\n"

@@ -91,8 +91,18 @@ _LIKE_A_GAP = re.compile(r"(?:(?<![\\A-Za-z}^_])|(?<=\\n))\{\s*([A-Za-z][\w .-]{
 _OTHER_NAMES = {
     "question": ("q", "problem", "query", "input", "prompt", "instruction", "user_input"),
     "reference_answer": (
-        *("reference", "ref", "ref_answer", "answer", "gold", "gold_answer", "ground_truth"),
-        *("correct_answer", "expected", "expected_answer", "expected_output", "target"),
+        "reference",
+        "ref",
+        "ref_answer",
+        "answer",
+        "gold",
+        "gold_answer",
+        "ground_truth",
+        "correct_answer",
+        "expected",
+        "expected_answer",
+        "expected_output",
+        "target",
     ),
     "context": ("passage", "passages", "document", "documents", "source", "sources", "evidence"),
     "output": (),  # A prompt without {output} is refused anyway.

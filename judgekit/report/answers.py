@@ -143,12 +143,21 @@ def recommendation(tables: Tables) -> str:
     if len(rows := where(values, recommendation="undecided")):
         sentences.append(f"The labels are too few to tell for {tables.judges_named(rows.judge)}.")
     if len(values) > 1:
-        closest = min(named_rows(values), key=lambda row: abs(row.error))
-        sentences.append(
-            f"The closest to the corrected {closest.figure} is {closest.judge}, at "
-            f"{points(abs(closest.error))} points from it."
-        )
+        sentences.append(_closest(tables, values))
     return " ".join(sentences)
+
+
+def _closest(tables: Tables, values: pd.DataFrame) -> str:
+    """Name the judge whose figure is closest, and those within its margin of error."""
+    closest, *others = sorted(named_rows(values), key=lambda row: abs(row.error))
+    widths = tables.rows("forecast", quantity=f"{closest.figure}_off", judge=closest.judge).width
+    reach = abs(closest.error) + (widths.iloc[0] / 2 if len(widths) else math.inf)
+    alike = [row.judge for row in others if abs(row.error) <= reach]
+    doubt = f", but these labels cannot tell it from {and_list(alike)}" if alike else ""
+    return (
+        f"The closest to the corrected {closest.figure} is {closest.judge}, which is "
+        f"{points(abs(closest.error))} points from it{doubt}."
+    )
 
 
 def _pooled_gaps(tables: Tables) -> pd.DataFrame:

@@ -99,7 +99,7 @@ def test_sensitivity_to_each_annotator():
         blocks((50, "full", 1, 1), (20, "small", 0, 0), (30, "small", 1, 1))
     )
     both = pd.concat([human, human.assign(annotator="lenient", label=1)])
-    result = judgekit.audit(outputs, verdicts, both, baseline="full")
+    result = judgekit.audit(outputs, verdicts, both, baseline="full", names=True)
     assert check(result, "as reported", "").estimate == pytest.approx(0.2)
     assert check(result, "annotator alone", "a").estimate == pytest.approx(0.4)
     assert check(result, "annotator alone", "lenient").estimate == pytest.approx(0)
@@ -160,5 +160,5 @@ def test_small_holes_do_not_undo_the_headline():
     data = blocks(*FULL, *harsh, (2, "full", 1, 1, tiny), (1, "small", None, 1, tiny))
     assert claim(audited(data.fillna({"task": "main"})), "gap_overstated").verdict == "yes"
     half_labelled = blocks(*FULL, *harsh, (40, "other", 1, 1), (60, "other", 0, None))
-    row = claim(audited(half_labelled), "stricter_on_compressed")
+    row = claim(audited(half_labelled, labels_chosen="by_verdict"), "stricter_on_compressed")
     assert row.estimate == pytest.approx(250 / 700) and "methods are left out" in row.note

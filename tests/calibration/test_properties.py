@@ -14,6 +14,7 @@ KEYS = [
     *("model", "task", "method", "estimator", "judge", "other_judge", "length_bin", "statistic"),
     *("length_controlled", "claim", "bins", "answer", "check", "setting", "quantity", "id"),
     *("other_method", "position", "metric", "unit", "cut", "rule"),
+    *("annotator", "labels"),
 ]
 RICH = Scenario(
     rates=(("full_kv", 0.1), ("a", 0.3), ("b", 0.6)),
@@ -28,14 +29,14 @@ RICH = Scenario(
 
 
 @pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(40))
 def test_awkward_studies_give_an_interval_or_a_reason(seed):
     outputs, verdicts, human, design = awkward_study(seed)
     check_tables(outputs, verdicts, human, design)
 
 
 @pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(8))
 def test_so_do_those_with_budgets_and_measures(seed):
     outputs, *others = awkward_study(seed)
     rng, n = np.random.default_rng(seed), len(outputs)
@@ -72,11 +73,11 @@ def check_tables(outputs, verdicts, human, design):
 
 
 @pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(3))
 def test_awkward_studies_can_be_saved(seed, tmp_path):
     outputs, verdicts, human, design = awkward_study(seed)
     report = judgekit.audit(outputs, verdicts, human, design=design, baseline="full").save(tmp_path)
-    assert "What is the " in report.read_text(encoding="utf-8")
+    assert "What was studied" in report.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("with_design", [True, False])

@@ -9,6 +9,7 @@ from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import audit_of, audited, blocks, gap, one, tables_of
 
 # A judge that rejects 100 of 1,000. Half of those are invalid, and 2 in 20 of the rest: 14% in all.
+WITHIN_VERDICTS = {"labels_chosen": "by_verdict"}
 BY_VERDICT = blocks(
     *[(10, "full", 0, 0), (10, "full", 0, 1), (80, "full", 0, None)],
     *[(2, "full", 1, 0), (18, "full", 1, 1), (880, "full", 1, None)],
@@ -45,7 +46,7 @@ def test_with_everything_labelled_the_figures_are_the_plain_ones():
 
 
 def test_without_a_design_labels_are_weighted_by_verdict():
-    result = audited(BY_VERDICT)
+    result = audited(BY_VERDICT, **WITHIN_VERDICTS)
     assert rate(result, estimator="human").estimate == pytest.approx(0.14)
     assert rate(result).estimate == pytest.approx(0.14, abs=0.003)
     bias = one(result.bias, method="full")
@@ -61,7 +62,9 @@ def test_without_a_design_labels_are_weighted_by_length_and_any_judge():
         (5, "full", 1, 1, long),
         (195, "full", 1, None, long),
     )
-    assert rate(audited(data), estimator="human").estimate == pytest.approx(1 / 3)
+    assert rate(audited(data, **WITHIN_VERDICTS), estimator="human").estimate == pytest.approx(
+        1 / 3
+    )
     outputs, verdicts, human = tables_of(BY_VERDICT)
     unrelated = verdicts.assign(judge="a", label=verdicts.index % 2)
     result = judgekit.audit(outputs, pd.concat([unrelated, verdicts]), human, baseline="full")
@@ -97,7 +100,7 @@ def test_a_design_for_another_population_gets_a_warning():
 
 
 def test_a_method_without_labels_gets_no_corrected_rate():
-    result = audited(pd.concat([BY_VERDICT, blocks((500, "small", 0, None))]))
+    result = audited(pd.concat([BY_VERDICT, blocks((500, "small", 0, None))]), **WITHIN_VERDICTS)
     for row in (rate(result, "small"), gap(result, estimator="corrected"), rate(result, "(all)")):
         assert np.isnan(row.estimate)
         assert "no labels" in row.note
@@ -124,7 +127,8 @@ def test_labels_on_only_one_kind_of_output_say_nothing_of_the_other(trait):
             (10, "full", 0, 1, first),
             (60, "full", 0, None, first),
             (300, "full", *other),
-        )
+        ),
+        **WITHIN_VERDICTS,
     )
     assert np.isnan(rate(result).estimate)
     assert "75% of these outputs" in rate(result).note
@@ -238,4 +242,4 @@ def test_unevenness_too_slight_for_one_method_is_seen_across_them():
             )
         ]
     )
-    assert rate(audited(data), "(all)", "human").estimate == pytest.approx(0.3)
+    assert rate(audited(data, **WITHIN_VERDICTS), "(all)", "human").estimate == pytest.approx(0.3)

@@ -46,7 +46,7 @@ def test_a_low_rate_gets_advice_until_it_has_been_rechecked():
         " ".join(repr(worlds.audited(outputs, verdicts, human, design)).split())
         for human in (labels, more)
     )
-    assert "That of m0 is no larger than annotator error" in first and "label recheck" in first
+    assert "That of m0 is at most twice what annotator error" in first and "label recheck" in first
     assert "label recheck" not in second
 
 

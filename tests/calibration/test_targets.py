@@ -2,12 +2,13 @@
 
 import json
 
+import pandas as pd
 import pytest
 from scipy.stats import hypergeom
 
 import judgekit
 from analyses import targets, worlds
-from tests.helpers import audited, blocks, gap, one, run
+from tests.helpers import audited, blocks, gap, one, run, tables_of
 
 FINITE = {"target": "these_outputs"}
 
@@ -37,7 +38,9 @@ def test_a_gap_that_is_wholly_the_judges_is_overstated():
 
 
 def test_the_report_says_where_only_the_other_target_decides(tmp_path):
-    result = audited(overstated())
+    outputs, verdicts, human = tables_of(overstated())
+    twice = pd.concat([human, human.assign(annotator="b")])
+    result = judgekit.audit(outputs, verdicts, twice, baseline="full")
     assert one(result.claims, claim="gap_overstated", method="small").verdict == "undecided"
     assert "for new questions like these" in said(result)
     assert '"Overstates the gap" is yes for j' in said(result)
@@ -55,7 +58,9 @@ def test_exact_coverage_of_a_plain_share(size, labelled):
             (labelled - seen, "full", 1, 1),
             (size - labelled, "full", 1, None),
         )
-        row = one(audited(data, **FINITE).rates, method="full", estimator="human")
+        row = one(
+            audited(data, labels_chosen="random", **FINITE).rates, method="full", estimator="human"
+        )
         limits.append((row.low * size - 1e-9, row.high * size + 1e-9))
         assert seen - 1e-6 <= limits[-1][0] and limits[-1][1] <= seen + size - labelled + 1e-6
     for invalid in range(17):

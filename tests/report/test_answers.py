@@ -18,7 +18,9 @@ def test_a_harsh_judge():
     assert "the invalid rate of small is 25.0 points above that of full" in text
     assert "The judge j puts it at +50.0 points" in text
     assert "overstated by j (correction shrinks it 50%)" in text
-    assert re.search(r"kappa 0.66.*stricter[^.]* j \(12.5\)", text)
+    assert "rate off? Yes. It is too high for j (by 12.5 points)" in text
+    assert "gap off? Yes. It is too high for j (by 25.0 points)" in text
+    assert "j is useful only with correction" in text and " j 0.66 " in text
     assert "rejected more often at equal length by j (35.7 points" in text
 
 

@@ -47,10 +47,10 @@ def report(result, tmp_path_factory):
     return result.save(tmp_path_factory.mktemp("chat"))
 
 
-def test_a_failed_judge_comes_first_and_the_nearest_is_named(result):
+def test_a_failed_judge_comes_first_and_the_closest_is_named(result):
     for said in (" ".join(repr(result).split()), result._repr_html_()):
-        assert said.index("broken failed") < said.index("What is the gap?")
-        assert "good is nearest the labels" in said and "--retry-failed" in said
+        assert said.index("broken failed") < said.index("Is there a gap?")
+        assert "The closest to the corrected gap is" in said and "--retry-failed" in said
         assert not re.search("Undecided for [^.]*broken", said)
 
 
@@ -68,7 +68,7 @@ def test_a_judge_that_was_only_tried_has_no_gap_on_the_first_screen(chat):
     verdicts = chat.verdicts[is_kept].query("judge != 'broken'")
     said = " ".join(repr(audit_of(chat._replace(verdicts=verdicts), baseline="llama")).split())
     assert "The judge good puts it at" in said
-    assert "poor" not in said[said.index("distort it") : said.index("Which way")]
+    assert "poor" not in said[said.index("Is there a gap?") : said.index("Judge Kappa")]
     assert re.search(r"poor 0\.\d+ \[.*?\] [\d.]+ [\d.]+ - ", said)
     alone = chat._replace(verdicts=verdicts.query("judge == 'poor'"))
     assert "No judge gives a gap yet" in " ".join(repr(audit_of(alone, baseline="llama")).split())
@@ -86,8 +86,8 @@ def test_the_page_has_no_fault_in_light_dark_or_on_a_phone(report, browser, tmp_
 
 def test_like_judges_are_not_ranked(chat):
     good = chat.verdicts.query("judge == 'good'")
-    twins = chat._replace(verdicts=pd.concat([good, good.assign(judge="twin")]))
-    assert "cannot be told apart" in repr(audit_of(twins, baseline="llama"))
+    alike = chat._replace(verdicts=pd.concat([good, good.assign(judge="same")]))
+    assert "cannot tell it from same" in " ".join(repr(audit_of(alike, baseline="llama")).split())
 
 
 def test_the_studys_own_words(chat, report, visit):

@@ -234,7 +234,7 @@ def missing(data: AuditData, cells: Cells) -> Iterator[Row]:
 
 @table_by_domain("method replay quantity estimator judge estimate low high")
 def end_to_end(data: AuditData, cells: Cells) -> Iterator[Row]:
-    """Each end-to-end method's `accuracy` and `rate`, less those of its twin under `replay`."""
+    """Each end-to-end method's `accuracy` and `rate`, less those of the same under `replay`."""
     singles = {group.name: group for group in data.population.single_methods}
     for name, group in singles.items():
         replayed = singles.get(name.removesuffix(END_TO_END), group)

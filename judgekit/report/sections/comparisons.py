@@ -290,7 +290,7 @@ def end_to_end_section(tables: Tables) -> Section | None:
         "different experiments, so these methods are on no curve and in no ranking."
     )
     if alone := [name for name in found if name.removesuffix(END_TO_END) not in methods]:
-        text += f" There is no twin under replay for {and_list(alone)}."
+        text += f" There is no counterpart under replay for {and_list(alone)}."
     table = _end_to_end_table(tables, found).saved_as("end_to_end")
     return Section("end-to-end", "End to end", [text, table])
 
