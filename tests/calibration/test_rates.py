@@ -67,7 +67,9 @@ def test_without_a_design_labels_are_weighted_by_length_and_any_judge():
     )
     outputs, verdicts, human = tables_of(BY_VERDICT)
     unrelated = verdicts.assign(judge="a", label=verdicts.index % 2)
-    result = judgekit.audit(outputs, pd.concat([unrelated, verdicts]), human, baseline="full")
+    result = judgekit.audit(
+        outputs, pd.concat([unrelated, verdicts]), human, baseline="full", **WITHIN_VERDICTS
+    )
     assert rate(result, estimator="human").estimate == pytest.approx(0.14)
 
 

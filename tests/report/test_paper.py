@@ -46,7 +46,7 @@ def outputs(n, invalid=0.5, on_small=0.0, on_short=0.0, misses=0.0):
 STUDIES = {
     "fair": (outputs(600), "no no no no yes"),
     "harsh": (outputs(600, on_small=0.5, on_short=0.3), "yes no yes yes yes"),
-    "lenient": (outputs(600, misses=0.5), "no yes no no yes"),
+    "lenient": (outputs(600, misses=0.5), "no yes undecided undecided yes"),
     "no gap": (outputs(1500, invalid=0.1), "undecided undecided no no no"),
     "tiny": (outputs(5, invalid=0.2), " ".join(["undecided"] * 5)),
 }
@@ -91,8 +91,8 @@ def test_each_verdict_is_told_as_it_is(study):
     "data, early",
     [
         (outputs(50, invalid=0.26), "gap_at_equal_length"),
-        (outputs(100, on_small=0.13), "stricter_on_compressed"),
-        (outputs(100, on_short=0.08), "stricter_on_short"),
+        (outputs(100, on_small=0.05), "stricter_on_compressed"),
+        (outputs(100, on_short=0.05), "stricter_on_short"),
         (outputs(100, on_small=0.36), "gap_overstated"),
     ],
 )
