@@ -15,8 +15,14 @@ from judgekit.calibration.design.labels import (
     usable_votes,
 )
 from judgekit.calibration.design.lengths import Buckets, LengthBins, length_bins
-from judgekit.calibration.design.pairing import baseline_partners, partners_within, seeds_of
-from judgekit.calibration.design.population import Answers, Population, all_outputs
+from judgekit.calibration.design.population import (
+    Answers,
+    Population,
+    all_outputs,
+    baseline_partners,
+    partners_within,
+    seeds_of,
+)
 from judgekit.calibration.design.selection import signs_of_selection, tuning_of
 from judgekit.calibration.design.strata import CovariatePatterns, covariate_patterns
 from judgekit.calibration.design.weights import Weights, text_weights
