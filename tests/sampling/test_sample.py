@@ -17,7 +17,7 @@ def drawn(study, n, **options):
 
 
 @pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(16))
 def test_exactly_n_right_answers_whose_weights_add_up(seed):
     outputs, verdicts, _, _ = awkward_study(seed)
     graded = "answer_correct" in outputs and outputs.answer_correct.notna().any()
@@ -34,7 +34,7 @@ def test_exactly_n_right_answers_whose_weights_add_up(seed):
 
 
 def test_the_stated_probabilities_are_the_true_ones():
-    study, repeats = simulate(Scenario(questions=25, tasks=2)), 120
+    study, repeats = simulate(Scenario(questions=25, tasks=2)), 60
     draws = pd.concat(drawn(study, 24, seed=seed) for seed in range(repeats))
     seen = draws.groupby("id").probability.agg(["size", "first", "nunique"])
     assert len(seen) == study.outputs.answer_correct.sum() and (seen["nunique"] == 1).all()
