@@ -3,14 +3,23 @@ import sqlite3
 import threading
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from judgekit.store import database
+from tests.helpers import program
 
 
 def pytest_collection_finish():
     """Otherwise every collection of garbage walks through all of torch, transformers and scipy."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

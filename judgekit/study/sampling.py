@@ -12,6 +12,7 @@ from judgekit.calibration.analysis import Analysis
 from judgekit.calibration.sampling import candidates_of, design_of, next_wave
 from judgekit.context import Context
 from judgekit.errors import InputError, check_range, warn
+from judgekit.io.inputs import methods_left_out
 from judgekit.io.snapshot import snapshot
 from judgekit.options import AuditOptions
 from judgekit.records import Inputs
@@ -24,7 +25,9 @@ from judgekit.store.database import Database, transaction
 def run(study: Context, n: int, seed: int | None = None) -> pd.DataFrame:
     """Draw and store a wave of `n` outputs. If the last is the same and untouched, return that."""
     with study.open() as db, transaction(db, write=True):
-        return _draw_wave(db, snapshot(study, db), study.settings(seed=seed), n)
+        inputs = snapshot(study, db)
+        warn(methods_left_out(inputs))
+        return _draw_wave(db, inputs, study.settings(seed=seed), n)
 
 
 def _draw_wave(db: Database, inputs: Inputs, settings: AuditOptions, n: int) -> pd.DataFrame:

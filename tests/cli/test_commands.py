@@ -22,9 +22,9 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_the_installed_command_survives_a_terminal_that_knows_only_ascii(folder):
-    command = [Path(sys.executable).with_name("judgekit"), "init", "füll"]
-    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+def test_the_installed_command_survives_a_terminal_that_lacks_a_letter(folder):
+    command = [Path(sys.executable).with_name("judgekit"), "init", "fłll"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert "f?ll" in subprocess.check_output(command, cwd=folder, text=True, env=environment)
 
 

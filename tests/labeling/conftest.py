@@ -1,10 +1,8 @@
 from functools import cache
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import judgekit
-from tests.helpers import program
 from tests.labeling.helpers import (
     HOLD_SECONDS,
     STOCK_SETTINGS,
@@ -61,10 +59,3 @@ def team_study(server, host, tmp_path, monkeypatch):
         return drawn_study(tmp_path / "study", settings=settings, **options)
 
     return make
-
-
-@pytest.fixture(scope="package")
-def browser():
-    path = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)

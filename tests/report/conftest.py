@@ -1,18 +1,10 @@
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 import judgekit
 from judgekit.records import TEXT_COLUMNS
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
-from tests.helpers import audit_of, program
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+from tests.helpers import audit_of
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from tests.generation.workers.jobs import load, wait_until
 
 SCRIPT = """
 import sys
-from judgekit.config.scale import ScaleConfig
+from judgekit.config.sections import ScaleConfig
 from judgekit.generation.workers import run_jobs
 from tests.generation.workers.jobs import load
 
