@@ -193,7 +193,8 @@ def _off(tables: Tables, figure: str, method: str) -> str:
     claims = tables.without_trials(claims)
     if claims.empty:
         return "Undecided: that needs verdicts on all the outputs."
-    found, sentences = where(claims, verdict="yes"), []
+    found = where(claims, verdict="yes")
+    sentences: list[str] = []
     for rows, way in ((found[found.estimate > 0], "high"), (found[found.estimate < 0], "low")):
         if len(rows):
             sizes = _each(rows, lambda row: f"by {points(abs(row.estimate))} points")
