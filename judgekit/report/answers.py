@@ -357,7 +357,7 @@ def _stricter(rows: pd.DataFrame, contrast: str, other_side: str, tables: Tables
         sentences.append(f"Undecided for {_judges(open_rows, len(rows))}{_why(open_rows)}.")
         most = pd.concat([open_rows.high, -open_rows.miss_low]).max(skipna=False)
         if most < 0.98:
-            sentences.append(f"It is at most {points(most)} points.")
+            sentences.append(f"Any extra strictness is at most {points(most)} points.")
     return " ".join(sentences) + _if_provisional(rows)
 
 

@@ -22,7 +22,9 @@ USABLE, WITH_CORRECTION, OF_NO_USE = "usable as it is", "useful only with correc
 LEAST_USEFUL_EFFICIENCY = 1.1
 # One that does not is called useless only if its kappa is also shown to be below this.
 MOST_USELESS_KAPPA = 0.4
-FORECAST_MULTIPLES = (1, 2, 4)
+FORECAST_MULTIPLES = (2, 4)
+# A multiple beyond this share of the texts would only repeat the forecast for all of them.
+NEARLY_ALL = 0.9
 
 
 @whole_table(
@@ -132,7 +134,8 @@ def forecast(data: AuditData) -> Iterator[Row]:
     n_labels, n_texts = int(data.labels.is_representative.sum()), data.population.n_texts
     if not n_labels or data.evidence.sample.scores is not None:
         return
-    totals = sorted({min(k * n_labels, n_texts) for k in FORECAST_MULTIPLES} | {n_texts})
+    multiples = [k * n_labels for k in FORECAST_MULTIPLES if k * n_labels < NEARLY_ALL * n_texts]
+    totals = sorted({n_labels, *multiples, n_texts})
     # For these outputs alone, an interval has only the labels' part.
     of_labels = data.evidence if data.evidence.is_finite else data.other_target
     for (keys, now), (_, labels_part) in zip(

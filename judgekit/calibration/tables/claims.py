@@ -391,7 +391,8 @@ def _distortion_rows(
             too_large, too_small = "no", "yes"
             row |= {"note": joined(WRONG_SIGN, row["note"]), "is_reversed": True}
         elif is_comparable and np.isnan(row["estimate"]) and not np.isnan(corrected.estimate[at]):
-            row["note"] = joined("the judge's gap cannot be told from 0", row["note"])
+            how = " by the adjusted interval" if alpha < ALPHA else ""
+            row["note"] = joined(f"the judge's gap cannot be told from 0{how}", row["note"])
         over.append(row | {"claim": "gap_overstated", "verdict": too_large})
         under.append(row | {"claim": "gap_understated", "verdict": too_small})
     return over + under
