@@ -20,6 +20,9 @@ from judgekit.ratings import Ratings
 # The estimate divides by how far the judges tell the classes apart. That must be this many
 # standard errors above 0.
 MIN_SEPARATION = 3.0
+# An interval's limits add half of a step. That covers too seldom where a class shows only a few
+# wrong verdicts, so here a step is two observations and the limits add a whole one.
+PSEUDO_STEP = 2.0
 TOO_FEW_OF_A_CLASS = (
     "are of methods whose labels cannot show that the judges tell valid outputs from invalid ones"
 )
@@ -105,7 +108,7 @@ def _of_one_method(score: np.ndarray, label: np.ndarray, share: np.ndarray) -> _
     scale = 1 / ((a - b) * np.sqrt(1 - g))
     influence = scale * (share * (score - p) - class_shares @ deviations)
     # One more acceptance in each class would lower the estimate, and one more rejection raise it.
-    leverage = scale * class_shares * pseudo_weight(inverse_n)
+    leverage = PSEUDO_STEP * scale * class_shares * pseudo_weight(inverse_n)
     shift = np.array([leverage @ (1 - class_means), leverage @ class_means])
     return _Share(value, influence, float(dot(class_shares**2, inverse_n)), shift)
 
