@@ -110,6 +110,7 @@ def test_a_judge_that_accepts_every_output_of_some_length_is_not_cleared(accepte
     result = audited(pd.DataFrame(data | {"verdict": valid | is_accepted, "label": valid}))
     row = claim(result, "stricter_on_short")
     assert row.verdict == ("yes" if accepted == "long" else "no")
+    assert row.miss_high - row.miss_low > 0.005
     assert ("stricter on long outputs" in row.note) == (accepted == "short")
     answer = " ".join(repr(result).split()).partition("stricter on short outputs?")[2]
     assert said in answer.partition("Is there")[0]
