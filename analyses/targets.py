@@ -21,14 +21,14 @@ FIVE = World(
 )
 WORLDS = {
     "identical texts": FIVE,
-    "identical texts, drawn as by 0.2": FIVE,
+    "identical texts, drawn without regard to them": FIVE,
     "identical texts, no design": FIVE,
     "the few that differ are broken": World((0.05, 0.8), identical=(0, 0.9), miss=0.5, labels=100),
     "120 questions": World((0.05, 0.4), right=2, questions=120, labels=200),
     "120 questions, three methods": World((0.05, 0.2, 0.5), right=1.2, questions=120, labels=200),
     "120 questions, few labels": World((0.05, 0.4), miss=0.3, questions=120, labels=40),
 }
-BLIND_TO_TEXTS = ("identical texts, drawn as by 0.2", "identical texts, no design")
+BLIND_TO_TEXTS = ("identical texts, drawn without regard to them", "identical texts, no design")
 WIDEST = {("identical texts", "m1"): 0.04, ("identical texts", "m2"): 0.10}
 
 

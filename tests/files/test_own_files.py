@@ -78,7 +78,7 @@ def test_a_record_from_elsewhere_reaches_nothing_outside_its_folder(tmp_path):
 def test_an_edited_manifest_is_noticed_though_it_keeps_its_form(study, tmp_path):
     manifest = study.export(tmp_path / "out")
     assert not list(manifest.parent.glob(".*"))
-    manifest.write_text(manifest.read_text().replace('"margin": 0.05', '"margin": 0.1'))
+    manifest.write_text(manifest.read_text().replace('"threshold": 0.2', '"threshold": 0.1'))
     with pytest.raises(judgekit.InputError, match=r"manifest\.json"):
         study.export(manifest.parent)
 

@@ -109,6 +109,12 @@ def test_a_plan_before_judges_before_labels_and_after(empty, data, tmp_path):
     assert plan.claims.empty and plan.save(tmp_path).read_bytes().startswith(b"\x89PNG")
     reveal(empty, data, empty.sample(100))
     after = empty.plan([200])
-    assert "the 100 labels so far" in after.basis and "Undecided claim" in repr(after)
+    assert "the 100 labels so far" in after.basis
+    pooled = empty.audit().claims.query("task == '(all)' and method == '(compressed)'")
+    assert set(pooled.verdict[pooled.claim.isin(["gap_exists", "gap_off"])]) <= {"yes", "no"}
+    assert after.claims.empty
+    with (empty.folder / "study.toml").open("a") as config:
+        config.write("\n[audit]\nmargin = 0.01\n")
+    assert "Undecided claim" in repr(empty.plan([200]))
     with pytest.raises(judgekit.InputError, match="A budget must be"):
         empty.plan([10**6])

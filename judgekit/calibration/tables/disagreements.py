@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from judgekit.calibration.estimators.data import AuditData, shared
+from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.stats.agreement import AGREEMENT, paired_difference
 from judgekit.calibration.stats.arrays import Clusters
 from judgekit.calibration.tables.declaring import whole_table
@@ -99,7 +99,6 @@ def opinions(data: AuditData, ids: pd.Series) -> dict[str, list[Opinion]]:
     return dict(zip(names, found.values(), strict=True))
 
 
-@shared
 class Compared(NamedTuple):
     differences: pd.DataFrame  # statistic, first, second, estimate, low and high.
     changes: pd.DataFrame  # id, method, change and error.

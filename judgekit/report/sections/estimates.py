@@ -29,6 +29,7 @@ from judgekit.report.display import (
 )
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import (
+    MAIN_CLAIMS,
     TARGET_WORDS,
     UNDEFINED,
     WHY_MATCHED,
@@ -57,7 +58,11 @@ def claims_section(tables: Tables) -> Section:
         return Section("claims", "Claims", [text, *shown])
     if tables.about["compressed"]:
         text += f" In the tables, “(compressed)” pools {and_list(tables.about['compressed'])}."
-    by_method = folded("Claims for each method", _claims_by_method(tables))
+    by_method = folded(
+        "Claims for each method",
+        _claims_by_method(tables, "The main questions", is_main=True),
+        _claims_by_method(tables, "Further claims", is_main=False),
+    )
     return Section("claims", "Claims", [text, *shown, _other_target_table(tables), *by_method])
 
 
@@ -149,14 +154,15 @@ def _other_target_table(tables: Tables) -> DisplayTable:
     )
 
 
-def _claims_by_method(tables: Tables) -> DisplayTable:
+def _claims_by_method(tables: Tables, subject: str, is_main: bool) -> DisplayTable:
     claims, titles = tables.rows("claims"), tables.words.claim_titles
-    claims = claims[~claims.method.isin([COMPRESSED, ALL])]
+    titles = {name: title for name, title in titles.items() if (name in MAIN_CLAIMS) == is_main}
+    claims = claims[~claims.method.isin([COMPRESSED, ALL]) & claims.claim.isin(titles)]
     # The two claims about the corrected gap belong to no judge, so each judge's line has them.
     repeated = [where(claims, judge="").assign(judge=judge) for judge in tables.judges]
     return described(
         pd.concat([claims[claims.judge != ""], *repeated]),
-        "Claims for single methods. The intervals are adjusted for the number of methods.",
+        f"{subject}, for single methods. The intervals are adjusted for the number of methods.",
         {"Method": "method", "Judge": "judge"},
         [Column(title, _claim_cell, claim=name) for name, title in titles.items()],
     )
