@@ -102,6 +102,6 @@ class Section:
     facts: dict[str, Any] = field(default_factory=dict)
 
 
-def folded(title: str, table: DisplayTable) -> list[Block]:
-    """The table folded under this title, or nothing if it has no rows."""
-    return [Folded(title, [table])] if table.rows else []
+def folded(title: str, *tables: DisplayTable) -> list[Block]:
+    """The tables folded under this title, or nothing if they have no rows."""
+    return [Folded(title, list(tables))] if any(table.rows for table in tables) else []

@@ -113,8 +113,8 @@ def test_a_plan_before_judges_before_labels_and_after(empty, data, tmp_path):
     pooled = empty.audit().claims.query("task == '(all)' and method == '(compressed)'")
     assert set(pooled.verdict[pooled.claim.isin(["gap_exists", "gap_off"])]) <= {"yes", "no"}
     assert after.claims.empty
-    with (empty.folder / "study.toml").open("a") as config:
-        config.write("\n[audit]\nmargin = 0.01\n")
+    config = empty.folder / "study.toml"
+    config.write_text(config.read_text().replace("\n[audit]\n", "\n[audit]\nmargin = 0.01\n"))
     assert "Undecided claim" in repr(empty.plan([200]))
     with pytest.raises(judgekit.InputError, match="A budget must be"):
         empty.plan([10**6])
