@@ -40,7 +40,10 @@ def test_the_command_needs_no_ids_methods_or_baseline(table, tmp_path):
     assert 'id="scores"' in page and "compressed" not in page + done.stdout
     assert not re.search(r"(?i)\bgaps?\b", re.sub(r"(?s)<style>.*</style>|<[^>]*>", "", page))
     assert pd.read_csv(tmp_path / "audit/gaps.csv").empty
-    assert set(pd.read_csv(tmp_path / "audit/claims.csv").claim) == {"rate_off", "stricter_on_short"}
+    assert set(pd.read_csv(tmp_path / "audit/claims.csv").claim) == {
+        "rate_off",
+        "stricter_on_short",
+    }
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.xlsx"])

@@ -191,8 +191,10 @@ def _means_by_labels(evidence: Evidence, sides: list[_Side]) -> list[ByLabels]:
         if kept.any() and not _is_defined(differing):
             return whole
         mean = differing.mean if kept.any() else plain.mean.without_error()
-        kept, share = domain.sum_by_question(np.array([kept, share]))
-        mean = _beside_a_constant(mean, kept, share, constant, evidence.is_finite)
+        kept_by_question, share_by_question = domain.sum_by_question(np.array([kept, share]))
+        mean = _beside_a_constant(
+            mean, kept_by_question, share_by_question, constant, evidence.is_finite
+        )
         means.append(plain._replace(mean=mean))
     return means
 
