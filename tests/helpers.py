@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import sys
+import warnings
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -34,6 +35,7 @@ def run(folder, *arguments):
     out, errors, status = io.StringIO(), io.StringIO(), 0
     with (
         chdir(folder),
+        warnings.catch_warnings(action="ignore", category=DeprecationWarning),  # As Python does.
         redirect_stdout(out),
         redirect_stderr(errors),
         patch.object(sys, "argv", ["judgekit", *map(str, arguments)]),
