@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 END_TO_END = "+e2e"
 DEFAULT_CONTROLS = ("no_think",)
 MAX_CUTOFFS = 20
-# By criterion, the names of the labels 0 and 1.
-LEVEL_NAMES = {"chain": ("invalid", "valid"), "faithfulness": ("unsupported", "supported")}
+MAX_CRITERION = 200  # Characters. The report quotes it within sentences.
 
 # The groups of flags in `judgekit audit --help`.
 COMMON, METHODS, CLAIMS, WORDING, EVIDENCE = (
@@ -69,9 +68,16 @@ class AuditOptions:
     baseline: str = _option(
         None,
         str,
-        "The method with which the others are compared. Without one there are no gaps.",
+        "The method with which the others are compared. Without one, they are only ranked.",
         COMMON,
         in_config=False,
+    )
+    scale: str = _option(
+        "binary",
+        str,
+        "What judges and people give: binary verdicts, grades such as 1-5, or pairwise choices.",
+        COMMON,
+        in_config=False,  # A study's rubric says so.
     )
     seed: int = _option(
         0,
@@ -100,7 +106,7 @@ class AuditOptions:
     margin: float | None = _option(
         None,
         float,
-        "A claim is answered no if its difference is shown to be below this.",
+        "A claim is answered no if its difference is shown to be below this share of the scale.",
         CLAIMS,
         allowed=(0, 1),
         default_in_words="0.1 for the three main questions, and 0.05 for the other claims",
@@ -133,9 +139,8 @@ class AuditOptions:
     criterion: str = _option(
         "chain",
         str,
-        "What a label is about: the chain of reasoning, or faithfulness to the passages.",
+        "What a label is about: chain, faithfulness, or your own words, such as coherence.",
         WORDING,
-        allowed=tuple(LEVEL_NAMES),
         in_config=False,  # A study's rubric says so.
     )
     target: str = _option(
@@ -167,6 +172,8 @@ class AuditOptions:
     )
 
     def __post_init__(self) -> None:
+        from judgekit.ratings import Scale  # The command line starts without numpy.
+
         cutoffs = self.cutoffs
         if not isinstance(cutoffs, Collection) or not 0 < len(cutoffs) <= MAX_CUTOFFS:
             raise InputError(
@@ -175,6 +182,12 @@ class AuditOptions:
         checked = {name: _checked(name, getattr(self, name)) for name in DECLARED}
         checked["baseline"] = "" if self.baseline is None else names_of([self.baseline])[0]
         checked["cutoffs"] = tuple(sorted(checked["cutoffs"]))
+        checked["scale"] = Scale.named(self.scale).name
+        checked["criterion"] = " ".join(str(self.criterion or "").split())
+        if not 0 < len(checked["criterion"]) <= MAX_CRITERION:
+            raise InputError(
+                f"criterion must be a few words, such as coherence, not {quoted(self.criterion)}."
+            )
         pooled = checked["compressed"]
         if pooled is not None:
             _check_pool(pooled, checked["baseline"], checked["controls"] or ())
@@ -184,10 +197,13 @@ class AuditOptions:
             object.__setattr__(self, name, value)  # The class is frozen to everyone else.
 
     @property
-    def scale(self) -> "Scale":
-        from judgekit.ratings import Scale  # The command line starts without numpy.
+    def rating_scale(self) -> "Scale":
+        """The scale that `scale` names, with the criterion's own words for binary levels."""
+        from judgekit.ratings import Scale
 
-        return Scale.of(*LEVEL_NAMES[self.criterion])
+        if (self.scale, self.criterion) == ("binary", "faithfulness"):
+            return Scale.of("binary", "unsupported", "supported")
+        return Scale.named(self.scale)
 
     @property
     def main_margin(self) -> float:

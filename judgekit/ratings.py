@@ -1,22 +1,28 @@
 """One model for everything that judges and people say about outputs.
 
 A *scale* is an ordered list of levels, each with a value from 0 to 1. A *rating* is one rater's
-level for one item, and is held as that value. A *design* says which items were drawn to be rated by
-people, and with what probability.
+level for one item, and is held as that value. An *item* is an output, with an opponent if it is a
+pair. A *design* says which items were drawn to be rated by people, and with what probability.
 
-Higher is better everywhere, so a valid output has the value 1. Only the result tables turn that
-round, where they report the share of invalid outputs.
+Higher is better everywhere, so a valid output, the top grade and a win all have the value 1. Only
+the result tables leave that range, by `Scale.figure`.
 """
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from judgekit.errors import InputError, quoted
+
 # The values of the two levels of a binary scale, and of a tie between its raters.
 VALID, INVALID, TIED = 1.0, 0.0, 0.5
+MAX_LEVELS = 101
+
+Number = TypeVar("Number", float, np.ndarray)
 
 
 class Level(NamedTuple):
@@ -28,17 +34,52 @@ class Level(NamedTuple):
 class Scale:
     """The levels that a rater can give, from the worst to the best.
 
-    >>> scale = Scale.of("unsupported", "supported")
-    >>> scale.best, scale.name_of(0.0)
-    (Level(name='supported', value=1.0), 'unsupported')
+    >>> grades = Scale.named("1-5")
+    >>> grades.best, grades.value_of(4.5), grades.figure(0.5)
+    (Level(name='5', value=1.0), 0.875, 3.0)
+    >>> PAIRWISE.name_of(0.5), BINARY.figure(0.75)
+    ('tie', 0.25)
     """
 
+    kind: Literal["binary", "grades", "pairwise"]
     levels: tuple[Level, ...]
 
     @classmethod
-    def of(cls, *names: str) -> Self:
+    def of(cls, kind: Literal["binary", "grades", "pairwise"], *names: str) -> Self:
         """Levels with these names, at equal steps from 0 to 1."""
-        return cls(tuple(Level(name, at / (len(names) - 1)) for at, name in enumerate(names)))
+        steps = len(names) - 1
+        return cls(kind, tuple(Level(name, at / steps) for at, name in enumerate(names)))
+
+    @staticmethod
+    def named(name: str) -> "Scale":
+        """The scale that a user calls `binary`, `pairwise`, or by its ends, as in `1-5`."""
+        text = str(name).strip().lower()
+        if text in ("binary", "pairwise"):
+            return BINARY if text == "binary" else PAIRWISE
+        ends = re.fullmatch(r"(-?\d{1,9}) ?(?:-|\N{EN DASH}|to|\.\.) ?\+?(-?\d{1,9})", text)
+        grades = range(int(ends[1]), int(ends[2]) + 1) if ends else range(0)
+        if not 2 <= len(grades) <= MAX_LEVELS:
+            raise InputError(
+                "scale must be binary, pairwise, or the lowest and the highest of at most "
+                f"{MAX_LEVELS} whole grades, as in 1-5. It cannot be {quoted(name)}."
+            )
+        return Scale.of("grades", *map(str, grades))
+
+    @property
+    def name(self) -> str:
+        return f"{self.worst.name}-{self.best.name}" if self.is_graded else self.kind
+
+    @property
+    def is_binary(self) -> bool:
+        return self.kind == "binary"
+
+    @property
+    def is_graded(self) -> bool:
+        return self.kind == "grades"
+
+    @property
+    def is_pairwise(self) -> bool:
+        return self.kind == "pairwise"
 
     @property
     def worst(self) -> Level:
@@ -48,12 +89,37 @@ class Scale:
     def best(self) -> Level:
         return self.levels[-1]
 
+    @property
+    def lowest(self) -> int:
+        """The worst level as users count it, which is 0 unless they give grades."""
+        return int(self.worst.name) if self.is_graded else 0
+
+    @property
+    def span(self) -> int:
+        """The distance from the worst level to the best, as users count it."""
+        return len(self.levels) - 1 if self.is_graded else 1
+
+    def value_of(self, grade: Number) -> Number:
+        return (grade - self.lowest) / self.span
+
+    def score(self, value: Number) -> Number:
+        """A rating or a mean of ratings as users count it, where higher is still better."""
+        return self.lowest + self.span * value
+
+    def figure(self, value: Number) -> Number:
+        """A mean rating as a *rate* of the tables: the invalid share, or else its `score`."""
+        return 1 - value if self.is_binary else self.score(value)
+
     def name_of(self, value: float) -> str:
-        """The name of the level that is nearest to this value."""
+        """A rating in words. One between two levels is a fractional grade, or else the nearer."""
+        if self.is_graded:
+            return f"{self.score(value):.3g}"
         return min(self.levels, key=lambda level: abs(level.value - value)).name
 
 
-BINARY = Scale.of("invalid", "valid")
+BINARY = Scale.of("binary", "invalid", "valid")
+# A pair's rating is that of its output a, which loses, ties or wins.
+PAIRWISE = Scale.of("pairwise", "b", "tie", "a")
 
 
 class Patterns(NamedTuple):

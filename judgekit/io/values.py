@@ -30,11 +30,11 @@ _GROUPED_DIGITS = "[1-9][0-9]{0,2}(?:[, \t\xa0\u2009\u202f'\u2019][0-9]{3})+(?:[
 def words_of(scale: Scale) -> dict[str, float]:
     """The words that are known on a scale, each with its value. One for no label has NaN.
 
-    >>> words_of(BINARY)["yes"], words_of(Scale.of("1", "2", "3"))["2"]
+    >>> words_of(BINARY)["yes"], words_of(Scale.named("1-3"))["2"]
     (1.0, 0.5)
     """
     names = {plain_word(level.name): level.value for level in scale.levels}
-    return (LABEL_WORDS if len(scale.levels) == 2 else _NO_LABEL) | names
+    return (LABEL_WORDS if scale.is_binary else _NO_LABEL) | names
 
 
 def label_words(extra: Mapping[str, object], scale: Scale = BINARY) -> dict[str, float]:

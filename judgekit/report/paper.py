@@ -6,11 +6,10 @@ LaTeX needs booktabs and graphicx, and the appendix compiles under pdflatex what
 
 import re
 from dataclasses import replace
-from importlib.metadata import version
 from importlib.resources import files
 
-from judgekit.report.answers import findings, recommendation, scope_sentence
 from judgekit.report.display import Cell, DisplayTable
+from judgekit.report.prose import methods_paragraph, reply
 from judgekit.report.sections.agreement import bias_panels, kappa_panels
 from judgekit.report.sections.estimates import (
     claims_tables,
@@ -19,9 +18,9 @@ from judgekit.report.sections.estimates import (
     sensitivity_table,
     value_table,
 )
-from judgekit.report.summary import caveats, concerns, scorecard, studied
+from judgekit.report.summary import scorecard
 from judgekit.report.tables import Tables
-from judgekit.report.wording import and_list, capitalised, plural, printable, tally
+from judgekit.report.wording import capitalised, printable
 
 _LINES_ON_A_PAGE = 36
 # The letters that pdflatex can set with no further package.
@@ -39,15 +38,6 @@ _CHOSEN_BY_LABEL = r"""\paragraph{Labels chosen by their own value.}
 In this audit, each method's corrected rate is instead $(p-b)/(a-b)$. Here $p$ is the judges' mean
 rejection rate on all its outputs, and $a$ and $b$ are that rate on the outputs that the labels
 reject and accept (Rogan and Gladen 1978, \emph{American Journal of Epidemiology} 107, 71--76)."""
-_PREDICTION_POWERED = (
-    "Corrected figures are prediction-powered estimates (Angelopoulos et al., 2023): a logistic "
-    "model predicts each label from the verdicts, and its weighted error on each method's own "
-    "labels is added back."
-)
-_ROGAN_GLADEN = (
-    "Corrected figures are Rogan-Gladen estimates (Rogan and Gladen, 1978): each method's rate by "
-    "the judges is adjusted for their error rates on that method's labelled outputs."
-)
 _ESCAPES = str.maketrans(
     {
         "\\": r"\textbackslash{}",
@@ -119,61 +109,6 @@ def _pieces(table: DisplayTable, remark: str) -> list[str]:
 def _settable(latex: str) -> str:
     """Write the letters that pdflatex lacks as their code points."""
     return _BEYOND_PDFLATEX.sub(lambda found: f"(U+{ord(found[0]):04X})\\allowbreak{{}}", latex)
-
-
-def methods_paragraph(tables: Tables) -> list[str]:
-    """How the audit was made, for a paper's section on methods."""
-    about, words = tables.about, tables.words
-    sentences = [
-        *_provenance(tables),
-        f"We audited the judges with judgekit {version('judgekit-rwac')}.",
-    ]
-    sentences += [scope_sentence(tables), *(f"{name}: {text}" for name, text in studied(tables))]
-    if about["graded"]:
-        sentences.append(words.definition)
-    if about["n_labelled"]:
-        is_by_label = about["settings"]["labels_chosen"] == "by_label" and not about["has_design"]
-        sentences.append(_ROGAN_GLADEN if is_by_label else _PREDICTION_POWERED)
-        sentences.append(
-            "Intervals are 95%, and treat the outputs of one question as dependent. A claim is "
-            "undecided unless its interval, adjusted for the number of judges, settles it."
-        )
-        sentences += _verdict_sentences(tables)
-    else:
-        sentences.append(
-            "There are no labels, so nothing is corrected and every claim is undecided."
-        )
-    return [" ".join(sentences)]
-
-
-def _verdict_sentences(tables: Tables) -> list[str]:
-    claims = tables.headline_claims()
-    if claims.empty:
-        return []
-    verdicts = and_list(tally(claims.verdict))
-    sentences = [f"The verdicts on {plural(len(claims), 'pooled claim')} are {verdicts}."]
-    if early := claims.provisional.sum():
-        sentences.append(f"Of these, {early} {'is' if early == 1 else 'are'} provisional.")
-    return sentences
-
-
-def reply(tables: Tables) -> list[str]:
-    """A draft reply to a referee who asks whether the judge is biased."""
-    opening = [*_provenance(tables), scope_sentence(tables), recommendation(tables)]
-    paragraphs = [" ".join(filter(None, opening))]
-    paragraphs += [f"{question} {text}" for question, text in findings(tables)]
-    limits = [one.text for one in concerns(tables)] + tables.about["warnings"]
-    limits += [f"{question} {text}" for question, text in caveats(tables, with_advice=False)]
-    return [*paragraphs, f"Limits. {' '.join(limits)}"] if limits else paragraphs
-
-
-def _provenance(tables: Tables) -> list[str]:
-    """Say so if the labels are not those of people."""
-    if tables.truth is not None:
-        return ["This study is simulated."]
-    if tables.about["label_kind"] == "model":
-        return ["The reference is model-labelled: corrected means as that model would label."]
-    return []
 
 
 def as_markdown(paragraphs: list[str]) -> str:

@@ -76,7 +76,7 @@ class Words:
         elif about["label_kind"] == "model":
             labels, labels_alone = "model-labelled outputs", "Model-labelled"
             labeller = "labelling model"
-        is_rag, scale = settings.criterion == "faithfulness", settings.scale
+        is_rag, scale = settings.criterion == "faithfulness", settings.rating_scale
         is_compressed = any(map(_COMPRESSION.search, [settings.baseline, *about["compressed"]]))
         return cls(
             labels=labels,

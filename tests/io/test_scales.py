@@ -11,7 +11,7 @@ from judgekit.io.importing import stage
 from judgekit.ratings import BINARY, Scale
 from judgekit.store.database import column
 
-GRADES = Scale.of("1", "2", "3", "4", "5")
+GRADES = Scale.named("1-5")
 OUTPUTS = pd.DataFrame({"id": list("wxyz"), "method": ["full_kv", "small"] * 2, "length": 5})
 
 
@@ -31,7 +31,7 @@ def read(table, cells, scale, labels):
     [
         (BINARY, ["1", "no", "Valid", "skip"], {}, [1, 0, 1, np.nan]),
         (GRADES, ["1", "2.0", "top", "NA"], {"top": 5}, [0, 0.25, 1, np.nan]),
-        (Scale.of("b", "tie", "a"), ["A", "b", "tie", "draw"], {"draw": "tie"}, [1, 0, 0.5, 0.5]),
+        (Scale.named("pairwise"), ["A", "b", "tie", "draw"], {"draw": "tie"}, [1, 0, 0.5, 0.5]),
     ],
 )
 def test_a_rating_is_its_level_on_the_scale(table, scale, cells, labels, expected):

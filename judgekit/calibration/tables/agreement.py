@@ -90,7 +90,7 @@ class _Tabulated(NamedTuple):
 def _against_labels(data: AuditData, cells: Cells, statistic: Statistic) -> Iterator[Row]:
     rows, tables = _tabulated(data, cells)
     interval = envelope([confusion_interval(one, statistic, data.settings.seed) for one in tables])
-    invalid, valid = (level.name for level in data.settings.scale.levels)
+    invalid, valid = (level.name for level in data.settings.rating_scale.levels)
     for table, common in enumerate(rows):
         for code, name in enumerate(statistic.names):
             figures = interval.row((code, table)) if common["is_defined"] else UNDEFINED

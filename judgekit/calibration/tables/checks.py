@@ -114,7 +114,7 @@ def notes_for(data: AuditData) -> Iterator[str]:
     """What a reader must know about how the input was used."""
     inputs, population, labels = data.inputs, data.population, data.labels
     if data.answers.correct is None:
-        flaw = data.settings.scale.worst.name
+        flaw = data.settings.rating_scale.worst.name
         yield f"There is no answer_correct, so the rates are {flaw} rates of all outputs, not RWAC."
     elif ungraded := len(inputs.outputs) - len(data.answers.population):
         yield f"{ungraded:,} outputs with a blank answer_correct are left out of every rate."

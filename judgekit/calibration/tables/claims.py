@@ -326,7 +326,9 @@ class ClaimTests:
         """
         levels, margin = self._levels(level, is_of_judges=True), self.settings.narrow_margin
         rows = []
-        for row in strictness.rows(levels.alpha / 2, error_rate, margin, self.settings.scale):
+        for row in strictness.rows(
+            levels.alpha / 2, error_rate, margin, self.settings.rating_scale
+        ):
             is_stricter = row["low"] > 0 or row["miss_high"] < 0
             is_ruled_out = row["high"] < margin and row["miss_low"] > -margin
             is_reversed = bool(row["high"] < 0 or row["miss_low"] > 0)

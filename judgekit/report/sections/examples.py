@@ -144,7 +144,7 @@ def _disagreement(
 
 
 def _rating_row(tables: Tables, rated: Opinion) -> list[str]:
-    scale = tables.analysis.settings.scale
+    scale = tables.analysis.settings.rating_scale
     label = "none" if math.isnan(rated.label) else scale.name_of(rated.label)
     if rated.failure:
         label += f": {rated.failure.replace('_', ' ')}"
