@@ -8,7 +8,7 @@ from typing import Any, ParamSpec
 import pandas as pd
 
 from judgekit.calibration.analysis import Analysis
-from judgekit.errors import InputError, listed, warn
+from judgekit.errors import InputError, warn
 from judgekit.io import TableLike, read_inputs
 from judgekit.io.inputs import methods_left_out
 from judgekit.io.one_table import Raters
@@ -56,6 +56,7 @@ def audit(
     judge_columns: Collection[str] = (),
     human_columns: Collection[str] = (),
     cuts: Cuts = None,
+    swapped: Mapping[str, str] | None = None,
     design: TableLike | None = None,
     columns: Mapping[str, str] | None = None,
     labels: Mapping[str, object] | None = None,
@@ -71,11 +72,13 @@ def audit(
 
     Args:
         outputs: `id`, `method`, and `output` or `length`. Each table is a DataFrame or a path.
-        verdicts: `id`, `judge`, `label`, where 1 means valid.
+            A table of pairs has `method_a`, `method_b`, `output_a` and `output_b`.
+        verdicts: `id`, `judge`, `label`. A label is 1 for valid, a grade, or `a`, `b` or `tie`.
         human: `id`, `annotator`, `label`. Without it, only the judges' figures are defined.
         judge_columns, human_columns: The raters' columns in a wide `verdicts` or `human`. Without
             those tables they are columns of `outputs`, which then needs no other column.
         cuts: For judges that give scores, the least that is valid: `{"gpt": 4}`, or one for all.
+        swapped: For a judge of pairs, the column of its verdicts when b was shown first.
         design: `id`, `stratum`, `probability` of the outputs that were drawn for labelling.
         columns: Your names for columns, as in `{"id": "uid", "human.label": "grade"}`.
         labels: What your label words mean, as in `{"good": 1, "bad": 0, "unsure": None}`.
@@ -133,13 +136,9 @@ def audit(
         invert=names_of(invert),
         cuts=cuts,
         raters=raters,
+        scale=settings.rating_scale,
+        swapped=swapped,
     )
-    methods = inputs.outputs["method"].cat.categories
-    if not settings.baseline and verdicts is not None and len(methods) > 1:
-        raise InputError(
-            f"The outputs have the methods {listed(methods)}. Name the one with which the others "
-            "are compared: --baseline (in Python, baseline=)."
-        )
     if names or inputs.human is None:
         return audit_inputs(inputs, settings, Pseudonyms())
     label_file = os.fspath(human) if isinstance(human, str | os.PathLike) else ""
@@ -177,7 +176,8 @@ def sample(
     verdicts: TableLike | None = None,
     *,
     n: int,
-    baseline: str,
+    baseline: str | None = None,
+    scale: str = "binary",
     seed: int = 0,
     columns: Mapping[str, str] | None = None,
     labels: Mapping[str, object] | None = None,
@@ -186,12 +186,16 @@ def sample(
     judge_columns: Collection[str] = (),
     cuts: Cuts = None,
     invert: Collection[str] = (),
+    swapped: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
-    """Choose `n` right answers to label, so that the gaps to the baseline come out precise.
+    """Choose `n` outputs to label, so that the methods' differences come out precise.
+
+    It takes the same tables as `audit`, or the same single table. If answers are graded, only right
+    ones are drawn.
 
     Args:
         outputs, verdicts, baseline, columns, labels, compressed, encoding: As in `audit`.
-        judge_columns, cuts, invert: Likewise.
+        scale, judge_columns, cuts, invert, swapped: Likewise.
         n: How many outputs to draw.
         seed: For the draw.
 
@@ -206,7 +210,7 @@ def sample(
     from judgekit.calibration.sampling import first_design
 
     pooled = None if compressed is None else names_of(compressed)
-    settings = AuditOptions(baseline=baseline, seed=seed, compressed=pooled)
+    settings = AuditOptions(baseline=baseline or "", scale=scale, seed=seed, compressed=pooled)
     inputs = read_inputs(
         with_encodings({"outputs": outputs, "verdicts": verdicts}, encoding),
         methods=_named_methods(settings, None),
@@ -215,6 +219,8 @@ def sample(
         invert=names_of(invert),
         cuts=cuts,
         raters=Raters(names_of(judge_columns), ()),
+        scale=settings.rating_scale,
+        swapped=swapped,
     )
     warn([*inputs.warnings, *methods_left_out(inputs)])
     design = first_design(inputs, settings, n)

@@ -119,6 +119,13 @@ class AuditOptions:
         CLAIMS,
         allowed=(0, 0.49),
     )
+    replacement_margin: float = _option(
+        0.2,
+        float,
+        "The alt-test's allowance for a judge's lower cost: 0.2 against experts, 0.1 a crowd.",
+        CLAIMS,
+        allowed=(0, 0.5),
+    )
     compressed: tuple[str, ...] | None = _option(
         None,
         str,
@@ -187,6 +194,11 @@ class AuditOptions:
         if not 0 < len(checked["criterion"]) <= MAX_CRITERION:
             raise InputError(
                 f"criterion must be a few words, such as coherence, not {quoted(self.criterion)}."
+            )
+        if checked["labels_chosen"] == "by_label" and checked["scale"] != "binary":
+            raise InputError(
+                "Labels that were chosen by their own value can be corrected only on the binary "
+                "scale. Have a random sample labelled."
             )
         pooled = checked["compressed"]
         if pooled is not None:

@@ -185,6 +185,32 @@ class Ratings:
         example[codes] = np.arange(len(codes))
         return Patterns(codes.astype(np.int32), self.value[:, example])
 
+    def halved(self) -> "Ratings":
+        """As verdicts, where each rater accepts what it rates more highly than is usual for it.
+
+        Strata and tests of randomness take these in place of grades.
+        """
+        value = np.full(self.value.shape, np.nan)
+        for own, is_rated, verdict in zip(self.value, self.is_rated, value, strict=True):
+            if is_rated.any():
+                rated = own[is_rated]
+                above, at_least = rated > np.median(rated), rated >= np.median(rated)
+                is_more_even = abs(above.mean() - 0.5) <= abs(at_least.mean() - 0.5)
+                verdict[is_rated] = above if is_more_even else at_least
+        return Ratings(self.raters, value)
+
+    def cut_into_levels(self) -> "Ratings":
+        """As the verdicts of four raters for each, with cuts at equal steps along the scale."""
+        cuts = np.array([0.125, 0.375, 0.625, 0.875])[:, None, None]
+        value = np.where(self.is_rated, self.value > cuts, np.nan)
+        return Ratings(self.raters * len(cuts), np.concatenate(value))
+
+    def averaged(self) -> "Ratings":
+        """As those of one rater, who gives each item the mean of its ratings."""
+        n_ratings = self.is_rated.sum(axis=0)
+        mean = np.nansum(self.value, axis=0) / np.where(n_ratings, n_ratings, np.nan)
+        return Ratings(("mean",), mean[None])
+
     def only_of(self, is_kept: np.ndarray) -> "Ratings":
         """As if the other raters had rated nothing."""
         if is_kept.all():

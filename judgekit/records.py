@@ -32,13 +32,16 @@ class Shown(NamedTuple):
 class Inputs:
     """The four tables after checking.
 
-    Names are categoricals with sorted categories, and labels are 1.0, 0.0 or NaN. Optional
-    columns may be absent, except `kind` and `role`. In place of `id`, the last three tables have
-    `row`: the output's position in `outputs`. Where `outputs` holds only some of its texts, it has
-    `question_hash` and `context_hash`, and perhaps `question_key`, which is equal where the whole
-    questions are. If some outputs of a question show the same text, they share a `text_code`.
+    Names are categoricals with sorted categories, and labels are values from 0 to 1, or NaN.
+    Optional columns may be absent, except `kind` and `role`. In place of `id`, the last three
+    tables have `row`: the output's position in `outputs`. Where `outputs` holds only some of its
+    texts, it has `question_hash` and `context_hash`, and perhaps `question_key`, which is equal
+    where the whole questions are. Outputs of a question that show one text share a `text_code`.
     `outputs` is in order of id, and its `position` is each row's place in the user's file.
     `human` has `is_tune` in place of `split`. A score is on its own scale where there is a `cut`.
+
+    On the pairwise scale a row of `outputs` is a pair's output a. Its b is in `opponent`,
+    `opponent_length` and `opponent_output`. A verdict is the mean of `a_first` and `b_first`.
     """
 
     outputs: pd.DataFrame

@@ -52,15 +52,23 @@ class Analysis:
     def facts(self) -> dict[str, Any]:
         """What was audited, in plain values."""
         data, population = self._data, self._data.population
-        missing = np.count_nonzero(~data.verdicts.is_rated, axis=1)
+        labels, is_counted = data.labels, ~population.is_mirror
+        missing = np.count_nonzero(~data.verdicts.is_rated & is_counted, axis=1)
+        votes = data.votes.dropna(subset="label")
+        votes = votes[is_counted[votes["row"].to_numpy(int)]]
         return {
-            "n_outputs": len(data.inputs.outputs),
-            "n_audited": len(population),
-            "n_labelled": len(data.labels.read),
-            "n_known": len(data.labels.rows),
+            "n_outputs": int(np.sum(~data.everyone.is_mirror)),
+            "n_audited": data.n_audited,
+            "n_labels": len(votes),
+            "n_annotators": votes["annotator"].nunique(),
+            "n_labelled": data.count(labels.read),
+            "n_labelled_texts": data.n_labelled_texts,
+            "n_known": data.count(labels.rows),
             "n_texts": population.n_texts,
-            "n_rechecked": int(np.sum(data.labels.is_rechecked & data.labels.is_representative)),
-            "n_tune": int(np.sum(data.tuning.is_tune[data.labels.read])),
+            "n_due": data.labels_due,
+            "n_disputed": _open_disputes(data),
+            "n_rechecked": data.count(labels.rows[labels.is_rechecked & labels.is_representative]),
+            "n_tune": data.count(labels.read[data.tuning.is_tune[labels.read]]),
             "has_gaps": population.has_baseline and len(population.methods) > 1,
             "waves_labelled": data.waves_labelled,
             "label_kind": data.label_kind if len(data.labels.rows) else None,
@@ -102,3 +110,11 @@ class Analysis:
             _, low, high = gap.in_rates()
             widths[group.name] = high[CORRECTED] - low[CORRECTED]
         return widths
+
+
+def _open_disputes(data: AuditData) -> int:
+    """The texts on which annotators are far apart, and which no adjudicator has decided."""
+    by_text = data.double_votes.groupby("text")["label"]
+    disputed = by_text.max().index[by_text.max() - by_text.min() > 0.25].to_numpy(int)
+    decided = data.votes.loc[data.votes["role"] == "adjudicator", "row"].to_numpy(int)
+    return data.count(np.setdiff1d(disputed, data.population.representative[decided]))

@@ -24,6 +24,7 @@ from judgekit.cli.options import (
     Labels,
     Names,
     Repeated,
+    Swapped,
     cuts_of,
     pairs,
     warn_of_unused,
@@ -51,7 +52,7 @@ _PANELS = (COMMON, _TABLES, _READING, METHODS, CLAIMS, WORDING, EVIDENCE, _OUTPU
 _PANEL_OF = {
     COMMON: ("judge_column", "human_column", "cut", "out", "study"),
     _TABLES: ("outputs", "verdicts", "human", "design", "settings"),
-    _READING: ("column", "label", "invert", "encoding"),
+    _READING: ("column", "label", "invert", "swapped", "encoding"),
     EVIDENCE: ("perturbed", "retrieval", "relevance"),
     _OUTPUT: ("names", "force", "as_json"),
 }
@@ -125,6 +126,7 @@ def audit(
     column: Columns = None,
     label: Labels = None,
     invert: Invert = None,
+    swapped: Swapped = None,
     encoding: Annotated[
         Repeated,
         Option(
@@ -153,6 +155,7 @@ def audit(
         "columns": pairs("--column", column),
         "labels": pairs("--label", label),
         "invert": invert,
+        "swapped": pairs("--swapped", swapped),
         "encoding": _encodings(encoding),
     }
     options = {name: value for name, value in flags.items() if value not in (None, [], {})}
@@ -177,9 +180,7 @@ def audit(
     else:
         options = (_manifest_settings(settings, evidence) if settings else {}) | options
         if study or not (outputs and (verdicts or judge_column) and out):
-            raise InputError(
-                "Tables need --outputs, --verdicts, --baseline and --out, and no --study."
-            )
+            raise InputError("Tables need --outputs, --verdicts and --out, and no --study.")
         _check_nothing_is_overwritten(out, [outputs, verdicts, human, design, *evidence.values()])
         if not retrieval:
             warn_of_unused("without --retrieval", cutoff=flags["cutoffs"])

@@ -43,7 +43,8 @@ Columns = Annotated[
 Labels = Annotated[
     Repeated,
     Option(
-        metavar="WORD=MEANING", help="What a label word means: valid, invalid or blank. Repeatable."
+        metavar="WORD=MEANING",
+        help="What a label word means: a level such as valid, or blank. Repeatable.",
     ),
 ]
 Invert = Annotated[
@@ -60,6 +61,13 @@ Cut = Annotated[
     Repeated,
     Option(
         metavar="JUDGE=SCORE", help="For a judge's scores, the least that is valid. Repeatable."
+    ),
+]
+Swapped = Annotated[
+    Repeated,
+    Option(
+        metavar="JUDGE=COLUMN",
+        help="For pairs, the column of a judge's verdicts when b was shown first. Repeatable.",
     ),
 ]
 Target = Annotated[

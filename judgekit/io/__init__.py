@@ -9,6 +9,7 @@ Start at `inputs.read_inputs`, which reads all the tables of an audit. From the 
     label_studio  Label Studio's annotations and exports
     inputs        Reads the tables of an audit, and checks them against each other
     one_table     Takes apart one table that holds outputs, verdicts and labels
+    pairs         Reads a table of pairs, and joins the two orders in which a judge saw each
     texts         Abridges the texts of a large table, and finds duplicate outputs
     parsing       Turns each kind of table into typed columns
     ratings       Reads judges' and people's ratings on a `Scale`

@@ -14,9 +14,10 @@ from judgekit.cells import as_text
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.io import parsing, values
 from judgekit.io.ids import in_key_order, mend_ids, output_rows
-from judgekit.io.one_table import ONLY_METHOD, Raters, taken_apart
+from judgekit.io.one_table import Raters, taken_apart
+from judgekit.io.pairs import ONLY_METHOD, as_outputs, check_both_sides, with_both_orders
 from judgekit.io.ratings import Cuts, as_spelled, cut_warnings
-from judgekit.io.schema import Schema, schemas_with
+from judgekit.io.schema import Schema, plain_name, schemas_with
 from judgekit.io.sources import TableLike, joined, open_table, stream_table
 from judgekit.io.table import RawTable
 from judgekit.io.texts import abridged, with_text_codes
@@ -38,13 +39,14 @@ def read_inputs(
     cuts: Cuts = None,
     raters: Raters | None = None,
     scale: Scale = BINARY,
+    swapped: Mapping[str, str] | None = None,
 ) -> Inputs:
     """Read the tables of an audit, and check them against each other.
 
     Args:
         sources: By table name, a DataFrame, a path or None.
         methods: By role, such as `baseline`, the methods that must be present.
-        columns, labels, invert, cuts: As in `judgekit.audit`.
+        columns, labels, invert, cuts, swapped: As in `judgekit.audit`.
         raters: Columns of the verdicts' and the labels' tables. Where no such table is given, they
             are columns of the outputs' table.
         scale: The levels that judges and people could give.
@@ -52,13 +54,26 @@ def read_inputs(
     if sources["outputs"] is None:
         raise InputError("outputs must be a DataFrame or a path, not None.")
     raters = raters or Raters((), ())
-    schemas = schemas_with(columns, verdicts=raters.judges, human=raters.humans)
+    swapped = swapped or {}
+    if swapped and not scale.is_pairwise:
+        raise InputError(
+            "--swapped is for pairs, so it needs --scale pairwise (in Python, scale=)."
+        )
+    if raters.judges and swapped:
+        columns_of_judges = (*raters.judges, *swapped.values())
+        raters = raters._replace(
+            judges=list({plain_name(x): x for x in columns_of_judges}.values())
+        )
+    schemas = schemas_with(columns, scale.is_pairwise, verdicts=raters.judges, human=raters.humans)
     words = values.label_words(labels, scale)
     given = {name: one for name, one in sources.items() if one is not None}
     is_one_table = bool(raters.judges) and "verdicts" not in given
     raw = _opened(given, schemas, raters if is_one_table else None)
     parsing.check_mappings_used(columns, raw)
-    lacks_length = is_one_table and _give_equal_lengths(raw["outputs"])
+    if scale.is_pairwise:
+        invert = [*invert, *(swapped[judge] for judge in invert if judge in swapped)]
+        check_both_sides(raw["outputs"])
+    lacks_length = (is_one_table or scale.is_pairwise) and _give_equal_lengths(raw["outputs"])
     for name, table in raw.items():
         mend_ids(table, needs_question=name in EVIDENCE_TABLES)
     outputs, length_unit = _outputs(raw["outputs"], words, methods)
@@ -70,6 +85,8 @@ def read_inputs(
     verdicts = _NO_VERDICTS
     if "verdicts" in raw:
         verdicts = _verdicts(raw["verdicts"], rows["verdicts"], words, scale, invert, cuts)
+        if scale.is_pairwise:
+            verdicts = with_both_orders(verdicts, swapped, raw["verdicts"].source)
     human = _human(raw["human"], rows["human"], words, scale) if "human" in raw else None
     design = _design(raw["design"], rows["design"]) if "design" in raw else None
     warnings = (
@@ -86,7 +103,9 @@ def _give_equal_lengths(table: RawTable) -> bool:
     """Give every output the length 1 if there are no texts or lengths, and say whether so."""
     if table.has_values("output") or table.has_values("length"):
         return False
-    table.frame, table.headers["length"] = table.frame.assign(length=1), "length"
+    names = ["length", "opponent_length"] if "opponent" in table.frame else ["length"]
+    table.frame = table.frame.assign(**dict.fromkeys(names, 1))
+    table.headers |= {name: name for name in names}
     return True
 
 
@@ -104,10 +123,10 @@ def _opened(
             raters = among_outputs._replace(humans=()) if human else among_outputs
             tables |= taken_apart(source, schemas[name], raters, labelled)
         elif name in ("outputs", "verdicts") and not isinstance(source, pd.DataFrame):
-            chunks = stream_table(source, schemas[name])
+            chunks = as_outputs(stream_table(source, schemas[name]))
             tables[name] = joined(abridged(chunks, lambda chunk: chunk.frame["id"].isin(labelled)))
         else:
-            tables[name] = open_table(source, schemas[name])
+            tables[name] = joined(as_outputs(stream_table(source, schemas[name])))
     return tables
 
 

@@ -9,13 +9,13 @@ import pandas as pd
 
 from judgekit.cells import as_key
 from judgekit.errors import InputError, quoted
+from judgekit.io.pairs import ONLY_METHOD, as_outputs, check_both_sides
 from judgekit.io.schema import Schema, plain_name
-from judgekit.io.sources import TableLike, joined, open_table, stream_table
+from judgekit.io.sources import TableLike, joined, stream_table
 from judgekit.io.table import RawTable
 from judgekit.io.texts import abridged
 from judgekit.io.values import BLANKS
 
-ONLY_METHOD = "outputs"
 _TOTAL = r"(?:grand )?(?:total|average):?"
 
 
@@ -52,11 +52,13 @@ def taken_apart(
     renames = {**outputs.renames, **judges, **humans}
     schema = _OneTable("outputs", (*judges, *humans), (*outputs.columns, "split"), renames)
     if isinstance(source, pd.DataFrame):
-        table = open_table(source, schema)
+        table = joined(as_outputs(stream_table(source, schema)))
     else:
         finder = _LabelFinder([*judges], [*humans], labelled)
-        table = joined(abridged(stream_table(source, schema), finder.is_labelled))
+        table = joined(abridged(as_outputs(stream_table(source, schema)), finder.is_labelled))
     table = _without_remarks(table, [*judges, *humans])
+    if "method_a" in outputs.columns:
+        check_both_sides(table)
     _name_outputs(table)
 
     own = table.frame.drop(columns=[*judges, *humans, "split"], errors="ignore")
@@ -80,7 +82,7 @@ class _LabelFinder:
             return np.any([_holds_a_label(frame[name]) for name in self.humans], axis=0)
         if chunk.has_values("id"):
             ids = as_key(frame["id"])
-            whole = as_key(frame["method"]) + "/" + ids.array if "method" in frame else ids
+            whole = _with_methods(frame, ids)
             return ids.isin(self.ids).to_numpy() | whole.isin(self.ids).to_numpy()
         is_output = np.ones(len(frame), dtype=bool)
         if "output" in frame and "id" not in frame:
@@ -88,6 +90,14 @@ class _LabelFinder:
         numbers = self.rows_so_far + np.cumsum(is_output)
         self.rows_so_far += int(is_output.sum())
         return np.isin(numbers, self.numbers)
+
+
+def _with_methods(frame: pd.DataFrame, ids: pd.Series) -> pd.Series:
+    """Each id after its method, or after both methods of its pair."""
+    for column in ("opponent", "method"):
+        if column in frame:
+            ids = as_key(frame[column]) + "/" + ids.array
+    return ids
 
 
 def _holds_a_label(cells: pd.Series) -> pd.Series:
@@ -122,7 +132,7 @@ def _name_outputs(table: RawTable) -> None:
     if table.has_values("id"):
         ids = as_key(frame["id"])
         table.refuse(ids == "", "id", "is blank. Fill it in, or leave the column out.")
-        whole = as_key(frame["method"]) + "/" + ids.array
+        whole = _with_methods(frame, ids)
         if ids.duplicated().any() and not whole.duplicated().any():  # Then it names the question.
             frame = frame if "question_id" in frame else frame.assign(question_id=ids.array)
             ids = whole

@@ -18,8 +18,8 @@ from judgekit.degeneracy import KINDS
 from judgekit.errors import InputError, listed, quoted
 from judgekit.io import values
 from judgekit.io.ids import in_key_order
-from judgekit.io.ratings import Cuts, parse_ratings
-from judgekit.io.schema import plain_name
+from judgekit.io.ratings import Cuts, as_spelled, parse_ratings
+from judgekit.io.schema import PAIR_COLUMNS, plain_name
 from judgekit.io.table import RawTable, holds_an_object, path_to_text
 from judgekit.ratings import BINARY, Scale
 from judgekit.records import ALL, COMPRESSED, MAX_METHODS, MAX_MODEL_TASK_PAIRS, TEXT_COLUMNS
@@ -47,7 +47,7 @@ def parse_outputs(
     for column in ("question_id", "seed", "stratum", "first_wave"):
         if table.has_values(column):
             parsed[column] = values.parse_keys(table, column)
-    for column in TEXT_COLUMNS:
+    for column in (*TEXT_COLUMNS, "opponent_output"):
         if column in table.frame:
             refuse_objects(table, column)
             parsed[column] = as_text(table.frame[column]).array
@@ -60,7 +60,12 @@ def parse_outputs(
         if not np.isnan(correct).all():
             parsed["answer_correct"] = correct
     parsed["length"], unit = _lengths(table)
-
+    if "opponent" in table.frame:
+        parsed["opponent_length"], _ = _lengths(table, "opponent_")
+        opponent = _group_names(table, "opponent", MAX_METHODS)
+        methods = parsed["method"].categories.union(opponent.categories)
+        parsed["method"] = parsed["method"].set_categories(methods)
+        parsed["opponent"] = opponent.set_categories(methods)
     return pd.DataFrame(parsed, copy=False), unit
 
 
@@ -80,7 +85,7 @@ def refuse_objects(table: RawTable, column: str) -> None:
     cells = table.frame[column]
     if cells.dtype != object or pd.api.types.infer_dtype(cells) == "string":
         return
-    is_object = [holds_an_object(cell, or_a_list=column == "output") for cell in cells]
+    is_object = [holds_an_object(cell, or_a_list=column.endswith("output")) for cell in cells]
     for at in np.flatnonzero(is_object):
         cell = cells.iloc[at]
         if column == "reference_answer" and {"answer_start", "aliases"} & set(map(str, cell)):
@@ -92,21 +97,25 @@ def refuse_objects(table: RawTable, column: str) -> None:
         table.refuse(np.arange(len(cells)) == at, column, f"{cause} (in Python, columns=).")
 
 
-def _lengths(table: RawTable) -> tuple[np.ndarray, Literal["tokens", "words"]]:
-    """The column `length`, which is in tokens, or else the words of each output."""
-    if table.has_values("length"):
-        lengths = values.parse_counts(table, "length")
+def _lengths(table: RawTable, side: str = "") -> tuple[np.ndarray, Literal["tokens", "words"]]:
+    """The column `length`, which is in tokens, or else the words of each output.
+
+    `side` begins the names of the columns of a pair's second output.
+    """
+    length, output, words = (side + name for name in ("length", "output", "words"))
+    if table.has_values(length):
+        lengths = values.parse_counts(table, length)
         cause = "is blank. Fill it in every row, or leave the column out to count words."
-        table.refuse(np.isnan(lengths), "length", cause)
+        table.refuse(np.isnan(lengths), length, cause)
         return lengths, "tokens"
-    if "output" not in table.frame:
+    if output not in table.frame:
         raise InputError(
             f"{table.source}: needs a column 'output', or a 'length' with values. To use one of "
             "another name, pass --column output=NAME or --column length=NAME (in Python, columns=)."
         )
-    if "words" in table.frame:  # Counted before the texts were abridged.
-        return table.frame["words"].fillna(0).to_numpy(), "words"
-    return word_counts(as_text(table.frame["output"])), "words"
+    if words in table.frame:  # Counted before the texts were abridged.
+        return table.frame[words].fillna(0).to_numpy(), "words"
+    return word_counts(as_text(table.frame[output])), "words"
 
 
 def word_counts(texts: pd.Series) -> np.ndarray:
@@ -181,6 +190,10 @@ def parse_verdicts(
 ) -> pd.DataFrame:
     """Judges' ratings, with any `explanation`, and whether the output was `in_prompt`."""
     parsed = parse_ratings(table, "judge", scale, words, invert, cuts)
+    if table.has_values("swapped"):
+        second = values.parse_labels(table, "swapped", words, scale)
+        is_inverted = parsed["judge"].isin(as_spelled(invert, parsed["judge"].cat.categories))
+        parsed["b_first"] = np.where(is_inverted, 1 - second, second)
     if "explanation" in table.frame:
         parsed["explanation"] = as_text(table.frame["explanation"]).array
     if table.has_values("in_prompt"):
@@ -303,7 +316,8 @@ def check_mappings_used(columns: Mapping[str, str], raw: Mapping[str, RawTable])
     for key, theirs in columns.items():
         only, _, column = key.rpartition(".")
         tables = [table for name, table in raw.items() if only in ("", name)]
-        found = [plain_name(table.headers.get(column, "")) for table in tables]
+        ours = PAIR_COLUMNS.get(column, column)
+        found = [plain_name(table.headers.get(ours, "")) for table in tables]
         if tables and plain_name(theirs) not in found:
             sources = " or ".join(table.source for table in tables)
             raise InputError(f"No column {quoted(theirs)} to use as {column} in {sources}.")

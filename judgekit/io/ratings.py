@@ -1,8 +1,8 @@
 """The one reader of ratings, for judges' verdicts and people's labels alike.
 
-`parse_ratings` gives each rating its value on a `Scale`. A rating is a word for a level, or a
-judge's score with the cut that makes a level of it. Where a table could be meant in two ways, the
-reader stops and names the flag that settles it.
+`parse_ratings` gives each rating its value on a `Scale`. A rating is a word for a level, a grade,
+or a judge's score with the cut that makes a binary verdict of it. Where a table could be meant in
+two ways, the reader stops and names the flag that settles it.
 """
 
 import re
@@ -21,7 +21,7 @@ from judgekit.io import values
 from judgekit.io.schema import plain_name
 from judgekit.io.table import RawTable
 from judgekit.options import names_of
-from judgekit.ratings import BINARY, Scale
+from judgekit.ratings import Scale
 from judgekit.records import MAX_JUDGES
 
 Cuts = Mapping[str, float] | float | None  # By judge, or one for all whose values are no labels.
@@ -38,6 +38,7 @@ _REMARK = re.compile(
 )
 _LEAST_ROWS_TO_CORRELATE = 30
 _LEAST_CORRELATION = 0.1
+_ROUNDING = 1e-9
 
 
 def parse_ratings(
@@ -63,10 +64,20 @@ def parse_ratings(
         judges gave scores, there are also `score` and `cut`.
     """
     raters = values.parse_names(table, rater, MAX_JUDGES if rater == "judge" else None)
-    if rater == "judge":
+    if rater == "judge" and scale.is_binary:
         columns = _levels_or_scores(table, raters, scale, words, invert, cuts)
+    elif cuts not in (None, {}):
+        raise InputError(
+            f"--cut makes binary verdicts of scores, so it cannot go with the scale {scale.name}."
+        )
     else:
-        columns = {"label": _levels(table, raters, scale, words)}
+        read = _grades if scale.is_graded else _levels
+        if "label" not in table.frame:  # A judge's score is then its rating.
+            table.frame = table.frame.rename(columns={"score": "label"})
+            table.headers["label"] = table.headers["score"]
+        label = read(table, raters, scale, words)
+        is_inverted = raters.isin(as_spelled(invert, raters.categories))
+        columns = {"label": np.where(is_inverted, 1 - label, label)}
     _check_guessed_raters(table, raters, columns["label"])
     return pd.DataFrame({rater: raters, **columns}, copy=False)
 
@@ -76,9 +87,33 @@ def _levels(
 ) -> np.ndarray:
     """The values of the words in the column `label`."""
     labels = values.parse_labels(table, "label", words, scale)
-    if scale == BINARY:
+    if scale.is_binary:
         _check_words_are_clear(table, raters, labels, words)
     return labels
+
+
+def _grades(
+    table: RawTable, raters: pd.Categorical, scale: Scale, words: Mapping[str, float]
+) -> np.ndarray:
+    """The values of grades, which may be fractional. Only a judge may leave the scale."""
+    is_number = values.is_score(table, "label", {*values.words_of(scale), *words})
+    labels = np.full(len(raters), np.nan)
+    labels[~is_number] = values.parse_labels(table.part(~is_number), "label", words, scale)
+    labels[is_number] = scale.value_of(values.parse_scores(table.part(is_number), "label"))
+    is_outside = (labels < -_ROUNDING) | (labels > 1 + _ROUNDING)
+    if "annotator" in table.frame:
+        cause = f"is outside the scale {scale.name}. Correct that grade, or change --scale."
+        table.refuse(is_outside, "label", cause)
+    elif is_outside.any():
+        counts = pd.Series(raters[is_outside]).value_counts(sort=False)
+        by_judge = [f"{n:,} of {quoted(judge)}" for judge, n in counts[counts > 0].items()]
+        first = int(is_outside.argmax())
+        table.warnings.append(
+            f"{table.source}: {is_outside.sum():,} grades from judges are outside the scale "
+            f"{scale.name}, and count as missing verdicts ({', '.join(by_judge)}). The first is "
+            f"{scale.score(labels[first]):g}, at {table.place(first)}."
+        )
+    return np.where(is_outside, np.nan, labels.clip(0, 1))
 
 
 def _levels_or_scores(
@@ -235,6 +270,7 @@ def _ask_for_a_cut(table: RawTable, column: str, judge: pd.Categorical, row: int
         f"{high:g}. Give the least score that is valid, as in --cut {name}={middle:g} (in Python, "
         f"cuts={{{name!r}: {middle:g}}}). Add --invert {name} if a high score is bad. If they "
         "are labels, say what each means with --label WORD=valid (in Python, labels=)."
+        f"{values.scale_hint(numbers.unique())}"
     )
 
 

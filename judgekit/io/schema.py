@@ -24,6 +24,27 @@ _OTHER_NAMES = {
     "annotator": "rater worker workerid user labeler labeller reviewer",
     "label": "verdict grade rating judgement judgment valid correct correctnesspred",
 }
+# The columns of a table of pairs, side by side, each with the name that it has once it is read.
+PAIR_COLUMNS = {
+    "method_a": "method",
+    "method_b": "opponent",
+    "output_a": "output",
+    "output_b": "opponent_output",
+    "length_a": "length",
+    "length_b": "opponent_length",
+}
+# Chatbot Arena's names for these, and other usual ones, which need no --column.
+_SYNONYMS = {
+    f"{ours}_{side}": [name + side for name in names]
+    for ours, names in {
+        "method": ("model", "system"),
+        "output": ("response", "answer", "conversation"),
+    }.items()
+    for side in "ab"
+}
+_OF_A_WHOLE_PAIR = (
+    "model task question_id seed stratum first_wave question reference_answer context"
+)
 _BESIDE_RATERS = {"id", "kind", "role", "split", "failure", "note"}
 _NOT_RATERS = {"", "unnamed:0", "note", "notes", "comment", "comments", "remark", "remarks"}
 
@@ -78,6 +99,8 @@ class Schema:
             wanted = plain_name(self.renames.get(column, column))
             if column in self.renames and wanted not in spelled:
                 wanted = plain_name(column)
+            if wanted not in spelled:
+                wanted = next((x for x in _SYNONYMS.get(column, ()) if x in spelled), wanted)
             if wanted in taken and wanted != plain_name(self.renames.get(column, "")):
                 continue
             if positions := [at for at, name in enumerate(spelled) if name == wanted]:
@@ -107,7 +130,8 @@ class Schema:
                     f"{did_you_mean(wanted, names)}{self.advice(column)}"
                     f"{self.likely_flags(names, found)}"
                 )
-        if self.needs_a_text and self.table == "outputs" and not {"output", "length"} & set(found):
+        needs_a_text = self.needs_a_text and self.table == "outputs" and "output" in self.columns
+        if needs_a_text and not {"output", "length"} & set(found):
             wanted = quoted(self.renames.get("output", "output"))
             raise InputError(
                 f"{where}: needs a column {wanted}, or a 'length' with values. Found "
@@ -132,6 +156,8 @@ class Schema:
     def likely_flags(self, names: Sequence[str], found: Collection[str]) -> str:
         """A hint at the --column flags that would map other tools' usual names to ours."""
         free = {plain_name(name): name for name in names}
+        if "method" in self.columns and free.keys() & {"methoda", "modela", "outputa", "lengtha"}:
+            return " If this is a table of pairs, pass --scale pairwise (in Python, scale=)."
         flags = []
         for column in self.columns:
             others = [free[x] for x in _OTHER_NAMES.get(column, "").split() if x in free]
@@ -168,6 +194,15 @@ class Schema:
 SCHEMAS = [Schema(name, t.needed, t.optional, rater=t.rater) for name, t in INPUT_TABLES.items()]
 
 
+def _for_pairs(schema: Schema) -> Schema:
+    """A pair takes the place of an output, and a judge may have seen it in both orders."""
+    if schema.table == "outputs":
+        return Schema("outputs", ("id",), (*PAIR_COLUMNS, *_OF_A_WHOLE_PAIR.split()))
+    if schema.table == "verdicts":
+        return replace(schema, optional=(*schema.optional, "swapped"))
+    return schema
+
+
 def plain_name(header: object) -> str:
     """A header without the differences that people do not mean.
 
@@ -177,12 +212,15 @@ def plain_name(header: object) -> str:
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", str(header)[:_LONGEST_NAME]).casefold()
 
 
-def schemas_with(columns: Mapping[str, str], **rater_columns: Collection[str]) -> dict[str, Schema]:
+def schemas_with(
+    columns: Mapping[str, str], are_pairs: bool = False, **rater_columns: Collection[str]
+) -> dict[str, Schema]:
     """Apply `{"id": "uid"}` to every table, and `{"human.label": "grade"}` to one.
 
     The keywords name the raters of a wide table, as in `human=["anna", "ben"]`.
     """
-    known = [key for schema in SCHEMAS for key in _keys_of(schema)]
+    schemas = list(map(_for_pairs, SCHEMAS)) if are_pairs else SCHEMAS
+    known = [key for schema in schemas for key in _keys_of(schema)]
     for key in columns:
         if key not in known:
             raise InputError(
@@ -190,7 +228,7 @@ def schemas_with(columns: Mapping[str, str], **rater_columns: Collection[str]) -
                 f"{did_you_mean(key, known)} Put judgekit's name first, as in id=uid."
             )
     found = {}
-    for schema in SCHEMAS:
+    for schema in schemas:
         renames = {ours: columns[key] for key, ours in _keys_of(schema).items() if key in columns}
         raters = tuple(dict.fromkeys(rater_columns.get(schema.table, ())))
         found[schema.table] = replace(schema, renames=renames, rater_columns=raters)

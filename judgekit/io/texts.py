@@ -23,7 +23,7 @@ WHOLE_UP_TO_BYTES = 64 * MB
 _KEPT_CHARACTERS = 80  # What a message would quote.
 # Questions without ids are put in the order of their texts, which should not depend on this.
 _KEPT_OF_A_QUESTION = 1000
-_TEXTS = (*TEXT_COLUMNS, "explanation")
+_TEXTS = (*TEXT_COLUMNS, "opponent_output", "explanation")
 
 
 def abridged(
@@ -62,8 +62,9 @@ def _abridge(table: RawTable, is_shown: pd.Series | np.ndarray, rows: int) -> Ra
     if "output" in texts:
         states = _for_each(texts["output"], text_state) if rows <= MAX_READ else ""
         added["text_state"] = pd.Series(states, table.frame.index, dtype="str")
-    if "output" in texts and not table.has_values("length"):
-        added["words"] = word_counts(texts["output"])
+    for side in ("", "opponent_"):
+        if f"{side}output" in texts and not table.has_values(f"{side}length"):
+            added[f"{side}words"] = word_counts(texts[f"{side}output"])
     for name in texts.keys() & {"question", "context"}:
         added[f"{name}_hash"] = _for_each(texts[name], text_hash).astype(float)
     if "question" in texts:
@@ -101,7 +102,7 @@ _COMPARED_FIRST = 32
 def with_text_codes(outputs: pd.DataFrame) -> pd.DataFrame:
     """Add `text_code`, which duplicates share, if there are any. Blank outputs are distinct.
 
-    `shown_hash` takes the place of the texts where it is given.
+    `shown_hash` takes the place of the texts where it is given. Pairs are always distinct.
 
     >>> outputs = pd.DataFrame({"question_id": list("aab"), "output": ["4", "4 ", "4"]})
     >>> with_text_codes(outputs).text_code.tolist()
@@ -109,7 +110,7 @@ def with_text_codes(outputs: pd.DataFrame) -> pd.DataFrame:
     """
     question = _first_of(outputs, "question_id", "question_key", "question")
     text = _first_of(outputs, "shown_hash", "output")
-    if question is None or text is None:
+    if question is None or text is None or "opponent" in outputs:
         return outputs
     questions, own = outputs[question], _visible(outputs[text])
     is_known = (own != "") & questions.notna() & (questions != "")

@@ -1,5 +1,6 @@
 """Parse one column: names, labels, numbers or a choice of words."""
 
+import math
 import re
 from collections.abc import Collection, Mapping
 
@@ -9,7 +10,7 @@ import pandas as pd
 from judgekit.cells import distinct_text
 from judgekit.errors import InputError, listed, quoted
 from judgekit.io.table import RawTable
-from judgekit.ratings import BINARY, Scale
+from judgekit.ratings import BINARY, PAIRWISE, Scale
 
 BLANKS = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
 _NO_LABEL = dict.fromkeys(
@@ -23,6 +24,13 @@ LABEL_WORDS = {
     **dict.fromkeys(("fail", "failed"), 0.0),
     **_NO_LABEL,
 }
+# The words for a pair's winner, Chatbot Arena's among them.
+_PAIR_WORDS = {
+    **dict.fromkeys(("model a", "output a", "response a", "answer a"), 1.0),
+    **dict.fromkeys(("model b", "output b", "response b", "answer b"), 0.0),
+    **dict.fromkeys(("tie (bothbad)", "tie (inconsistent)", "both bad", "draw", "equal"), 0.5),
+    **_NO_LABEL,
+}
 # Not a raw string: Arrow, which matches it, knows no \u escapes.
 _GROUPED_DIGITS = "[1-9][0-9]{0,2}(?:[, \t\xa0\u2009\u202f'\u2019][0-9]{3})+(?:[.][0-9]+)?"
 
@@ -34,7 +42,8 @@ def words_of(scale: Scale) -> dict[str, float]:
     (1.0, 0.5)
     """
     names = {plain_word(level.name): level.value for level in scale.levels}
-    return (LABEL_WORDS if scale.is_binary else _NO_LABEL) | names
+    usual = {"binary": LABEL_WORDS, "grades": _NO_LABEL, "pairwise": _PAIR_WORDS}
+    return usual[scale.kind] | names
 
 
 def label_words(extra: Mapping[str, object], scale: Scale = BINARY) -> dict[str, float]:
@@ -42,7 +51,7 @@ def label_words(extra: Mapping[str, object], scale: Scale = BINARY) -> dict[str,
     known, words = words_of(scale), {}
     for word, meaning in extra.items():
         if plain_word(meaning) not in known:
-            levels = "valid (1), invalid (0)" if scale == BINARY else _level_names(scale)
+            levels = "valid (1), invalid (0)" if scale.is_binary else _level_names(scale)
             raise InputError(
                 f"The label {quoted(word)} cannot mean {quoted(meaning)}. "
                 f"It can mean {levels} or blank."
@@ -52,7 +61,9 @@ def label_words(extra: Mapping[str, object], scale: Scale = BINARY) -> dict[str,
 
 
 def _level_names(scale: Scale) -> str:
-    return ", ".join(level.name for level in scale.levels)
+    if scale.is_graded:
+        return f"a grade from {scale.worst.name} to {scale.best.name}"
+    return ", ".join(level.name for level in reversed(scale.levels))
 
 
 def unused_labels(given: Mapping[str, object], seen: Collection[str]) -> list[str]:
@@ -87,8 +98,29 @@ def parse_labels(
     plain, words = [plain_word(text) for text in texts], {**words_of(scale), **words}
     table.label_words.update(plain)
     is_unknown = np.array([word not in words for word in plain], dtype=bool)
-    table.refuse(is_unknown[codes], column, cause or f"is not a known label. {_advice(scale)}")
+    if is_unknown.any() and not cause:
+        hint = scale_hint(plain) if scale.is_binary and column == "label" else ""
+        cause = f"is not a known label.{hint} {_advice(scale)}"
+    table.refuse(is_unknown[codes], column, cause or "")
     return np.array([words[word] for word in plain], dtype=float)[codes]
+
+
+def scale_hint(words: Collection[str]) -> str:
+    """A sentence that names --scale, if these labels look like grades or choices within pairs.
+
+    >>> scale_hint(["2", "4.5", "3", ""])
+    ' If they are grades, name their scale, as in --scale 1-5 (in Python, scale=).'
+    """
+    given = pd.Series([word for word in words if word not in _NO_LABEL], dtype=object)
+    if given.isin(words_of(PAIRWISE)).mean() > 0.5:
+        return " If they choose between two outputs, pass --scale pairwise (in Python, scale=)."
+    numbers = pd.to_numeric(given, errors="coerce").dropna()
+    numbers = numbers[np.isfinite(numbers)]
+    if len(numbers) <= len(given) / 2 or numbers.between(0, 1).all():
+        return ""
+    low = min(1, math.floor(numbers.quantile(0.15)))  # A judge may stray below the scale.
+    high = math.ceil(numbers.max())
+    return f" If they are grades, name their scale, as in --scale {low}-{high} (in Python, scale=)."
 
 
 def _advice(scale: Scale) -> str:
@@ -97,7 +129,7 @@ def _advice(scale: Scale) -> str:
         "pass/fail"
     )
     return (
-        f"Use {usual if scale == BINARY else _level_names(scale)} or a blank, or say what it means "
+        f"Use {usual if scale.is_binary else _level_names(scale)} or a blank, or say what it means "
         f"with --label WORD={scale.best.name}, WORD={scale.worst.name} or WORD=blank (in Python, "
         "labels=)."
     )

@@ -40,7 +40,7 @@ def test_a_rating_is_its_level_on_the_scale(table, scale, cells, labels, expecte
 
 @pytest.mark.parametrize("cell", ["0", "6", "yes"])
 def test_a_label_outside_the_scale_is_refused(cell):
-    with pytest.raises(judgekit.InputError, match=f"row 2: label '{cell}'.* Use 1, 2, 3, 4, 5 or"):
+    with pytest.raises(judgekit.InputError, match=f"row 2: label '{cell}'.*(scale 1-5|1 to 5)"):
         read("human", ["1", "2", cell, "4"], GRADES, {})
 
 

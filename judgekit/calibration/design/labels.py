@@ -9,7 +9,7 @@ from scipy.special import bdtrc, betaincinv
 
 from judgekit.calibration.design.population import Population
 from judgekit.calibration.stats.arrays import ratio
-from judgekit.ratings import INVALID, TIED, VALID, Ratings
+from judgekit.ratings import BINARY, INVALID, TIED, VALID, Ratings, Scale
 
 # With fewer double labels than this, their disagreement says less than the assumed error rate.
 MIN_DOUBLE_LABELS = 20
@@ -30,7 +30,7 @@ class Labels:
     Attributes:
         rows: The outputs.
         representative: The one among each output's duplicates that stands in for their text.
-        value: The reference label: 1 for valid, 0 for invalid, or a half for an open tie.
+        value: The reference label, from 0 to 1. On the binary scale, a half is an open tie.
         voters: How many votes stood behind it before any recheck, counting an adjudicator's.
         first_votes: The annotators' votes for valid and for invalid, before any adjudication.
         is_rechecked: Whether somebody read the text again, because the judges disagreed.
@@ -82,20 +82,30 @@ def usable_votes(human: pd.DataFrame, population: Population) -> tuple[pd.DataFr
     return votes[votes["row"] >= 0], kind
 
 
-def reference_labels(votes: pd.DataFrame, population: Population) -> Labels:
-    """The adjudicator's label where there is one, and otherwise the majority, with rechecks.
+def reference_labels(votes: pd.DataFrame, population: Population, scale: Scale = BINARY) -> Labels:
+    """The adjudicator's label where there is one, and otherwise that of all votes and rechecks.
+
+    That is their majority on the binary scale, and their mean on the others.
 
     Args:
         votes: A row for each vote, with its output's `row`, `annotator`, `role` and `label`.
         population: The outputs. Duplicates of a text pool their votes.
+        scale: That of the labels.
     """
     output, label, role = (votes[name].to_numpy() for name in ("row", "label", "role"))
     texts, text = np.unique(population.representative[output], return_inverse=True)
 
     def tally(is_counted: np.ndarray) -> np.ndarray:
-        """The votes for valid and for invalid, on each text."""
-        parts = [text[is_counted & (label == level)] for level in (VALID, INVALID)]
-        return np.array([np.bincount(part, minlength=len(texts)) for part in parts])
+        """The votes for the best and the worst level on each text. Any other is split."""
+        cast = is_counted & ~np.isnan(label)
+        parts = label[cast], 1 - label[cast]
+        return np.array([np.bincount(text[cast], part, len(texts)) for part in parts])
+
+    def decided(votes: np.ndarray) -> np.ndarray:
+        for_best, for_worst = votes
+        if scale.is_binary:
+            return (1 + np.sign(for_best - for_worst)) / 2
+        return ratio(for_best, for_best + for_worst)
 
     opening, again, final = (tally(role == x) for x in ("annotator", "recheck", "adjudicator"))
     # Someone who labelled a text under two ids is still one annotator.
@@ -118,19 +128,14 @@ def reference_labels(votes: pd.DataFrame, population: Population) -> Labels:
     return Labels(
         rows=rows,
         representative=texts[at],
-        value=_majority(deciding)[at],
-        voters=voters[at],
+        value=decided(deciding)[at],
+        voters=voters[at].round().astype(int),
         first_votes=first[:, at],
         is_rechecked=is_rechecked[at],
-        before_rechecks=_majority(before)[at],
+        before_rechecks=decided(before)[at],
         read=np.unique(output[~np.isnan(label)]),
         skipped=np.unique(output[~is_answered[text]]),
     )
-
-
-def _majority(votes: np.ndarray) -> np.ndarray:
-    for_valid, for_invalid = votes
-    return (1 + np.sign(for_valid - for_invalid)) / 2
 
 
 class AnnotatorError(NamedTuple):
@@ -157,15 +162,23 @@ class AnnotatorError(NamedTuple):
         return f"allows for label errors up to {allowed:.1%} ({basis})"
 
 
-def annotator_error(labels: Labels, verdicts: Ratings, assumed: float) -> AnnotatorError:
+def annotator_error(
+    labels: Labels, verdicts: Ratings, assumed: float, scale: Scale
+) -> AnnotatorError:
     """Estimate it from double labels. Two who each err at the rate e disagree at 2e(1 - e).
 
     People overlook a flaw more often than they invent one, so the outputs that most judges reject
     get a rate of their own, as do those that most accept. Each counts if it exceeds the pooled one.
+
+    Grades and preferences have no true level to miss. Their target is the mean over annotators,
+    whose differences are noise that the intervals already hold.
     """
     for_valid, for_invalid = labels.first_votes
     votes = for_valid + for_invalid
-    is_doubled = (votes > 1) & labels.is_representative
+    is_doubled = (votes.round() > 1) & labels.is_representative
+    if not scale.is_binary:
+        n_doubled = int(is_doubled.sum()) // (2 if scale.is_pairwise else 1)
+        return AnnotatorError(0.0, 0.0, 0.0, 0.0, n_doubled, assumed=False)
     if is_doubled.sum() < MIN_DOUBLE_LABELS:
         return AnnotatorError(
             assumed, assumed, assumed, assumed, int(is_doubled.sum()), assumed=True

@@ -21,7 +21,9 @@ class LengthBins(NamedTuple):
 
 
 def length_bins(population: Population, count: int) -> LengthBins:
-    """Bins between quantiles of all the lengths together."""
+    """Bins between quantiles of all the lengths together. Pairs are binned by which is longer."""
+    if population.pairs is not None:
+        return LengthBins(("shorter", "as long", "longer"), np.array([-1e-12, 0]))
     lengths = population.sorted_lengths if len(population) else np.zeros(1)
     edges = lengths[(len(lengths) - 1) * np.arange(1, count) // count]
     if lengths[0] < lengths[-1]:  # However many outputs reach the token limit, they are long.
@@ -46,7 +48,7 @@ class Buckets:
 
     def __init__(self, population: Population, bins: LengthBins) -> None:
         self.population, self.names = population, bins.names
-        self.bin = bins.of(population.length)
+        self.bin = bins.of(population.compared_length)
 
     def within(self, cells: Cells) -> Iterator[Bucket]:
         for group in self.population.groups:
@@ -57,9 +59,18 @@ class Buckets:
     def rows(self, bucket: Bucket) -> np.ndarray:
         """All outputs in the bucket, in order."""
         rows = self.population.domain(bucket.cells, bucket.group.methods).rows
-        return rows if bucket.bin is None else rows[self.bin[rows] == bucket.bin]
+        rows = rows if bucket.bin is None else rows[self.bin[rows] == bucket.bin]
+        return rows[self._counts_its_pair(rows)]
 
     def members(self, bucket: Bucket, rows: np.ndarray) -> np.ndarray:
         """The positions in `rows` of the outputs that are in the bucket."""
         at = self.population.members(rows, bucket.cells, bucket.group.methods)
-        return at if bucket.bin is None else at[self.bin[rows[at]] == bucket.bin]
+        at = at if bucket.bin is None else at[self.bin[rows[at]] == bucket.bin]
+        return at[self._counts_its_pair(rows[at])]
+
+    def _counts_its_pair(self, rows: np.ndarray) -> np.ndarray | slice:
+        """A pair that has both its items in a bucket counts once, as its a."""
+        pairs = self.population.pairs
+        if pairs is None:
+            return slice(None)
+        return ~(pairs.is_mirror[rows] & np.isin(pairs.other[rows], rows))

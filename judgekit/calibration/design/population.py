@@ -94,6 +94,22 @@ class Domain(NamedTuple):
         return np.searchsorted(self.clusters.starts, units, side="right") - 1
 
 
+class Pairs(NamedTuple):
+    """What each item of a pair knows of the other. `design.pairs` explains them.
+
+    Attributes:
+        opponent: The other's method.
+        is_mirror: Whether this item is the pair's b.
+        other: The other's row in the population.
+        length_advantage: tanh of how much longer this output is, in standard deviations.
+    """
+
+    opponent: np.ndarray
+    is_mirror: np.ndarray
+    other: np.ndarray
+    length_advantage: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Population:
     """Outputs in order of question and cell. Its arrays have an entry for each output.
@@ -108,6 +124,7 @@ class Population:
         baseline: The method with which the others are compared.
         compressed: The methods that the headline pools.
         has_baseline: If not, `baseline` is just the first method, and nothing is compared.
+        pairs: Only on the pairwise scale, where every output is audited.
     """
 
     source: np.ndarray
@@ -121,6 +138,7 @@ class Population:
     baseline: Group
     compressed: Group
     has_baseline: bool
+    pairs: Pairs | None = None
     _domains: dict[tuple[Cells, Methods], Domain] = field(default_factory=dict, init=False)
     _rows_in: dict[Cells, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False)
 
@@ -153,6 +171,15 @@ class Population:
         return self.method == self.baseline.methods[0]
 
     @cached_property
+    def is_mirror(self) -> np.ndarray:
+        return np.zeros(len(self), dtype=bool) if self.pairs is None else self.pairs.is_mirror
+
+    @property
+    def compared_length(self) -> np.ndarray:
+        """What makes an output long or short. In a pair, that is its length beside the other's."""
+        return self.length if self.pairs is None else self.pairs.length_advantage
+
+    @cached_property
     def representative(self) -> np.ndarray:
         """For each output, the one among its duplicates that stands for their text.
 
@@ -166,11 +193,12 @@ class Population:
 
     @cached_property
     def n_texts(self) -> int:
-        return int(np.count_nonzero(self.representative == np.arange(len(self))))
+        """The distinct texts, or the pairs."""
+        return int(np.sum((self.representative == np.arange(len(self))) & ~self.is_mirror))
 
     @property
     def has_duplicates(self) -> bool:
-        return self.n_texts < len(self)
+        return self.text is not None and self.n_texts < len(self)
 
     def with_duplicates(self, rows: np.ndarray) -> np.ndarray:
         """These outputs and all that have one of their texts, in order."""
@@ -321,6 +349,17 @@ def all_outputs(inputs: Inputs, settings: AuditOptions) -> Population:
             COMPRESSED, tuple(code for code, name in enumerate(methods) if settings.pools(name))
         ),
         text=outputs["text_code"].to_numpy()[order] if "text_code" in outputs else None,
+        pairs=_pairs(outputs, order) if "is_mirror" in outputs else None,
+    )
+
+
+def _pairs(outputs: pd.DataFrame, order: np.ndarray) -> Pairs:
+    longer_by = (outputs["length"] - outputs["opponent_length"]).to_numpy()[order]
+    return Pairs(
+        opponent=outputs["opponent"].cat.codes.to_numpy()[order],
+        is_mirror=outputs["is_mirror"].to_numpy()[order],
+        other=np.argsort(order)[(order + len(order) // 2) % len(order)],
+        length_advantage=np.tanh(longer_by / (longer_by.std() or 1)),
     )
 
 

@@ -14,7 +14,7 @@ from judgekit.calibration.design.labels import Labels
 from judgekit.calibration.design.population import Population
 from judgekit.calibration.stats.arrays import ratio
 from judgekit.errors import quoted
-from judgekit.ratings import INVALID, TIED, Ratings
+from judgekit.ratings import INVALID, TIED, Ratings, Scale
 from judgekit.records import Inputs
 
 # The probability that each of the two tests stops a random sample, over all methods and judges.
@@ -29,6 +29,7 @@ def signs_of_selection(
     labels: Labels,
     length_bin: np.ndarray,
     position: np.ndarray,
+    scale: Scale,
 ) -> list[str]:
     """What was seen, in clauses for the user. It is empty if the labels look random.
 
@@ -38,6 +39,7 @@ def signs_of_selection(
         labels: The reference labels.
         length_bin: Of each output.
         position: Each output's row in the user's file.
+        scale: That of the verdicts and the labels.
     """
     if not 0 < len(labels.rows) < len(population):
         return []
@@ -54,17 +56,22 @@ def signs_of_selection(
     outputs["stratum"] = outputs.groupby(["method", "cell", "length_bin"]).ngroup()
     # A stratum with no labels, or with nothing else, says nothing about how they were chosen.
     outputs = outputs[outputs.groupby("stratum")["labelled"].transform("nunique") == 2]
-    signs = [_contradiction(verdicts, labels)]
+    # A judge's grade may differ from every label, however the labels were chosen.
+    signs = [] if scale.is_graded else [_contradiction(verdicts, labels, population)]
     if len(outputs):
-        signs += [_by_position(outputs), _by_verdict(outputs, verdicts, population.methods)]
+        accepting = verdicts if scale.is_binary else verdicts.halved()
+        verb = "rejects" if scale.is_binary else "gives one of its lower ratings to"
+        signs += [_by_position(outputs), _by_verdict(outputs, accepting, population.methods, verb)]
     return [sign for sign in signs if sign]
 
 
-def _contradiction(verdicts: Ratings, labels: Labels) -> str:
+def _contradiction(verdicts: Ratings, labels: Labels, population: Population) -> str:
     """Whether people labelled only the outputs on which they disagreed with a judge."""
     for judge, verdict in zip(verdicts.raters, verdicts.value[:, labels.rows], strict=True):
         compared = ~np.isnan(verdict) & (labels.value != TIED) & labels.is_representative
-        n, differing = compared.sum(), (verdict != labels.value)[compared].sum()
+        compared &= ~population.is_mirror[labels.rows]
+        is_contrary = np.sign(verdict - TIED) != np.sign(labels.value - TIED)
+        n, differing = compared.sum(), is_contrary[compared].sum()
         if n >= FEWEST_CONTRADICTIONS and differing >= CONTRADICTING_SHARE * n:
             return f"{differing:,} of {n:,} labels contradict the judge {quoted(judge)}"
     return ""
@@ -92,7 +99,9 @@ def _position_p_value(outputs: pd.DataFrame) -> float:
     return float(kolmogorov(excess.abs().max() / np.sqrt(observed.sum())))
 
 
-def _by_verdict(outputs: pd.DataFrame, verdicts: Ratings, methods: tuple[str, ...]) -> str:
+def _by_verdict(
+    outputs: pd.DataFrame, verdicts: Ratings, methods: tuple[str, ...], verb: str
+) -> str:
     """Whether some judge rejects the labelled outputs more or less often than the others."""
     tests = []
     for judge, verdict in zip(verdicts.raters, verdicts.value[:, outputs.index], strict=True):
@@ -107,7 +116,7 @@ def _by_verdict(outputs: pd.DataFrame, verdicts: Ratings, methods: tuple[str, ..
         return ""
     of_method = "" if worst["method"] < 0 else f" of {quoted(methods[worst['method']])}"
     return (
-        f"the judge {quoted(worst['judge'])} rejects {worst['observed']:.0%} of the labelled "
+        f"the judge {quoted(worst['judge'])} {verb} {worst['observed']:.0%} of the labelled "
         f"outputs{of_method}, where a random sample would show about {worst['expected']:.0%}"
     )
 
@@ -209,7 +218,7 @@ def tuning_of(inputs: Inputs, population: Population, verdicts: Ratings, labels:
 def _were_picked(chosen: np.ndarray, verdicts: np.ndarray, labels: Labels) -> bool:
     """Whether some judge errs more on the chosen labels than on the others."""
     judged = ~np.isnan(verdicts) & labels.is_representative
-    erred = judged & (verdicts != labels.value)
+    erred = judged & (np.abs(verdicts - labels.value) > 0.25)
     sizes, errors = (np.array([x[:, chosen].sum(1), x[:, ~chosen].sum(1)]) for x in (judged, erred))
     shares, pooled = ratio(errors, sizes), ratio(errors.sum(axis=0), sizes.sum(axis=0))
     spread = np.sqrt(pooled * (1 - pooled) * ratio(1.0, sizes).sum(axis=0))

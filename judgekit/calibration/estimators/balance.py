@@ -62,28 +62,28 @@ class Balance(ABC):
         self.population, self.step, self._partner = population, step, partner
         self._place = population.cell.astype(np.int32) * n_steps + step
         self._counts = population.count(step, n_steps)
-        self._balanced: dict[Methods, Balanced] = {}
+        self._balanced: dict[tuple[Methods, Methods], Balanced] = {}
         if partner is not None:
             steps = step, step[partner]
             self._paired_counts = [population.count(one, n_steps, partner >= 0) for one in steps]
 
     @abstractmethod
-    def _table(self, methods: Methods, counts: np.ndarray) -> np.ndarray:
+    def _table(self, sides: tuple[Methods, Methods], counts: np.ndarray) -> np.ndarray:
         """The weights, from the counts in the same shape."""
 
-    def between(self, methods: Methods, cells: Cells) -> Balanced:
-        """The weights of these methods against the baseline, for a gap that pools these cells."""
-        if methods not in self._balanced:
+    def between(self, sides: tuple[Methods, Methods], cells: Cells) -> Balanced:
+        """The weights of these two sides, for a gap that pools these cells."""
+        if sides not in self._balanced:
+            group, _ = sides
             if self._partner is None:
-                sides = methods, self.population.baseline.methods
                 counts = np.array([self._counts[list(side)].sum(axis=0) for side in sides])
             else:
-                counts = np.array([side[list(methods)].sum(axis=0) for side in self._paired_counts])
-            table = self._table(methods, counts)
+                counts = np.array([side[list(group)].sum(axis=0) for side in self._paired_counts])
+            table = self._table(sides, counts)
             cell_weight, sizes = dot(table[0], counts[0]), counts.sum(axis=2)
-            balanced = Balanced(table, self._place, cell_weight, sizes, self._pairs(methods))
-            self._balanced[methods] = balanced
-        return self._balanced[methods]
+            balanced = Balanced(table, self._place, cell_weight, sizes, self._pairs(group))
+            self._balanced[sides] = balanced
+        return self._balanced[sides]
 
     def _pairs(self, methods: Methods) -> np.ndarray | None:
         if self._partner is None:
@@ -107,7 +107,7 @@ class WithinBins(Balance):
         """With a single bin."""
         return cls(population, np.zeros(len(population), dtype=np.int8), 1, partner)
 
-    def _table(self, methods: Methods, counts: np.ndarray) -> np.ndarray:
+    def _table(self, sides: tuple[Methods, Methods], counts: np.ndarray) -> np.ndarray:
         return ratio(counts[::-1], counts.sum(axis=0), 0.0)
 
 
@@ -120,19 +120,19 @@ class AtEqualLength(Balance):
 
     def __init__(self, population: Population, partner: np.ndarray | None = None) -> None:
         super().__init__(population, population.length_step, LENGTH_STEPS, partner)
-        self._areas: dict[Methods, np.ndarray] = {}
+        self._areas: dict[tuple[Methods, Methods], np.ndarray] = {}
 
-    def between(self, methods: Methods, cells: Cells) -> Balanced:
-        balanced = super().between(methods, cells)
+    def between(self, sides: tuple[Methods, Methods], cells: Cells) -> Balanced:
+        balanced = super().between(sides, cells)
         sizes = balanced.sizes[:, list(cells)]
         importance = ratio(sizes.prod(axis=0), sizes.sum(axis=0), 0.0)
-        overlap = float(ratio(importance @ self._areas[methods][list(cells)], importance.sum()))
+        overlap = float(ratio(importance @ self._areas[sides][list(cells)], importance.sum()))
         if overlap < MIN_OVERLAP:
             table, cell_weight = np.zeros(balanced.table.shape), np.zeros(len(balanced.cell_weight))
             balanced = balanced._replace(table=table, cell_weight=cell_weight)
         return balanced._replace(overlap=overlap)
 
-    def _table(self, methods: Methods, counts: np.ndarray) -> np.ndarray:
+    def _table(self, sides: tuple[Methods, Methods], counts: np.ndarray) -> np.ndarray:
         table, areas = np.zeros(counts.shape), np.zeros(len(self.population.cells))
         for cell in range(len(areas)):
             steps = np.flatnonzero(counts[:, cell].any(axis=0))
@@ -141,7 +141,7 @@ class AtEqualLength(Balance):
             if areas[cell] >= MIN_OVERLAP:
                 totals = (weights * mass).sum(axis=1, keepdims=True)
                 table[:, cell, steps] = weights * totals.mean() / totals
-        self._areas[methods] = areas
+        self._areas[sides] = areas
         return table
 
     @cached_property

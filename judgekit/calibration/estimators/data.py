@@ -15,6 +15,7 @@ from judgekit.calibration.design.labels import (
     usable_votes,
 )
 from judgekit.calibration.design.lengths import Buckets, LengthBins, length_bins
+from judgekit.calibration.design.pairs import with_mirrors
 from judgekit.calibration.design.population import (
     Answers,
     Population,
@@ -45,7 +46,8 @@ class AuditData:
     """One audit's data in the form that the estimators take. Costly parts are made on first use.
 
     Attributes:
-        inputs: The checked tables.
+        scale: That of the verdicts and the labels.
+        inputs: The checked tables, in which a pair has become two items.
         settings: The audit's options.
         everyone: All outputs.
         answers: Those whose final answer was graded, with their grades.
@@ -58,6 +60,8 @@ class AuditData:
     """
 
     def __init__(self, inputs: Inputs, settings: AuditOptions) -> None:
+        self.scale = scale = settings.rating_scale
+        inputs = with_mirrors(inputs) if scale.is_pairwise else inputs
         self.inputs, self.settings = inputs, settings
         self.population = self.everyone = everyone = all_outputs(inputs, settings)
         verdicts = Ratings.from_table(inputs.verdicts, "judge", len(everyone))
@@ -72,8 +76,10 @@ class AuditData:
 
         human = _NO_VOTES if inputs.human is None else inputs.human
         self.votes, self.label_kind = usable_votes(human, self.population)
-        self.labels = reference_labels(self.votes, self.population)
-        self.annotator_error = annotator_error(self.labels, self.verdicts, settings.annotator_error)
+        self.labels = reference_labels(self.votes, self.population, scale)
+        self.annotator_error = annotator_error(
+            self.labels, self.verdicts, settings.annotator_error, scale
+        )
         self.bins = length_bins(self.population, settings.length_bins)
         self.tuning = tuning_of(inputs, self.population, self.verdicts, self.labels)
         self._predicting = self.verdicts.only_of(self.tuning.predicts)
@@ -84,7 +90,32 @@ class AuditData:
     @cached_property
     def evidence(self) -> Evidence:
         is_finite = self.settings.target == "these_outputs"
-        return Evidence(self.population, self.verdicts, self.sample_of(self.labels), is_finite)
+        sample = self.sample_of(self.labels)
+        return Evidence(self.population, self.verdicts, sample, is_finite, self.scale)
+
+    def count(self, rows: np.ndarray) -> int:
+        """How many outputs or pairs these rows of the population are."""
+        return int(np.count_nonzero(~self.population.is_mirror[rows]))
+
+    @property
+    def n_audited(self) -> int:
+        return int(np.count_nonzero(~self.population.is_mirror))
+
+    @cached_property
+    def n_labelled_texts(self) -> int:
+        return self.count(self.labels.rows[self.labels.is_representative])
+
+    @cached_property
+    def double_votes(self) -> pd.DataFrame:
+        """The first labels of each `text` that has several, with the mean of the `others`."""
+        votes = self.votes[self.votes["role"] == "annotator"].dropna(subset="label")
+        votes = votes.assign(text=self.population.representative[votes["row"].to_numpy(int)])
+        votes = votes.drop_duplicates(["annotator", "text"]).sort_values("text", kind="stable")
+        by_text = votes.groupby("text")["label"]
+        n_others = by_text.transform("size") - 1
+        others = (by_text.transform("sum") - votes["label"]) / n_others
+        votes = votes[["annotator", "text", "label"]].assign(n_others=n_others, others=others)
+        return votes[n_others > 0]
 
     @cached_property
     def other_target(self) -> Evidence:
@@ -108,7 +139,9 @@ class AuditData:
             self.population.representative,
             np.union1d(self.labels.rows, self.labels.skipped),
         )
-        return len(np.setdiff1d(representative[self.design.drawn["row"]], representative[seen]))
+        return self.count(
+            np.setdiff1d(representative[self.design.drawn["row"]], representative[seen])
+        )
 
     @cached_property
     def within_cells(self) -> Balance:
@@ -140,7 +173,7 @@ class AuditData:
     @cached_property
     def degenerate(self) -> pd.Series | None:
         """For each of `inputs.outputs`, its kind or NaN. None if that cannot be known."""
-        return degenerate_kinds(self.inputs.outputs)
+        return None if self.scale.is_pairwise else degenerate_kinds(self.inputs.outputs)
 
     def without(self, is_left_out: np.ndarray) -> "AuditData":
         """As if these of `inputs.outputs` had not been graded."""
@@ -172,8 +205,9 @@ class AuditData:
             return []
         population = self.population
         position = self.inputs.outputs["position"].to_numpy()[population.source]
-        length_bin = self.bins.of(population.length)
-        return signs_of_selection(population, self._predicting, self.labels, length_bin, position)
+        return signs_of_selection(
+            population, self._predicting, self.labels, self.buckets.bin, position, self.scale
+        )
 
     @cached_property
     def _scores_if_chosen_by_label(self) -> np.ndarray | None:
@@ -212,7 +246,8 @@ class AuditData:
         answered = self.votes[self.votes["label"].notna()]
         filled = pd.DataFrame({"row": self.labels.skipped, "label": value})
         filled["role"] = "annotator"
-        return self.sample_of(reference_labels(pd.concat([answered, filled]), self.population))
+        votes = pd.concat([answered, filled])
+        return self.sample_of(reference_labels(votes, self.population, self.scale))
 
     def rebinned(self, bins: LengthBins) -> Evidence:
         """The evidence under other length bins, which matter only when there is no design."""
@@ -226,9 +261,13 @@ class AuditData:
         return self._patterns_in(self.bins)
 
     def _patterns_in(self, bins: LengthBins) -> CovariatePatterns:
-        return covariate_patterns(
-            self.population, self._predicting, bins.of(self.population.length)
-        )
+        verdicts = self._predicting
+        if not self.scale.is_binary:
+            # Every further cut is one more that a few labels could miss by chance.
+            is_by_verdict = self.settings.labels_chosen == "by_verdict"
+            verdicts = verdicts.cut_into_levels() if is_by_verdict else verdicts.averaged().halved()
+        length_bin = bins.of(self.population.compared_length)
+        return covariate_patterns(self.population, verdicts, length_bin)
 
 
 def shared(compute: Function) -> Function:

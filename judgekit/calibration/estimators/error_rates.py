@@ -2,6 +2,7 @@
 
 Both contrasts are a difference of two weighted error rates. One side is compressed and the other
 the baseline, at equal length and task. Or they are short and long, at equal method and task.
+Grades and pairs have no error rates, so there `LengthBias` takes the place of the second.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,15 +11,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from judgekit.calibration.design.labels import MOST_ERROR, LabelProcess
 from judgekit.calibration.design.population import Cells, Methods
-from judgekit.calibration.estimators.evidence import Evidence
+from judgekit.calibration.estimators.evidence import CORRECTED, JUDGES, NO_VERDICTS, Evidence
 from judgekit.calibration.notes import NO_LABELS_YET, Row, joined
 from judgekit.calibration.stats.arrays import Clusters, dot, ratio
 from judgekit.calibration.stats.intervals import Interval, combined, envelope, observed_mean
 from judgekit.calibration.stats.logistic import MIN_OVERLAP, overlap_weights
-from judgekit.ratings import INVALID, VALID, Scale
+from judgekit.ratings import INVALID, VALID
 
 # Allowing for annotators' errors divides by a class's de-noised size. That must be this many
 # standard errors above 0.
@@ -211,9 +213,9 @@ class Strictness:
         split = short_against_long(self.evidence, self._at, self._lengths, middle_for_long=True)
         return error_contrast(self.evidence, self._at, split, misses=False)
 
-    def rows(self, alpha: float, error_rate: float, margin: float, scale: Scale) -> Iterator[Row]:
+    def rows(self, alpha: float, error_rate: float, margin: float) -> Iterator[Row]:
         """Each judge's two intervals, with a note. They allow for at least this `error_rate`."""
-        errors = self.evidence.sample.annotator_error
+        errors, scale = self.evidence.sample.annotator_error, self.evidence.scale
         false_alarms = self.false_alarms.allowing_for_errors(alpha, max(errors.allowed, error_rate))
         misses = self.misses.allowing_for_errors(alpha, max(errors.allowed_for_misses, error_rate))
 
@@ -236,8 +238,50 @@ class Strictness:
                 ]
             elif np.isnan(row["miss_estimate"]):
                 notes.append(f"too few outputs labelled {scale.worst.name} to contrast misses")
+            if not self.evidence.verdicts.is_rated[code].any():
+                notes = [NO_VERDICTS]
             if at_both_ends[code]:
                 notes.append("short outputs draw more false alarms than middling ones")
             has_labels = len(self.evidence.sample.labels.rows)
             note = joined(*notes, self._left_out) if has_labels else NO_LABELS_YET
             yield row | {"n_human": n_labelled[code], "note": note}
+
+
+class LengthBias:
+    """A judge's rating less the label on long outputs, less the same on short ones: equation 22.
+
+    An output is long if it is above the median of its method, model and task. In a pair it is the
+    longer one, and its mirror is the short one, so only the first term is taken.
+
+    Attributes:
+        n: The outputs or pairs behind it.
+        n_labelled: The labelled ones.
+        notes: For each judge, why it is undefined or needs care.
+    """
+
+    def __init__(self, evidence: Evidence, cells: Cells, methods: Methods) -> None:
+        population, domain = evidence.population, evidence.population.domain(cells, methods)
+        if population.pairs is None:
+            length = pd.Series(population.length[domain.rows])
+            alike = length.groupby([population.method[domain.rows], population.cell[domain.rows]])
+            is_long = (length > alike.transform("median")).to_numpy()
+            sides = [is_long, ~is_long]
+        else:
+            sides = [population.pairs.length_advantage[domain.rows] > 0]
+        measured = [evidence.weighted(domain, side.astype(float)) for side in sides]
+        self._errors, self._span = [one.judges_errors for one in measured], evidence.scale.span
+        self.n, self.n_labelled = int(np.sum(sides)), sum(len(one.texts) for one in measured)
+        self.notes = [
+            joined(*(one.notes[at] for one in measured for at in (CORRECTED, judge)))
+            for judge in range(len(evidence.verdicts.raters))
+        ]
+        if not sides[0].any():
+            self.notes = ["the outputs do not differ in length"] * len(self.notes)
+
+    def interval(self, alpha: float) -> Interval:
+        """For each judge, on the user's scale."""
+        if len(self._errors) == 1:
+            interval = self._errors[0].estimate.interval(alpha, least=-1)
+        else:
+            interval = combined(self._errors[0], self._errors[1]).interval(alpha, greatest=2)
+        return Interval(*(part[JUDGES] for part in interval.scaled(self._span)))

@@ -7,16 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from judgekit.calibration.design.labels import MOST_ERROR, LabelProcess, label_process
+from judgekit.calibration.design.pairs import Tournament
 from judgekit.calibration.design.population import Cells, Domain, Methods, Population
 from judgekit.calibration.estimators.prediction_powered import ByLabels, mean_by_labels
 from judgekit.calibration.estimators.rogan_gladen import TOO_FEW_OF_A_CLASS, rogan_gladen_mean
 from judgekit.calibration.estimators.sample import Sample
-from judgekit.calibration.notes import NO_LABELS_YET, NO_OUTPUTS, Remark
+from judgekit.calibration.notes import NO_LABELS_YET, NO_OUTPUTS, Remark, joined
 from judgekit.calibration.stats.arrays import count_by
-from judgekit.calibration.stats.intervals import Interval, Mean, observed_mean
-from judgekit.ratings import Ratings
+from judgekit.calibration.stats.intervals import ALPHA, Interval, Mean, observed_mean
+from judgekit.ratings import TIED, Ratings, Scale
 
 NO_VERDICTS = "no verdicts from this judge"
+BY_BRADLEY_TERRY = "not all systems met each other, so win rates come from a Bradley-Terry model"
 ONLY_TRIED = "this judge has few verdicts beyond the labelled outputs, which may be atypical"
 
 # Where each estimator stands in an array that follows `Evidence.estimators`.
@@ -26,15 +28,22 @@ JUDGES, HUMAN, CORRECTED = slice(-2), -2, -1
 class Measured(NamedTuple):
     """One figure by each of `Evidence.estimators`, with the counts behind it."""
 
-    mean: Mean  # The mean rating, which is the valid share.
+    mean: Mean  # The mean rating, which on the binary scale is the valid share.
     n: np.ndarray
     texts: np.ndarray  # The representatives of the labelled texts behind it.
     notes: list[str]
+    scale: Scale
 
     @property
     def rate(self) -> Mean:
-        """The invalid share, which is what the tables report."""
+        """The invalid share."""
         return self.mean.complement()
+
+    def interval(self, alpha: float = ALPHA) -> Interval:
+        """As the tables report a rate: the invalid share, the mean grade or the win rate."""
+        if self.scale.is_binary:
+            return self.rate.estimate.interval(alpha)
+        return Interval(*self.scale.score(np.array(self.mean.estimate.interval(alpha))))
 
     @property
     def judges_errors(self) -> Mean:
@@ -43,12 +52,17 @@ class Measured(NamedTuple):
 
     def rates_off(self, alpha: float) -> Interval:
         """Each judge's rate less the corrected one."""
-        errors = self.judges_errors.estimate.interval(alpha, least=-1).negated()
+        errors = in_rates(self.judges_errors.estimate.interval(alpha, least=-1), self.scale)
         return Interval(*(part[JUDGES] for part in errors))
 
     @property
     def n_labelled(self) -> np.ndarray:
         return labels_behind(len(self.n), len(self.texts))
+
+
+def in_rates(difference: Interval, scale: Scale) -> Interval:
+    """A difference of two mean ratings, as the difference of the rates that the tables report."""
+    return difference.negated() if scale.is_binary else difference.scaled(scale.span)
 
 
 def labels_behind(n_estimators: int, n_texts: int) -> np.ndarray:
@@ -83,7 +97,9 @@ class Evidence:
     verdicts: Ratings
     sample: Sample
     is_finite: bool  # The target is these outputs, and not new questions.
-    _unweighted: dict[tuple[Cells, Methods], Measured] = field(default_factory=dict, init=False)
+    scale: Scale
+    _means: dict[tuple[Cells, Methods], Measured] = field(default_factory=dict, init=False)
+    _tournaments: dict[Cells, Tournament] = field(default_factory=dict, init=False)
 
     @property
     def estimators(self) -> list[dict[str, str]]:
@@ -122,13 +138,62 @@ class Evidence:
         weights = self.sample.weights
         return self.population.count(weights.selective, 2, weights.uncovered)
 
-    def unweighted(self, cells: Cells, methods: Methods) -> Measured:
-        """The mean rating of these methods' outputs in these cells, each at the same weight."""
-        if (cells, methods) not in self._unweighted:
-            domain = self.population.domain(cells, methods)
-            by_labels = self.by_labels(domain, np.ones(len(domain.rows)))
-            self._unweighted[cells, methods] = self.measure(domain, self.tally(domain), by_labels)
-        return self._unweighted[cells, methods]
+    def mean_of(self, cells: Cells, methods: Methods) -> Measured:
+        """The mean rating of these methods' outputs in these cells, each at the same weight.
+
+        For pairs it is the methods' win rate. That of all methods together is the win rate of a.
+        """
+        if (cells, methods) not in self._means:
+            population, domain = self.population, self.population.domain(cells, methods)
+            if population.pairs is None:
+                by_labels = self.by_labels(domain, np.ones(len(domain.rows)))
+                measured = self.measure(domain, self.tally(domain), by_labels)
+            elif methods == population.whole.methods:
+                measured = self.weighted(domain, 1.0 - population.is_mirror[domain.rows])
+                measured = measured._replace(n=measured.n // 2)
+            else:
+                measured = self.win_rate(cells, methods)
+            self._means[cells, methods] = measured
+        return self._means[cells, methods]
+
+    def weighted(self, domain: Domain, weights: np.ndarray) -> Measured:
+        return self.measure(domain, self.tally(domain, weights), self.by_labels(domain, weights))
+
+    def win_rate(self, cells: Cells, methods: Methods, at_equal_length: bool = False) -> Measured:
+        """The mean win rate of these systems, as `Tournament` defines it: equation 19."""
+        tournament, own = self._tournament(cells), self.population.domain(cells, methods)
+        domain, weights, offset, note = tournament.win_rate(methods, at_equal_length)
+        counted = self.weighted(own, np.ones(len(own.rows)))
+        offsets, total = np.full(len(counted.n), offset), np.full(len(counted.n), weights.sum())
+        if not weights.any():  # It is undefined, or the half that a common opponent has.
+            mean = counted.mean.rescaled(total, offsets)
+            return counted._replace(mean=mean, notes=[joined(note, x) for x in counted.notes])
+
+        tally = self.tally(domain, weights)
+        for judge in np.flatnonzero(self.missing_verdicts.any(axis=(1, 2))):
+            kept = tournament.by_judge(weights, domain.rows, self.verdicts.is_rated[judge])
+            for whole, part in zip(tally, self.tally(domain, kept), strict=True):
+                whole[judge] = part[judge]
+        measured = self.measure(domain, tally, self.by_labels(domain, weights))
+        if tournament.is_modelled and not at_equal_length:
+            # A judge's ratings are all known, so its figure need not be an approximation.
+            exact = [tournament.modelled(x)[list(methods)].mean() for x in self.verdicts.value]
+            offsets[JUDGES] = exact - (total * measured.mean.estimate.value)[JUDGES]
+        return counted._replace(mean=measured.mean.rescaled(total, offsets), notes=measured.notes)
+
+    def tournament_note(self, cells: Cells) -> str:
+        tournament = self._tournament(cells)
+        if (common := tournament.common_opponent) is not None:
+            return f"win rates are against {self.population.methods[common]}"
+        return BY_BRADLEY_TERRY if tournament.is_modelled else ""
+
+    def _tournament(self, cells: Cells) -> Tournament:
+        if cells not in self._tournaments:
+            expected = np.nan_to_num(self.verdicts.averaged().value[0], nan=TIED)
+            if self.sample.weights.unlabelled_weight.any() or not self.sample.is_unlabelled.any():
+                expected = self.sample.expected_labels
+            self._tournaments[cells] = Tournament(self.population, cells, expected)
+        return self._tournaments[cells]
 
     def tally(self, domain: Domain, weights: np.ndarray | None = None) -> Tally:
         totals = domain.unit_totals(self._pattern_columns, weights, self.verdicts.patterns.of_item)
@@ -163,7 +228,8 @@ class Evidence:
         if self.sample.scores is not None and np.isnan(by_labels.mean.estimate.value[HUMAN]):
             notes[HUMAN] = "labels that were chosen by their own value give no rate alone"
         mean, sizes = by_judges.followed_by(by_labels.mean), np.array([*n_judged, n, n])
-        return Measured(mean, sizes, by_labels.texts, notes if n else [NO_OUTPUTS] * len(notes))
+        notes = notes if n else [NO_OUTPUTS] * len(notes)
+        return Measured(mean, sizes, by_labels.texts, notes, self.scale)
 
     def without_label_errors(self, measured: Measured, error_rate: float) -> Measured:
         """What the figures by the labels would be, if each reading errs at this rate: equation 18.

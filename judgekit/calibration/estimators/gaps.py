@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from judgekit.calibration.design.population import Cells, Domain, Methods
+from judgekit.calibration.design.population import Cells, Domain, Group, Methods
 from judgekit.calibration.estimators.balance import Balance
 from judgekit.calibration.estimators.evidence import (
     CORRECTED,
     JUDGES,
     Evidence,
     Measured,
+    in_rates,
     labels_behind,
 )
 from judgekit.calibration.estimators.prediction_powered import ByLabels
@@ -78,11 +79,11 @@ class Gap:
         """Each judge's gap less the corrected one, as the tables report gaps."""
         first, second = self.sides
         errors = combined(first.judges_errors, second.judges_errors).interval(alpha, greatest=2)
-        return Interval(*(part[JUDGES] for part in errors.negated()))
+        return Interval(*(part[JUDGES] for part in in_rates(errors, first.scale)))
 
     def in_rates(self, alpha: float = ALPHA) -> Interval:
-        """As the tables report it: the group's invalid share less the baseline's."""
-        return self.difference.interval(alpha).negated()
+        """As the tables report it: the group's rate less the baseline's."""
+        return in_rates(self.difference.interval(alpha), self.sides[0].scale)
 
     def rows(self, evidence: Evidence) -> list[Row]:
         interval = self.in_rates()
@@ -101,7 +102,11 @@ class _Side(NamedTuple):
 
 
 def measure_gap(
-    evidence: Evidence, balance: Balance, cells: Cells, methods: Methods, against: str = "baseline"
+    evidence: Evidence,
+    balance: Balance,
+    cells: Cells,
+    methods: Methods,
+    against: Group | None = None,
 ) -> Gap:
     """The difference of two weighted means, of the group's outputs and of the baseline's.
 
@@ -116,10 +121,12 @@ def measure_gap(
         balance: Gives the weights, which may also match the sides in length.
         cells: The pairs of model and task to pool.
         methods: Those that make up the group.
-        against: What notes call the second side.
+        against: The second side, if it is not the baseline.
     """
-    population, balanced = evidence.population, balance.between(methods, cells)
-    domains = [population.domain(cells, one) for one in (methods, population.baseline.methods)]
+    population = evidence.population
+    both, name = (methods, (against or population.baseline).methods), against and against.name
+    balanced = balance.between(both, cells)
+    domains = [population.domain(cells, one) for one in both]
     sides = [_Side(one, balanced.weights(side, one.rows)) for side, one in enumerate(domains)]
 
     tallies = [evidence.tally(*side) for side in sides]
@@ -136,7 +143,7 @@ def measure_gap(
     compared = [cell for cell in cells if balanced.cell_weight[cell] > 0]
     weight = balanced.cell_weight[compared]
     covers_the_cells = is_judged_on_both[:, compared] @ weight >= MIN_JUDGED_WEIGHT * weight.sum()
-    notes = [_of_both_sides(*pair, against) for pair in zip(first.notes, second.notes, strict=True)]
+    notes = _of_both_sides(first, second, name or "baseline")
     for judge in np.flatnonzero(~covers_the_cells & is_judged_on_both.any(axis=1)):
         notes[judge] = joined(notes[judge], PARTLY_JUDGED)
     is_matched = balanced.pairs is not None
@@ -151,6 +158,24 @@ def measure_gap(
         n_labelled=labels_behind(len(n), len(np.union1d(first.texts, second.texts))),
         notes=[joined(note, left_out) if compared else left_out for note in notes],
         is_comparable=covers_the_cells & ~evidence.sample.tuning.is_pilot,
+    )
+
+
+def gap_in_win_rates(evidence: Evidence, cells: Cells, methods: Methods, controlled: bool) -> Gap:
+    """For pairs: these systems' mean win rate less the baseline's, perhaps at equal length."""
+    baseline = evidence.population.baseline.methods
+    first, second = (evidence.win_rate(cells, one, controlled) for one in (methods, baseline))
+    pairs = evidence.population.pairs
+    assert pairs is not None
+    texts = np.concatenate([first.texts, second.texts])
+    n_labelled = len(np.unique(np.minimum(texts, pairs.other[texts])))
+    return Gap(
+        sides=(first, second),
+        overlap=np.nan,
+        n=np.maximum(first.n, second.n),
+        n_labelled=labels_behind(len(first.n), n_labelled),
+        notes=_of_both_sides(first, second, "baseline"),
+        is_comparable=~evidence.sample.tuning.is_pilot,
     )
 
 
@@ -239,11 +264,14 @@ def _count_paired(evidence: Evidence, domain: Domain, pairs: np.ndarray) -> np.n
     return np.array([*n_judged, len(paired), len(paired)])
 
 
-def _of_both_sides(note: str, of_other_side: str, other_side: str) -> str:
-    if of_other_side in ("", note):
-        return joined(note)
-    general = of_other_side.general if isinstance(of_other_side, Remark) else ""
-    return joined(Remark(f"{other_side}: {of_other_side}", general), note)
+def _of_both_sides(first: Measured, second: Measured, second_name: str) -> list[str]:
+    """Each estimator's note, which names the second side where that one's differs."""
+    notes: list[str] = []
+    for own, theirs in zip(first.notes, second.notes, strict=True):
+        general = theirs.general if isinstance(theirs, Remark) else ""
+        named = "" if theirs in ("", own) else Remark(f"{second_name}: {theirs}", general)
+        notes.append(joined(named, own))
+    return notes
 
 
 def _left_out_note(cells: int, compared: int, overlap: float, is_matched: bool) -> str:

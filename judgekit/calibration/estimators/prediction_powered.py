@@ -104,7 +104,11 @@ def mean_by_labels(
         units = Clusters.of_unsorted(text)
         leverage = np.sqrt(leverage * fit.correction_weight)
         peer_weight = np.sqrt(peer_weight * (peer_weight - 1))
+        if sample.population.pairs is not None:
+            units = figure.questions
         errors, influence = units.total(leverage * fit.residuals), np.zeros_like(fit.total)
+        if sample.population.pairs is not None:
+            influence[:, units.questions] = errors  # One label moves both systems' win rates.
     else:
         units = figure.questions
         errors = influence = _influence(figure, fit)

@@ -31,12 +31,16 @@ PRIOR_MULTIPLIERS = ((1.0, 1.0), (1.0, 0.25), (0.05, 1.0), (0.05, 0.25))
 
 
 class Term(NamedTuple):
-    """A feature of the model, with one coefficient, or with one for each value of `by`."""
+    """A feature of the model, with one coefficient, or with one for each value of `by`.
+
+    If there is an `against`, the coefficient of its value is subtracted.
+    """
 
     values: np.ndarray
     prior_sd: float
     from_judges: bool = False
     by: np.ndarray | None = None
+    against: np.ndarray | None = None
 
 
 class Predictions(NamedTuple):
@@ -90,13 +94,17 @@ class Sample:
         # Constants serve where the model has no say, since the correction takes them out again.
         fitted, held_out = np.full(len(self.population), INVALID), np.full(len(labels.rows), VALID)
         if self.weights.unlabelled_weight.any():
-            # A text enters the fit once, or its duplicate would give its label away.
-            is_test = ~self.tuning.is_tune[labels.rows]
-            is_fitted = labels.is_representative & is_test
-            rows = labels.rows[is_fitted]
+            # A text or a pair enters the fit once, or its other item would give its label away.
+            population, is_test = self.population, ~self.tuning.is_tune[labels.rows]
+            is_mirror = population.is_mirror[labels.rows]
+            is_fitted = labels.is_representative & is_test & ~is_mirror
+            rows, source = labels.rows[is_fitted], labels.representative
+            if population.pairs is not None:
+                source = np.where(is_mirror, population.pairs.other[source], source)
             fitted, of_texts = predict(self.terms(), rows, labels.value[is_fitted])
-            fitted = fitted.take(self.population.representative)
-            held_out[is_test] = of_texts[np.searchsorted(rows, labels.representative[is_test])]
+            fitted = fitted.take(population.representative)
+            held_out[is_test] = of_texts[np.searchsorted(rows, source[is_test])]
+            held_out[is_test & is_mirror] = 1 - held_out[is_test & is_mirror]
         return Predictions(*(np.array([np.zeros_like(one), one]) for one in (fitted, held_out)))
 
     @cached_property
@@ -117,6 +125,14 @@ def model_terms(population: Population, verdicts: Ratings) -> list[Term]:
     """The columns of x in equation 3, with the standard deviations of their priors."""
     ones, votes = np.ones(len(population), dtype=np.int8), verdicts.votes
     consensus = votes.mean(axis=0, dtype=float)
+    if (pairs := population.pairs) is not None:
+        # Each of these changes its sign in a mirror, so a pair's two predictions sum to 1.
+        return [
+            Term(ones, 1.0, by=population.method, against=pairs.opponent),
+            Term(pairs.length_advantage, 1.0),
+            Term(consensus, 3.0, from_judges=True),
+            *(Term(vote, 0.7, from_judges=True) for vote in votes),
+        ]
     length = _standardised(np.log1p(population.length))
     is_baseline = population.is_baseline.view(np.int8)
     method_in_cell = population.cell.astype(int) * len(population.methods) + population.method
@@ -186,9 +202,13 @@ def predict(
     blocks, levels = [], []
     for term in terms:
         codes = np.zeros(len(rows), dtype=int) if term.by is None else term.by[rows]
-        seen, place = np.unique(codes, return_inverse=True)
+        sides = [codes] if term.against is None else [codes, term.against[rows]]
+        seen, values = np.unique(sides), term.values[rows]
+        own, *other = (
+            indicator_columns(values, np.searchsorted(seen, x), len(seen)) for x in sides
+        )
         levels.append(seen)
-        blocks.append(indicator_columns(term.values[rows], place, len(seen)))
+        blocks.append(own - other[0] if other else own)
     features, widths = feature_matrix(blocks), [len(seen) for seen in levels]
     prior_sd = np.repeat([term.prior_sd for term in terms], widths)
     from_judges = np.repeat([term.from_judges for term in terms], widths)
@@ -209,4 +229,6 @@ def predict(
             by_code = np.zeros(int(term.by.max()) + 1)  # A level without labels keeps its prior, 0.
             by_code[seen] = own
             logits += by_code.take(term.by) * term.values
+            if term.against is not None:
+                logits -= by_code.take(term.against) * term.values
     return expit(logits), held_out

@@ -5,6 +5,7 @@ import pandas as pd
 
 from judgekit.errors import InputError
 from judgekit.options import AuditOptions
+from judgekit.ratings import INVALID, TIED, VALID, Ratings
 from judgekit.records import Inputs
 
 BINS = ("short", "medium", "long")
@@ -23,25 +24,34 @@ def candidates_of(
     `probability` is that of being valid, and `text` is a code that duplicates share.
     """
     outputs, verdicts = inputs.outputs, inputs.verdicts
-    accepted = np.bincount(verdicts["row"][verdicts["label"] == 1], minlength=len(outputs))
-    rejected = np.bincount(verdicts["row"][verdicts["label"] == 0], minlength=len(outputs))
+    scale, ratings = settings.rating_scale, Ratings.from_table(verdicts, "judge", len(outputs))
+    if not scale.is_binary:
+        ratings = ratings.averaged().halved()
+    accepted, rejected = (np.sum(ratings.value == level, axis=0) for level in (VALID, INVALID))
+    length = outputs["length"] - outputs.get("opponent_length", 0)
     names = [outputs[name].astype(str) for name in ("model", "task") if name in outputs]
     table = pd.DataFrame({"method": outputs["method"].astype(str)})
     table["cell"] = names[0] + ", " + names[1] if len(names) == 2 else next(iter(names), "")
-    table = table.assign(length=outputs["length"], accepted=accepted, rejected=rejected)
+    table = table.assign(length=length, accepted=accepted, rejected=rejected)
     table["text"] = outputs.get("text_code", table.index)
     if "answer_correct" in outputs:
         table = table[outputs["answer_correct"] == 1]
     if table.empty:
         raise InputError("No output has a right answer, so there is nothing to label.")
     verdicts_in_words = np.array(["unjudged", "accepted", "rejected", "disputed"])
+    if not scale.is_binary:
+        verdicts_in_words = np.array(["unjudged", "rated higher", "rated lower"])
     edges = np.quantile(table["length"], [1 / 3, 2 / 3], method="lower")
     pooled = list(filter(settings.pools, outputs["method"].cat.categories))
     sides = [table["method"] == settings.baseline, table["method"].isin(pooled)]
     table = table.assign(side=np.select(sides, ["baseline", "compressed"], "control"))
+    if scale.is_pairwise:  # A pair's label bears on both its systems, so neither is favoured.
+        table["side"] = "control"
     table["verdict"] = verdicts_in_words[(table["accepted"] > 0) + 2 * (table["rejected"] > 0)]
     table["bin"] = np.array(BINS)[np.searchsorted(edges, table["length"])]
-    return table.assign(probability=_probability_valid(table, judge_error))
+    # How much grades will vary is unknown, so every stratum is taken to vary alike.
+    probability = _probability_valid(table, judge_error) if scale.is_binary else TIED
+    return table.assign(probability=probability)
 
 
 def _probability_valid(table: pd.DataFrame, assumed_error: float) -> np.ndarray:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import gammaincinv
 
 from judgekit.calibration.stats.arrays import dot, ratio
@@ -39,6 +40,9 @@ class Interval(NamedTuple):
     def negated(self) -> "Interval":
         # Subtracting from 0, unlike a minus sign, never gives -0.0.
         return Interval(0 - self.estimate, 0 - self.high, 0 - self.low)
+
+    def scaled(self, factor: float) -> "Interval":
+        return Interval(*(factor * part for part in self))
 
     def row(self, at: int | tuple[int, ...], prefix: str = "") -> dict[str, float]:
         """One estimator's figures, as cells of a result table."""
@@ -286,6 +290,8 @@ class Sum:
         """
         inverse_n = np.maximum(self.first.inverse_n, self.second.inverse_n)
         coarseness = np.maximum(inverse_n - FEW_OBSERVATIONS, 0)
+        if not coarseness.any():
+            coarseness = 0.0  # Then each part's margins serve for all the sums that it is in.
         share = prior_share or SHARE_IN_A_DIFFERENCE + SHARE_SLOPE * coarseness
         one = _scaled(self.first.margins(alpha, share), self.first_factor)
         other = _scaled(self.second.margins(alpha, share), self.second_factor)
@@ -337,6 +343,26 @@ def combined(
     spread = np.sqrt((one.variance + one.inverse_n**2) * (other.variance + other.inverse_n**2))
     correlation = ratio(covariance, spread, 0.0)
     return Sum(one, other, np.asarray(factors[0]), np.asarray(factors[1]), correlation)
+
+
+def all_differences(means: Sequence[Mean]) -> Sum:
+    """`combined` for every two of these means at once, as first by second by estimators."""
+    parts = {
+        one.name: np.stack([getattr(mean.estimate, one.name) for mean in means], axis=-2)
+        for one in fields(Estimate)
+    }
+    first = Estimate(**{name: part[..., :, None, :] for name, part in parts.items()})
+    second = Estimate(**{name: part[..., None, :, :] for name, part in parts.items()})
+
+    questions = np.concatenate([mean.questions for mean in means])
+    bounds = np.cumsum([0, *(len(mean.questions) for mean in means)])
+    shape, covariances = (len(means), questions.max(initial=0) + 1), []
+    for influence in np.hstack([mean.influence for mean in means]):
+        by_question = csr_array((influence, questions, bounds), shape=shape)
+        covariances.append((by_question @ by_question.T).toarray())
+    spreads = [np.sqrt(one.variance + one.inverse_n**2) for one in (first, second)]
+    correlation = ratio(np.stack(covariances, axis=-1), spreads[0] * spreads[1], 0.0)
+    return Sum(first, second, np.asarray(1.0), np.asarray(-1.0), correlation)
 
 
 def quotient(top: Interval, bottom: Interval, correlation: np.ndarray) -> Interval:

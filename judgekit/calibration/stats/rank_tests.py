@@ -1,11 +1,11 @@
-"""Statistics of ranks and counts: Spearman's correlation, the AUC, sign tests and the CMH test."""
+"""Statistics of ranks and counts: Spearman's rho, the AUC, and sign, CMH and range tests."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import permutations
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import bdtr, betainc, chdtrc, ndtri
+from scipy.special import bdtr, betainc, chdtrc, ndtr, ndtri
 
 from judgekit.calibration.notes import Row
 from judgekit.calibration.stats.arrays import dot, ratio
@@ -165,3 +165,21 @@ def mantel_haenszel(tables: np.ndarray) -> Row:
     factor = np.exp(ndtri(1 - ALPHA / 2) * stratified.logodds_pooled_se)
     odds = stratified.oddsratio_pooled
     return row | counts | {"odds_ratio": odds, "low": odds / factor, "high": odds * factor}
+
+
+@cache
+def tukey_level(n_means: int) -> float:
+    """The level at which to test every two of these means, so that any errs with `ALPHA`.
+
+    It follows from the distribution of the range of that many standard normal values.
+
+    >>> round(tukey_level(2), 4), round(tukey_level(10), 4)
+    (0.05, 0.0016)
+    """
+    if n_means <= 2:
+        return ALPHA
+    largest, ranges = np.linspace(-7, 7, 281), np.linspace(2.5, 8, 551)
+    within = (ndtr(largest) - ndtr(largest - ranges[:, None])) ** (n_means - 1)
+    density = np.exp(-(largest**2) / 2) / np.sqrt(2 * np.pi)
+    probability = n_means * np.trapezoid(density * within, largest)
+    return float(2 * ndtr(-np.interp(1 - ALPHA, probability, ranges) / np.sqrt(2)))

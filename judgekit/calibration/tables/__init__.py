@@ -9,6 +9,8 @@ from judgekit.calibration.tables import (
     claims,
     disagreements,
     flips,
+    judges,
+    leaderboard,
     measures,
     outputs,
     rankings,
@@ -55,5 +57,10 @@ _IN_ORDER = (
     agreement.annotator_agreement,
     advice.judge_value,
     advice.forecast,
+    leaderboard.leaderboard,
+    leaderboard.differences,
+    leaderboard.win_rates_at_equal_length,
+    judges.position_bias,
+    judges.replacement,
 )
 TABLES = {table.name: table for table in _IN_ORDER}

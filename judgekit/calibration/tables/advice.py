@@ -22,6 +22,7 @@ USABLE, WITH_CORRECTION, OF_NO_USE = "usable as it is", "useful only with correc
 LEAST_USEFUL_EFFICIENCY = 1.1
 # One that does not is called useless only if its kappa is also shown to be below this.
 MOST_USELESS_KAPPA = 0.4
+LEAST_USABLE_KAPPA = 0.6
 FORECAST_MULTIPLES = (2, 4)
 # A multiple beyond this share of the texts would only repeat the forecast for all of them.
 NEARLY_ALL = 0.9
@@ -55,8 +56,8 @@ def judge_value(data: AuditData) -> Iterator[Row]:
     overall = [
         row for row in agreement.pooled_rows(data) if row["method"] == row["length_bin"] == ALL
     ]
-    kappas = [row for row in overall if row["statistic"] == "kappa"]
-    n_labels, n_texts = int(data.labels.is_representative.sum()), population.n_texts
+    kappas = [row for row in overall if row["statistic"] in ("kappa", "weighted_kappa")]
+    n_labels, n_texts = data.n_labelled_texts, population.n_texts
 
     for efficiency, figure, rate, kappa in zip(
         _efficiencies(data), figures, rates_off, kappas, strict=True
@@ -71,11 +72,15 @@ def judge_value(data: AuditData) -> Iterator[Row]:
         as_good_as = 1 / ((1 / n_labels - 1 / n_texts) / efficiency + 1 / n_texts)
         row |= {"efficiency": efficiency, "narrowing": 1 - efficiency**-0.5}
         row["labels_saved"] = np.round(as_good_as - n_labels)
+        needed = [figure, rate]
+        if not population.has_baseline:  # Errors on different methods can cancel overall.
+            needed += [x for x in pooled if (x["claim"], x["judge"]) == ("rate_off", rate["judge"])]
         is_right = all(
-            x["is_within_margin"] and x["provisional_because"] != "labels due"
-            for x in (figure, rate)
+            x["is_within_margin"] and x["provisional_because"] != "labels due" for x in needed
         )
         is_right &= figure["judge"] not in distorting
+        if data.scale.is_pairwise:
+            is_right &= _prefers_as_people_do(data, pooled, kappa)
         helps = efficiency >= LEAST_USEFUL_EFFICIENCY
         if not helps and kappa["high"] < MOST_USELESS_KAPPA:
             row["recommendation"] = OF_NO_USE
@@ -91,6 +96,18 @@ def judge_value(data: AuditData) -> Iterator[Row]:
         yield row
 
 
+def _prefers_as_people_do(data: AuditData, claims: list[Row], kappa: Row) -> bool:
+    """Errors within pairs cancel in the win rate of a, so a judge of pairs must show more.
+
+    Its bias by length must be within the margin. Without systems it must also agree well.
+    """
+    key, margin = ("stricter_on_short", kappa["judge"]), data.settings.main_margin
+    by_length = next(row for row in claims if (row["claim"], row["judge"]) == key)
+    if by_length["low"] <= -margin or by_length["high"] >= margin:
+        return False
+    return len(data.population.methods) > 1 or kappa["low"] >= LEAST_USABLE_KAPPA
+
+
 def _efficiencies(data: AuditData) -> np.ndarray:
     """For each judge, the labels' part of the variance without any judge, over that with this one.
 
@@ -101,6 +118,7 @@ def _efficiencies(data: AuditData) -> np.ndarray:
     sample, verdicts, population = data.evidence.sample, data.verdicts, data.population
     labels, efficiencies = sample.labels, np.full(len(verdicts.raters), np.nan)
     is_used = labels.is_representative & ~data.tuning.is_tune[labels.rows]
+    is_used &= ~population.is_mirror[labels.rows]
     if population.compressed.methods:
         compared = (*population.baseline.methods, *population.compressed.methods)
         is_used &= np.isin(population.method[labels.rows], compared)
@@ -131,7 +149,7 @@ def forecast(data: AuditData) -> Iterator[Row]:
     `quantity` is the corrected `rate` or `gap`, or a judge's `rate_off` or `gap_off`. The first row
     of each is the present, and the last is with every output labelled. Pooled rows only.
     """
-    n_labels, n_texts = int(data.labels.is_representative.sum()), data.population.n_texts
+    n_labels, n_texts = data.n_labelled_texts, data.population.n_texts
     if not n_labels or data.evidence.sample.scores is not None:
         return
     multiples = [k * n_labels for k in FORECAST_MULTIPLES if k * n_labels < NEARLY_ALL * n_texts]
@@ -146,7 +164,7 @@ def forecast(data: AuditData) -> Iterator[Row]:
         for total in totals:
             left = float(ratio(1 / total - 1 / n_texts, 1 / n_labels - 1 / n_texts, 1.0))
             width = now * np.sqrt(remaining + (1 - remaining) * left)
-            counts = {"labels": total, "n": len(data.population), "n_human": n_labels}
+            counts = {"labels": total, "n": data.n_audited, "n_human": n_labels}
             note = "there is no interval now to start from" if np.isnan(now) else ""
             yield {"model": ALL, "task": ALL, "width": width, "note": note} | keys | counts
 
@@ -159,8 +177,8 @@ def _widths(data: AuditData, evidence: Evidence) -> Iterator[tuple[Row, float]]:
             yield keys | {"quantity": f"{name}_off", "judge": judge}, width
 
     population, cells = data.population, data.population.all_cells
-    overall = evidence.unweighted(cells, population.whole.methods)
-    yield from widths("rate", ALL, overall.rate.estimate.interval(), overall.rates_off(ALPHA))
+    overall = evidence.mean_of(cells, population.whole.methods)
+    yield from widths("rate", ALL, overall.interval(), overall.rates_off(ALPHA))
     if (pool := population.compressed).methods:
         gap = gaps_of(data, cells, pool.methods, evidence).plain
         yield from widths("gap", pool.name, gap.in_rates(), gap.gaps_off(ALPHA))

@@ -28,6 +28,7 @@ from judgekit.calibration.stats.agreement import (
 )
 from judgekit.calibration.stats.arrays import Clusters, dot, ratio
 from judgekit.calibration.stats.intervals import Interval, envelope
+from judgekit.calibration.tables import weighted_agreement
 from judgekit.calibration.tables.declaring import table_by_domain, whole_table
 from judgekit.ratings import INVALID, VALID
 from judgekit.records import ALL
@@ -49,8 +50,11 @@ _UNDEFINED_BECAUSE = {
 def agreement(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Each judge against the labels, in every bucket.
 
-    `statistic` is `kappa`, `ac1`, `raw_agreement`, `false_alarm_rate` or `miss_rate`.
+    `statistic` is `kappa`, `ac1`, `raw_agreement`, `false_alarm_rate` or `miss_rate`. For grades
+    and pairs it is `weighted_kappa`, with quadratic weights, or `raw_agreement`.
     """
+    if not data.scale.is_binary:
+        return weighted_agreement.against_labels(data, cells, ("weighted_kappa", "raw_agreement"))
     return _against_labels(data, cells, AGREEMENT)
 
 
@@ -60,10 +64,16 @@ def agreement(data: AuditData, cells: Cells) -> Iterator[Row]:
 def bias(data: AuditData, cells: Cells) -> Iterator[Row]:
     """A judge's rate less the labels' rate, in every bucket.
 
-    `direction` is `stricter`, `more lenient` or `undetermined`. The two counts are unweighted.
+    `direction` is `stricter`, `more lenient` or `undetermined`. The two counts are unweighted,
+    and only binary verdicts have them.
     """
-    for row in _against_labels(data, cells, BIAS):
-        sure = "stricter" if row["low"] > 0 else "more lenient" if row["high"] < 0 else ""
+    if data.scale.is_binary:
+        rows, higher, lower = _against_labels(data, cells, BIAS), "stricter", "more lenient"
+    else:
+        rows = weighted_agreement.against_labels(data, cells, ("bias",))
+        higher, lower = "more lenient", "stricter"
+    for row in rows:
+        sure = higher if row["low"] > 0 else lower if row["high"] < 0 else ""
         yield row | {"direction": sure or "undetermined"}
 
 
@@ -90,7 +100,7 @@ class _Tabulated(NamedTuple):
 def _against_labels(data: AuditData, cells: Cells, statistic: Statistic) -> Iterator[Row]:
     rows, tables = _tabulated(data, cells)
     interval = envelope([confusion_interval(one, statistic, data.settings.seed) for one in tables])
-    invalid, valid = (level.name for level in data.settings.rating_scale.levels)
+    invalid, valid = (level.name for level in data.scale.levels)
     for table, common in enumerate(rows):
         for code, name in enumerate(statistic.names):
             figures = interval.row((code, table)) if common["is_defined"] else UNDEFINED
@@ -167,8 +177,12 @@ def judge_agreement(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Every pair of judges, on all that both have judged: `kappa`, `ac1` and `raw_agreement`.
 
     With over 20 judges, it has only the rows that pool all models, tasks and lengths, for the
-    baseline, `(compressed)` and `(all)`.
+    baseline, `(compressed)` and `(all)`. Grades and pairs have `weighted_kappa` and
+    `raw_agreement`, over all methods and lengths.
     """
+    if not data.scale.is_binary:
+        yield from weighted_agreement.among_judges(data, cells)
+        return
     judges, population = data.verdicts.raters, data.population
     buckets = list(data.buckets.within(cells))
     if len(judges) > MAX_JUDGES_IN_EVERY_BUCKET:
@@ -219,8 +233,12 @@ def _pair_design_effects(data: AuditData, cells: Cells, group: Group) -> np.ndar
 def human_agreement(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Single annotators against each other.
 
-    Krippendorff's `alpha` and `raw_agreement`, on the outputs with two first labels or more.
+    Krippendorff's `alpha` and `raw_agreement`, on the outputs with two first labels or more. For
+    grades and pairs, alpha is that of an interval scale.
     """
+    if not data.scale.is_binary:
+        yield from weighted_agreement.among_annotators(data, cells)
+        return
     labels, buckets = data.labels, list(data.buckets.within(cells))
     # A text counts once, under the first output that was read for it.
     read = np.searchsorted(labels.rows, labels.read)
@@ -260,36 +278,36 @@ def _alpha_interval(data: AuditData, members: list[np.ndarray], weight: np.ndarr
 
 @whole_table("annotator statistic estimate low high", needs_baseline=False)
 def annotator_agreement(data: AuditData) -> Iterator[Row]:
-    """Annotators scored as the judges are: each against the majority of the other annotators.
+    """Annotators scored as the judges are: each against the other annotators together.
 
     It has the statistics of `agreement`, on the outputs with two first labels or more. The
     annotator `(all)` pools everyone. Pooled rows only.
     """
-    labels, population = data.labels, data.population
-    votes = data.votes[data.votes["role"] == "annotator"].dropna(subset="label")
-    votes = votes.assign(text=population.representative[votes["row"].to_numpy(int)])
-    votes = votes.drop_duplicates(["annotator", "text"]).sort_values("text", kind="stable")
-    by_text = votes.groupby("text")["label"]
-    n_others, for_valid = by_text.transform("size") - 1, by_text.transform("sum") - votes["label"]
-    votes = votes.assign(others=(1 + np.sign(2 * for_valid - n_others)) / 2)[n_others > 0]
+    labels, population, votes = data.labels, data.population, data.double_votes
+    votes = votes[~population.is_mirror[votes["text"].to_numpy(int)]]
     if votes.empty:
         return
     for annotator, own in [(ALL, votes), *votes.groupby("annotator", observed=True)]:
+        common = {"model": ALL, "task": ALL, "annotator": annotator, "n": len(own)}
+        common["n_human"] = own["text"].nunique()
+        if not data.scale.is_binary:
+            yield from weighted_agreement.against_the_others(data, common, own)
+            continue
         texts = own["text"].to_numpy()
         at, clusters = (
             np.searchsorted(labels.rows, texts),
             Clusters.of_unsorted(population.question[texts]),
         )
-        rating, others = own["label"].to_numpy()[None], own["others"].to_numpy()
+        rating, others = own["label"].to_numpy()[None], (1 + np.sign(own["others"] - 0.5)) / 2
         # A text weighs the same however many people labelled it.
         share = 1 / own.groupby("text")["label"].transform("size").to_numpy()
         tables = [
-            cross_tabulate(rating, others, weight[at] * share, clusters, np.zeros((2, 1)))
+            cross_tabulate(
+                rating, others.to_numpy(), weight[at] * share, clusters, np.zeros((2, 1))
+            )
             for weight in data.evidence.sample.weightings
         ]
         interval = envelope([confusion_interval(x, AGREEMENT, data.settings.seed) for x in tables])
-        common = {"model": ALL, "task": ALL, "annotator": annotator, "n": len(own)}
-        common["n_human"] = own["text"].nunique()
         yield from _statistic_rows(common, AGREEMENT.names, interval, 0, ONE_CLASS)
 
 

@@ -20,7 +20,7 @@ import pandas as pd
 from judgekit.calibration.design.labels import UNMEASURED_ERROR
 from judgekit.calibration.design.population import Cells, Group
 from judgekit.calibration.estimators.data import AuditData
-from judgekit.calibration.estimators.error_rates import Strictness
+from judgekit.calibration.estimators.error_rates import LengthBias, Strictness
 from judgekit.calibration.estimators.evidence import CORRECTED, Evidence
 from judgekit.calibration.estimators.gaps import MIN_JUDGED_WEIGHT, Gap
 from judgekit.calibration.notes import UNDEFINED, Row, joined
@@ -57,11 +57,14 @@ def claims(data: AuditData, cells: Cells) -> Iterator[Row]:
 
     The three main ones are `gap_exists`, `rate_off` and `gap_off`. The `miss_` columns give a
     strictness claim's contrast for wrong acceptances. A `provisional` verdict is not yet safe to
-    publish, and `note` says why. Without a baseline there are only `rate_off` and
-    `stricter_on_short`, for the method `(all)`.
+    publish, and `note` says why. Without a baseline there are only `rate_off`, and
+    `stricter_on_short` for the method `(all)`. For grades and pairs, `stricter_on_short` is a
+    judge's bias by length, and there is no `stricter_on_compressed`.
     """
     population = data.population
-    others = [population.baseline] if population.has_baseline else []
+    others = [population.baseline] if population.has_baseline else population.single_methods
+    if len(population.methods) == 1 and not population.has_baseline:
+        others = []
     for group in (*population.comparators, *others, population.whole):
         is_compared = group in population.comparators
         gaps = gaps_of(data, cells, group.methods) if is_compared else None
@@ -101,7 +104,7 @@ def _doubts(data: AuditData) -> Iterator[_Doubt]:
         )
         yield _Doubt("waves", note, level)
     if data.annotator_error.assumed:
-        wanted = min(ADVISED_DOUBLE_LABELS, int(data.labels.is_representative.sum()))
+        wanted = min(ADVISED_DOUBLE_LABELS, data.n_labelled_texts)
         note = (
             f"provisional, because labels that are wrong {UNMEASURED_ERROR:.0%} of the time could "
             f"explain it, so have {wanted} random outputs labelled twice to measure that"
@@ -189,8 +192,8 @@ class ClaimTests:
             rows += self._rate_off(level, allowed_error)
         if variants:
             rows += self._gap_off(variants, level) + self._distortion(variants, level)
-        for strictness in () if self.is_of_gaps_alone else self._strictness:
-            rows += self._stricter(strictness, level, error_rate)
+        if not self.is_of_gaps_alone:
+            rows += self._strictness_rows(level, error_rate)
         if self.gaps:
             rows.append(self._at_equal_length(self.gaps, level, allowed_error))
         common: Row = {"method": self.group.name, "provisional": False, "provisional_because": ""}
@@ -227,7 +230,7 @@ class ClaimTests:
 
         The second is Schuirmann's (1987) two one-sided tests of equivalence.
         """
-        margin = self.settings.main_margin
+        margin = self.settings.main_margin * self.evidence.scale.span
         is_within = bool(-margin < narrow.low[at] and narrow.high[at] < margin)
         verdict = verdict_of(wide.low[at] > 0 or wide.high[at] < 0, is_within)
         return wide.row(at) | {"verdict": verdict, "is_within_margin": is_within}
@@ -246,7 +249,7 @@ class ClaimTests:
 
     def _rate_off(self, level: float, error_rate: float) -> list[Row]:
         evidence, levels = self.evidence, self._levels(level, is_of_judges=True, is_of_rates=True)
-        measured = evidence.unweighted(self.cells, self.group.methods)
+        measured = evidence.mean_of(self.cells, self.group.methods)
         variants = [measured]
         if error_rate:
             variants.append(evidence.without_label_errors(measured, error_rate))
@@ -305,13 +308,43 @@ class ClaimTests:
             rows.append(self._noted(row, levels, len(gaps) > 1))
         return rows
 
+    def _strictness_rows(self, level: float, error_rate: float) -> list[Row]:
+        population = self.evidence.population
+        if self.gaps is None and (population.has_baseline or self.group != population.whole):
+            return []
+        if not self.evidence.scale.is_binary:
+            return self._bias_by_length(level)
+        return [row for one in self._strictness for row in self._stricter(one, level, error_rate)]
+
+    def _bias_by_length(self, level: float) -> list[Row]:
+        """For grades and pairs: how much more than the labels a judge makes of long outputs."""
+        evidence, levels = self.evidence, self._levels(level, is_of_judges=True)
+        bias, margin = self._length_bias, self.settings.narrow_margin * evidence.scale.span
+        interval, rows = bias.interval(levels.alpha), []
+        for at, judge in enumerate(evidence.verdicts.raters):
+            row: Row = {"claim": "stricter_on_short", "judge": judge} | interval.row(at)
+            row |= {"n": bias.n, "n_human": bias.n_labelled, "note": bias.notes[at]}
+            row["verdict"] = verdict_of(row["low"] > 0, row["high"] < margin)
+            if evidence.sample.tuning.is_pilot[at]:
+                row |= _NOT_COMPARABLE
+            elif row["high"] < 0:
+                note = joined(_OTHER_WAY[row["claim"]], row["note"])
+                row |= {"is_reversed": True, "note": note}
+            rows.append(self._noted(row, levels, is_allowing=False))
+        return rows
+
+    @cached_property
+    def _length_bias(self) -> LengthBias:
+        population, methods = self.evidence.population, self.group.methods
+        if self.group == population.compressed:
+            methods += population.baseline.methods
+        return LengthBias(self.evidence, self.cells, methods)
+
     @cached_property
     def _strictness(self) -> list[Strictness]:
         population, methods = self.evidence.population, self.group.methods
         if not population.has_baseline:
             return [Strictness(self.evidence, "stricter_on_short", self.cells, methods)]
-        if self.gaps is None:
-            return []
         both = methods + population.baseline.methods
         within = both if self.group == population.compressed else methods
         return [
@@ -326,9 +359,7 @@ class ClaimTests:
         """
         levels, margin = self._levels(level, is_of_judges=True), self.settings.narrow_margin
         rows = []
-        for row in strictness.rows(
-            levels.alpha / 2, error_rate, margin, self.settings.rating_scale
-        ):
+        for row in strictness.rows(levels.alpha / 2, error_rate, margin):
             is_stricter = row["low"] > 0 or row["miss_high"] < 0
             is_ruled_out = row["high"] < margin and row["miss_low"] > -margin
             is_reversed = bool(row["high"] < 0 or row["miss_low"] > 0)
@@ -347,7 +378,12 @@ class ClaimTests:
             row |= gap.in_rates(levels.alpha).row(CORRECTED)
             variants = self._allowing_for_errors(gap, error_rate)
             wide = envelope([one.in_rates(levels.alpha) for one in variants]).row(CORRECTED)
-            row["verdict"] = verdict_of(wide["low"] > 0, wide["high"] < self.settings.narrow_margin)
+            scale = self.evidence.scale
+            margin = self.settings.narrow_margin * scale.span
+            row["verdict"] = verdict_of(wide["low"] > 0, wide["high"] < margin)
+            if not scale.is_binary:  # There nobody expects the baseline to be the better.
+                is_within = -margin < wide["low"] and wide["high"] < margin
+                row["verdict"] = verdict_of(wide["low"] > 0 or wide["high"] < 0, is_within)
             if row["low"] > 0 >= wide["low"]:
                 row |= wide
             return row

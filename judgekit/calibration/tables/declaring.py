@@ -15,6 +15,9 @@ from judgekit.records import ALL
 
 Rows: TypeAlias = Iterable[Row] | pd.DataFrame
 
+ONLY_BINARY, NOT_PAIRS = ("binary",), ("binary", "grades")
+ANY_SCALE = (*NOT_PAIRS, "pairwise")
+
 
 @dataclass(frozen=True)
 class ResultTable:
@@ -26,6 +29,7 @@ class ResultTable:
     internal: list[str]  # Further columns, which the report reads and users do not get.
     rows: Callable[[AuditData], Rows]
     needs_baseline: bool  # If so, it has no rows in an audit without one.
+    scales: tuple[str, ...]  # The kinds of scale on which it has rows.
     rows_in: Callable[[AuditData, Cells], list[Row]] | None = None
 
     def pooled_rows(self, data: AuditData) -> list[Row]:
@@ -35,7 +39,8 @@ class ResultTable:
         )
 
     def computed(self, data: AuditData) -> pd.DataFrame:
-        rows = [] if self.needs_baseline and not data.settings.baseline else self.rows(data)
+        lacks_baseline = self.needs_baseline and not data.settings.baseline
+        rows = [] if lacks_baseline or data.scale.kind not in self.scales else self.rows(data)
         rows = rows if isinstance(rows, pd.DataFrame) else list(rows)
         table = pd.DataFrame(rows, columns=self.columns + self.internal)
         for name in ("n", "n_human"):
@@ -50,7 +55,10 @@ class ResultTable:
 
 
 def whole_table(
-    columns: str, internal: str = "", needs_baseline: bool = True
+    columns: str,
+    internal: str = "",
+    needs_baseline: bool = True,
+    scales: tuple[str, ...] = ANY_SCALE,
 ) -> Callable[[Callable[[AuditData], Rows]], ResultTable]:
     """For a function whose rows name their own model and task."""
 
@@ -58,14 +66,17 @@ def whole_table(
         names = f"model task {columns} n n_human note".split()
         description = cleandoc(rows.__doc__ or "")
         return ResultTable(
-            rows.__name__, description, names, internal.split(), rows, needs_baseline
+            rows.__name__, description, names, internal.split(), rows, needs_baseline, scales
         )
 
     return declare
 
 
 def table_by_domain(
-    columns: str, internal: str = "", needs_baseline: bool = True
+    columns: str,
+    internal: str = "",
+    needs_baseline: bool = True,
+    scales: tuple[str, ...] = ANY_SCALE,
 ) -> Callable[[Callable[[AuditData, Cells], Iterable[Row]]], ResultTable]:
     """For a function that gives the rows of some cells: one model, one task, both, or all."""
 
@@ -76,7 +87,7 @@ def table_by_domain(
         def rows(data: AuditData) -> Rows:
             return _by_domain(data.population.domain_cells, partial(once, data))
 
-        return replace(whole_table(columns, internal, needs_baseline)(rows), rows_in=once)
+        return replace(whole_table(columns, internal, needs_baseline, scales)(rows), rows_in=once)
 
     return declare
 

@@ -11,7 +11,7 @@ from judgekit.calibration.estimators.evidence import CORRECTED, Evidence
 from judgekit.calibration.notes import NOT_GRADED, Row, joined
 from judgekit.calibration.stats.arrays import Clusters
 from judgekit.calibration.stats.rank_tests import sign_test, weighted_sign_test
-from judgekit.calibration.tables.declaring import table_by_domain, whole_table
+from judgekit.calibration.tables.declaring import ONLY_BINARY, table_by_domain, whole_table
 from judgekit.ratings import INVALID, VALID
 
 _WEIGHTED = {"worse_weighted": "worse", "better_weighted": "better", "p_weighted": "p_value"}
@@ -30,6 +30,7 @@ NO_WEIGHTED_TEST = (
 @table_by_domain(
     "method estimator judge worse better p_value worse_weighted better_weighted p_weighted",
     internal="is_weighted",
+    scales=ONLY_BINARY,
 )
 def flips(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Pairs of right answers whose chain got `worse` or `better` than the baseline's.
@@ -145,7 +146,10 @@ BASES = ("judges", "one label", "labels")  # By how many of the two outputs have
 NO_TEXTS = "a text of this pair was not given, or was not read because the tables are large"
 
 
-@whole_table("method id baseline_id change basis judges parts_at question baseline_output output")
+@whole_table(
+    "method id baseline_id change basis judges parts_at question baseline_output output",
+    scales=ONLY_BINARY,
+)
 def matched_examples(data: AuditData) -> pd.DataFrame:
     """Up to 5,000 pairs of right answers whose chain got `worse` or `better` than the baseline's.
 

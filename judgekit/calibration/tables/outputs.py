@@ -18,7 +18,12 @@ from judgekit.calibration.design.population import Cells, any_baseline_partners,
 from judgekit.calibration.estimators.data import AuditData, shared
 from judgekit.calibration.notes import NO_OUTPUTS, Row
 from judgekit.calibration.stats.rank_tests import mantel_haenszel
-from judgekit.calibration.tables.declaring import table_by_domain, whole_table
+from judgekit.calibration.tables.declaring import (
+    NOT_PAIRS,
+    ONLY_BINARY,
+    table_by_domain,
+    whole_table,
+)
 from judgekit.degeneracy import KINDS
 from judgekit.errors import listed, quoted
 from judgekit.ratings import INVALID, VALID
@@ -95,7 +100,7 @@ PASSAGES = "passages"
 MAX_WARNINGS = 6
 
 
-@whole_table("method difference pairs id baseline_id value baseline_value")
+@whole_table("method difference pairs id baseline_id value baseline_value", scales=NOT_PAIRS)
 def mismatches(data: AuditData) -> Iterator[Row]:
     """How many `pairs` differ in more than their method, with the first of them. Pooled rows only.
 
@@ -201,7 +206,9 @@ def _counts(data: AuditData, n_bins: int) -> np.ndarray:
     return np.moveaxis(np.array(counts), 1, -1).reshape(-1, *shape, 2)
 
 
-@table_by_domain("method judge bins odds_ratio low high chi_square p_value strata")
+@table_by_domain(
+    "method judge bins odds_ratio low high chi_square p_value strata", scales=ONLY_BINARY
+)
 def binned_test(data: AuditData, cells: Cells) -> Iterator[Row]:
     """The Cochran-Mantel-Haenszel test of a judge's verdicts, by length and final correctness."""
     population, n_bins = data.answers.population, data.settings.length_bins
@@ -220,7 +227,9 @@ def binned_test(data: AuditData, cells: Cells) -> Iterator[Row]:
             yield key | mantel_haenszel(np.moveaxis(counts.reshape(2, -1, 2), 1, 2))
 
 
-@table_by_domain("method judge length_bin answer rejected estimate", needs_baseline=False)
+@table_by_domain(
+    "method judge length_bin answer rejected estimate", needs_baseline=False, scales=ONLY_BINARY
+)
 def binned_rates(data: AuditData, cells: Cells) -> Iterator[Row]:
     """The counts behind `binned_test`. `answer` is `right` or `wrong`."""
     kinds = {1: ALL} if data.answers.correct is None else {1: "right", 0: "wrong"}

@@ -19,7 +19,7 @@ from judgekit.calibration.notes import NOT_GRADED, UNDEFINED, Row, joined
 from judgekit.calibration.stats import rank_tests
 from judgekit.calibration.stats.arrays import dot, ratio
 from judgekit.calibration.stats.intervals import ALPHA, Mean, combined
-from judgekit.calibration.tables.declaring import table_by_domain
+from judgekit.calibration.tables.declaring import ONLY_BINARY, table_by_domain
 from judgekit.calibration.tables.rates import accuracy_mean, accuracy_row, measured_rows
 from judgekit.options import END_TO_END
 
@@ -66,7 +66,7 @@ class Standardisation:
         """A method's standardised mean. It need not be among those that set the weights."""
         evidence, population = self.evidence, self.evidence.population
         if len(self.cells) <= 1:
-            return evidence.unweighted(self.cells, group.methods)
+            return evidence.mean_of(self.cells, group.methods)
         domain = population.domain(self._weighted, group.methods)
         sizes = self._sizes[group.methods[0]]
         weights = ratio(self._weight, sizes, 0.0).take(population.cell.take(domain.rows))
@@ -128,16 +128,25 @@ class _Ranking(NamedTuple):
 
 
 @shared
+def standardised(
+    data: AuditData, cells: Cells, groups: tuple[Group, ...]
+) -> tuple[list[Measured], str]:
+    """These methods' means on one mix of models and tasks, and a note on that mix."""
+    mix = Standardisation(data, cells, groups)
+    return [mix.measure(group) for group in groups], mix.rate_note
+
+
+@shared
 def _ranking(data: AuditData, cells: Cells) -> _Ranking:
     groups = ranked_groups(data.population)
-    standardised = Standardisation(data, cells, groups)
-    measured = [standardised.measure(group) for group in groups]
+    measured, note = standardised(data, cells, tuple(groups))
+    common, _ = data.everyone.shared_cells(cells, [group.name for group in groups])
     shape = len(groups), len(data.evidence.estimators)
     rates = np.reshape([each.rate.estimate.value for each in measured], shape)
-    return _Ranking(groups, standardised.cells, standardised.rate_note, measured, rates)
+    return _Ranking(groups, common, note, measured, rates)
 
 
-@table_by_domain("method estimator judge rank")
+@table_by_domain("method estimator judge rank", scales=ONLY_BINARY)
 def ranks(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Each method's place, where 1 is the lowest rate. Ties share the better place."""
     ranking = _ranking(data, cells)
@@ -154,7 +163,9 @@ def ranks(data: AuditData, cells: Cells) -> Iterator[Row]:
             yield ranking.finished(row, [code], at)
 
 
-@table_by_domain("judge method other_method judge_difference estimate low high verdict")
+@table_by_domain(
+    "judge method other_method judge_difference estimate low high verdict", scales=ONLY_BINARY
+)
 def rank_reversals(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Pairs in which a judge prefers `method`, and the correction prefers `other_method`.
 
@@ -191,7 +202,7 @@ def rank_reversals(data: AuditData, cells: Cells) -> Iterator[Row]:
             yield ranking.finished(row | names | interval.row(CORRECTED), pair, CORRECTED)
 
 
-@table_by_domain("estimator judge estimate low high p_value methods")
+@table_by_domain("estimator judge estimate low high p_value methods", scales=ONLY_BINARY)
 def rank_correlation(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Spearman's correlation, across `methods`, between accuracy and 1 less the rate."""
     ranking = _ranking(data, cells)
@@ -290,7 +301,9 @@ def on_curves(methods: Iterable[str]) -> dict[str, dict[str, Budget]]:
     }
 
 
-@table_by_domain("family unit budget method quantity estimator judge estimate low high")
+@table_by_domain(
+    "family unit budget method quantity estimator judge estimate low high", scales=ONLY_BINARY
+)
 def curves(data: AuditData, cells: Cells) -> Iterator[Row]:
     """`accuracy`, `rate` and `fidelity`, by family and by budget in `tokens` or `bits`.
 
@@ -300,20 +313,20 @@ def curves(data: AuditData, cells: Cells) -> Iterator[Row]:
     groups = {group.name: group for group in everyone.single_methods}
     for unit, budgets in on_curves(everyone.methods).items():
         compared = list(dict.fromkeys([settings.baseline, *budgets]))
-        standardised = Standardisation(data, cells, [groups[name] for name in compared])
-        common = standardised.cells
+        mix = Standardisation(data, cells, [groups[name] for name in compared])
+        common = mix.cells
         places = {
             name: {"family": name, "unit": unit, "budget": np.nan}
             for name in (settings.baseline, *settings.controls)
             if not budget_of(name) and everyone.shared_cells(common, [name])[0] == common
         } | {method: found._asdict() for method, found in budgets.items()}
         shown = [groups[name] for name in places if name in groups]
-        by_group = (measured_rows(data.evidence, one, standardised.measure(one)) for one in shown)
+        by_group = (measured_rows(data.evidence, one, mix.measure(one)) for one in shown)
         rates = [row for own in by_group for row in own]
         for quantity, rows, note in (
-            ("accuracy", [accuracy_row(data, common, group) for group in shown], standardised.note),
-            ("rate", rates, standardised.rate_note),
-            ("fidelity", _fidelity(data, common, compared), standardised.note),
+            ("accuracy", [accuracy_row(data, common, group) for group in shown], mix.note),
+            ("rate", rates, mix.rate_note),
+            ("fidelity", _fidelity(data, common, compared), mix.note),
         ):
             for method, place in places.items():
                 for row in (row for row in rows if row["method"] == method):

@@ -1,7 +1,6 @@
-"""Rates and gaps: the invalid share of each method, and its difference from the baseline's."""
+"""Rates and gaps: each method's figure on the audit's scale, and that less the baseline's."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,33 +8,36 @@ import pandas as pd
 
 from judgekit.calibration.design.labels import UNMEASURED_ERROR
 from judgekit.calibration.design.population import Answers, Cells, Group, Methods
-from judgekit.calibration.estimators.balance import Balance, WithinBins
+from judgekit.calibration.estimators.balance import Balance
 from judgekit.calibration.estimators.data import AuditData, shared
 from judgekit.calibration.estimators.evidence import CORRECTED, NO_OUTPUTS, Evidence, Measured
-from judgekit.calibration.estimators.gaps import Gap, measure_gap
+from judgekit.calibration.estimators.gaps import Gap, gap_in_win_rates, measure_gap
 from judgekit.calibration.estimators.sample import Sample
 from judgekit.calibration.estimators.shares import change
 from judgekit.calibration.notes import INTERVAL, NOT_GRADED, UNDEFINED, Row
 from judgekit.calibration.stats.arrays import dot, ratio
 from judgekit.calibration.stats.intervals import Interval, Mean, combined, envelope, observed_mean
-from judgekit.calibration.tables.declaring import table_by_domain
+from judgekit.calibration.tables.declaring import NOT_PAIRS, ONLY_BINARY, table_by_domain
 from judgekit.options import END_TO_END
-from judgekit.ratings import INVALID, VALID
+from judgekit.ratings import VALID
 
 
 @table_by_domain("method estimator judge estimate low high", needs_baseline=False)
 def rates(data: AuditData, cells: Cells) -> Iterator[Row]:
-    """RWAC/correct: by each judge, by the labels alone, and corrected."""
+    """The invalid share, or RWAC/correct: by each judge, by the labels alone, and corrected.
+
+    On other scales a rate is the mean grade or the win rate, so that higher is better. For pairs,
+    the rate of `(all)` is the win rate of a.
+    """
     for group in data.population.groups:
-        yield from measured_rows(
-            data.evidence, group, data.evidence.unweighted(cells, group.methods)
-        )
+        yield from measured_rows(data.evidence, group, data.evidence.mean_of(cells, group.methods))
 
 
 @table_by_domain(
     "method quantity estimate low high error_rate is_measured",
     internal="is_near_label_error",
     needs_baseline=False,
+    scales=ONLY_BINARY,
 )
 def annotator_error(data: AuditData, cells: Cells) -> Iterator[Row]:
     """How far annotator error could move each corrected `rate` and `gap`.
@@ -47,7 +49,7 @@ def annotator_error(data: AuditData, cells: Cells) -> Iterator[Row]:
     rate = max(errors.allowed, UNMEASURED_ERROR) if errors.assumed else errors.limit
     common = {"error_rate": rate, "is_measured": not errors.assumed, "is_near_label_error": False}
     for group in population.groups:
-        measured = evidence.unweighted(cells, group.methods)
+        measured = evidence.mean_of(cells, group.methods)
         variants = measured, evidence.without_label_errors(measured, rate)
         row: Row = envelope([one.rate.estimate.interval() for one in variants]).row(CORRECTED)
         at = population.members(data.labels.rows, cells, group.methods)
@@ -70,11 +72,13 @@ def _label_errors(data: AuditData) -> np.ndarray:
     return np.where(data.verdicts.majority(data.labels.rows) < 0, 0, errors)
 
 
-@table_by_domain("method estimator judge estimate low high", needs_baseline=False)
+@table_by_domain(
+    "method estimator judge estimate low high", needs_baseline=False, scales=ONLY_BINARY
+)
 def rwac(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Right answers with a wrong chain, as a share of all outputs."""
     for group in data.population.groups:
-        measured = data.evidence.unweighted(cells, group.methods)
+        measured = data.evidence.mean_of(cells, group.methods)
         graded = accuracy_row(data, cells, group)
         rows = measured_rows(data.evidence, group, measured)
         if (mean := accuracy_mean(data, cells, group)) is None:
@@ -86,7 +90,7 @@ def rwac(data: AuditData, cells: Cells) -> Iterator[Row]:
             yield from (row | interval.row(at) | {"n": graded["n"]} for at, row in enumerate(rows))
 
 
-@table_by_domain("method estimate low high n_correct", needs_baseline=False)
+@table_by_domain("method estimate low high n_correct", needs_baseline=False, scales=NOT_PAIRS)
 def accuracy(data: AuditData, cells: Cells) -> Iterator[Row]:
     """The share of final answers that are right."""
     return (accuracy_row(data, cells, group) for group in data.population.groups)
@@ -103,7 +107,7 @@ def accuracy_row(data: AuditData, cells: Cells, group: Group) -> Row:
 
 
 def measured_rows(evidence: Evidence, group: Group, measured: Measured) -> Iterator[Row]:
-    interval = measured.rate.estimate.interval()
+    interval = measured.interval()
     for at, estimator in enumerate(evidence.estimators):
         counts = {"n": measured.n[at], "n_human": measured.n_labelled[at]}
         row: Row = {"method": group.name, "note": measured.notes[at]}
@@ -152,7 +156,7 @@ def gaps(data: AuditData, cells: Cells) -> Iterator[Row]:
         yield from _gap_rows(data, group, gaps_of(data, cells, group.methods))
 
 
-@table_by_domain(_COLUMNS, internal="is_selected")
+@table_by_domain(_COLUMNS, internal="is_selected", scales=NOT_PAIRS)
 def matched_gaps(data: AuditData, cells: Cells) -> Iterator[Row]:
     """The same, on the questions that both sides got right."""
     for group in data.population.comparators:
@@ -187,6 +191,8 @@ def gaps_of(
 def _gap(
     data: AuditData, balance: Balance, cells: Cells, methods: Methods, evidence: Evidence
 ) -> Gap:
+    if data.scale.is_pairwise:
+        return gap_in_win_rates(evidence, cells, methods, balance is data.at_equal_length)
     return measure_gap(evidence, balance, cells, methods)
 
 
@@ -207,9 +213,9 @@ def _with_skips(data: AuditData) -> Sample:
     return data.sample_with_skips(np.full(len(data.labels.skipped), VALID))
 
 
-@table_by_domain("method estimator judge missing low high", needs_baseline=False)
+@table_by_domain("method estimator judge missing low high", needs_baseline=False, scales=NOT_PAIRS)
 def missing(data: AuditData, cells: Cells) -> Iterator[Row]:
-    """Missing verdicts and skipped labels, with the rate if all were valid (`low`) or invalid."""
+    """Missing verdicts and skipped labels, with the least and greatest rate that they allow."""
     evidence, population, with_skips = data.evidence, data.population, _with_skips(data)
     is_skip = np.isin(
         with_skips.labels.representative, population.representative[data.labels.skipped]
@@ -219,7 +225,7 @@ def missing(data: AuditData, cells: Cells) -> Iterator[Row]:
         verdicts = evidence.verdicts.value.take(rows, axis=1)
         at = population.members(with_skips.labels.rows, cells, group.methods)
         absent = np.count_nonzero(np.isnan(verdicts), axis=1)
-        least = ratio(np.count_nonzero(verdicts == INVALID, axis=1), len(rows))
+        least = ratio(np.nansum(1 - verdicts, axis=1), len(rows))
         weight, skipped = with_skips.weight[at], is_skip[at]
         low = [*least, ratio(dot(weight, 1 - with_skips.labels.value[at]), weight.sum())]
         doubt = [*ratio(absent, len(rows)), ratio(weight[skipped].sum(), weight.sum())]
@@ -227,12 +233,15 @@ def missing(data: AuditData, cells: Cells) -> Iterator[Row]:
         counts.append((skipped.sum(), len(at), with_skips.labels.count(at[~skipped])))
         for code, (count, n, n_human) in enumerate(counts):
             row = {"method": group.name, "missing": count, "n": n, "n_human": n_human}
-            row |= {"low": float(low[code]), "high": float(low[code] + doubt[code])}
+            ends = np.array([low[code], low[code] + doubt[code]])
+            if not data.scale.is_binary:
+                ends = data.scale.score(1 - ends[::-1])
+            row["low"], row["high"] = ends.tolist()
             row["note"] = "nothing to count" if np.isnan(low[code]) else ""
             yield row | evidence.estimators[code]
 
 
-@table_by_domain("method replay quantity estimator judge estimate low high")
+@table_by_domain("method replay quantity estimator judge estimate low high", scales=ONLY_BINARY)
 def end_to_end(data: AuditData, cells: Cells) -> Iterator[Row]:
     """Each end-to-end method's `accuracy` and `rate`, less those of the same under `replay`."""
     singles = {group.name: group for group in data.population.single_methods}
@@ -247,16 +256,9 @@ def end_to_end(data: AuditData, cells: Cells) -> Iterator[Row]:
             note = "" if found["n_pairs"] else "no question has both answers"
             row = {"quantity": "accuracy", "n": 2 * found["n_pairs"], "note": note}
             yield keys | row | {part: found[f"change_{part}"] for part in INTERVAL}
-        evidence, balance = _against(data, replayed)
-        for row in measure_gap(evidence, balance, cells, group.methods, "replay").rows(evidence):
+        gap = measure_gap(data.evidence, data.within_cells, cells, group.methods, replayed)
+        for row in gap.rows(data.evidence):
             yield keys | row | {"quantity": "rate"}
-
-
-@shared
-def _against(data: AuditData, replayed: Group) -> tuple[Evidence, Balance]:
-    """A difference of rates is a gap with the replayed method as the baseline."""
-    population = replace(data.population, baseline=replayed)
-    return replace(data.evidence, population=population), WithinBins.of_cells(population)
 
 
 def _grades(answers: Answers, cells: Cells, group: Group) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from judgekit.calibration.estimators.evidence import Evidence
 from judgekit.calibration.estimators.gaps import measure_gap
 from judgekit.calibration.notes import Row
 from judgekit.calibration.tables.claims import ClaimTests
-from judgekit.calibration.tables.declaring import whole_table
+from judgekit.calibration.tables.declaring import ONLY_BINARY, whole_table
 from judgekit.calibration.tables.rates import Gaps, gaps_of
 from judgekit.ratings import INVALID, VALID
 from judgekit.records import ALL
@@ -25,7 +25,9 @@ MAX_ANNOTATORS = 12
 _WORST_CASES = {"widest gap": (INVALID, VALID), "narrowest gap": (VALID, INVALID)}
 
 
-@whole_table("check setting quantity method estimator judge estimate low high verdict")
+@whole_table(
+    "check setting quantity method estimator judge estimate low high verdict", scales=ONLY_BINARY
+)
 def sensitivity(data: AuditData) -> Iterator[Row]:
     """The headline under each annotator alone, other bins, and the worst cases.
 
