@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ParamSpec
 
@@ -24,7 +25,7 @@ from judgekit.pseudonyms import Pseudonyms
 from judgekit.records import INPUT_TABLES, Inputs
 from judgekit.report.blocks import Section
 from judgekit.report.result import AuditResult
-from judgekit.report.tables import Tables
+from judgekit.report.tables import STUDY, Origin, Tables
 
 Parameters = ParamSpec("Parameters")
 
@@ -139,10 +140,36 @@ def audit(
         scale=settings.rating_scale,
         swapped=swapped,
     )
+    reading = {"judge-column": raters.judges, "column": columns, "label": labels, "cut": cuts}
+    reading |= {"invert": names_of(invert), "swapped": swapped}
+    origin = Origin(False, _sample_command(outputs, verdicts, settings, reading, encoding))
     if names or inputs.human is None:
-        return audit_inputs(inputs, settings, Pseudonyms())
+        return audit_inputs(inputs, settings, Pseudonyms(), origin=origin)
     label_file = os.fspath(human) if isinstance(human, str | os.PathLike) else ""
-    return audit_inputs(inputs, settings, Pseudonyms.of_table(inputs.human), label_file=label_file)
+    pseudonyms = Pseudonyms.of_table(inputs.human)
+    return audit_inputs(inputs, settings, pseudonyms, label_file=label_file, origin=origin)
+
+
+def _sample_command(
+    outputs: TableLike,
+    verdicts: TableLike | None,
+    settings: AuditOptions,
+    reading: Mapping[str, Any],
+    encoding: Encodings,
+) -> str:
+    """`judgekit sample`, with the flags that read these files as the audit did. Empty for frames."""
+    if isinstance(outputs, pd.DataFrame) or isinstance(verdicts, pd.DataFrame):
+        return ""
+    flags = {"verdicts": verdicts and os.fspath(verdicts), "baseline": settings.baseline}
+    flags["scale"] = "" if settings.scale == "binary" else settings.scale
+    words = ["judgekit", "sample", os.fspath(outputs)]
+    for flag, given in (flags | dict(reading) | {"encoding": encoding}).items():
+        if isinstance(given, Mapping):
+            given = [f"{key}={'blank' if value is None else value}" for key, value in given.items()]
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value not in (None, ""):
+                words += [f"--{flag}", str(value)]
+    return shlex.join(words)
 
 
 def _named_methods(
@@ -162,10 +189,11 @@ def audit_inputs(
     pseudonyms: Pseudonyms,
     sections: Sequence[Section] = (),
     label_file: str = "",
+    origin: Origin = STUDY,
 ) -> AuditResult:
     """The user is warned under the real names, and the result repeats that under pseudonyms."""
     shared = pseudonyms.in_inputs(inputs, label_file)
-    tables = Tables(Analysis(shared, settings), sections)
+    tables = Tables(Analysis(shared, settings), sections, origin=origin)
     as_given = dict(zip(shared.warnings, inputs.warnings, strict=True))
     warn(as_given.get(text, text) for text in tables.warnings)
     return AuditResult(tables, pseudonyms)

@@ -13,10 +13,21 @@ if TYPE_CHECKING:
 
 
 class Answer(NamedTuple):
-    """A question and the sentences that answer it."""
+    """A question and the sentences that answer it.
+
+    Attributes:
+        lead: A first sentence that gives the conclusion. It is shown in place of the question.
+        command: One that the text introduces.
+    """
 
     question: str
     text: str
+    lead: str = ""
+    command: str = ""
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.lead} {self.text}".strip()
 
 
 class Heading(NamedTuple):

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from judgekit.records import ALL, COMPRESSED
+from judgekit.records import ALL
 from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import capitalised, coefficient, printable
+from judgekit.report.wording import capitalised, coefficient, printable, rank_range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,12 +31,13 @@ MAX_COLOURED_WIDTH = 0.8
 # The shades of kappa, each for a fifth of its scale.
 HEAT = ("#f4a582", "#fddbc7", "#f7f4e9", "#d1e5f0", "#92c5de")
 MAX_PANELS_IN_A_ROW = 3
+MAX_RANKED = 40  # Methods in the figure of the leaderboard. Its table has them all.
 # The looks of methods without a budget, and of the statistics along the cuts.
 _LEVELS = ((INK, "--"), (GREY, ":"), (GREY, "-."))
 _LINES = {
     "kappa": ("Kappa", INK, "o-"),
-    "false_alarm_rate": ("False alarms", ORANGE, "s--"),
-    "miss_rate": ("Misses", BLUE, "^:"),
+    "false_alarm_rate": ("Wrongly rejected", ORANGE, "s--"),
+    "miss_rate": ("Wrongly accepted", BLUE, "^:"),
 }
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -136,9 +137,14 @@ def method_rows(axes: "Axes", methods: list[str]) -> None:
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", linewidth=0, zorder=0)
 
 
-def error_bars(rows: Any) -> np.ndarray:
-    """The distances from each estimate to the ends of its interval, in percentage points."""
-    return 100 * np.abs([rows.estimate - rows.low, rows.high - rows.estimate])
+def error_bars(rows: Any, factor: float = 100) -> np.ndarray:
+    """The distances from each estimate to the ends of its interval, by default in points."""
+    return factor * np.abs([rows.estimate - rows.low, rows.high - rows.estimate])
+
+
+def _factor(tables: Tables) -> float:
+    """From a rate in the tables to one on an axis."""
+    return 1 if tables.scale.is_graded else 100
 
 
 def judge_panels(figure: "Figure", judges: list[str], height: float) -> dict[str, "Axes"]:
@@ -156,6 +162,7 @@ def judge_panels(figure: "Figure", judges: list[str], height: float) -> dict[str
 
 def draw_rate(tables: Tables, figure: "Figure") -> None:
     """The rate of one system by each estimator."""
+    factor = _factor(tables)
     rates = tables.with_titles(tables.rows("rates", method=ALL))
     rates = tables.without_trials(rates)
     figure.set_size_inches(6.2, 1.2 + 0.3 * len(rates))
@@ -166,62 +173,121 @@ def draw_rate(tables: Tables, figure: "Figure") -> None:
         look: dict[str, Any] = look_of(at) | {"markersize": 5, "elinewidth": 1.2}
         if (estimator := row.estimator.item()) != "judge":
             look |= {"marker": "D", "color": INK if estimator == "corrected" else GREY}
-        axes.errorbar(100 * row.estimate, [at], xerr=error_bars(row), **look)
+        axes.errorbar(factor * row.estimate, [at], xerr=error_bars(row, factor), **look)
     corrected = where(rates, estimator="corrected").estimate.item()
-    axes.axvline(100 * corrected, color=GREY, linewidth=0.8, linestyle=":")
-    axes.set_xlim(left=0)
-    axes.set_xlabel(f"{capitalised(tables.words.rate)} (percent)")
+    axes.axvline(factor * corrected, color=GREY, linewidth=0.8, linestyle=":")
+    axes.set_xlim(left=tables.scale.lowest)
+    axes.set_xlabel(capitalised(tables.words.rate_heading))
 
 
 def draw_gap(tables: Tables, figure: "Figure") -> None:
     """Each method's gap to the baseline, corrected and by each judge."""
+    factor = _factor(tables)
     about, words = tables.about, tables.words
     gaps = tables.rows("gaps", length_controlled=False)
     if len(about["compressed"]) == 1:
-        gaps = gaps[gaps.method != COMPRESSED]
+        gaps = gaps[gaps.method != tables.pool]
     corrected = where(gaps, estimator="corrected")
     judges = [name for name in tables.judges if name not in about["trials"]]
     methods, y = list(corrected.method), np.arange(len(corrected))
     figure.set_size_inches(6.2, max(1.9 + 0.27 * len(methods), 3.4))
     axes = figure.subplots()
-    method_rows(axes, list(map(tables.in_a_figure, methods)))
+    method_rows(axes, methods)
     axes.axvline(0, color=GREY, linewidth=0.8)
 
     handles: list[Any] = []
     names = []
     if corrected.estimate.notna().any():
         look: dict[str, Any] = {"fmt": "D", "color": INK, "markersize": 5, "elinewidth": 1.8}
-        look["xerr"] = error_bars(corrected)
-        handles.append(axes.errorbar(100 * corrected.estimate, y + 0.17, **look))
+        look["xerr"] = error_bars(corrected, factor)
+        handles.append(axes.errorbar(factor * corrected.estimate, y + 0.17, **look))
         is_model = about["label_kind"] == "model"
         names.append("Corrected (model-labelled)" if is_model else "Corrected")
     if tables.truth is not None:
-        truth = where(tables.truth, quantity="gap", task=ALL, judge="").set_index("method").truth
+        truth = where(tables.truth, quantity="gap", task=ALL, judge="")
+        truth = tables.with_the_pools_name(truth).set_index("method").truth
         handles += axes.plot(
-            100 * truth[methods], y + 0.17, "*", color="#f0c000", mec=INK, mew=0.5, ms=10, zorder=5
+            factor * truth[methods],
+            y + 0.17,
+            "*",
+            color="#f0c000",
+            mec=INK,
+            mew=0.5,
+            ms=10,
+            zorder=5,
         )
         names.append("Truth")
     for at, judge in enumerate(judges):
         rows = where(gaps, judge=judge)
         look = look_of(at) | {"markersize": 4.5, "linestyle": "none"}
         # With many judges their intervals would hide each other. The tables have them.
-        errors = error_bars(rows) if len(judges) * len(methods) <= 24 else None
+        errors = error_bars(rows, factor) if len(judges) * len(methods) <= 24 else None
         height = y - 0.04 - 0.36 * (at + 0.5) / len(judges)
-        handles.append(axes.errorbar(100 * rows.estimate, height, xerr=errors, **look))
+        handles.append(axes.errorbar(factor * rows.estimate, height, xerr=errors, **look))
         names.append(short_name(judge))
     baseline = short_name(tables.baseline_name)
-    axes.set_xlabel(f"Gap in {words.rate} to {baseline} (percentage points)")
+    axes.set_xlabel(f"Gap in {words.rate} to {baseline} ({words.unit})")
+    _legend(figure, handles, names)
+
+
+def _legend(figure: "Figure", handles: list[Any], names: list[str]) -> None:
     longest = max(map(len, names), default=0)
     columns = 4 if longest < 14 else 3 if longest < 27 else 2
     figure.legend(handles, names, loc="outside lower center", ncols=columns, columnspacing=1.2)
+
+
+def draw_leaderboard(tables: Tables, figure: "Figure") -> None:
+    """Each method's score, corrected and by each judge, with the ranks that it could hold."""
+    board = tables.without_trials(tables.in_order_of_rank(tables.rows("leaderboard")))
+    corrected, factor = where(board, estimator="corrected").head(MAX_RANKED), _factor(tables)
+    y = np.arange(len(corrected))
+    figure.set_size_inches(6.2, max(1.3 + 0.25 * len(corrected), 3.2))
+    axes = figure.subplots()
+    method_rows(axes, list(corrected.method))
+    handles: list[Any] = []
+    names = []
+    if corrected.estimate.notna().any():
+        look: dict[str, Any] = {"fmt": "D", "color": INK, "markersize": 5, "elinewidth": 1.8}
+        look |= {"xerr": error_bars(corrected, factor), "zorder": 3}
+        handles.append(axes.errorbar(factor * corrected.estimate, y + 0.15, **look))
+        names.append("Corrected")
+        ranks = axes.secondary_yaxis("right")
+        ranks.set_ticks(y, list(map(rank_range, named_rows(corrected))))
+        ranks.set_ylabel("Possible ranks")
+        ranks.tick_params(length=0)
+        ranks.spines["right"].set_visible(False)
+    for at, (judge, rows) in enumerate(where(board, estimator="judge").groupby("judge")):
+        look = look_of(at) | {"linestyle": "none"}
+        handles.append(axes.errorbar(factor * rows.estimate[:MAX_RANKED], y - 0.2, **look))
+        names.append(short_name(str(judge)))
+    axes.set_xlabel(f"{capitalised(tables.words.score_heading)} (higher is better)")
+    _legend(figure, handles, names)
+
+
+def draw_judges_of_pairs(tables: Tables, figure: "Figure") -> None:
+    """Each judge's agreement with the labels, and how it favours a position or length."""
+    panels = {
+        "Weighted kappa": (tables.kappas, 1),
+        "Favours the first\n(percentage points)": (tables.rows("position_bias"), 100),
+        "Favours the longer\n(percentage points)": (tables.headline("stricter_on_short"), 100),
+    }
+    figure.set_size_inches(6.2, max(1.2 + 0.3 * len(tables.judges), 2.4))
+    for axes, title in zip(figure.subplots(1, len(panels), sharey=True), panels, strict=True):
+        rows, factor = panels[title]
+        method_rows(axes, tables.judges)
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        y, errors = range(len(rows)), error_bars(rows, factor)
+        axes.errorbar(factor * rows.estimate, y, xerr=errors, fmt="o", color=INK, markersize=4)
+        axes.set_xlabel(title)
 
 
 def draw_kappa(tables: Tables, figure: "Figure") -> None:
     """For each judge, a heat map of kappa by method and length."""
     from matplotlib.colors import to_rgb
 
-    kappas = tables.rows("agreement", statistic="kappa")
-    methods, bins = list(kappas.method.unique()), ["all", *tables.about["length_bins"]]
+    kappas = tables.rows("agreement", statistic=tables.kappa_statistic)
+    kappas = kappas[kappas.length_bin.isin([ALL, *tables.length_bins])]
+    methods, bins = list(kappas.method.unique()), ["all", *tables.length_bins]
     panels = judge_panels(figure, tables.judges, 0.6 + 0.2 * len(methods))
     for judge, axes in panels.items():
         shades = np.ones((len(methods), len(bins), 3))
@@ -234,34 +300,39 @@ def draw_kappa(tables: Tables, figure: "Figure") -> None:
             axes.text(x, y, text, ha="center", va="center", size=8, color=colour, in_layout=False)
         axes.pcolormesh(range(len(bins)), range(len(methods)), shades, edgecolors="white")
         axes.set_xticks(range(len(bins)), bins, rotation=90 if len(bins) > 4 else 0)
-        axes.set_yticks(range(len(methods)), [short_name(tables.in_a_figure(x)) for x in methods])
+        axes.set_yticks(range(len(methods)), [short_name(x) for x in methods])
         axes.set_ylim(len(methods) - 0.5, -0.5)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
     against = tables.words.labels
-    figure.supxlabel(f"Kappa against {against}.\nUncoloured: too few labels to tell.", fontsize=9)
+    figure.supxlabel(
+        f"Kappa against {against}.\nUncoloured cells have too few to tell.", fontsize=9
+    )
 
 
 def draw_bias(tables: Tables, figure: "Figure") -> None:
     """For each judge, its bias by length on the baseline and on the other methods."""
-    about = tables.about
-    bias = tables.rows("bias")
-    bias = bias[bias.length_bin != ALL]
+    factor = _factor(tables)
+    bins, bias = tables.length_bins, tables.rows("bias")
+    bias = bias[bias.length_bin.isin(bins)]
     sides = dict(zip(tables.sides, [(BLUE, "o", -0.08), (ORANGE, "s", 0.08)], strict=False))
     panels = judge_panels(figure, tables.judges, 2.1)
-    x = np.arange(len(about["length_bins"]))
+    x = np.arange(len(bins))
     for judge, axes in panels.items():
         axes.axhline(0, color=GREY, linewidth=0.8)
         handles: list[Any] = []
         for method, (colour, marker, shift) in sides.items():
             rows = where(bias, judge=judge, method=method)
             look: dict[str, Any] = {"fmt": f"{marker}-", "color": colour, "ms": 4, "linewidth": 1}
-            handles.append(axes.errorbar(x + shift, 100 * rows.estimate, error_bars(rows), **look))
-        axes.set_xticks(x, about["length_bins"], rotation=90 if len(x) > 4 else 0)
+            handles.append(
+                axes.errorbar(x + shift, factor * rows.estimate, error_bars(rows, factor), **look)
+            )
+        axes.set_xticks(x, bins, rotation=90 if len(x) > 4 else 0)
         axes.set_xlim(-0.5, len(x) - 0.5)
-    figure.supylabel("Bias in points (above 0: stricter)", fontsize=9)
+    above = "stricter" if tables.scale.is_binary else "more lenient"
+    figure.supylabel(f"Bias in {tables.words.unit}\n(above 0 is {above})", fontsize=9, ha="center")
     if len(sides) > 1:
-        names = [short_name(tables.in_a_figure(side)) for side in sides]
+        names = [short_name(side) for side in sides]
         figure.legend(handles, names, loc="outside lower center", ncols=2)
 
 
@@ -277,7 +348,7 @@ def draw_cuts(tables: Tables, figure: "Figure") -> None:
                 axes.fill_between(rows.cut, rows.low, rows.high, color=GREY, alpha=0.15, lw=0)
                 for given in rows.cut[rows.is_chosen]:
                     axes.axvline(given, color=GREY, linewidth=0.8, linestyle=":")
-        axes.set_xlabel("Cut")
+        axes.set_xlabel("Threshold")
     names = [name for name, *_ in _LINES.values()]
     figure.legend(handles, names, loc="outside lower center", ncols=3)
 
@@ -291,7 +362,7 @@ def draw_length(tables: Tables, figure: "Figure") -> None:
     lengths = lengths[lengths.method != ALL]
     figure.set_size_inches(6.2, 1.2 + 0.25 * len(lengths))
     axes, y = figure.subplots(), np.arange(len(lengths))
-    method_rows(axes, list(map(tables.in_a_figure, lengths.method)))
+    method_rows(axes, list(lengths.method))
     colours = [BLUE if method == tables.baseline else ORANGE for method in lengths.method]
     axes.hlines(y, lengths.p05, lengths.p95, colours, linewidth=1)
     axes.hlines(y, lengths.p25, lengths.p75, colours, linewidth=7)
@@ -309,7 +380,7 @@ def draw_length(tables: Tables, figure: "Figure") -> None:
 def draw_perturbation(tables: Tables, figure: "Figure") -> None:
     """Each method's fidelity and bias rate, by the position of the wrong claim."""
     moved = tables.rows("perturbation")
-    moved = moved[(moved.position != ALL) & (moved.method != COMPRESSED)]
+    moved = moved[(moved.position != ALL) & (moved.method != tables.pool)]
     methods, positions = list(moved.method.unique()), list(moved.position.unique())
     figure.set_size_inches(7.6, 1.4 + 0.34 * len(methods))
     titles = {"fidelity": "Fidelity in percent", "bias_rate": "Bias rate in percent"}

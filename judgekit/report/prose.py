@@ -1,20 +1,28 @@
-"""The methods paragraph and the reply, which are written for a referee."""
+"""The methods paragraph and the reply, which are written for a referee.
 
+They define their own terms, and hold no advice for the author. Their findings are the report's own
+sentences, so they claim no more than it does.
+"""
+
+import math
 from importlib.metadata import version
 
-from judgekit.report.answers import findings, recommendation, scope_sentence
-from judgekit.report.summary import caveats, concerns, studied
-from judgekit.report.tables import Tables
-from judgekit.report.wording import and_list, plural, tally
+from judgekit.calibration.tables.advice import USABLE
+from judgekit.records import ALL
+from judgekit.report import answers, judges
+from judgekit.report.concerns import concerns, fragile, if_labels_are_wrong
+from judgekit.report.display import named_rows
+from judgekit.report.tables import Tables, where
+from judgekit.report.wording import and_list, capitalised, coefficient, count, in_words
 
 _PREDICTION_POWERED = (
-    "Corrected figures are prediction-powered estimates (Angelopoulos et al., 2023): a logistic "
-    "model predicts each label from the verdicts, and its weighted error on each method's own "
+    "We corrected the judges' figures by prediction-powered inference (Angelopoulos et al., 2023), "
+    "in which a model predicts each label from the verdicts, and its error on each method's own "
     "labels is added back."
 )
 _ROGAN_GLADEN = (
-    "Corrected figures are Rogan-Gladen estimates (Rogan and Gladen, 1978): each method's rate by "
-    "the judges is adjusted for their error rates on that method's labelled outputs."
+    "We corrected each method's rate for the judges' error rates on that method's labelled outputs "
+    "(Rogan and Gladen, 1978)."
 )
 
 
@@ -23,45 +31,45 @@ def methods_paragraph(tables: Tables) -> list[str]:
     about, words = tables.about, tables.words
     sentences = [
         *_provenance(tables),
-        f"We audited the judges with judgekit {version('judgekit-rwac')}.",
+        f"We audited {_our_judges(tables)} with judgekit {version('judgekit-rwac')}.",
+        _judging(tables),
     ]
-    sentences += [scope_sentence(tables), *(f"{name}: {text}" for name, text in studied(tables))]
-    if about["graded"]:
-        sentences.append(words.definition)
-    if about["n_labelled"]:
+    if not about["n_labelled"]:
+        return [" ".join([*sentences, "We have no labels, so no figure is checked or corrected."])]
+    sentences.append(_labelling(tables))
+    if about["n_known"] < about["n_audited"]:
         is_by_label = about["settings"]["labels_chosen"] == "by_label" and not about["has_design"]
         sentences.append(_ROGAN_GLADEN if is_by_label else _PREDICTION_POWERED)
+    if about["compressed"]:
         sentences.append(
-            "Intervals are 95%, and treat the outputs of one question as dependent. A claim is "
-            "undecided unless its interval, adjusted for the number of judges, settles it."
+            f"The gap is the difference between {tables.pooled_name} and {tables.baseline_name} in "
+            f"the {words.measure}."
         )
-        sentences += _verdict_sentences(tables)
-    else:
-        sentences.append(
-            "There are no labels, so nothing is corrected and every claim is undecided."
-        )
+    reach = "allow for the choice of questions, and treat outputs for one question as dependent"
+    if about["settings"]["target"] == "these_outputs":
+        reach = f"describe these {words.outputs} alone, and not other questions"
+    sentences += [
+        f"Agreement is measured by Cohen's {words.kappa}, where 0 is chance and 1 is perfect.",
+        f"Intervals are at 95%. They {reach}.",
+        "We call a judge biased only if an interval that is widened for the number of judges "
+        "excludes zero.",
+    ]
     return [" ".join(sentences)]
-
-
-def _verdict_sentences(tables: Tables) -> list[str]:
-    claims = tables.headline_claims()
-    if claims.empty:
-        return []
-    verdicts = and_list(tally(claims.verdict))
-    sentences = [f"The verdicts on {plural(len(claims), 'pooled claim')} are {verdicts}."]
-    if early := claims.provisional.sum():
-        sentences.append(f"Of these, {early} {'is' if early == 1 else 'are'} provisional.")
-    return sentences
 
 
 def reply(tables: Tables) -> list[str]:
     """A draft reply to a referee who asks whether the judge is biased."""
-    opening = [*_provenance(tables), scope_sentence(tables), recommendation(tables)]
-    paragraphs = [" ".join(filter(None, opening))]
-    paragraphs += [f"{question} {text}" for question, text in findings(tables)]
-    limits = [one.text for one in concerns(tables)] + tables.about["warnings"]
-    limits += [f"{question} {text}" for question, text in caveats(tables, with_advice=False)]
-    return [*paragraphs, f"Limits. {' '.join(limits)}"] if limits else paragraphs
+    design = [*_provenance(tables), _judging(tables)]
+    if not tables.about["n_labelled"]:
+        result = answers.main_result(tables).in_full
+        return [_opening(tables), " ".join([*design, result]), _limits(tables)]
+    design.append(_labelling(tables))
+    paragraphs = [_opening(tables), " ".join(design), _result(tables), _length(tables)]
+    return [*filter(None, paragraphs), _limits(tables)]
+
+
+def _our_judges(tables: Tables) -> str:
+    return "our judge" if len(tables.about["judges"]) == 1 else "our judges"
 
 
 def _provenance(tables: Tables) -> list[str]:
@@ -69,5 +77,198 @@ def _provenance(tables: Tables) -> list[str]:
     if tables.truth is not None:
         return ["This study is simulated."]
     if tables.about["label_kind"] == "model":
-        return ["The reference is model-labelled: corrected means as that model would label."]
+        return ["Our reference is model-labelled, which means that a model gave the labels."]
     return []
+
+
+def _opening(tables: Tables) -> str:
+    """The answer to the referee's question."""
+    about, words = tables.about, tables.words
+    is_one = len(about["judges"]) == 1
+    thanks = (
+        f"We thank the referee for asking whether {_our_judges(tables)} "
+        f"{'is' if is_one else 'are'} biased."
+    )
+    if tables.failed_judges == about["judges"]:
+        return f"{thanks} We cannot answer that, because no verdict was returned."
+    found = judges.findings(tables)
+    if not about["n_labelled"]:
+        position = judges.stated(tables, found)
+        return " ".join(
+            [thanks, "We cannot answer that yet, because we have no labels.", *position]
+        )
+
+    biased = list(dict.fromkeys(one.judge for one in found if not one.is_provisional))
+    usable = where(tables["judge_value"], recommendation=USABLE).judge
+    cleared = [name for name in usable if name not in {one.judge for one in found}]
+    suspected = {one.judge for one in found}
+    undecided = [name for name in tables.judges if name not in (*suspected, *cleared)]
+    tested = f"We tested this with {words.labels}"
+    if biased:
+        named = tables.judges_named([name for name in tables.judges if name in biased])
+        answer = "it is" if is_one else f"{named} {'is' if len(biased) == 1 else 'are'} biased"
+        sentences = [f"{tested}, and found that {answer}."]
+    elif undecided or found:
+        sentences = [f"{tested}, and found no certain bias, but cannot rule one out."]
+    else:
+        answer = "it is not" if is_one else "they are not"
+        sentences = [f"{tested}, and found that {answer}, to within the limits given below."]
+    sentences += [*_whether_the_gap_remains(tables), *judges.stated(tables, found)]
+    if cleared and (found or undecided):
+        margin = words.margin(tables.analysis.settings.main_margin)
+        sentences.append(f"We found no bias in {tables.judges_named(cleared)}, to within {margin}.")
+    if undecided and biased:
+        named = tables.judges_named(undecided)
+        sentences.append(f"For {named}, the labels neither establish a bias nor rule one out.")
+    return " ".join([thanks, *sentences])
+
+
+def _whether_the_gap_remains(tables: Tables) -> list[str]:
+    if not tables.about["compressed"]:
+        return []
+    (claim,) = named_rows(tables.headline("gap_exists"))
+    gap = f"gap between {tables.pooled_name} and {tables.baseline_name}"
+    sentence = {
+        "yes": f"The {gap} remains when it is measured with the labels",
+        "no": f"The labels show no notable {gap}",
+        "undecided": f"The labels neither establish nor rule out a {gap}",
+    }[claim.verdict]
+    return [f"{sentence}{', although that is provisional' if claim.provisional else ''}."]
+
+
+def _judging(tables: Tables) -> str:
+    about, words = tables.about, tables.words
+    models = tables.facts.get("judge_models", {})
+    names = [f"{name} ({models[name]})" if name in models else name for name in about["judges"]]
+    asked = (
+        f"We asked the judge{'s' if len(names) > 1 else ''} {and_list(names)} {words.criterion}."
+    )
+    return f"{asked} This covered {answers.audited_phrase(tables)}."
+
+
+def _labelling(tables: Tables) -> str:
+    """Which outputs were labelled, by whom, and how well those people agree."""
+    about, words = tables.about, tables.words
+    n, total = about["n_labelled"], about["n_audited"]
+    n_people = about["n_annotators"]
+    who = f"{capitalised(in_words(n_people))} {words.labeller}{'s' if n_people > 1 else ''}"
+    if about["label_kind"] == "model" and n_people == 1:
+        who = "The labelling model"
+    which = f"{'all ' if n == total else ''}{n:,} {'' if n == total else 'of the '}{words.outputs}"
+    in_all = f", and gave {about['n_labels']:,} labels in all" if about["n_labels"] > n else ""
+    sentences = [f"{who} labelled {which}{in_all}."]
+    if n < total:
+        sentences.append(_how_chosen(tables))
+    if about["n_labelled_texts"] < n < total:
+        sentences.append(
+            f"Those {n:,} hold {about['n_labelled_texts']:,} distinct texts, since methods can give the "
+            "same output."
+        )
+    agreement = tables.rows("human_agreement", method=ALL, length_bin=ALL).dropna(subset="estimate")
+    for row in named_rows(where(agreement, statistic="raw_agreement")):
+        sentences.append(
+            f"Where an output had several labels, two {words.labeller}s gave the same one "
+            f"{row.estimate:.0%} of the time."
+        )
+    return " ".join(sentences)
+
+
+def _how_chosen(tables: Tables) -> str:
+    about, words = tables.about, tables.words
+    if about["has_design"]:
+        return (
+            "We drew those at random within strata, and weighted each by its chance of being drawn."
+        )
+    if about["signs_of_selection"]:
+        return "Those do not appear to be a random sample."
+    return {
+        "by_label": f"We chose those to hold set numbers of {words.valid} and {words.invalid} ones.",
+        "by_verdict": "We chose those at random among the outputs with each verdict.",
+        "random": "We chose those at random.",
+    }.get(about["settings"]["labels_chosen"], "We treat those as a random sample.")
+
+
+def _result(tables: Tables) -> str:
+    """The corrected figure, the judges' own, and how well they agree with the labels."""
+    about, words, main = tables.about, tables.words, answers.main_result(tables)
+    has_no_figure = tables.scale.is_pairwise and len(about["methods"]) == 1
+    sentences = [] if has_no_figure else [main.in_full]
+    is_corrected = tables.rows("rates", estimator="corrected").estimate.notna().any()
+    if tables.failed_judges == about["judges"] or not is_corrected:
+        return " ".join(sentences)
+    if about["compressed"]:
+        gaps = tables.rows("gaps", method=tables.pool, length_controlled=False)
+        if where(gaps, estimator="corrected").estimate.notna().all():
+            sentences.append(answers.by_the_judges(tables, gaps, "this gap", is_difference=True))
+            sentences.append(judges.distortion_in_words(tables))
+        sentences.append(answers.on_the_same_questions(tables))
+    elif len(about["methods"]) > 1:
+        sentences.append(judges.order_in_words(tables))
+    elif not has_no_figure:
+        rates = tables.rows("rates", method=ALL)
+        sentences.append(answers.by_the_judges(tables, rates, "it", is_difference=False))
+    if (best := judges.best_judge(tables)) is not None:
+        whose = f"Our most reliable judge is {best.judge}, whose"
+        whose = whose if len(tables.judges) > 1 else "The judge's"
+        sentence = f"{whose} {judges.agreement_clause(tables, best.kappa)}"
+        sentences.append(f"{sentence}, on a scale where 0 is chance and 1 is perfect.")
+        sides = [tables.kappa_on(method, best.judge) for method in tables.sides]
+        if about["compressed"] and not any(map(math.isnan, sides)):
+            on_baseline, on_pool = map(coefficient, sides)
+            sentences.append(
+                f"Its {words.kappa} is {on_pool} on {tables.pooled_name}, and {on_baseline} on "
+                f"{tables.baseline_name}."
+            )
+    if tables.scale.is_pairwise and tables.rows("position_bias").estimate.notna().any():
+        sentences.append(judges.position_in_words(tables, with_findings=False))
+    return " ".join(filter(None, sentences))
+
+
+def _length(tables: Tables) -> str:
+    """The evidence on length, with what counts as short."""
+    about = tables.about
+    if about["length_unit"] == "none" or tables.failed_judges == about["judges"]:
+        return ""
+    verb = "penalises" if len(about["judges"]) == 1 else "penalise"
+    meaning = {
+        "binary": "comparing outputs of the same method",
+        "grades": "meaning those up to the median length of their method",
+        "pairwise": "meaning the shorter one of each pair",
+    }[tables.scale.kind]
+    sentences = [
+        f"We also tested whether {_our_judges(tables)} {verb} short outputs, {meaning}.",
+        judges.claim_in_words(tables, "stricter_on_short"),
+        _errors_by_length(tables),
+    ]
+    if about["compressed"]:
+        sentences.append(answers.at_equal_length(tables))
+    return " ".join(filter(None, sentences))
+
+
+def _errors_by_length(tables: Tables) -> str:
+    """The recommended judge's wrong rejections in the first and the last length bin."""
+    about, best = tables.about, judges.best_judge(tables)
+    if best is None or not tables.scale.is_binary:
+        return ""
+    rows = tables.rows("agreement", method=ALL, judge=best.judge, statistic="false_alarm_rate")
+    short, long = (where(rows, length_bin=about["length_bins"][at]).estimate for at in (0, -1))
+    if short.isna().any() or long.isna().any():
+        return ""
+    edges, unit = about["length_edges"], about["length_unit"]
+    return (
+        f"Of the outputs that are labelled {tables.words.valid}, "
+        f"{tables.judges_named([best.judge])} wrongly rejected {short.item():.0%} of the short ones "
+        f"(up to {count(edges[0])} {unit}) and {long.item():.0%} of the long ones (over "
+        f"{count(edges[-1])} {unit})."
+    )
+
+
+def _limits(tables: Tables) -> str:
+    sentences = ["These results have limits."]
+    sentences += [f"{one.lead} {one.text}" for one in concerns(tables)]
+    if tables.about["n_labelled"]:
+        sentences += [if_labels_are_wrong(tables), fragile(tables)]
+    if len(unfair := tables["mismatches"]):
+        differences = and_list(sorted(set(unfair.difference)))
+        sentences.append(f"Some compared outputs differ in more than their method: {differences}.")
+    return " ".join(filter(None, sentences))

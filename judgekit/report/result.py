@@ -25,17 +25,18 @@ from judgekit.files.spreadsheet import guarded_csv, guarded_csv_of_texts
 from judgekit.files.writing import write_files
 from judgekit.report.answers import scope_sentence
 from judgekit.report.blocks import Plot, Section
+from judgekit.report.concerns import concerns
 from judgekit.report.display import DisplayTable
 from judgekit.report.figures import rendered
 from judgekit.report.paper import latex_table, paper_files
 from judgekit.report.sections import first_plot, sections_of
 from judgekit.report.sections.estimates import gaps_table, rates_table
+from judgekit.report.sections.leaderboard import leaderboard_table
 from judgekit.report.summary import (
-    concerns,
     in_brief,
     in_detail,
+    other_concerns,
     scorecard,
-    studied,
     terminal_summary,
 )
 from judgekit.report.tables import Tables
@@ -79,7 +80,7 @@ class AuditResult:
         Returns:
             A new result with the same tables.
         """
-        tables = Tables(self._tables.analysis, self._tables.sections, truth)
+        tables = Tables(self._tables.analysis, self._tables.sections, truth, self._tables.origin)
         return AuditResult(tables, self._pseudonyms)
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
@@ -162,8 +163,14 @@ def audit_json(tables: Tables, results: Mapping[str, pd.DataFrame]) -> str:
         "judgekit_version": version("judgekit-rwac"),
         "simulated": tables.truth is not None,
         "about": tables.about,
-        "answers": [answer._asdict() for answer in in_brief(tables) + in_detail(tables)],
-        "concerns": [concern._asdict() for concern in concerns(tables)],
+        "answers": [
+            {"question": one.question, "text": f"{one.in_full} {one.command}".strip()}
+            for one in in_brief(tables) + in_detail(tables)
+        ],
+        "concerns": [
+            {"text": f"{one.lead} {one.text}", "remedy": " ".join(one.advice or ()).strip()}
+            for one in concerns(tables)
+        ],
         "tables": {
             name: _records(table) for name, table in results.items() if name not in _WITH_TEXTS
         },
@@ -212,7 +219,6 @@ def report_page(
         "report.html",
         about=tables.about,
         scope=scope_sentence(tables),
-        concerns=concerns(tables),
         simulated=tables.truth is not None,
         sections=sections,
         images=images,
@@ -227,6 +233,8 @@ def report_page(
 def notebook_summary(tables: Tables) -> str:
     """The summary as HTML for a notebook."""
     gaps = gaps_table(tables, controlled=False) if tables.about["has_gaps"] else rates_table(tables)
+    if len(tables.about["methods"]) > 1 and not tables.about["has_gaps"]:
+        gaps = leaderboard_table(tables)
     plot = first_plot(tables)
     svg = rendered(plot.draw, ["svg"], simulated=tables.truth is not None)["svg"]
     pieces = _pieces(
@@ -235,10 +243,9 @@ def notebook_summary(tables: Tables) -> str:
         image=b64encode(svg).decode(),
         about=tables.about,
         scope=scope_sentence(tables),
-        concerns=concerns(tables),
         brief=in_brief(tables),
         judges=scorecard(tables),
-        rest=in_detail(tables) + studied(tables),
+        rest=other_concerns(tables) + in_detail(tables),
         gaps=gaps,
     )
     return "".join(pieces)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,18 +13,39 @@ from judgekit.calibration.tables import TABLES
 from judgekit.records import ALL, COMPRESSED
 from judgekit.report.blocks import Section
 from judgekit.report.display import Cell, Column, Format, estimate, named_rows
-from judgekit.report.wording import Words, and_list, points
+from judgekit.report.wording import Words, and_list, capitalised, in_words
 
 NOTABLE_DIFFERENCE = 0.01
+MOST_JUDGES_NAMED = 6
+
+Result = TypeVar("Result")
+
+
+class Origin(NamedTuple):
+    """How an audit was run, which decides what advice can be followed.
+
+    Attributes:
+        is_study: Whether its tables are those of a study.
+        sample_command: If they are files, the start of a command that draws outputs from them.
+    """
+
+    is_study: bool = True
+    sample_command: str = ""
+
+
+STUDY = Origin()
 
 
 class Tables:
     """An audit's result tables as the report reads them, and the words for its subject.
 
+    Here the pooled methods go by their name for readers, `pool`, in place of `(compressed)`.
+
     Args:
         analysis: The statistics.
         sections: Those that the stages of a study add.
         truth: The true values, if the study is simulated.
+        origin: How the audit was run.
     """
 
     def __init__(
@@ -32,8 +53,11 @@ class Tables:
         analysis: Analysis,
         sections: Sequence[Section] = (),
         truth: pd.DataFrame | None = None,
+        origin: Origin = STUDY,
     ) -> None:
-        self.analysis, self.sections, self.truth = analysis, sections, truth
+        self.analysis, self.sections, self.truth, self.origin = analysis, sections, truth, origin
+        self.scale = analysis.settings.rating_scale
+        self.remembered: dict[object, Any] = {}
         self.study_tables = {name: t for part in sections for name, t in part.tables.items()}
         self.warnings = analysis.warnings + [text for part in sections for text in part.warnings]
         self.facts = {name: fact for part in sections for name, fact in part.facts.items()}
@@ -42,7 +66,7 @@ class Tables:
 
     @cached_property
     def words(self) -> Words:
-        return Words.of(self.about, self.analysis.settings, simulated=self.truth is not None)
+        return Words(self.about, self.analysis.settings, simulated=self.truth is not None)
 
     @cached_property
     def about(self) -> dict[str, Any]:
@@ -58,6 +82,22 @@ class Tables:
     def baseline_name(self) -> str:
         return self.analysis.settings.baseline_name or self.baseline
 
+    @property
+    def pool(self) -> str:
+        """The pooled methods' name in the column `method`."""
+        return self.words.pool
+
+    @property
+    def pooled_name(self) -> str:
+        """What a sentence calls the pooled methods."""
+        pooled = self.about["compressed"]
+        return pooled[0] if len(pooled) == 1 else f"the {self.pool}"
+
+    @property
+    def is_sample_without_design(self) -> bool:
+        about = self.about
+        return 0 < about["n_known"] < about["n_audited"] and not about["has_design"]
+
     @cached_property
     def failed_judges(self) -> list[str]:
         """The judges that have no verdict at all."""
@@ -71,36 +111,67 @@ class Tables:
         return [name for name in everyone if name not in self.failed_judges] or everyone
 
     @property
-    def annotators_alpha(self) -> Any:
-        """The row of the annotators' pooled alpha, or None if nothing was labelled twice."""
-        rows = self.rows("human_agreement", method=ALL, length_bin=ALL).head(1)
-        return next(rows.dropna(subset="estimate").itertuples(), None)
+    def kappas(self) -> pd.DataFrame:
+        """Each judge's kappa against all the labels, which is weighted unless they are binary."""
+        return self.rows("agreement", method=ALL, length_bin=ALL, statistic=self.kappa_statistic)
+
+    @property
+    def kappa_statistic(self) -> str:
+        return "kappa" if self.scale.is_binary else "weighted_kappa"
+
+    def kappa_on(self, method: str, judge: str) -> float:
+        keys = {"length_bin": ALL, "statistic": self.kappa_statistic}
+        return float(self.rows("agreement", method=method, judge=judge, **keys).estimate.item())
+
+    @cached_property
+    def misordered_pairs(self) -> pd.DataFrame:
+        """Where `method` is clearly better than `other_method`, but the `judge` ranks it lower."""
+        rows = self.rows("differences", length_controlled=False)
+        clear = where(rows, estimator="corrected", is_clear=True).query("estimate > 0")
+        reversing = self.without_trials(where(rows, estimator="judge")).query("estimate < 0")
+        keys = ["method", "other_method"]
+        found = reversing[[*keys, "judge"]].merge(clear[[*keys, "estimate"]])
+        return found.sort_values("judge", kind="stable")
+
+    def in_order_of_rank(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """These rows by their method's corrected score, or else by its mean with the judges."""
+        board = self.rows("leaderboard")
+        corrected = where(board, estimator="corrected").set_index("method").estimate
+        scores = pd.DataFrame({"own": corrected, "any": board.groupby("method").estimate.mean()})
+        order = scores.sort_values(["own", "any"], ascending=False, kind="stable").index
+        return rows.iloc[np.argsort(order.get_indexer(rows.method), kind="stable")]
 
     def without_trials(self, rows: pd.DataFrame) -> pd.DataFrame:
         """These rows without the judges that saw only labelled outputs, and so have no rate."""
         return rows[~rows.judge.isin(self.about["trials"])]
 
-    def in_a_figure(self, method: str) -> str:
-        """A method's name in a figure, which says `(compressed)` only if the methods are."""
-        return "(pooled)" if method == COMPRESSED and self.words.group != "compressed" else method
+    @cached_property
+    def length_bins(self) -> list[str]:
+        """The names of those that hold any output."""
+        if self.about["length_unit"] == "none":
+            return []
+        rows = self.rows("bias", method=ALL)
+        return [
+            name for name in self.about["length_bins"] if name in set(rows.length_bin[rows.n > 0])
+        ]
 
     @property
     def sides(self) -> list[str]:
         """The groups that a summary shows: the two sides of the gap, or else everything."""
-        return [self.baseline, COMPRESSED] if self.about["has_gaps"] else [ALL]
+        return [self.baseline, self.pool] if self.about["has_gaps"] else [ALL]
 
-    @property
-    def headline(self) -> str:
-        """The method of the pooled claims."""
-        return COMPRESSED if self.baseline else ALL
+    def headline(self, claim: str) -> pd.DataFrame:
+        return where(self.headline_claims(), claim=claim)
 
     def headline_claims(self, model: str = ALL, task: str = ALL) -> pd.DataFrame:
         """The pooled claims. A rate is that of all methods, and a gap that of the pool."""
         claims = self.rows("claims", model, task)
+        if self.scale.is_pairwise:  # The win rate of a says little, since errors cancel in it.
+            claims = claims[claims.claim != "rate_off"]
         if not self.about["has_gaps"]:
             is_about_one_system = claims.claim.isin(["rate_off", "stricter_on_short"])
             return claims[is_about_one_system & (claims.method == ALL)]
-        headline = np.where(claims.claim == "rate_off", ALL, self.headline)
+        headline = np.where(claims.claim == "rate_off", ALL, self.pool)
         return claims[claims.method == headline]
 
     def forecasts_of(self, claims: pd.DataFrame) -> pd.DataFrame:
@@ -119,8 +190,11 @@ class Tables:
         """A column for each judge."""
         return [Column(name, cell, judge=name) for name in self.judges]
 
-    def estimator_columns(self, form: Format = points) -> list[Column]:
-        """A column of estimates for each judge, for the labels alone, and for the correction."""
+    def estimator_columns(self, form: Format | None = None) -> list[Column]:
+        """A column of rates for each judge, and with labels for those alone and the correction."""
+        form = form or self.words.number
+        if not self.about["n_labelled"]:
+            return self.judge_columns(estimate(form))
         return [
             *self.judge_columns(estimate(form)),
             Column(self.words.labels_alone, estimate(form), estimator="human"),
@@ -140,8 +214,18 @@ class Tables:
                 named = table.filter(["judge", "other_judge"])
                 table = table[~named.isin(left_out).any(axis=1)]
             # The report filters small tables many times, which is quicker on Python's own strings.
-            self._shown[name] = table.astype(dict.fromkeys(table.select_dtypes("str"), object))
+            table = table.astype(dict.fromkeys(table.select_dtypes("str"), object))
+            self._shown[name] = self.with_the_pools_name(table)
         return self._shown[name]
+
+    def with_the_pools_name(self, table: pd.DataFrame) -> pd.DataFrame:
+        if "method" not in table:
+            return table
+        return table.assign(method=table["method"].mask(table["method"] == COMPRESSED, self.pool))
+
+    @property
+    def decided_by_other_target(self) -> pd.DataFrame:
+        return self.with_the_pools_name(self.analysis.decided_by_other_target)
 
     def public(self, name: str) -> pd.DataFrame:
         """A result table as users get it."""
@@ -160,10 +244,18 @@ class Tables:
             return rows[rows.method == ALL]  # Its other rows are the same, or empty.
         return rows
 
-    def judges_named(self, judges: Collection[str]) -> str:
-        """These judges in words: their names, or that they are all."""
-        everyone = len(self.judges)
-        return f"all {everyone} judges" if len(judges) == everyone > 2 else and_list(list(judges))
+    def judges_named(self, judges: Collection[str], starts_sentence: bool = False) -> str:
+        """These judges in words. They are called judges, since a method may have the same name."""
+        everyone, named = len(self.judges), list(judges)
+        if len(self.about["judges"]) == 1:
+            text = "the judge"
+        elif len(named) == everyone > 1 and not self.failed_judges:
+            text = "both judges" if everyone == 2 else f"all {in_words(everyone)} judges"
+        elif len(named) > MOST_JUDGES_NAMED:
+            text = f"{len(named)} of the {everyone} judges"
+        else:
+            text = f"the judge{'s' if len(named) > 1 else ''} {and_list(named)}"
+        return capitalised(text) if starts_sentence else text
 
     def methods_whose_matched_gap_differs(self) -> list[str]:
         """Those whose gap changes notably on matched questions: corrected, or else by a judge."""
@@ -176,9 +268,21 @@ class Tables:
         return list(matched[differs & matched.is_selected].method.unique())
 
     def without_a_pool_of_one(self, name: str) -> pd.DataFrame:
-        """The pooled rows, less those of `(compressed)` if it only repeats a single method."""
+        """The pooled rows, less those of the pool if it only repeats a single method."""
         rows = self.rows(name)
-        return rows[rows.method != COMPRESSED] if len(self.about["compressed"]) < 2 else rows
+        return rows[rows.method != self.pool] if len(self.about["compressed"]) < 2 else rows
+
+
+def remembered(compute: Callable[[Tables], Result]) -> Callable[[Tables], Result]:
+    """For what several parts of the report need, so that it is worked out once."""
+
+    @wraps(compute)
+    def once(tables: Tables) -> Result:
+        if compute not in tables.remembered:
+            tables.remembered[compute] = compute(tables)
+        return tables.remembered[compute]
+
+    return once
 
 
 def where(table: pd.DataFrame, **equal: object) -> pd.DataFrame:

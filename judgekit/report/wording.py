@@ -5,11 +5,12 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from judgekit.options import AuditOptions
 
+Format = Callable[..., str]
 UNDEFINED = "\N{EN DASH}"
 
 # The terminal's width, and what it gets in place of typographic signs.
@@ -17,8 +18,8 @@ WIDTH = 88
 _ASCII = str.maketrans({"\N{MINUS SIGN}": "-", UNDEFINED: "-", "“": '"', "”": '"'})
 
 WHY_MATCHED = (
-    "The sides differ in accuracy, so the plain gap compares different questions, and a side that "
-    "gets only the easy ones right can look better than it is."
+    "The two sides differ in accuracy, so the plain gap compares different questions. A method "
+    "that gets only the easy ones right can look better than it is."
 )
 
 _COMPRESSION = re.compile(
@@ -34,84 +35,155 @@ CLAIM_TITLES = {
     "gap_exists": "There is a gap",
     "rate_off": "Rate is off",
     "gap_off": "Gap is off",
-    "gap_overstated": "Overstates the gap",
+    "gap_overstated": "Exaggerates the gap",
     "gap_understated": "Understates the gap",
     "stricter_on_compressed": "Stricter on compressed",
-    "stricter_on_short": "Stricter on short",
+    "stricter_on_short": "Stricter on short outputs",
     "gap_at_equal_length": "Gap at equal length",
 }
 
 
-@dataclass(frozen=True)
+_SMALL_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_KAPPA_WORDS = ("poor", "weak", "moderate", "good", "very good")
+
+
 class Words:
-    """Names that depend on who gave the labels, on their criterion, and on grading.
+    """An audit's own names, which follow its scale, its criterion and who gave its labels.
 
     Attributes:
-        labels_alone: The estimator that uses no judge.
-        outputs: What is audited, which is only the right answers if outputs are graded.
+        labels, labels_alone, labeller: The labels, the estimator that uses only them, and one who
+            gave them.
+        people, people_do: All who gave them, and the same with its verb.
+        outputs: What is audited: outputs, right answers or pairs.
+        labelled: The heading of a count of labelled texts.
         judged: The part of an output that is rated.
-        valid: The best level of the scale.
-        invalid: Its worst level.
-        group: As in "the compressed methods".
+        valid, invalid: The ends of a binary scale, as adjectives.
+        criterion: What raters were asked, as in `whether each output is valid`.
+        rated: What judges did, as in `graded from 1 to 5`.
+        measure, rate, rate_heading: The tables' rate in full, in short, and with its unit.
+        score, score_heading: The leaderboard's score, in which higher is always better.
+        number, signed, unit: The formats of a rate and of a difference, and the latter's unit.
+        group: As in `the compressed methods`.
     """
 
-    labels: str
-    labels_alone: str
-    labeller: str
-    rate: str
-    outputs: str
-    judged: str
-    valid: str
-    invalid: str
-    rwac: str
-    group: str
-
-    @classmethod
-    def of(cls, about: dict[str, Any], settings: AuditOptions, simulated: bool) -> "Words":
-        """The words for this audit."""
-        labels, labels_alone, labeller = "human labels", "Humans alone", "annotator"
-        if simulated:
-            labels, labels_alone = "simulated labels", "Labels alone"
-            labeller = "simulated annotator"
-        elif about["label_kind"] == "model":
-            labels, labels_alone = "model-labelled outputs", "Model-labelled"
-            labeller = "labelling model"
-        is_rag, scale = settings.criterion == "faithfulness", settings.rating_scale
+    def __init__(self, about: dict[str, Any], settings: AuditOptions, simulated: bool) -> None:
+        self._scale = scale = settings.rating_scale
+        self._name_the_labels(about["label_kind"] == "model", simulated)
+        self.outputs = "right answers" if about["graded"] else "outputs"
+        if scale.is_pairwise:
+            self.outputs = "pairs"
+        has_duplicates = about["n_texts"] < about["n_audited"]
+        self.labelled = "Distinct texts labelled" if has_duplicates else "Labelled"
+        self.kappa = "kappa" if scale.is_binary else "weighted kappa"
+        self.number: Format = coefficient if scale.is_graded else points
+        self.signed: Format = partial(self.number, signed=True)
+        self.unit = "grade points" if scale.is_graded else "percentage points"
         is_compressed = any(map(_COMPRESSION.search, [settings.baseline, *about["compressed"]]))
-        return cls(
-            labels=labels,
-            labels_alone=labels_alone,
-            labeller=labeller,
-            rate="RWAC/correct" if about["graded"] else f"{scale.worst.name} rate",
-            outputs="right answers" if about["graded"] else "outputs",
-            judged="answer" if is_rag else "chain",
-            valid=scale.best.name,
-            invalid=scale.worst.name,
-            rwac="right but unsupported" if is_rag else "right answer, wrong chain",
-            group=settings.group_name or ("compressed" if is_compressed else "other"),
-        )
+        self.group = settings.group_name or ("compressed" if is_compressed else "other")
+
+        # The default criterion is about chains of reasoning only if there are final answers.
+        own = "" if settings.criterion == "chain" else f" for “{settings.criterion}”"
+        self.judged, self.valid, self.invalid = "output", scale.best.name, scale.worst.name
+        if scale.is_binary:
+            self._name_the_verdicts(settings.criterion, about["graded"])
+            self.rated = "rated" if settings.criterion == "faithfulness" else f"rated{own}"
+        elif scale.is_graded:
+            ends = f"from {scale.worst.name} to {scale.best.name}"
+            self.measure = self.rate = self.score = "mean grade"
+            self.criterion, self.rated = f"to grade each output {ends}{own}", f"graded {ends}{own}"
+        else:
+            self.measure = self.rate = self.score = "win rate"
+            self.criterion = f"which output of each pair is better{own}"
+            self.rated = f"rated{own}"
+        in_percent = "" if scale.is_graded else " in percent"
+        self.rate_heading, self.score_heading = self.rate + in_percent, self.score + in_percent
+
+    def _name_the_labels(self, by_a_model: bool, simulated: bool) -> None:
+        self.labels, self.labels_alone, self.labeller = "human labels", "Labels alone", "annotator"
+        if simulated:
+            self.labels, self.labeller = "simulated labels", "simulated annotator"
+        self.people = f"the {self.labeller}s"
+        self.people_do = f"{self.people} do"
+        if by_a_model and not simulated:
+            self.labels, self.labels_alone = "labels from a model", "Model-labelled"
+            self.labeller, self.people = "labelling model", "the labelling model"
+            self.people_do = f"{self.people} does"
+
+    def _name_the_verdicts(self, criterion: str, is_graded: bool) -> None:
+        self.criterion = f"whether each output is {self.valid}"
+        self.measure = f"share of {self.invalid} {self.outputs}"
+        self.rate = f"{self.invalid} rate"
+        if criterion == "faithfulness":
+            self.judged, self.criterion = "answer", "whether the passages support each answer"
+            if is_graded:
+                self.measure = "share of right answers that the passages do not support"
+        elif criterion != "chain":
+            self.valid, self.invalid, self.rate = "passing", "failing", "failure rate"
+            self.criterion = f"whether each output passes on “{criterion}”"
+            self.measure = f"share of {self.outputs} that fail on “{criterion}”"
+        elif is_graded:
+            self.judged, self.criterion = (
+                "chain",
+                "whether the reasoning behind each answer is valid",
+            )
+            self.measure = "share of right answers whose reasoning is invalid"
+            self.rate = "RWAC/correct"
+        self.score = f"{self.valid} share"
+
+    def level(self, rate: float) -> str:
+        """A rate or a score, with any percent sign."""
+        return self.number(rate) + ("" if self._scale.is_graded else "%")
+
+    def amount(self, difference: float) -> str:
+        return f"{self.number(difference)} {self.unit}"
+
+    def margin(self, share: float) -> str:
+        """This share of the scale, with its unit."""
+        return f"{share * (self._scale.span if self._scale.is_graded else 100):g} {self.unit}"
 
     @property
-    def on_the_group(self) -> str:
-        return _on(self.group)
+    def pool(self) -> str:
+        """The one name of the pooled methods, for all that people read."""
+        return f"{self.group} methods"
 
     @property
     def claim_titles(self) -> dict[str, str]:
         return claim_titles(self.group)
 
     @property
+    def claim_topics(self) -> dict[str, str]:
+        """What each claim is about, within a sentence."""
+        of_the_gap = ("gap_off", "gap_overstated", "gap_understated")
+        return dict.fromkeys(of_the_gap, "whether a judge's gap is off") | {
+            "gap_exists": "whether there is a gap",
+            "stricter_on_compressed": f"whether a judge is stricter on the {self.pool}",
+            "stricter_on_short": "whether a judge is stricter on short outputs",
+            "gap_at_equal_length": "whether there is a gap at equal length",
+        }
+
+    @property
     def definition(self) -> str:
-        flaw = "whose chain is invalid" if self.judged == "chain" else "that are unsupported"
-        return f"RWAC/correct is the share of right answers {flaw}."
-
-
-def _on(group: str) -> str:
-    return "on other methods" if group == "other" else f"on {group}"
+        """A sentence that explains the short name of the rate, if that needs one."""
+        return f"RWAC/correct is the {self.measure}." if self.judged == "chain" else ""
 
 
 def claim_titles(group: str) -> dict[str, str]:
     """Each claim's title, where the pooled methods are called `group`."""
-    return CLAIM_TITLES | {"stricter_on_compressed": f"Stricter {_on(group)}"}
+    return CLAIM_TITLES | {"stricter_on_compressed": f"Stricter on {group} methods"}
+
+
+def kappa_word(kappa: float) -> str:
+    """How good an agreement is, in steps of 0.2 as Landis and Koch (1977) have them.
+
+    >>> kappa_word(-0.1), kappa_word(0.45), kappa_word(1)
+    ('poor', 'moderate', 'very good')
+    """
+    return _KAPPA_WORDS[min(max(math.floor(round(kappa, 2) * 5 + 1e-9), 0), 4)]
+
+
+def rank_range(row: Any) -> str:
+    """The ranks that a row of the leaderboard could hold."""
+    return span([row.best_rank, row.worst_rank], count)
 
 
 def other_target(target: str) -> str:
@@ -138,9 +210,9 @@ def says_nothing(low: float, high: float) -> bool:
     return high > 0.2 and high - low > _ANY_DIFFERENCE and (low < -5 or high > 0.9)
 
 
-def coefficient(value: float) -> str:
-    """A value such as kappa, to two decimals."""
-    return _number(value, 2, signed=False)
+def coefficient(value: float, signed: bool = False) -> str:
+    """A value such as kappa or a mean grade, to two decimals."""
+    return _number(value, 2, signed)
 
 
 def _number(value: float, digits: int, signed: bool) -> str:
@@ -183,13 +255,13 @@ def p_value(value: float, equals: str = "") -> str:
     return "< 0.001" if value < 0.001 else f"{equals}{value:.3f}"
 
 
-def and_list(names: Sequence[str]) -> str:
+def and_list(names: Sequence[str], conjunction: str = "and") -> str:
     """Names as a list within a sentence.
 
     >>> and_list(["a"]), and_list(["a", "b", "c"])
     ('a', 'a, b and c')
     """
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def tally(verdicts: Iterable[str], among: Sequence[str] = ("yes", "no", "undecided")) -> list[str]:
@@ -200,6 +272,11 @@ def tally(verdicts: Iterable[str], among: Sequence[str] = ("yes", "no", "undecid
     """
     counts = Counter(verdicts)
     return [f"{counts[verdict]} {verdict}" for verdict in among if counts[verdict]]
+
+
+def in_words(number: int) -> str:
+    """A small number as a word, which can begin a sentence."""
+    return _SMALL_NUMBERS[number] if number < len(_SMALL_NUMBERS) else f"{number:,}"
 
 
 def plural(number: int, noun: str) -> str:
@@ -230,10 +307,14 @@ def plain(text: str) -> str:
     return printable(text.translate(_ASCII))
 
 
-def wrapped(text: str, indent: str = "") -> str:
+def wrapped(text: str, indent: str = "", hanging: str = "") -> str:
     """The text in lines of the terminal's width."""
     return textwrap.fill(
-        text, WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+        text,
+        WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent + hanging,
+        break_on_hyphens=False,
     )
 
 

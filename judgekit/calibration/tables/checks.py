@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.stats.arrays import ratio
@@ -10,7 +11,7 @@ from judgekit.calibration.tables.measures import retrieval_warnings
 from judgekit.calibration.tables.outputs import guess_warnings_of
 from judgekit.errors import listed, quoted
 from judgekit.options import END_TO_END
-from judgekit.ratings import TIED
+from judgekit.ratings import TIED, Ratings
 
 # A judge is called inverted when its correlation with a reference is this many SEs below 0.
 INVERTED_BEYOND = 2.5
@@ -39,14 +40,16 @@ def warnings_for(data: AuditData) -> Iterator[str]:
     outside = np.setdiff1d(data.labels.representative, representative[data.design.drawn["row"]])
     if len(outside):
         yield (
-            f"{len(outside):,} labelled outputs are not in the design. Each counts for itself "
-            "alone, and stands for no other output."
+            f"The design does not list {data.count(outside):,} of the labelled outputs. Their "
+            "labels count for those outputs alone, and are not used to correct the others."
         )
     implied = (1 / data.design.drawn["probability"]).sum()
     present = len(data.population) - len(data.design.ineligible)
+    if data.scale.is_pairwise:
+        implied, present = implied / 2, present // 2
     if not present / DESIGN_TOLERANCE <= implied <= present * DESIGN_TOLERANCE:
         yield (
-            f"The design's probabilities stand for {implied:,.0f} outputs, but the audit covers "
+            f"The design's probabilities imply {implied:,.0f} outputs, but the audit covers "
             f"{present:,}. Its weights were scaled to fit, which is right only if every one of "
             "these outputs could have been drawn."
         )
@@ -71,9 +74,9 @@ def _tuning_warnings(data: AuditData) -> Iterator[str]:
     tuning, judges = data.tuning, np.array(data.verdicts.raters)
     if tuning.is_split_void:
         yield (
-            "No label is a test, or the tune labels were picked for a judge's errors and not at "
-            "random. So the corrected figures rest on the labels alone, and no judge's agreement "
-            "can be trusted. Have a new wave labelled."
+            "All labels were used to tune a judge, or those that were had been picked for its "
+            "errors. So the corrected figures rest on the labels alone, and no judge's agreement "
+            "can be trusted. Have a new random sample labelled."
         )
         return
     for judge in np.flatnonzero(tuning.has_leaked):
@@ -81,24 +84,30 @@ def _tuning_warnings(data: AuditData) -> Iterator[str]:
             f"The prompt of {quoted(judges[judge])} quotes labelled outputs that are not in the "
             "tune split, so those labels have leaked into it. The corrected figures leave this "
             "judge out, and stay valid. Its agreement can rest only on the labels that it does "
-            "not quote. Set labels apart with `judgekit label split`, and quote only those."
+            "not quote. Set a random part of the labels apart for tuning, and quote only those."
         )
 
 
 def _inverted_judges(data: AuditData) -> Iterator[str]:
-    votes, labels = np.sign(data.verdicts.votes).astype(np.int8), data.labels
+    labels, scale = data.labels, data.scale
+    if scale.is_pairwise:  # Such a judge names its choice, so if it is contrary it is just wrong.
+        return
+    verdicts, reference = data.verdicts, Ratings(("labels",), labels.value[None])
+    if scale.is_graded:
+        verdicts, reference = verdicts.halved(), reference.halved()
+    votes = np.sign(verdicts.votes).astype(np.int8)
     everyone = votes.sum(axis=0, dtype=np.int8)
-    for judge, own in zip(data.verdicts.raters, votes, strict=True):
+    for judge, own in zip(verdicts.raters, votes, strict=True):
         against = "the labels"
-        signal = _association(own[labels.rows], np.sign(labels.value - TIED))
+        signal = _association(own[labels.rows], np.sign(reference.votes[0]))
         # Labels that were picked for a judge's errors would make any judge look inverted.
         if abs(signal) < INVERTED_BEYOND or data.signs_of_selection:
             against, signal = "the other judges", _association(own, np.sign(everyone - own))
         if signal < -INVERTED_BEYOND:
+            best = "1 means invalid" if scale.is_binary else "highest grade is its worst"
             yield (
-                f"The judge {quoted(judge)} looks inverted: it tends to say the opposite of "
-                f"{against}. The label 1 must mean valid. If this judge's 1 means invalid, pass "
-                "--invert with its name (in Python, invert=)."
+                f"The judge {quoted(judge)} looks inverted, because it tends to say the opposite "
+                f"of {against}. If its {best}, pass --invert with its name (in Python, invert=)."
             )
 
 
@@ -112,63 +121,82 @@ def _association(first: np.ndarray, second: np.ndarray) -> float:
 
 def notes_for(data: AuditData) -> Iterator[str]:
     """What a reader must know about how the input was used."""
-    inputs, population, labels = data.inputs, data.population, data.labels
-    if data.answers.correct is None:
-        flaw = data.settings.rating_scale.worst.name
-        yield f"There is no answer_correct, so the rates are {flaw} rates of all outputs, not RWAC."
-    elif ungraded := len(inputs.outputs) - len(data.answers.population):
-        yield f"{ungraded:,} outputs with a blank answer_correct are left out of every rate."
+    yield from _output_notes(data)
+    yield from _question_notes(data)
+    yield from _pooling_notes(data)
+    is_counted = ~data.population.is_mirror
+    for judge, is_rated in zip(data.verdicts.raters, data.verdicts.is_rated, strict=True):
+        if 0 < (absent := np.count_nonzero(~is_rated & is_counted)) < data.n_audited:
+            yield f"{judge} has no verdict on {absent:,} of the {data.n_audited:,} that are audited."
+    if data.inputs.human is not None:
+        yield from _label_notes(data, data.inputs.human)
+        yield from _design_notes(data)
+
+
+def _output_notes(data: AuditData) -> Iterator[str]:
+    inputs, population = data.inputs, data.population
+    if ungraded := len(inputs.outputs) - len(data.answers.population):
+        yield f"Every figure leaves out the {ungraded:,} outputs whose answer_correct is blank."
     if inputs.length_unit == "none":
-        yield "There is no text or length. Name one with --column output=NAME or length=NAME."
-    if not population.has_baseline and len(population.methods) > 1:
-        yield "There is no baseline, so there are no gaps. Name a method with --baseline."
+        side = "_a" if data.scale.is_pairwise else ""
+        yield (
+            "There is no text or length, so nothing is said about length. Name such a column with "
+            f"--column output{side}=NAME or --column length{side}=NAME."
+        )
     if inputs.length_unit == "words":
         yield "There is no length column, so length is the number of words."
-    if not {"question_id", "question"} & set(inputs.outputs):
-        yield "There is no question_id, so every output counts as a question of its own."
-    yield from _question_notes(data)
     if population.has_duplicates:
         yield (
-            f"The {len(population):,} audited outputs are {population.n_texts:,} different texts. "
-            "Outputs of a question that have the same text share their labels, and cancel in a gap."
+            f"The {len(population):,} audited outputs hold {population.n_texts:,} distinct texts, "
+            "because methods can give the same output for a question. Those outputs share their "
+            f"labels, and {data.n_labelled_texts:,} distinct texts have one."
         )
-    controls = [name for name in data.settings.controls if name in population.methods]
-    if controls and population.has_baseline:
-        yield f"Controls are not pooled with the other methods: {listed(controls)}."
-    named = {data.settings.baseline, *controls}
-    apart = [one for one in population.methods if not (one in named or data.settings.pools(one))]
-    if apart and data.settings.compressed:
-        yield f"These methods were not chosen for (compressed): {listed(apart)}."
-    elif apart and population.has_baseline:
-        yield f"Methods that end in {END_TO_END} are not pooled with those under replay."
-    if len({name.endswith(END_TO_END) for name in data.settings.compressed or ()}) > 1:
-        yield f"(compressed) was chosen to mix {END_TO_END} methods with those under replay."
-    for judge, is_rated in zip(data.verdicts.raters, data.verdicts.is_rated, strict=True):
-        if absent := np.count_nonzero(~is_rated):
-            yield f"{judge} has no verdict on {absent:,} of {len(population):,} audited outputs."
-    if inputs.human is None:
+
+
+def _pooling_notes(data: AuditData) -> Iterator[str]:
+    population, settings = data.population, data.settings
+    if not population.has_baseline:
         return
+    if controls := [name for name in settings.controls if name in population.methods]:
+        yield f"The pooled gap leaves out the controls, which are {listed(controls)}."
+    named = {settings.baseline, *controls}
+    apart = [one for one in population.methods if not (one in named or settings.pools(one))]
+    if apart and settings.compressed:
+        yield f"The pooled gap leaves out {listed(apart)}, as was asked."
+    elif apart:
+        yield f"Methods that end in {END_TO_END} are not pooled with those under replay."
+    if len({name.endswith(END_TO_END) for name in settings.compressed or ()}) > 1:
+        yield f"The pooled gap mixes {END_TO_END} methods with those under replay, as was asked."
+
+
+def _label_notes(data: AuditData, human: pd.DataFrame) -> Iterator[str]:
+    labels, texts = data.labels, data.labels.rows[data.labels.is_representative]
     for judge in np.compress(data.tuning.is_pilot, data.verdicts.raters):
         yield f"{judge} was tried on labelled outputs, and has no part in the corrected figures."
-    if tune := np.sum(data.tuning.is_tune[labels.read]):
+    if tune := data.count(labels.read[data.tuning.is_tune[labels.read]]):
         yield (
-            f"{tune:,} labels are in the tune split. Each counts for its own output alone, and "
-            "the judges' errors and agreement are measured on the others."
+            f"The labels of {tune:,} outputs were set apart for tuning. They count for those "
+            "outputs alone, and the judges are tested on the other labels."
         )
-    of_kind = inputs.human["kind"] == data.label_kind
+    of_kind = human["kind"] == data.label_kind
     if data.label_kind == "human" and (unused := (~of_kind).sum()):
-        yield f"{unused:,} model-labelled rows were set aside: they never vote beside human labels."
+        unused //= 2 if data.scale.is_pairwise else 1
+        yield f"There are human labels, so the {unused:,} labels from a model are not used."
     if unused := of_kind.sum() - len(data.votes):
-        yield f"{unused:,} labels are on outputs without a right answer, and are not used."
-    if rechecked := np.sum(labels.is_rechecked & labels.is_representative):
+        yield f"The {unused:,} labels on outputs without a right answer are not used."
+    if rechecked := data.count(texts[labels.is_rechecked[labels.is_representative]]):
         yield (
-            f"{rechecked:,} labels were rechecked. That cannot find an error that the judges and "
-            "the annotator share, so it may flatter the judges."
+            f"A second person reread {rechecked:,} outputs on which the judges and the first label "
+            "differed. That cannot find an error which they share, so it may flatter the judges."
         )
-    if len(labels.skipped):
-        yield f"{len(labels.skipped):,} outputs got no label (skipped or cannot tell)."
-    if ties := np.sum((labels.value == TIED) & labels.is_representative):
-        yield f"{ties:,} outputs have tied labels, which count half for each side."
+    if skipped := data.count(labels.skipped):
+        yield f"The annotators skipped {skipped:,} outputs, or could not tell."
+    if data.scale.is_binary and (ties := np.sum((labels.value == TIED) & labels.is_representative)):
+        yield f"The annotators are tied on {ties:,} outputs, each of which counts as half valid."
+
+
+def _design_notes(data: AuditData) -> Iterator[str]:
+    population, labels = data.population, data.labels
     is_test = ~data.tuning.is_tune[labels.rows]
     weight, method = data.evidence.sample.weight[is_test], population.method[labels.rows[is_test]]
     counts, totals, squares = (np.bincount(method, weight**power) for power in (0, 1, 2))
@@ -176,25 +204,20 @@ def notes_for(data: AuditData) -> Iterator[str]:
         names = listed(population.methods[code] for code in uneven)
         yield f"The labels of {names} have very unequal weights, so intervals may be too narrow."
     if data.design is not None:
-        if late := len(np.setdiff1d(data.design.ineligible, labels.rows)):
-            yield f"{late:,} outputs were in no draw, so no label speaks for them."
-        if waiting := data.labels_due:
-            yield f"{waiting:,} drawn outputs await a label, and are taken as missing at random."
+        if late := data.count(np.setdiff1d(data.design.ineligible, labels.rows)):
+            yield f"No draw could have chosen {late:,} of the outputs, so no label represents them."
     elif data.settings.labels_chosen == "by_label":
         yield (
             "The labels were chosen by their own value, so they measure only how the judges treat "
             "valid and invalid outputs. Corrected figures are Rogan-Gladen estimates, which assume "
             "that the labelled outputs of each class are typical of that class in their method."
         )
-    elif 0 < len(labels.rows) < len(population) and not data.signs_of_selection:
-        yield (
-            "No design was given, so the labels are taken as a random sample within method, "
-            "length bin and verdict."
-        )
 
 
 def _question_notes(data: AuditData) -> Iterator[str]:
     everyone, inputs = data.everyone, data.inputs
+    if not {"question_id", "question"} & set(inputs.outputs):
+        yield "There is no question_id, so every output counts as a question of its own."
     task = np.unique([task for _, task in everyone.cells], return_inverse=True)[1]
     if task.any() and "question_id" in inputs.outputs:
         crosses = (np.diff(everyone.question) == 0) & (np.diff(task.take(everyone.cell)) != 0)

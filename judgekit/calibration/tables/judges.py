@@ -21,7 +21,12 @@ CONSTANT_PASSES = "a judge that always gives the same rating passes too, so the 
 _ROUNDING = 1e-9
 
 
-@table_by_domain("judge estimate low high flip_rate", needs_baseline=False, scales=("pairwise",))
+@table_by_domain(
+    "judge estimate low high flip_rate",
+    internal="is_clear",
+    needs_baseline=False,
+    scales=("pairwise",),
+)
 def position_bias(data: AuditData, cells: Cells) -> Iterator[Row]:
     """A judge's mean score for whichever output came first, less a half. It needs no labels.
 
@@ -34,10 +39,12 @@ def position_bias(data: AuditData, cells: Cells) -> Iterator[Row]:
     has_both = ~np.isnan(a_first + b_first) & ~population.is_mirror[domain.rows]
     for_the_first = np.where(has_both, (a_first + 1 - b_first) / 2, 0)
     totals = map(domain.sum_by_question, (for_the_first, has_both.astype(float)))
-    interval = observed_mean(*totals, domain.clusters.questions).estimate.interval()
+    mean = observed_mean(*totals, domain.clusters.questions).estimate
+    interval, adjusted = mean.interval(), mean.interval(ALPHA / len(has_both))
     n, flips = has_both.sum(axis=1), np.sum(has_both & (a_first != b_first), axis=1)
     for at, judge in enumerate(data.verdicts.raters):
         row: Row = {name: value - 0.5 for name, value in interval.row(at).items()}
+        row["is_clear"] = bool(adjusted.low[at] > 0.5 or adjusted.high[at] < 0.5)
         row["note"] = "" if n[at] else "this judge saw no pair in both orders"
         yield row | {"judge": judge, "n": n[at], "flip_rate": float(ratio(flips[at], n[at]))}
 

@@ -85,7 +85,7 @@ def guess_warnings(guessed: pd.Series, sizes: pd.Series) -> list[str]:
     return [
         f"The methods differ in how often a grade rests on a guess: {shares.max():.0%} of "
         f"{quoted(shares.idxmax())}, and {shares.min():.0%} of {quoted(shares.idxmin())}. Wrong "
-        "guesses would move the gap. List them with `judgekit grades --guessed`."
+        "guesses would move the gap. In the study's folder, `judgekit grades --guessed` lists them."
     ]
 
 

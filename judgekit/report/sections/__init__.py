@@ -11,14 +11,21 @@ from itertools import product
 
 import pandas as pd
 
-from judgekit.records import ALL, COMPRESSED
+from judgekit.records import ALL
 from judgekit.report import figures
 from judgekit.report.blocks import Block, Choice, Choosing, Heading, Plot, Section, Template
 from judgekit.report.display import Column, DisplayTable, Format, described, estimate, signed_points
-from judgekit.report.sections import agreement, comparisons, estimates, evidence, examples
+from judgekit.report.sections import (
+    agreement,
+    comparisons,
+    estimates,
+    evidence,
+    examples,
+    leaderboard,
+)
 from judgekit.report.sections.agreement import BIAS_CELLS, bias_panels, kappa_panels
 from judgekit.report.sections.estimates import claims_tables, gaps_table, rates_table
-from judgekit.report.summary import in_brief, in_detail, scorecard, studied
+from judgekit.report.summary import in_brief, other_concerns, scorecard, studied
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import points
 
@@ -32,6 +39,7 @@ def sections_of(tables: Tables) -> list[Section]:
     before_the_stages: dict[Callable[[Tables], Section | None], bool] = {
         _first_screen: False,
         _truth_section: True,
+        leaderboard.leaderboard_section: False,
         estimates.claims_section: False,
         estimates.rates_section: False,
         agreement.agreement_section: False,
@@ -60,34 +68,39 @@ def sections_of(tables: Tables) -> list[Section]:
     sections += [examples.pairs_section(tables), examples.disagreements_section(tables)]
     values = {"about": tables.about, "words": tables.words, "options": tables.analysis.settings}
     method = Template("method.html", values)
-    sections.append(Section("method", "Method and assumptions", [method], link="Method"))
+    blocks: list[Block] = [Template("answers.html", {"answers": studied(tables)}), method]
+    sections.append(Section("method", "Method and assumptions", blocks, link="Method"))
     return [section for section in sections if section]
 
 
 def _first_screen(tables: Tables) -> Section:
     """The audit's answer in plain sentences, its main figure, and a line for each judge."""
-    plot = first_plot(tables)
-    brief, rest, what = (
+    brief, rest = (
         Template("answers.html", {"answers": some})
-        for some in (in_brief(tables), in_detail(tables), studied(tables))
+        for some in (in_brief(tables), other_concerns(tables))
     )
     judges = scorecard(tables).saved_as("judges")
-    blocks: list[Block] = [brief, plot, judges, rest, Heading("What was studied"), what]
-    return Section("answer", "", blocks)
+    return Section("answer", "", [brief, first_plot(tables), judges, rest])
 
 
 def first_plot(tables: Tables) -> Plot:
-    """The figure of the gaps, or of the rates if there is no baseline."""
+    """The figure of the gaps, or else of the leaderboard, or else of the one method's rate."""
     about, words = tables.about, tables.words
+    if not about["compressed"] and len(about["methods"]) > 1:
+        return leaderboard.leaderboard_plot(tables)
+    if tables.scale.is_pairwise and not about["has_gaps"]:
+        description = "Each judge's agreement with the labels, and its two biases"
+        caption = f"{description}. Lines are 95% intervals."
+        return Plot("judges", partial(figures.draw_judges_of_pairs, tables), description, caption)
     name, draw = ("gap", figures.draw_gap) if about["has_gaps"] else ("rate", figures.draw_rate)
-    description = f"Each judge's {name}"
-    terms = [words.definition] if about["graded"] else []
+    description = f"Each judge's {name if about['has_gaps'] else words.rate}"
+    terms = [words.definition]
     if about["has_gaps"]:
-        terms.append("A gap is a method's rate less the baseline's.")
+        terms.append(f"A gap is a method's {words.rate} less that of {tables.baseline_name}.")
     if about["n_labelled"]:
         description += " beside the corrected one"
-        terms.append(f"Corrected means as if the {words.labeller}s had read every output.")
-    caption = " ".join([f"{description}, with 95% intervals.", *terms])
+        terms.append(f"Corrected means as if {words.people} had read every output.")
+    caption = " ".join(filter(None, [f"{description}, with 95% intervals.", *terms]))
     return Plot(f"{name}s", partial(draw, tables), description, caption)
 
 
@@ -95,7 +108,7 @@ def _truth_section(tables: Tables) -> Section | None:
     """A simulated study's estimates beside its true values."""
     if tables.truth is None:
         return None
-    truth = where(tables.truth, task=ALL, length_bin=ALL)
+    truth = tables.with_the_pools_name(where(tables.truth, task=ALL, length_bin=ALL))
     gaps = tables.rows("gaps", estimator="corrected")
     corrected = [
         tables.rows("rates", estimator="corrected").assign(quantity="rate"),
@@ -105,7 +118,7 @@ def _truth_section(tables: Tables) -> Section | None:
     of_methods = _beside_the_truth(
         pd.concat(corrected).merge(truth, on=["quantity", "method", "judge"]),
         "The corrected rates and gaps.",
-        pd.DataFrame({"method": [*tables.about["methods"], COMPRESSED]}),
+        pd.DataFrame({"method": [*tables.about["methods"], tables.pool]}),
         {
             "rate": ("RWAC/correct %", points),
             "gap": ("Gap", signed_points),

@@ -22,44 +22,40 @@ from judgekit.report.display import (
     signed_points,
 )
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import and_list, capitalised, coefficient, count, points
+from judgekit.report.wording import capitalised, coefficient, count, points
 
 _HEAT_NAMES = ("under 0.2", "0.2", "0.4", "0.6", "0.8 and over")
-BIAS_CELLS = "Points of bias, the 95% interval, and false alarms : misses of the bucket's labels."
+BIAS_CELLS = "Each cell has the bias, its 95% interval, and the number of labelled outputs."
 _STYLES = {"stricter": "stricter", "more lenient": "lenient", "undetermined": "undetermined"}
 # The heading and the number format of each statistic of agreement.
 STATISTICS: dict[str, tuple[str, Format]] = {
     "kappa": ("Kappa", coefficient),
+    "weighted_kappa": ("Weighted kappa", coefficient),
     "ac1": ("AC1", coefficient),
     "raw_agreement": ("Agree %", points),
-    "false_alarm_rate": ("False alarms %", points),
-    "miss_rate": ("Misses %", points),
+    "false_alarm_rate": ("Wrongly rejects %", points),
+    "miss_rate": ("Wrongly accepts %", points),
     "bias": ("Bias", signed_points),
 }
 
 
-def agreement_section(tables: Tables) -> Section:
+def agreement_section(tables: Tables) -> Section | None:
     """The judges' agreement with the labels and with each other, and that among annotators."""
-    words, summary = tables.words, _agreement_table(tables).saved_as("agreement")
-    no_labels = f"Agreement with {words.labels} cannot be measured, because there are none yet."
-    blocks: list[Block] = [no_labels]
-    if tables.about["n_labelled"]:
-        ceiling = _ceiling_table(tables)
-        unknown = f"No output was labelled twice, so agreement among {words.labeller}s is unknown."
-        widest = figures.MAX_COLOURED_WIDTH
-        blocks = [
-            summary,
-            Heading("Kappa in each bucket"),
-            "Kappa is low wherever one class is rare, even for a good judge, so read it beside "
-            f"AC1. A bucket is coloured only if its interval is at most {widest} wide. "
-            "Point at one for its number of labels.",
-            Legend({name: f"heat{step}" for step, name in enumerate(_HEAT_NAMES)}),
-            kappa_panels(tables),
-            Heading("The ceiling"),
-            ceiling if ceiling.rows else unknown,
-        ]
-    blocks += folded("Judges against each other", _judge_pairs_table(tables))
-    saved: list[DisplayTable | Plot] = [summary, Plot("kappa", partial(figures.draw_kappa, tables))]
+    between_judges = _judge_pairs_table(tables)
+    if not tables.about["n_labelled"]:
+        section = Section("agreement", "Agreement between judges", [between_judges], link="Kappa")
+        return section if between_judges.rows else None
+    blocks: list[Block] = [
+        _agreement_table(tables).saved_as("agreement"),
+        Heading(f"{capitalised(tables.words.kappa)} by method and length"),
+        "Kappa is low wherever nearly all outputs get the same label, even for a good judge. A cell "
+        f"is coloured only if its interval is at most {figures.MAX_COLOURED_WIDTH} wide.",
+        Legend({name: f"heat{step}" for step, name in enumerate(_HEAT_NAMES)}),
+        kappa_panels(tables),
+        _among_annotators_table(tables),
+        *folded("Judges against each other", between_judges),
+    ]
+    saved = [Plot("kappa", partial(figures.draw_kappa, tables))]
     return Section("agreement", "Agreement", blocks, link="Kappa", only_saved=saved)
 
 
@@ -74,25 +70,31 @@ def _statistic_columns(*names: str) -> list[Column]:
 def _agreement_table(tables: Tables) -> DisplayTable:
     """Each judge's agreement with the labels, on the baseline and on the other methods."""
     agreement = tables.rows("agreement", length_bin=ALL)
+    remarks = [
+        "AC1 is Gwet's agreement beyond chance, which a rare label does not pull down",
+        f"the last two columns are shares of the outputs that are labelled {tables.words.valid}, "
+        f"and of those that are labelled {tables.words.invalid}",
+    ]
+    if not tables.scale.is_binary:
+        remarks = ["two ratings agree if they are less than half a level apart"]
     return described(
         agreement[agreement.method.isin(tables.sides)].sort_values("judge", kind="stable"),
         f"Agreement of each judge with the {tables.words.labels}, with 95% intervals.",
         {"Judge": "judge", "Method": "method"},
         [
-            Column("Labels", "n_human", count),
-            *_statistic_columns("kappa", "ac1", "raw_agreement", "false_alarm_rate", "miss_rate"),
+            Column(tables.words.labelled, "n_human", count),
+            *_statistic_columns(*agreement.statistic.unique()),
         ],
-        ["AC1 is Gwet's agreement beyond chance, which a rare class does not pull down"],
+        remarks,
     )
 
 
-def _ceiling_table(tables: Tables) -> DisplayTable:
+def _among_annotators_table(tables: Tables) -> DisplayTable:
     """The annotators' agreement with each other."""
     rows = tables.rows("human_agreement", length_bin=ALL)
     return described(
         rows[(rows.n > 0) & rows.method.isin([*tables.sides, ALL])],
-        f"{capitalised(tables.words.labeller)}s against each other. A judge cannot be "
-        "expected to agree with them more than this.",
+        f"{capitalised(tables.words.labeller)}s against each other, one at a time.",
         {"Method": "method"},
         [
             Column("Labelled twice", "n", count, statistic="alpha"),
@@ -104,10 +106,11 @@ def _ceiling_table(tables: Tables) -> DisplayTable:
 
 def _judge_pairs_table(tables: Tables) -> DisplayTable:
     sides = list(dict.fromkeys([*tables.sides, ALL]))
-    pairs = tables.rows("judge_agreement", length_bin=ALL, statistic="kappa")
+    pairs = tables.rows("judge_agreement", length_bin=ALL, statistic=tables.kappa_statistic)
+    sides = [side for side in sides if side in set(pairs.method)]
     return described(
         pairs[pairs.method.isin(sides)],
-        "Kappa between judges, on every output that both judged.",
+        f"{capitalised(tables.words.kappa)} between judges, on every output that both judged.",
         {"Judge": "judge", "Other judge": "other_judge"},
         [Column(side, estimate(coefficient), method=side) for side in sides],
     )
@@ -115,19 +118,19 @@ def _judge_pairs_table(tables: Tables) -> DisplayTable:
 
 def kappa_panels(tables: Tables, model: str = ALL, task: str = ALL) -> Panels:
     """For each judge, a heat map of kappa by method and length."""
-    kappas = tables.rows("agreement", model, task, statistic="kappa")
+    kappas = tables.rows("agreement", model, task, statistic=tables.kappa_statistic)
     return _panels(tables, kappas, _heat_cell)
 
 
 def bias_panels(tables: Tables, model: str = ALL, task: str = ALL) -> Panels:
     """For each judge, a table of its bias by method and length."""
-    return _panels(tables, tables.rows("bias", model, task), _bias_cell)
+    return _panels(tables, tables.rows("bias", model, task), partial(_bias_cell, tables))
 
 
 def _panels(tables: Tables, buckets: pd.DataFrame, cell: Callable[[Any], Cell]) -> Panels:
     """A table for each judge, with a line for each method and a column for each length bin."""
     columns = [Column("all", cell, length_bin=ALL)]
-    columns += [Column(name, cell, length_bin=name) for name in tables.about["length_bins"]]
+    columns += [Column(name, cell, length_bin=name) for name in tables.length_bins]
     keys = {"Method": "method"}
     return Panels([described(where(buckets, judge=x), x, keys, columns) for x in tables.judges])
 
@@ -137,36 +140,35 @@ def _heat_cell(row: Any) -> Cell:
     cell = estimate_cell(row, coefficient, style="thin" if step is None else f"heat{step}")
     if not cell.detail:
         return cell
-    return cell._replace(note=joined(f"{row.n_human:,} labels", row.note))
+    return cell._replace(note=joined(f"{row.n_human:,} labelled", row.note))
 
 
-def _bias_cell(row: Any) -> Cell:
-    cell = estimate_cell(row, signed_points, style=_STYLES[row.direction])
+def _bias_cell(tables: Tables, row: Any) -> Cell:
+    cell = estimate_cell(row, tables.words.signed, style=_STYLES[row.direction])
     if not cell.detail:
         return cell
-    counts = f"{count(row.false_alarms)} : {count(row.misses)} of {count(row.n_human)}"
-    return cell._replace(detail=f"{cell.detail}\n{counts}", note=f"{row.direction}. {row.note}")
+    note = row.direction
+    if tables.scale.is_binary:
+        note += (
+            f": {count(row.false_alarms)} wrongly rejected, {count(row.misses)} wrongly accepted"
+        )
+    return cell._replace(detail=f"{cell.detail}\nn = {row.n_human:,}", note=joined(note, row.note))
 
 
 def bias_section(tables: Tables) -> Section | None:
     """Each judge's bias, by method and length."""
-    if tables.about["length_unit"] == "none":
+    words = tables.words
+    if tables.about["length_unit"] == "none" or not tables.about["n_labelled"]:
         return None
-    description = (
-        f"Each judge's bias by length, for {and_list(list(map(tables.in_a_figure, tables.sides)))}"
-    )
-    plot = Plot("bias", partial(figures.draw_bias, tables), description)
-    if not tables.about["n_labelled"]:
-        no_labels = "Bias cannot be measured without labels."
-        return Section("bias", "Bias by length", [no_labels], link="Bias", only_saved=[plot])
+    description = "Each judge's bias by length"
     text = (
-        f"Bias is the judge's rate less the rate by the {tables.words.labels}. Even a fair judge "
-        "shows some: the same error rates push a low rate up and a high rate down. Only the claims "
-        "above test for unequal treatment. The marks here are not adjusted for the many buckets."
+        f"Bias is the judge's {words.rate} less that by the {words.labels}, in {words.unit}. Even "
+        "an even-handed judge shows some, because its errors pull every figure toward the middle. "
+        "The marks below are not adjusted for the number of cells, so rely on the findings above."
     )
     blocks: list[Block] = [
         text,
-        plot,
+        Plot("bias", partial(figures.draw_bias, tables), description),
         BIAS_CELLS,
         Legend({"▲ stricter": "heat1", "▼ more lenient": "heat3", "undetermined": ""}),
         bias_panels(tables),
@@ -181,23 +183,22 @@ def scores_section(tables: Tables) -> Section | None:
         return None
     caption = (
         f"AUC: the chance that an output labelled {words.valid} gets a better score than one "
-        f"labelled {words.invalid}. It needs no cut, and 0.5 is guessing."
+        f"labelled {words.invalid}. It needs no threshold, and 0.5 is guessing."
     )
     remarks = footnotes(areas.dropna(subset="estimate"), "judge")
-    columns = [Column("Labels", "n_human", count), Column("AUC", estimate(coefficient))]
+    columns = [Column(words.labelled, "n_human", count), Column("AUC", estimate(coefficient))]
     table = described(areas, caption, {"Judge": "judge"}, columns, remarks)
     blocks: list[Block] = [table.saved_as("auc")]
     if len(tables["cuts"]):
         caption = (
-            "Kappa, with its 95% interval, and the shares of errors at other cuts. A dotted line "
-            "is the cut that was given. One that is picked from this figure will do less well on "
-            "new labels. The corrected figures use the whole score."
+            "Kappa, with its 95% interval, and the shares of errors at other thresholds. A dotted "
+            "line marks the one that was given. A threshold that is picked from this figure will "
+            "do less well on new labels. The corrected figures use the whole score."
         )
-        blocks.append(
-            Plot("cuts", partial(figures.draw_cuts, tables), "Agreement at each cut", caption)
-        )
-        blocks.append(Folded("Agreement at each cut", [_cuts_table(tables)]))
-    return Section("scores", "Scores and their cuts", blocks, link="Scores")
+        title = "Agreement at each threshold"
+        blocks.append(Plot("cuts", partial(figures.draw_cuts, tables), title, caption))
+        blocks.append(Folded(title, [_cuts_table(tables)]))
+    return Section("scores", "Scores and their thresholds", blocks, link="Scores")
 
 
 def _cuts_table(tables: Tables) -> DisplayTable:
@@ -208,7 +209,7 @@ def _cuts_table(tables: Tables) -> DisplayTable:
     return described(
         cuts.assign(name=names),
         "With 95% intervals.",
-        {"Judge": "judge", "Cut": "name"},
+        {"Judge": "judge", "Threshold": "name"},
         _statistic_columns("kappa", "raw_agreement", "false_alarm_rate", "miss_rate", "bias"),
         line_by=["judge", "cut"],
     )

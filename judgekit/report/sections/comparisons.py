@@ -7,7 +7,7 @@ import pandas as pd
 
 from judgekit.calibration.tables.rankings import MAX_REVERSED_PAIRS
 from judgekit.options import END_TO_END
-from judgekit.records import ALL, COMPRESSED
+from judgekit.records import ALL
 from judgekit.report.blocks import (
     Block,
     Section,
@@ -75,12 +75,15 @@ def matched_section(tables: Tables) -> Section | None:
         return None
     words, baseline = tables.words, tables.baseline_name
     both = ", where both answers are right" if tables.about["graded"] else ""
+    if not tables.scale.is_binary:
+        table = _answer_flips_table(tables).saved_as("answer_flips")
+        return Section("matched", "Matched answers", [table])
     texts = [
         f"Each output is set beside that of {baseline} on the same question and seed{both}. "
         f"Worse means that only the method's {words.judged} is {words.invalid}, and better that "
         "only the baseline's is. The test is McNemar's exact test, or a sign test over questions "
         "where these repeat, and is not adjusted for the number of methods.",
-        f"A judge's counts are not corrected: one that is stricter {words.on_the_group} finds more "
+        f"A judge's counts are not corrected: one that is stricter on {tables.pooled_name} finds more "
         "“worse” pairs with no real change. For the size of the change, read the corrected gap.",
     ]
     chains = _flips_table(tables).saved_as("flips")
@@ -99,7 +102,7 @@ def _flips_table(tables: Tables) -> DisplayTable:
     rated = rated.assign(rater=rated.judge.replace("", f"the {words.labels}"))
     return described(
         flips if len(rated) else rated,
-        f"{capitalised(words.judged)}s that got worse : better, of how many pairs.",
+        f"The number of {words.judged}s that got worse and better than the baseline's.",
         {"Method": "method"},
         columns,
         footnotes(rated, "method", "rater"),
@@ -109,12 +112,13 @@ def _flips_table(tables: Tables) -> DisplayTable:
 def _flip_cell(row: Any) -> Cell:
     if not row.n:
         return undefined_cell(row)
-    detail = f"of {count(row.n)}"
+    lines = [f"of {count(row.n)} pairs"]
     if row.is_weighted:
-        detail += f"; weighted {row.worse_weighted:,.0f} : {row.better_weighted:,.0f}"
+        lines.append(f"weighted: {row.worse_weighted:,.0f} and {row.better_weighted:,.0f}")
     if pd.notna(row.p_weighted):
-        detail += f", p {p_value(row.p_weighted, equals='= ')}"
-    return Cell(f"{count(row.worse)} : {count(row.better)}", detail, row.note)
+        lines[-1] += f", p {p_value(row.p_weighted, equals='= ')}"
+    text = f"{count(row.worse)} worse, {count(row.better)} better"
+    return Cell(text, "\n".join(lines), row.note)
 
 
 def _answer_flips_table(tables: Tables) -> DisplayTable:
@@ -145,7 +149,7 @@ def rankings_section(tables: Tables) -> Section | None:
     if tables.rows("rank_correlation").estimate.notna().any():
         blocks.append(_correlation_table(tables).saved_as("rank_correlation"))
     blocks += folded("Changes of place that are within the noise", noisy)
-    return Section("rankings", "Rankings", blocks)
+    return Section("rankings", "Changes of place on correction", blocks, link="Places")
 
 
 def _reversals_sentence(tables: Tables) -> str:
@@ -244,12 +248,16 @@ def _correlation_table(tables: Tables) -> DisplayTable:
 def brevity_section(tables: Tables) -> Section | None:
     """The control that writes no trace, beside the compressed methods."""
     compared = [tables.baseline, *tables.about["compressed"]]
-    if NO_THINK not in tables.about["methods"] or NO_THINK in compared:
+    if (
+        NO_THINK not in tables.about["methods"]
+        or NO_THINK in compared
+        or not tables.scale.is_binary
+    ):
         return None
     text = (
         f"{NO_THINK} writes no trace and compresses nothing. If brevity alone made a judge "
-        f"reject {tables.words.valid} outputs, {NO_THINK} would draw as many false alarms as "
-        f"the {tables.words.group} methods. It controls for brevity only as far as its length is "
+        f"reject {tables.words.valid} outputs, {NO_THINK} would be wrongly rejected as often as "
+        f"the {tables.pool}. It controls for brevity only as far as its length is "
         "like theirs."
     )
     table = _brevity_table(tables).saved_as("brevity")
@@ -259,7 +267,7 @@ def brevity_section(tables: Tables) -> Section | None:
 def _brevity_table(tables: Tables) -> DisplayTable:
     """A line for each quantity, and a column for each of the three groups."""
     about, words = tables.about, tables.words
-    methods = [tables.baseline, NO_THINK] + ([COMPRESSED] if about["compressed"] else [])
+    methods = [tables.baseline, NO_THINK] + ([tables.pool] if about["compressed"] else [])
     columns = []
     for method in methods:
         median = tables.rows("lengths", method=method)["median"].item()
@@ -273,7 +281,7 @@ def _brevity_table(tables: Tables) -> DisplayTable:
         if about["n_labelled"]:
             alarms = tables.rows("agreement", method=method, length_bin=ALL)
             for row in where(alarms, statistic="false_alarm_rate").itertuples():
-                cells[f"False alarms of {row.judge}"] = estimate_cell(row)
+                cells[f"Wrongly rejected by {row.judge}"] = estimate_cell(row)
         columns.append(cells)
     rows = [[title, *(cells[title] for cells in columns)] for title in columns[0]]
     return DisplayTable("Shares in percent, with 95% intervals.", ["", *methods], rows)
@@ -282,12 +290,13 @@ def _brevity_table(tables: Tables) -> DisplayTable:
 def end_to_end_section(tables: Tables) -> Section | None:
     """Methods that compressed while they wrote, beside the same methods under replay."""
     methods = tables.about["methods"]
-    if not (found := [name for name in methods if name.endswith(END_TO_END)]):
+    found = [name for name in methods if name.endswith(END_TO_END)]
+    if not found or not tables.scale.is_binary:
         return None
     text = (
         f"Methods that end in {END_TO_END} compressed while the trace was being written, so each "
         "wrote a trace of its own. Under replay, all methods continue the same trace. The two are "
-        "different experiments, so these methods are on no curve and in no ranking."
+        "different experiments, so these methods are on no curve, and are not pooled."
     )
     if alone := [name for name in found if name.removesuffix(END_TO_END) not in methods]:
         text += f" There is no counterpart under replay for {and_list(alone)}."

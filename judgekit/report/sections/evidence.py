@@ -41,7 +41,7 @@ def outputs_section(tables: Tables) -> Section | None:
     blocks: list[Block] = []
     if kinds[list(KINDS)].to_numpy().any():
         blocks.append(_degenerate_table(tables, kinds).saved_as("degenerate_outputs"))
-        if tables.about["has_gaps"]:
+        if len(tables["sensitivity"]):
             blocks.append("The sensitivity section has the gap without them.")
     rules = where(rules, model=ALL, task=ALL).rename(columns={"count": "found"})
     if where(rules, is_guess=True).found.any():
@@ -72,7 +72,7 @@ def _rules_table(rules: pd.DataFrame) -> DisplayTable:
         columns.append(Column(heading, partial(_share_cell, "found"), rule=row.rule))
     caption = (
         "How each final answer was found. A guess takes a value that the reply did not call "
-        "its answer. In a study, `judgekit grades --guessed` lists those."
+        "its answer."
     )
     return described(rules, caption, {"Method": "method"}, columns)
 
@@ -87,6 +87,7 @@ def quality_section(tables: Tables) -> Section | None:
     """Accuracy, token F1, right but unsupported answers, and the size of the cache."""
     has_f1, has_size = (len(tables[name]) > 0 for name in ("token_f1", "cache_size"))
     is_rag = tables.about["settings"]["criterion"] == "faithfulness" and tables.about["graded"]
+    is_rag = is_rag and tables.scale.is_binary
     if not (has_f1 or has_size or is_rag):
         return None
     texts: list[str] = []
@@ -94,7 +95,7 @@ def quality_section(tables: Tables) -> Section | None:
     if is_rag:
         texts.append(
             "An answer can be right although the passages do not support it. Accuracy cannot show "
-            "that. “Right but unsupported” is this task's RWAC."
+            "that."
         )
         shown.append(_unsupported_table(tables).saved_as("unsupported"))
     if has_size:

@@ -1,0 +1,404 @@
+"""What threatens an audit's conclusions, and what its author can do about each threat.
+
+Advice fits how the audit was run. Only a study is given a study's commands.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from judgekit.calibration.tables.claims import ADVISED_DOUBLE_LABELS
+from judgekit.degeneracy import KINDS
+from judgekit.records import ALL
+from judgekit.report.blocks import Answer
+from judgekit.report.display import named_rows
+from judgekit.report.tables import Tables, remembered, where
+from judgekit.report.wording import (
+    MAIN_CLAIMS,
+    and_list,
+    coefficient,
+    kappa_word,
+    other_target,
+    plural,
+)
+
+MOST_MISSING = 0.05
+FEWEST_LABELS, ADVISED_LABELS, LEAST_ADVISED = 20, 40, 200  # The first two are for each method.
+LEAST_ALPHA, FEWEST_DOUBLE_LABELS = 0.667, 10  # The first is Krippendorff's own lowest limit.
+LITTLE_NARROWER = 0.9  # Of an interval's present width.
+MOST_DEGENERATE = 0.01  # Of some method's outputs.
+_IN_THE_STUDY = "In the study's folder, run:"
+
+
+class Advice(NamedTuple):
+    """What to do, as a sentence that follows `Next,`, and any more that it takes to do so."""
+
+    step: str
+    how: str = ""
+    command: str = ""
+
+
+class Concern(NamedTuple):
+    """One threat. `lead` states it, and `text` says why it matters. A referee may read both."""
+
+    lead: str
+    text: str
+    advice: Advice | None = None
+
+
+@remembered
+def concerns(tables: Tables) -> list[Concern]:
+    """The threats to this audit, with the gravest first."""
+    if not tables.about["n_labelled"]:
+        return [_no_labels(tables), *_missing_verdicts(tables), *_degenerate(tables)]
+    return [
+        *_not_random(tables),
+        *_missing_verdicts(tables),
+        *_too_few_labels(tables),
+        *_provisional(tables),
+        *_annotators_differ(tables),
+        *_no_design(tables),
+        *_degenerate(tables),
+        *_unmeasured_error(tables),
+        _shared_mistakes(tables),
+    ]
+
+
+def _more_labels(tables: Tables, wanted: int) -> Advice:
+    """Advice to have this many further outputs labelled, or as many as are left."""
+    about, words, origin = tables.about, tables.words, tables.origin
+    if due := about["n_due"]:
+        step = f"have the {due:,} drawn {words.outputs} labelled that still lack a label."
+        if origin.is_study:
+            how = "To see what the queue needs, run this in the study's folder:"
+            return Advice(step, how, "judgekit status")
+        return Advice(step, "Then add those labels, and audit again.")
+    n = min(wanted, about["n_texts"] - about["n_labelled_texts"])
+    step = f"have {n:,} {'more ' if about['n_labelled'] else ''}{words.outputs} labelled."
+    if origin.is_study:
+        return Advice(step, _IN_THE_STUDY, f"judgekit sample -n {n}")
+    if about["has_design"]:
+        how = (
+            "Draw them at random within the design's strata, and raise its probabilities to match."
+        )
+        return Advice(step, how)
+    if about["n_labelled"]:
+        return Advice(step, "Pick them at random, add their labels, and audit again.")
+    if not origin.sample_command:
+        return Advice(step, f"Draw them with judgekit.sample(n={n}), and audit with that design.")
+    how = "This command draws them, and the next audit takes its file as --design:"
+    return Advice(step, how, f"{origin.sample_command} -n {n} --out design.csv")
+
+
+def _advised_total(tables: Tables) -> int:
+    return max(LEAST_ADVISED, ADVISED_LABELS * len(tables.about["methods"]))
+
+
+def _no_labels(tables: Tables) -> Concern:
+    return Concern(
+        "The judges' figures may be biased.",
+        "A judge that dislikes a method's style or length can make a gap or hide one, and without "
+        "labels nothing would show that.",
+        _more_labels(tables, _advised_total(tables)),
+    )
+
+
+def _not_random(tables: Tables) -> Iterator[Concern]:
+    about, words = tables.about, tables.words
+    if signs := about["signs_of_selection"]:
+        place = "labels_chosen under [audit]" if tables.origin.is_study else "--labels-chosen"
+        place = place if tables.origin.is_study or tables.origin.sample_command else "labels_chosen"
+        yield Concern(
+            f"The labelled {words.outputs} do not look like a random sample.",
+            f"The signs are that {'; and that '.join(signs)}. Such labels cannot correct a judge.",
+            Advice(
+                "say how they were chosen, or have a random sample labelled.",
+                f"Set {place} to random, by_verdict or by_label, whichever is true.",
+            ),
+        )
+    elif tables.is_sample_without_design and about["settings"]["labels_chosen"] == "by_label":
+        yield Concern(
+            f"The labelled {words.outputs} were chosen by their own label.",
+            "If they are clearer cases than is usual, every corrected figure can be wrong.",
+            Advice(f"have a random sample of {_advised_total(tables):,} labelled in their place."),
+        )
+
+
+def _missing_verdicts(tables: Tables) -> Iterator[Concern]:
+    about, words, n = tables.about, tables.words, tables.about["n_audited"]
+
+    def advice(judges: list[str]) -> Advice:
+        step = f"get the missing verdicts of {and_list(judges)}."
+        if tables.origin.is_study and set(judges) & tables.facts.get("judge_models", {}).keys():
+            return Advice(step, _IN_THE_STUDY, "judgekit judge --retry-failed")
+        verb = "import them" if tables.origin.is_study else "add them to the table"
+        return Advice(step, f"Find out why the judging failed, {verb}, and audit again.")
+
+    if failed := tables.failed_judges:
+        subject = f"The judge{'s' if len(failed) > 1 else ''} {and_list(failed)}"
+        yield Concern(
+            f"{subject} failed, and gave no verdict on any of the {n:,} {words.outputs}.",
+            "A judge with no verdicts cannot be tested, and has no part in any figure.",
+            advice(failed),
+        )
+    lacking = {
+        judge: missing
+        for judge, missing in about["n_missing"].items()
+        if MOST_MISSING * n < missing < n and judge not in about["trials"]
+    }
+    if lacking:
+        counts = and_list([f"{missing:,} from {judge}" for judge, missing in lacking.items()])
+        yield Concern(
+            "Many verdicts are missing.",
+            f"The {n:,} {words.outputs} lack {counts}. A judge's own figures leave those out.",
+            advice(list(lacking)),
+        )
+
+
+def _too_few_labels(tables: Tables) -> Iterator[Concern]:
+    about, n_methods = tables.about, len(tables.about["methods"])
+    if about["n_known"] < about["n_audited"] and about["n_labelled"] < FEWEST_LABELS * n_methods:
+        spread = f", spread over {n_methods:,} methods" if n_methods > 1 else ""
+        yield Concern(
+            "There are too few labels to decide much.",
+            f"Only {about['n_labelled']:,} {tables.words.outputs} have one{spread}.",
+            _more_labels(tables, _advised_total(tables) - about["n_labelled"]),
+        )
+
+
+def _provisional(tables: Tables) -> Iterator[Concern]:
+    about, causes = tables.about, set(tables.headline_claims().provisional_because)
+    if about["n_due"]:
+        risk = "A narrow verdict could come from looking early, so such verdicts are provisional."
+        text = risk if "labels due" in causes else "They are assumed to be like the labelled ones."
+        yield Concern(
+            "The labelling is not finished.",
+            f"Of the drawn {tables.words.outputs}, {about['n_due']:,} still lack a label. {text}",
+            _more_labels(tables, about["n_due"]),
+        )
+    elif "waves" in causes:
+        has_more = about["n_labelled_texts"] < about["n_texts"]
+        yield Concern(
+            "Some findings are provisional.",
+            "They are narrow enough to have come from looking at the results after each round of "
+            "labelling.",
+            _more_labels(tables, about["n_labelled"])
+            if has_more
+            else Advice("add more questions."),
+        )
+
+
+def _annotators_differ(tables: Tables) -> Iterator[Concern]:
+    about, words = tables.about, tables.words
+    among = tables.rows("human_agreement", method=ALL, length_bin=ALL).dropna(subset="estimate")
+    if len(among) < 2:
+        return
+    alpha, raw_agreement = named_rows(among)
+    if alpha.n < FEWEST_DOUBLE_LABELS or alpha.estimate >= LEAST_ALPHA:
+        return
+    if tables.scale.is_binary:
+        text = (
+            f"Two of them give different labels to {1 - raw_agreement.estimate:.0%} of the "
+            f"{words.outputs} that both read. Some of what looks like a judge's error is "
+            f"therefore the {words.labeller}s' own"
+        )
+        text += ", and the true gap may be larger." if about["compressed"] else "."
+    else:
+        text = (
+            f"Their agreement is {kappa_word(alpha.estimate)} (Krippendorff's alpha "
+            f"{coefficient(alpha.estimate)}). The intervals allow for that noise, but it keeps any "
+            "judge's agreement with them low."
+        )
+    step = f"have a further person decide the {about['n_disputed']:,} disputed {words.outputs}."
+    if tables.origin.is_study and about["n_disputed"]:
+        advice = Advice(step, _IN_THE_STUDY, "judgekit label adjudicate")
+    elif about["n_disputed"] and about["n_labels"] < 2.5 * about["n_labelled"]:
+        advice = Advice(step, "Add those labels to the others, and audit again.")
+    else:
+        advice = None
+    yield Concern(f"The {words.labeller}s often disagree with each other.", text, advice)
+
+
+def _no_design(tables: Tables) -> Iterator[Concern]:
+    about = tables.about
+    is_stated = about["signs_of_selection"] or about["settings"]["labels_chosen"]
+    if tables.is_sample_without_design and not is_stated:
+        yield Concern(
+            f"The labelled {tables.words.outputs} are assumed to be a random sample.",
+            "Nothing records how they were chosen. If they were picked by eye, every corrected "
+            "figure can be wrong.",
+        )
+
+
+def _degenerate(tables: Tables) -> Iterator[Concern]:
+    rows = tables.rows("degenerate_outputs")
+    counts = rows[list(KINDS)].sum(axis=1)
+    if (counts > MOST_DEGENERATE * rows.n).any():
+        total, audited = counts[rows.method == ALL].item(), rows.audited[rows.method == ALL].item()
+        text = f"In all, {total:,} loop, are empty or never end their thought."
+        if tables.about["graded"]:
+            text += f" Of those, {audited:,} count among the right answers."
+        yield Concern("Some outputs are not proper replies.", text)
+
+
+def _unmeasured_error(tables: Tables) -> Iterator[Concern]:
+    about, words = tables.about, tables.words
+    if not about["label_error"]["assumed"] or about["label_kind"] == "model":
+        return
+    text = f"Too few {words.outputs} were labelled twice to show how often a label is wrong."
+    if "annotator error" in set(tables.headline_claims().provisional_because):
+        text += " Wrong labels could explain the findings that are marked as provisional."
+    n = min(ADVISED_DOUBLE_LABELS, about["n_labelled"])
+    step = f"have a second person label {n} of the labelled {words.outputs}, picked at random."
+    yield Concern(f"The {words.labeller}s' own errors have not been measured.", text, Advice(step))
+
+
+def _shared_mistakes(tables: Tables) -> Concern:
+    """The limit that every audit with labels has."""
+    words = tables.words
+    if tables.about["label_kind"] == "model":
+        n = min(LEAST_ADVISED, tables.about["n_texts"])
+        return Concern(
+            "No person has checked these labels.",
+            "The corrected figures take one model's labels as the truth, so its mistakes remain in "
+            "them.",
+            Advice(
+                f"have people label {n:,} {words.outputs}, picked at random, before you publish."
+            ),
+        )
+    return Concern(
+        f"A mistake that all the {words.labeller}s share would remain.",
+        f"The figures take their labels as the truth about the {words.outputs}.",
+    )
+
+
+def next_step(tables: Tables) -> Answer:
+    """The one thing to do now: mend the gravest threat, settle the main question, or publish."""
+    advice = next((one.advice for one in concerns(tables) if one.advice), None)
+    about = tables.about
+    if advice is None and _is_main_result_open(tables):
+        if about["n_labelled_texts"] < about["n_texts"]:
+            advice = _more_labels(tables, about["n_labelled"])
+        else:
+            how = f"All the {tables.words.outputs} are labelled, so more labels would not help."
+            advice = Advice("add more questions, if you need to tell the methods apart.", how)
+    how = "The saved file latex/reply.md is a draft for a referee who asks about the judges."
+    has_figure = len(about["methods"]) > 1 or not tables.scale.is_pairwise
+    what = "the corrected figures in place of any judge's own" if has_figure else "these findings"
+    step, how, command = advice or Advice(f"report {what}.", how)
+    return Answer("What should be done next?", how, f"Next, {step}", command)
+
+
+def _is_main_result_open(tables: Tables) -> bool:
+    if tables.about["compressed"]:
+        return tables.headline("gap_exists").verdict.item() == "undecided"
+    board = tables.rows("leaderboard", estimator="corrected")
+    return len(board) > 1 and not (board.worst_rank == 1).any()
+
+
+def caveats(tables: Tables) -> list[Answer]:
+    """How far the findings could move: with wrong labels, more labels, or other choices."""
+    if not tables.about["n_labelled"]:
+        return []
+    found = {
+        "What if some labels are wrong?": if_labels_are_wrong(tables),
+        "Is a low rate real?": _near_label_error(tables),
+        "What could change a verdict?": fragile(tables),
+        "Would more labels help?": _forecast(tables),
+        "Would another target decide more?": _other_target(tables),
+    }
+    return [Answer(question, text) for question, text in found.items() if text]
+
+
+def if_labels_are_wrong(tables: Tables) -> str:
+    """How far the labels' own errors could move the headline figure."""
+    words, is_gap = tables.words, bool(tables.about["compressed"])
+    figure, method = ("gap", tables.pool) if is_gap else ("rate", ALL)
+    rows = tables.rows("annotator_error", quantity=figure, method=method).dropna(subset="estimate")
+    if rows.empty or (not is_gap and len(tables.about["methods"]) > 1):
+        return ""
+    (row,) = named_rows(rows)
+    span = f"{words.level(row.low)} to {words.level(row.high)}"
+    if is_gap:
+        span = f"{words.number(row.low)} to {words.amount(row.high)}"
+    basis = ", which is the most that the double labels allow" if row.is_measured else ""
+    return (
+        f"If up to {row.error_rate:.0%} of single labels are wrong{basis}, the true {figure} could "
+        f"be anywhere from {span}. That assumes that mistakes go both ways equally often."
+    )
+
+
+def _near_label_error(tables: Tables) -> str:
+    """The rates that are so low that errors in the labels could explain them."""
+    about, words = tables.about, tables.words
+    rows = tables.rows("annotator_error", is_near_label_error=True)
+    methods = [name for name in rows.method if name in about["methods"]]
+    if len(about["methods"]) == 1 and len(rows):
+        methods = [f"these {words.outputs}"]
+    if not methods or about["n_rechecked"]:
+        return ""
+    errors = about["label_error"]
+    return (
+        f"For {and_list(methods)}, the rate is so low that wrong labels alone could explain half of "
+        f"it or more, if {errors['rate']:.0%} of labels are wrong. A second reading of the outputs "
+        "that the labels reject and the judges accept would settle that."
+    )
+
+
+def fragile(tables: Tables) -> str:
+    """Decided claims that another annotator reverses, or that missing data could undo."""
+    rows = tables["sensitivity"]
+    rows = rows[(rows.verdict != "") & (rows.quantity != "rate_off")]  # Its headline is `(all)`.
+    reported = rows[(rows.check == "as reported") & (rows.verdict != "undecided")]
+    both = rows.merge(reported, on=["quantity", "judge"], suffixes=("", "_reported"))
+    both = both[both.verdict != both.verdict_reported]
+    # One annotator has fewer labels, so it is no news that they decide less.
+    changes = named_rows(both[(both.check != "annotator alone") | (both.verdict != "undecided")])
+    conditions = {
+        "annotator alone": f"With one {tables.words.labeller}'s labels alone",
+        "without rechecks": "Without the second readings",
+        "without degenerate outputs": "Without the outputs that are not proper replies",
+        "missing verdicts": "In the worst case for the missing verdicts",
+        "skipped labels": "In the worst case for the skipped labels",
+    }
+    sentences = []
+    for check, condition in conditions.items():
+        changed = dict.fromkeys(row.quantity for row in changes if row.check == check)
+        if topics := list(dict.fromkeys(tables.words.claim_topics[name] for name in changed)):
+            sentences.append(f"{condition}, a verdict would change on {and_list(topics)}.")
+    return " ".join(sentences)
+
+
+def _forecast(tables: Tables) -> str:
+    """What more labels would do for the first main question that is undecided."""
+    words = tables.words
+    undecided = where(tables.headline_claims(), verdict="undecided").dropna(subset="estimate")
+    if (forecasts := tables.forecasts_of(undecided)).empty:
+        return ""
+    first = min(named_rows(forecasts), key=lambda row: MAIN_CLAIMS.index(row.claim))
+    now, *later = named_rows(where(forecasts, claim=first.claim, judge=first.judge))
+    subject = "the corrected gap"
+    if first.judge:
+        subject = f"the error in the {first.claim.removesuffix('_off')} of {first.judge}"
+    text = f"The 95% interval of {subject} is now {words.amount(now.width)} wide."
+    if not later:
+        return f"{text} Every output is labelled already, so only more questions would narrow it."
+    if later[-1].width > LITTLE_NARROWER * now.width:
+        return f"{text} More labels would hardly narrow it, but more questions would."
+    widths = [f"{words.number(row.width)} with {row.labels:,}" for row in later]
+    return f"{text} It would be about {and_list(widths)} labelled {words.outputs}."
+
+
+def _other_target(tables: Tables) -> str:
+    """The claims that are undecided here, but decided for the other target."""
+    found = where(tables.decided_by_other_target, method=tables.pool)
+    if found.empty:
+        return ""
+    other = other_target(tables.about["settings"]["target"])
+    now = (
+        "also allow for the choice of questions" if other == "these_outputs" else "ignore new ones"
+    )
+    topics = list(dict.fromkeys(tables.words.claim_topics[name] for name in found.claim))
+    return (
+        f"The intervals {now}. With the target {other}, the same labels decide "
+        f"{plural(len(found), 'more claim')}, on {and_list(topics)}."
+    )

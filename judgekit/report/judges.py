@@ -1,0 +1,374 @@
+"""What the audit found out about each judge, in sentences that hold for every judge they name."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from judgekit.calibration.notes import MODEL_MARK
+from judgekit.calibration.tables.advice import OF_NO_USE, USABLE
+from judgekit.records import ALL
+from judgekit.report.blocks import Answer
+from judgekit.report.display import named_rows
+from judgekit.report.tables import Tables, remembered, where
+from judgekit.report.wording import (
+    and_list,
+    capitalised,
+    coefficient,
+    kappa_word,
+    plural,
+    points,
+    span,
+)
+
+MOST_SIZES = 3  # For more judges than this, a sentence gives a range.
+ON_THE_FIRST_SCREEN = 2  # Sentences on the judges' faults. Their table names all of them.
+
+
+class Finding(NamedTuple):
+    """One fault that a judge was shown to have.
+
+    Attributes:
+        topic: The claim that shows it, or `order` or `position`.
+        verb: In the plural, as in `exaggerate`.
+        rest: What follows the verb.
+        size: As a rate of the tables, or NaN.
+    """
+
+    judge: str
+    topic: str
+    verb: str
+    rest: str
+    size: float = math.nan
+    is_provisional: bool = False
+
+    @property
+    def phrase(self) -> str:
+        """What is said of one judge, as in `exaggerates the gap`."""
+        return f"{'is' if self.verb == 'are' else f'{self.verb}s'} {self.rest}"
+
+
+@remembered
+def findings(tables: Tables) -> list[Finding]:
+    """Every judge's faults, with those that matter most to a comparison first."""
+    claims = tables.without_trials(tables.headline_claims())
+    unequal = [*_of_strictness(tables, claims), *_of_position(tables)]
+    overall = list(_of_the_rate(tables, claims))
+    # An error that all methods share cancels in a gap, but it is in every score.
+    rest = unequal + overall if tables.about["has_gaps"] else overall + unequal
+    return [*_of_the_gap(tables, claims), *_of_the_order(tables), *rest]
+
+
+def _found(row: Any, verb: str, rest: str, size: float = math.nan) -> Finding:
+    return Finding(row.judge, row.claim, verb, rest, abs(size), bool(row.provisional))
+
+
+def _of_the_gap(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
+    """A judge's gap is off in points, or by a share of itself. Either is one finding."""
+    if (gap := where(claims, claim="gap_exists")).empty:
+        return
+    is_clear, sign = gap.verdict.item() == "yes", math.copysign(1, gap.estimate.item())
+    errors = {row.judge: row.estimate for row in named_rows(where(claims, claim="gap_off"))}
+    of_the_gap = claims[claims.claim.isin(["gap_off", "gap_overstated", "gap_understated"])]
+    reversing = set(where(of_the_gap, is_reversed=True).judge)
+    shown = where(of_the_gap, verdict="yes").sort_values("provisional", kind="stable")
+    for row in named_rows(shown.drop_duplicates("judge").sort_values("judge")):
+        error = errors[row.judge]
+        if not is_clear:
+            is_kinder = (error < 0) == tables.scale.is_binary
+            verb, rest = "favour", tables.pooled_name if is_kinder else tables.baseline_name
+        elif row.judge in reversing:
+            verb, rest, error = "reverse", "the sign of the gap", math.nan
+        else:
+            verb, rest = "exaggerate" if error * sign > 0 else "understate", "the gap"
+        yield _found(row, verb, rest, error)._replace(topic="gap_off")
+
+
+def _of_the_order(tables: Tables) -> Iterator[Finding]:
+    if len(tables.about["methods"]) > 2 or not tables.about["has_gaps"]:
+        for judge in tables.misordered_pairs.judge.unique():
+            yield Finding(judge, "order", "put", "some methods in the wrong order")
+
+
+def _of_strictness(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
+    sides = {
+        "stricter_on_compressed": (tables.pooled_name, tables.baseline_name),
+        "stricter_on_short": ("short outputs", "long outputs"),
+    }
+    for row in named_rows(claims[claims.claim.isin(sides)]):
+        for is_shown, side in ((row.verdict == "yes", 0), (row.is_reversed, 1)):
+            if is_shown and tables.scale.is_binary:
+                yield _found(row, "are", f"stricter on {sides[row.claim][side]}")
+            elif is_shown:
+                rest = f"{('longer', 'shorter')[side]} outputs more than {tables.words.people_do}"
+                yield _found(row, "favour", rest, row.estimate)
+
+
+def _of_position(tables: Tables) -> Iterator[Finding]:
+    for row in named_rows(where(tables.rows("position_bias"), is_clear=True)):
+        rest = f"whichever output comes {'first' if row.estimate > 0 else 'second'}"
+        yield Finding(row.judge, "position", "favour", rest, abs(row.estimate))
+
+
+def _of_the_rate(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
+    words, scale = tables.words, tables.scale
+    for row in named_rows(where(claims, claim="rate_off", verdict="yes")):
+        if scale.is_binary:
+            verb, rest = "reject", f"{'more' if row.estimate > 0 else 'fewer'} outputs"
+        elif scale.is_graded:
+            verb, rest = "give", f"{'higher' if row.estimate > 0 else 'lower'} grades"
+        else:
+            verb, rest = "choose", f"output {'a' if row.estimate > 0 else 'b'} more often"
+        yield _found(row, verb, f"{rest} than {words.people_do}", row.estimate)
+    if not tables.about["has_gaps"]:  # Errors on different methods can cancel overall.
+        overall = set(where(claims, claim="rate_off", verdict="yes").judge)
+        by_method = tables.without_trials(tables.rows("claims", claim="rate_off", verdict="yes"))
+        by_method = by_method.sort_values("provisional", kind="stable").drop_duplicates("judge")
+        for row in named_rows(by_method[~by_method.judge.isin(overall)]):
+            yield _found(row, "misjudge", f"the {words.rate} of some methods")
+
+
+def stated(tables: Tables, found: Sequence[Finding]) -> list[str]:
+    """A sentence for each kind of fault, which names the judges that have it."""
+    alike: dict[tuple[str, str, bool], list[Finding]] = {}
+    for one in found:
+        alike.setdefault((one.verb, one.rest, one.is_provisional), []).append(one)
+    sentences = []
+    for (verb, rest, is_provisional), own in alike.items():
+        subject = tables.judges_named([one.judge for one in own], starts_sentence=True)
+        sentence = f"{subject} {own[0].phrase if len(own) == 1 else f'{verb} {rest}'}"
+        if sizes := [one.size for one in own if not math.isnan(one.size)]:
+            sentence += f", by {_sizes(tables, sizes)}"
+        sentences.append(f"{sentence}{' (a provisional finding)' if is_provisional else ''}.")
+    return sentences
+
+
+def _sizes(tables: Tables, sizes: list[float]) -> str:
+    number, unit = tables.words.number, tables.words.unit
+    if len(sizes) > MOST_SIZES or len(sizes) == len(tables.judges):
+        return f"{span(sizes, number)} {unit}"
+    return f"{and_list(list(map(number, sizes)))} {unit}"
+
+
+@remembered
+def best_judge(tables: Tables) -> Any:
+    """The row of `judge_value`, with `kappa`, of the judge to recommend. None if labels cannot say.
+
+    Among the usable judges if there are any, it is one of those that agree about as well as the
+    best, and of those the one that compares the methods most truly.
+    """
+    kappas = tables.kappas.rename(columns={"estimate": "kappa"})[["judge", "kappa", "low"]]
+    values = tables.without_trials(tables["judge_value"]).merge(kappas).dropna(subset="kappa")
+    for is_preferred in (values.recommendation == USABLE, values.recommendation != OF_NO_USE):
+        if is_preferred.any():
+            values = values[is_preferred]
+            break
+    if values.empty:
+        return None
+    values = values[values.kappa >= values.low[values.kappa.idxmax()]]
+    distance = values.judge.map(tables.misordered_pairs.judge.value_counts()).fillna(0)
+    if tables.about["compressed"]:
+        distance = values.error.abs()
+    in_order = values.assign(distance=distance, disagreement=-values.kappa)
+    return named_rows(in_order.sort_values(["distance", "disagreement"], kind="stable"))[0]
+
+
+def agreement_clause(tables: Tables, kappa: float) -> str:
+    """As in `agreement with the annotators is moderate (kappa 0.45)`."""
+    figure = f"{tables.words.kappa} {coefficient(kappa)}"
+    return f"agreement with {tables.words.people} is {kappa_word(kappa)} ({figure})"
+
+
+def which_judge(tables: Tables) -> Answer:
+    """Whether any judge can be trusted, and which to use."""
+    question, failed = "Which judge can be trusted?", tables.failed_judges
+    if failed == tables.about["judges"]:
+        return Answer(question, "", "No judge gave any verdict, so none can be tested.")
+    if not tables.about["n_labelled"]:
+        text = "A judge can be checked only against labels on some of the same outputs."
+        return Answer(question, text, "No judge can be trusted yet.")
+    if (best := best_judge(tables)) is None:
+        reason = reason_for(tables.kappas) or "too few labelled outputs have a verdict"
+        text = f"Agreement with the labels is undefined, because {reason}."
+        return Answer(question, text, "These labels cannot tell whether a judge can be trusted.")
+
+    found, values = findings(tables), tables["judge_value"]
+    usable = list(where(values, recommendation=USABLE).judge)
+    faulty = {one.judge for one in found if not one.is_provisional}
+    faulty |= set(where(values, recommendation=OF_NO_USE).judge)
+    if usable:
+        lead = (
+            f"{tables.judges_named(usable, starts_sentence=True)} can be used without correction."
+        )
+    elif len(tables.judges) == 1:
+        state = "is not" if faulty else "has not been shown to be"
+        lead = f"The judge {best.judge} {state} accurate enough to use without correction."
+    else:
+        state = "is" if faulty >= set(tables.judges) else "has been shown to be"
+        lead = f"No judge {state} accurate enough to use without correction."
+    sentences = [_choice(tables, best, usable), *stated(tables, found)[:ON_THE_FIRST_SCREEN]]
+    return Answer(question, " ".join(sentences), lead)
+
+
+def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
+    agreement = agreement_clause(tables, best.kappa)
+    if best.recommendation == OF_NO_USE:
+        whose = "Its" if len(tables.judges) == 1 else f"The best is {best.judge}, whose"
+        return f"{whose} {agreement}, so the verdicts add almost nothing to the labels."
+    if len(tables.judges) == 1 or usable == [best.judge]:
+        return f"Its {agreement}."
+    how = "" if usable else ", and correct its figures"
+    return f"If you keep one judge, choose {best.judge}{how}. Its {agreement}."
+
+
+def reason_for(rows: pd.DataFrame) -> str:
+    """Why these rows have no estimate, if none has one and they share the reason."""
+    reasons = {next((x for x in remarks if x != MODEL_MARK), "") for remarks in rows.remarks}
+    return reasons.pop() if rows.estimate.isna().all() and len(reasons) == 1 else ""
+
+
+def claim_in_words(tables: Tables, claim: str) -> str:
+    """The verdicts of all judges on `rate_off`, `gap_off` or a claim of strictness."""
+    words, settings = tables.words, tables.analysis.settings
+    rows = tables.without_trials(where(tables.headline_claims(), claim=claim))
+    if rows.empty:
+        return "That needs verdicts on all the outputs."
+    sentences = stated(tables, [one for one in findings(tables) if one.topic == claim])
+    named = {one.judge for one in findings(tables) if one.topic == claim}
+    rows = rows[~rows.judge.isin(named)]
+
+    is_main = claim.endswith("_off")
+    side = "short outputs" if claim == "stricter_on_short" else tables.pooled_name
+    figure = "gap" if claim == "gap_off" else f"overall {words.rate}"
+    fault = f"error in the {figure}" if is_main else f"extra strictness on {side}"
+    margin = words.margin(settings.main_margin if is_main else settings.narrow_margin)
+    if len(cleared := where(rows, verdict="no")):
+        sentences.append(
+            f"For {tables.judges_named(cleared.judge)}, any {fault} is under {margin}."
+        )
+    if len(undecided := where(rows, verdict="undecided")):
+        sentence = f"For {tables.judges_named(undecided.judge)}, the labels cannot tell whether "
+        sentence += f"there is any {fault}"
+        if reason := reason_for(undecided):
+            sentences.append(f"{sentence}, because {reason}.")
+        else:
+            sentences += [f"{sentence}.", *_at_most(tables, undecided, is_main)]
+    return " ".join(sentences)
+
+
+def _at_most(tables: Tables, rows: pd.DataFrame, is_two_sided: bool) -> list[str]:
+    limits = [rows.high, -rows.low] if is_two_sided else [rows.high]
+    if not is_two_sided and tables.scale.is_binary:
+        limits.append(-rows.miss_low)
+    most = pd.concat(limits).max(skipna=False)
+    if not most < 0.9 * tables.scale.span:
+        return []
+    return [f"If there is, it is at most {tables.words.amount(most)}."]
+
+
+def distortion_in_words(tables: Tables) -> str:
+    """For which judges correction changes the gap by more than the referee's threshold."""
+    claims = tables.without_trials(tables.headline_claims())
+    over, under = (where(claims, claim=name) for name in ("gap_overstated", "gap_understated"))
+    threshold, sentences = f"{100 * tables.analysis.settings.threshold:g}%", []
+    by_outcome: dict[str, list[str]] = {}
+    for too_large, too_small in zip(named_rows(over), named_rows(under), strict=True):
+        outcome = _outcome_of_correction(too_large, too_small, threshold)
+        if too_large.provisional or too_small.provisional:
+            outcome += " (a provisional finding)"
+        by_outcome.setdefault(outcome, []).append(too_large.judge)
+    for outcome, judges in by_outcome.items():
+        sentences.append(f"For {tables.judges_named(judges)}, {outcome}.")
+    return " ".join(sentences) or "That needs verdicts on all the outputs."
+
+
+def _outcome_of_correction(too_large: Any, too_small: Any, threshold: str) -> str:
+    if too_small.is_reversed:
+        return "correction reverses the sign of the gap"
+    if too_small.is_erased:
+        return "correction reveals a gap where the judge shows no clear one"
+    if too_large.verdict == "yes":
+        is_removed = too_large.estimate > 1
+        return f"correction {'removes the gap' if is_removed else _change(too_large, 'shrinks')}"
+    if too_small.verdict == "yes":
+        return f"correction {_change(too_small, 'widens')}"
+    return {
+        ("no", "no"): f"correction changes the gap by less than {threshold}",
+        ("no", "undecided"): f"correction may widen the gap, but cannot shrink it by {threshold}",
+        ("undecided", "no"): f"correction may shrink the gap, but cannot widen it by {threshold}",
+    }.get(
+        (too_large.verdict, too_small.verdict),
+        f"the labels cannot tell whether correction changes the gap by more than {threshold}",
+    )
+
+
+def _change(row: Any, verb: str) -> str:
+    least = min(abs(row.low), abs(row.high))
+    return f"{verb} the gap by about {abs(row.estimate):.0%}, and by at least {least:.0%}"
+
+
+def order_in_words(tables: Tables) -> str:
+    """Where a judge's own ranking is wrong."""
+    sentences = []
+    for judge, rows in tables.misordered_pairs.groupby("judge", sort=False):
+        worst = named_rows(rows.nlargest(1, "estimate"))[0]
+        sentences.append(
+            f"{tables.judges_named([str(judge)], starts_sentence=True)} ranks {worst.other_method} "
+            f"above {worst.method}, although the labels show that {worst.method} is better."
+        )
+        if len(rows) > 1:
+            sentences.append(f"It has {plural(len(rows), 'such pair')} in all.")
+    return " ".join(sentences) or (
+        "Wherever the labels show that one method is better than another, "
+        f"{tables.judges_named(tables.judges)} {'agree' if len(tables.judges) > 1 else 'agrees'}."
+    )
+
+
+def position_in_words(tables: Tables, with_findings: bool = True) -> str:
+    """Whether the judges favour a position, and how often they change their minds."""
+    rows = tables.rows("position_bias").dropna(subset="estimate")
+    if rows.empty:
+        return "That cannot be measured, because no judge saw a pair in both orders."
+    sentences = stated(tables, list(_of_position(tables))) if with_findings else []
+    if len(unclear := where(rows, is_clear=False)):
+        most = tables.words.amount(max(unclear.high.max(), -unclear.low.min()))
+        judges = tables.judges_named(unclear.judge)
+        sentences.append(f"For {judges}, any preference for a position is under {most}.")
+    least, most = (f"{points(share)}%" for share in (rows.flip_rate.min(), rows.flip_rate.max()))
+    flips = least if least == most else f"{least} to {most}"
+    subject = "the verdict changes" if len(rows) == 1 else "a judge's verdict changes"
+    return " ".join([*sentences, f"When the order is swapped, {subject} on {flips} of the pairs."])
+
+
+def replacement_in_words(tables: Tables) -> str:
+    """The alt-test's answer."""
+    rows = tables.rows("replacement")
+    if rows.winning_rate.isna().all():
+        return f"That cannot be tested yet, because {rows.remarks.iloc[0][-1]}."
+    test = "The alt-test asks whether a judge agrees with the annotators nearly as well as each of "
+    sentences = [f"{test}them agrees with the rest."]
+    for verdict, (one, several) in {"pass": ("passes", "pass"), "fail": ("fails", "fail")}.items():
+        if judges := list(where(rows, verdict=verdict).judge):
+            subject = tables.judges_named(judges, starts_sentence=True)
+            sentences.append(f"{subject} {one if len(judges) == 1 else several} it.")
+    for note, own in where(rows, verdict="uninformative").groupby("note", sort=False):
+        reason = str(note).removeprefix(f"{MODEL_MARK}; ")
+        sentences.append(f"For {tables.judges_named(own.judge)}, {reason}.")
+    return " ".join(sentences)
+
+
+def findings_cell(tables: Tables, judge: str) -> tuple[str, bool]:
+    """What the judges' table says of one judge, and whether that is a fault."""
+    own = [one for one in findings(tables) if one.judge == judge]
+    phrases = [one.phrase + (" (provisional)" if one.is_provisional else "") for one in own]
+    advice = where(tables["judge_value"], judge=judge).recommendation.tolist()
+    if advice == [OF_NO_USE]:
+        phrases.append("adds almost nothing to the labels")
+    if advice == [USABLE]:
+        phrases.insert(0, "usable without correction")
+    if phrases:
+        return capitalised("; ".join(phrases)), advice != [USABLE]
+    if where(tables.rows("agreement", method=ALL, length_bin=ALL), judge=judge).n_human.any():
+        return "No fault is shown, but the labels cannot rule one out", False
+    return "Not tested, for lack of labels", False
