@@ -96,8 +96,10 @@ def _gap(tables: Tables) -> tuple[str, str]:
         singles = tables.rows("gaps", estimator="corrected", length_controlled=False)
         if known := list(singles.dropna(subset="estimate").method):
             text += f" There is one for {and_list(known)}."
-        subject = f"the gap in the {words.measure} between {pool} and {baseline}"
-        return by_the_judges(tables, rows, subject, is_difference=True), text
+        meaning = (
+            f"The gap is how much higher the {words.measure} is for {pool} than for {baseline}."
+        )
+        return by_the_judges(tables, rows, "the gap", is_difference=True), f"{meaning} {text}"
 
     (row,), (claim,) = map(named_rows, (corrected, tables.headline("gap_exists")))
     sign, way = (-1, "lower") if row.estimate < 0 else (1, "higher")

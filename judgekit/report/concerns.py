@@ -130,8 +130,8 @@ def _missing_verdicts(tables: Tables) -> Iterator[Concern]:
         step = f"get the missing verdicts of {and_list(judges)}."
         if tables.origin.is_study and set(judges) & tables.facts.get("judge_models", {}).keys():
             return Advice(step, _IN_THE_STUDY, "judgekit judge --retry-failed")
-        verb = "import them" if tables.origin.is_study else "add them to the table"
-        return Advice(step, f"Find out why the judging failed, {verb}, and audit again.")
+        verb = "import the verdicts" if tables.origin.is_study else "add the verdicts to the table"
+        return Advice(step, f"Run the judging again, {verb}, and repeat the audit.")
 
     if failed := tables.failed_judges:
         subject = f"The judge{'s' if len(failed) > 1 else ''} {and_list(failed)}"
