@@ -212,6 +212,7 @@ def sample(
     compressed: Collection[str] | None = None,
     encoding: Encodings = None,
     judge_columns: Collection[str] = (),
+    human_columns: Collection[str] = (),
     cuts: Cuts = None,
     invert: Collection[str] = (),
     swapped: Mapping[str, str] | None = None,
@@ -223,7 +224,8 @@ def sample(
 
     Args:
         outputs, verdicts, baseline, columns, labels, compressed, encoding: As in `audit`.
-        scale, judge_columns, cuts, invert, swapped: Likewise.
+        scale, judge_columns, human_columns, cuts, invert, swapped: Likewise. Labels that the table
+            already holds do not change the draw.
         n: How many outputs to draw.
         seed: For the draw.
 
@@ -246,7 +248,7 @@ def sample(
         labels=labels or {},
         invert=names_of(invert),
         cuts=cuts,
-        raters=Raters(names_of(judge_columns), ()),
+        raters=Raters(names_of(judge_columns), names_of(human_columns)),
         scale=settings.rating_scale,
         swapped=swapped,
     )

@@ -8,8 +8,9 @@ import typer
 
 from judgekit.cli import importing, label
 from judgekit.cli.audit import audit, demo
+from judgekit.cli.sample import sample
 from judgekit.cli.stages import compare, generate, grades, judge, show
-from judgekit.cli.study import export, init, plan, run, sample, status
+from judgekit.cli.study import export, init, plan, run, status
 from judgekit.errors import InputError, InputWarning
 
 app = typer.Typer(

@@ -17,16 +17,15 @@ from judgekit.cli.options import (
     AsJson,
     Columns,
     Cut,
+    Encodings,
     Force,
     HumanColumns,
     Invert,
     JudgeColumns,
     Labels,
     Names,
-    Repeated,
     Swapped,
-    cuts_of,
-    pairs,
+    reading_options,
     warn_of_unused,
 )
 from judgekit.errors import InputError, quoted, warn
@@ -127,14 +126,7 @@ def audit(
     label: Labels = None,
     invert: Invert = None,
     swapped: Swapped = None,
-    encoding: Annotated[
-        Repeated,
-        Option(
-            metavar="[TABLE=]NAME",
-            help="The encoding of the text files, or of one: human=cp1251. Repeatable.",
-            show_default="by content",
-        ),
-    ] = None,
+    encoding: Encodings = None,
     perturbed: Annotated[
         File, Option(help="Table of id, method, question_id, position, unchanged, adopted.")
     ] = None,
@@ -148,16 +140,9 @@ def audit(
     **flags: Any,
 ) -> None:
     """Tell whether judges are biased, which way, and what the corrected gap is."""
-    flags |= {
-        "judge_columns": judge_column,
-        "human_columns": human_column,
-        "cuts": cuts_of(cut),
-        "columns": pairs("--column", column),
-        "labels": pairs("--label", label),
-        "invert": invert,
-        "swapped": pairs("--swapped", swapped),
-        "encoding": _encodings(encoding),
-    }
+    flags |= reading_options(
+        judge_column, human_column, cut, column, label, invert, swapped, encoding
+    )
     options = {name: value for name, value in flags.items() if value not in (None, [], {})}
     evidence = {"perturbed": perturbed, "retrieval": retrieval, "relevance": relevance}
     if file and outputs:
@@ -201,12 +186,6 @@ def _say_who_is_who(pseudonyms: dict[str, str]) -> None:
     if who := [f"{one} is {quoted(name)}" for name, one in pseudonyms.items() if one != name]:
         text = "The report and its files use pseudonyms, unless you pass --names"
         typer.echo(f"{text}: {', '.join(who)}.", err=True)
-
-
-def _encodings(given: Repeated) -> str | dict[str, str] | None:
-    if given and len(given) == 1 and "=" not in given[0]:
-        return given[0]
-    return pairs("--encoding", given) or None
 
 
 def _manifest_settings(path: Path, evidence: dict[str, File]) -> dict[str, Any]:

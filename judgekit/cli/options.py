@@ -1,7 +1,7 @@
 """Flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -26,6 +26,15 @@ Names = Annotated[
 Encoding = Annotated[
     str | None,
     Option(help="The file's encoding, such as utf-8 or cp1251.", show_default="by content"),
+]
+Encodings = Annotated[
+    Repeated,
+    Option(
+        "--encoding",
+        metavar="[TABLE=]NAME",
+        help="The encoding of the text files, or of one: human=cp1251. Repeatable.",
+        show_default="by content",
+    ),
 ]
 Batch = Annotated[
     bool, Option("--batch", help="Use the providers' batches: half the price, within a day.")
@@ -82,6 +91,30 @@ def warn_of_unused(reason: str, **flags: object) -> None:
         for name, value in flags.items()
         if value is not None and value is not False
     )
+
+
+def reading_options(
+    judge_column: Repeated,
+    human_column: Repeated,
+    cut: Repeated,
+    column: Repeated,
+    label: Repeated,
+    invert: Repeated,
+    swapped: Repeated,
+    encoding: Repeated,
+) -> dict[str, Any]:
+    """The flags that say how to read files, as the arguments of `judgekit.audit` and `sample`."""
+    is_for_all = encoding and len(encoding) == 1 and "=" not in encoding[0]
+    return {
+        "judge_columns": judge_column,
+        "human_columns": human_column,
+        "cuts": cuts_of(cut),
+        "columns": pairs("--column", column),
+        "labels": pairs("--label", label),
+        "invert": invert,
+        "swapped": pairs("--swapped", swapped),
+        "encoding": encoding[0] if encoding and is_for_all else pairs("--encoding", encoding),
+    }
 
 
 def cuts_of(given: Repeated) -> dict[str, float] | float | None:

@@ -1,4 +1,4 @@
-"""The commands for a study as a whole: `init`, `run`, `status`, `plan`, `sample` and `export`."""
+"""The commands for a study as a whole: `init`, `run`, `status`, `plan` and `export`."""
 
 import json
 import sys
@@ -67,26 +67,6 @@ def plan(
     plain = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
     whole = plain | {"basis": forecast.basis, "target": forecast.target}
     typer.echo(json.dumps(whole) if as_json else f"{forecast}\n\nPlot: {plot}")
-
-
-def sample(
-    n: Annotated[int, Option("-n", "--n", help="How many outputs to draw.")],
-    study: StudyFolder = HERE,
-    seed: Annotated[int | None, Option(help="For the draw.", show_default="the study's")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Draw the outputs to label. A later call adds a wave where most doubt is left."""
-    opened = judgekit.Study(study)
-    earlier = len(opened.status()["waves"])
-    drawn = opened.sample(n, seed=seed)
-    if as_json:
-        typer.echo(json.dumps(drawn.astype(object).to_dict("records")))
-        return
-    wave = drawn["wave"].iloc[0]
-    done = "was already drawn, and has no labels yet" if wave <= earlier else "is drawn"
-    strata = drawn["stratum"].nunique()
-    typer.echo(f"Wave {wave} {done}: {len(drawn):,} outputs in {strata:,} strata.")
-    typer.echo(f"Next: {opened.status()['next']}")
 
 
 def export(

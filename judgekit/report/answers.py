@@ -19,7 +19,8 @@ MOST_NAMED = 5  # Methods in one sentence.
 def scope_sentence(tables: Tables) -> str:
     """What was audited."""
     about, words = tables.about, tables.words
-    raters = f"{in_words(len(about['judges']))} judge{'s' if len(about['judges']) > 1 else ''}"
+    n_judges = len(about["judges"]) - len(tables.failed_judges)
+    raters = f"{in_words(n_judges)} judge{'s' if n_judges > 1 else ''}"
     labels = f"there are {labels_phrase(tables)}" if about["n_labelled"] else "none has a label yet"
     covered = f"The audit covers {audited_phrase(tables)}."
     return f"{covered} They were {words.rated} by {raters}, and {labels}."
@@ -68,8 +69,8 @@ def _basis(tables: Tables, figure: str) -> str:
             f"{figure} measured with {words.labels} on all the {words.outputs}, and not by a judge."
         )
     return (
-        f"{figure} estimated from the verdicts, and corrected with {words.labels} on "
-        f"{about['n_labelled']:,} of the {about['n_audited']:,} {words.outputs}."
+        f"{figure} estimated from the verdicts, and corrected for the judges' errors on the "
+        f"{about['n_labelled']:,} {words.outputs} that have {words.labels}."
     )
 
 
@@ -105,7 +106,7 @@ def _gap(tables: Tables) -> tuple[str, str]:
     sign, way = (-1, "lower") if row.estimate < 0 else (1, "higher")
     low, high = map(words.number, sorted([sign * row.low, sign * row.high]))
     finding = (
-        f"The {words.measure} is {way} for {pool} than for {baseline}, by "
+        f"The {words.measure} is {way} for {pool} than for the baseline, {baseline}, by "
         f"{words.amount(abs(row.estimate))} (95% interval {low} to {high})."
     )
     sentences = [_basis(tables, "This gap is")]
@@ -116,11 +117,23 @@ def _gap(tables: Tables) -> tuple[str, str]:
     elif claim.verdict == "undecided":
         sentences.insert(0, finding.replace(f" is {way} for", f" appears {way} for", 1))
         finding = f"The labels cannot tell whether there is a gap between {pool} and {baseline}."
-    elif where(tables.headline("gap_at_equal_length"), verdict="undecided").estimate.notna().any():
-        sentences.append("It is no longer clear among outputs of equal length.")
+    elif length_may_explain_the_gap(tables):
+        (row,) = named_rows(tables.headline("gap_at_equal_length"))
+        sentences.append(
+            f"Among outputs of equal length it is only {words.number(sign * row.estimate)}, so "
+            "length may explain much of it."
+        )
     if claim.provisional:
         sentences.append("The finding is provisional.")
     return finding, " ".join(sentences)
+
+
+def length_may_explain_the_gap(tables: Tables) -> bool:
+    """Whether under half of a clear gap is left at equal length, and that is not clear itself."""
+    plain, controlled = map(tables.headline, ("gap_exists", "gap_at_equal_length"))
+    if plain.verdict.item() != "yes" or controlled.verdict.item() == "yes":
+        return False
+    return bool(controlled.estimate.item() / plain.estimate.item() < 0.5)
 
 
 def _rate(tables: Tables) -> tuple[str, str]:
@@ -169,14 +182,14 @@ def best_method(tables: Tables) -> tuple[str, str]:
     possible += list(corrected.method[corrected.estimate.isna()])
     highest = f"the highest {words.score}, {_level(tables, top)}"
     if len(possible) == 1:
-        lead = f"{top.method} is clearly the best of the {len(corrected):,} methods."
+        lead = f"The method {top.method} is clearly the best of the {in_words(len(corrected))}."
         text = f"It has {highest}"
     else:
         lead = (
-            f"Any of {_some(possible, 'and')} could be the best of the {len(corrected):,} methods."
+            f"The best of the {in_words(len(corrected))} methods could be {_some(possible, 'or')}."
         )
         if len(possible) == len(corrected):
-            lead = f"The labels cannot tell which of the {len(corrected):,} methods is the best."
+            lead = f"The labels cannot tell which of the {in_words(len(corrected))} methods is the best."
         text = f"{top.method} has {highest}"
     text += f", and {last.method} has the lowest, {words.level(last.estimate)}."
     return lead, f"{text} {_basis(tables, 'These scores are')}"
@@ -198,7 +211,7 @@ def further_findings(tables: Tables) -> list[Answer]:
             found[question] = judges.claim_in_words(tables, "rate_off")
         if about["compressed"]:
             found["Is a judge's gap off?"] = judges.claim_in_words(tables, "gap_off")
-            question = f"Does correction change a judge's gap by more than {threshold:g}%?"
+            question = f"Is the true gap more than {threshold:g}% away from a judge's own?"
             found[question] = judges.distortion_in_words(tables)
         if len(about["methods"]) > 2 or (len(about["methods"]) > 1 and not about["has_gaps"]):
             found["Is a judge's ranking wrong?"] = judges.order_in_words(tables)
@@ -224,7 +237,7 @@ def at_equal_length(tables: Tables) -> str:
     (row,) = named_rows(rows)
     if math.isnan(row.estimate):
         return f"The gap at equal length cannot be measured, because {reason_for(rows)}."
-    sentence = f"Among outputs of equal length, the corrected gap is {_signed(tables, row)}"
+    sentence = f"Among outputs of equal length, the gap is {_signed(tables, row)}"
     if row.low <= 0 <= row.high:
         return f"{sentence}, which does not rule out zero."
     return f"{sentence}{', which is a provisional finding' if row.provisional else ''}."

@@ -16,7 +16,6 @@ from judgekit.report.wording import (
     MAIN_CLAIMS,
     and_list,
     coefficient,
-    kappa_word,
     other_target,
     plural,
 )
@@ -24,6 +23,7 @@ from judgekit.report.wording import (
 MOST_MISSING = 0.05
 FEWEST_LABELS, ADVISED_LABELS, LEAST_ADVISED = 20, 40, 200  # The first two are for each method.
 LEAST_ALPHA, FEWEST_DOUBLE_LABELS = 0.667, 10  # The first is Krippendorff's own lowest limit.
+BARELY_ANY_ALPHA = 0.1
 LITTLE_NARROWER = 0.9  # Of an interval's present width.
 MOST_DEGENERATE = 0.01  # Of some method's outputs.
 _IN_THE_STUDY = "In the study's folder, run:"
@@ -204,18 +204,20 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
         text += ", and the true gap may be larger." if about["compressed"] else "."
     else:
         text = (
-            f"Their agreement is {kappa_word(alpha.estimate)} (Krippendorff's alpha "
-            f"{coefficient(alpha.estimate)}). The intervals allow for that noise, but it keeps any "
-            "judge's agreement with them low."
+            f"Their agreement is {coefficient(alpha.estimate)} by Krippendorff's alpha, where 0 is "
+            "chance and 1 is perfect. The intervals allow for that noise, so only differences that "
+            "show in the average of many labels are called clear."
         )
     step = f"have a further person decide the {about['n_disputed']:,} disputed {words.outputs}."
-    if tables.origin.is_study and about["n_disputed"]:
+    advice, how_much = None, "often disagree"
+    if alpha.estimate < BARELY_ANY_ALPHA:
+        step = "read some labels, and make the criterion more precise, before you publish."
+        advice, how_much = Advice(step), "barely agree"
+    elif tables.origin.is_study and about["n_disputed"]:
         advice = Advice(step, _IN_THE_STUDY, "judgekit label adjudicate")
     elif about["n_disputed"] and about["n_labels"] < 2.5 * about["n_labelled"]:
         advice = Advice(step, "Add those labels to the others, and audit again.")
-    else:
-        advice = None
-    yield Concern(f"The {words.labeller}s often disagree with each other.", text, advice)
+    yield Concern(f"The {words.labeller}s {how_much} with each other.", text, advice)
 
 
 def _no_design(tables: Tables) -> Iterator[Concern]:
@@ -224,8 +226,7 @@ def _no_design(tables: Tables) -> Iterator[Concern]:
     if tables.is_sample_without_design and not is_stated:
         yield Concern(
             f"The labelled {tables.words.outputs} are assumed to be a random sample.",
-            "Nothing records how they were chosen. If they were picked by eye, every corrected "
-            "figure can be wrong.",
+            "If they were picked in another way, every corrected figure can be wrong.",
         )
 
 
@@ -246,10 +247,10 @@ def _unmeasured_error(tables: Tables) -> Iterator[Concern]:
         return
     text = f"Too few {words.outputs} were labelled twice to show how often a label is wrong."
     if "annotator error" in set(tables.headline_claims().provisional_because):
-        text += " Wrong labels could explain the findings that are marked as provisional."
+        text += " Some findings against a judge are therefore provisional."
     n = min(ADVISED_DOUBLE_LABELS, about["n_labelled"])
     step = f"have a second person label {n} of the labelled {words.outputs}, picked at random."
-    yield Concern(f"The {words.labeller}s' own errors have not been measured.", text, Advice(step))
+    yield Concern("Errors in the labels have not been measured.", text, Advice(step))
 
 
 def _shared_mistakes(tables: Tables) -> Concern:
@@ -266,8 +267,8 @@ def _shared_mistakes(tables: Tables) -> Concern:
             ),
         )
     return Concern(
-        f"A mistake that all the {words.labeller}s share would remain.",
-        f"The figures take their labels as the truth about the {words.outputs}.",
+        "The labels are taken as the truth.",
+        f"If {words.people} misjudged some kind of output every time, this audit could not tell.",
     )
 
 
@@ -283,7 +284,8 @@ def next_step(tables: Tables) -> Answer:
             advice = Advice("add more questions, if you need to tell the methods apart.", how)
     how = "The saved file latex/reply.md is a draft for a referee who asks about the judges."
     has_figure = len(about["methods"]) > 1 or not tables.scale.is_pairwise
-    what = "the corrected figures in place of any judge's own" if has_figure else "these findings"
+    figures = "the figures by the labels" if tables.words.is_census else "the corrected figures"
+    what = figures if has_figure else "these findings"
     step, how, command = advice or Advice(f"report {what}.", how)
     return Answer("What should be done next?", how, f"Next, {step}", command)
 
@@ -320,10 +322,12 @@ def if_labels_are_wrong(tables: Tables) -> str:
     span = f"{words.level(row.low)} to {words.level(row.high)}"
     if is_gap:
         span = f"{words.number(row.low)} to {words.amount(row.high)}"
-    basis = ", which is the most that the double labels allow" if row.is_measured else ""
+    basis = "Suppose that"
+    if row.is_measured:
+        basis = f"The {words.labeller}s' disagreements allow that"
     return (
-        f"If up to {row.error_rate:.0%} of single labels are wrong{basis}, the true {figure} could "
-        f"be anywhere from {span}. That assumes that mistakes go both ways equally often."
+        f"{basis} up to {row.error_rate:.0%} of labels are wrong, equally often in each direction. "
+        f"The true {figure} could then be anywhere from {span}."
     )
 
 

@@ -202,7 +202,7 @@ def draw_gap(tables: Tables, figure: "Figure") -> None:
         look["xerr"] = error_bars(corrected, factor)
         handles.append(axes.errorbar(factor * corrected.estimate, y + 0.17, **look))
         is_model = about["label_kind"] == "model"
-        names.append("Corrected (model-labelled)" if is_model else "Corrected")
+        names.append(f"{words.corrected} (model-labelled)" if is_model else words.corrected)
     if tables.truth is not None:
         truth = where(tables.truth, quantity="gap", task=ALL, judge="")
         truth = tables.with_the_pools_name(truth).set_index("method").truth
@@ -250,7 +250,7 @@ def draw_leaderboard(tables: Tables, figure: "Figure") -> None:
         look: dict[str, Any] = {"fmt": "D", "color": INK, "markersize": 5, "elinewidth": 1.8}
         look |= {"xerr": error_bars(corrected, factor), "zorder": 3}
         handles.append(axes.errorbar(factor * corrected.estimate, y + 0.15, **look))
-        names.append("Corrected")
+        names.append(tables.words.corrected)
         ranks = axes.secondary_yaxis("right")
         ranks.set_ticks(y, list(map(rank_range, named_rows(corrected))))
         ranks.set_ylabel("Possible ranks")

@@ -16,13 +16,14 @@ from judgekit.report.wording import (
     and_list,
     capitalised,
     coefficient,
+    in_words,
     kappa_word,
-    plural,
     points,
     span,
 )
 
 MOST_SIZES = 3  # For more judges than this, a sentence gives a range.
+USEFUL_BOUND = 0.25  # A limit beyond this share of the scale tells the reader nothing.
 ON_THE_FIRST_SCREEN = 2  # Sentences on the judges' faults. Their table names all of them.
 
 
@@ -34,6 +35,7 @@ class Finding(NamedTuple):
         verb: In the plural, as in `exaggerate`.
         rest: What follows the verb.
         size: As a rate of the tables, or NaN.
+        doubt: Why it is provisional, as in the claims' `provisional_because`.
     """
 
     judge: str
@@ -41,7 +43,7 @@ class Finding(NamedTuple):
     verb: str
     rest: str
     size: float = math.nan
-    is_provisional: bool = False
+    doubt: str = ""
 
     @property
     def phrase(self) -> str:
@@ -61,7 +63,7 @@ def findings(tables: Tables) -> list[Finding]:
 
 
 def _found(row: Any, verb: str, rest: str, size: float = math.nan) -> Finding:
-    return Finding(row.judge, row.claim, verb, rest, abs(size), bool(row.provisional))
+    return Finding(row.judge, row.claim, verb, rest, abs(size), row.provisional_because)
 
 
 def _of_the_gap(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
@@ -124,24 +126,33 @@ def _of_the_rate(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
     if not tables.about["has_gaps"]:  # Errors on different methods can cancel overall.
         overall = set(where(claims, claim="rate_off", verdict="yes").judge)
         by_method = tables.without_trials(tables.rows("claims", claim="rate_off", verdict="yes"))
-        by_method = by_method.sort_values("provisional", kind="stable").drop_duplicates("judge")
-        for row in named_rows(by_method[~by_method.judge.isin(overall)]):
-            yield _found(row, "misjudge", f"the {words.rate} of some methods")
+        by_method = by_method.assign(nearness=-by_method.estimate.abs())
+        worst = by_method.sort_values(["provisional", "nearness"]).drop_duplicates("judge")
+        for row in named_rows(worst[~worst.judge.isin(overall) & (worst.method != ALL)]):
+            verb = "underrate" if (row.estimate > 0) == scale.is_binary else "overrate"
+            yield _found(row, verb, f"the method {row.method}", row.estimate)
 
 
 def stated(tables: Tables, found: Sequence[Finding]) -> list[str]:
     """A sentence for each kind of fault, which names the judges that have it."""
-    alike: dict[tuple[str, str, bool], list[Finding]] = {}
+    alike: dict[tuple[str, str, str], list[Finding]] = {}
     for one in found:
-        alike.setdefault((one.verb, one.rest, one.is_provisional), []).append(one)
+        alike.setdefault((one.verb, one.rest, one.doubt), []).append(one)
     sentences = []
-    for (verb, rest, is_provisional), own in alike.items():
+    for (verb, rest, doubt), own in alike.items():
         subject = tables.judges_named([one.judge for one in own], starts_sentence=True)
         sentence = f"{subject} {own[0].phrase if len(own) == 1 else f'{verb} {rest}'}"
         if sizes := [one.size for one in own if not math.isnan(one.size)]:
             sentence += f", by {_sizes(tables, sizes)}"
-        sentences.append(f"{sentence}{' (a provisional finding)' if is_provisional else ''}.")
+        sentences.append(f"{sentence}{provisionally(doubt)}.")
     return sentences
+
+
+def provisionally(doubt: str) -> str:
+    """The end of a sentence whose finding is provisional for this reason, if there is one."""
+    if doubt == "annotator error":
+        return ", although wrong labels could explain that"
+    return ", although more labels must confirm that" if doubt else ""
 
 
 def _sizes(tables: Tables, sizes: list[float]) -> str:
@@ -195,12 +206,12 @@ def which_judge(tables: Tables) -> Answer:
 
     found, values = findings(tables), tables["judge_value"]
     usable = list(where(values, recommendation=USABLE).judge)
-    faulty = {one.judge for one in found if not one.is_provisional}
+    faulty = {one.judge for one in found if not one.doubt}
     faulty |= set(where(values, recommendation=OF_NO_USE).judge)
     if usable:
-        lead = (
-            f"{tables.judges_named(usable, starts_sentence=True)} can be used without correction."
-        )
+        subject = tables.judges_named(usable, starts_sentence=True)
+        margin = tables.words.margin(tables.analysis.settings.main_margin)
+        lead = f"{subject} can be used without correction, if errors under {margin} do not matter."
     elif len(tables.judges) == 1:
         state = "is not" if faulty else "has not been shown to be"
         lead = f"The judge {best.judge} {state} accurate enough to use without correction."
@@ -215,11 +226,22 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
     agreement = agreement_clause(tables, best.kappa)
     if best.recommendation == OF_NO_USE:
         whose = "Its" if len(tables.judges) == 1 else f"The best is {best.judge}, whose"
-        return f"{whose} {agreement}, so the verdicts add almost nothing to the labels."
+        return f"{whose} {agreement}, so the verdicts are too poor to save any labelling."
     if len(tables.judges) == 1 or usable == [best.judge]:
         return f"Its {agreement}."
     how = "" if usable else ", and correct its figures"
-    return f"If you keep one judge, choose {best.judge}{how}. Its {agreement}."
+    reason = why_the_best(tables, best)
+    return f"If you keep one, choose {best.judge}{how}. It {reason}, and its {agreement}."
+
+
+def why_the_best(tables: Tables, best: Any) -> str:
+    """What sets the recommended judge apart, as in `comes closest to the gap`."""
+    values = tables.without_trials(tables["judge_value"])
+    if tables.about["compressed"] and abs(best.error) == values.error.abs().min():
+        return "comes closest to the gap"
+    if best.kappa == tables.kappas.estimate.max():
+        return "matches the labels best"
+    return "compares the methods best among those that match the labels well"
 
 
 def reason_for(rows: pd.DataFrame) -> str:
@@ -241,14 +263,14 @@ def claim_in_words(tables: Tables, claim: str) -> str:
     is_main = claim.endswith("_off")
     side = "short outputs" if claim == "stricter_on_short" else tables.pooled_name
     figure = "gap" if claim == "gap_off" else f"overall {words.rate}"
-    fault = f"error in the {figure}" if is_main else f"extra strictness on {side}"
+    fault = f"error in the {figure}" if is_main else f"bias against {side}"
     margin = words.margin(settings.main_margin if is_main else settings.narrow_margin)
     if len(cleared := where(rows, verdict="no")):
         sentences.append(
             f"For {tables.judges_named(cleared.judge)}, any {fault} is under {margin}."
         )
     if len(undecided := where(rows, verdict="undecided")):
-        sentence = f"For {tables.judges_named(undecided.judge)}, the labels cannot tell whether "
+        sentence = f"For {tables.judges_named(undecided.judge)}, the data cannot tell whether "
         sentence += f"there is any {fault}"
         if reason := reason_for(undecided):
             sentences.append(f"{sentence}, because {reason}.")
@@ -262,12 +284,12 @@ def _at_most(tables: Tables, rows: pd.DataFrame, is_two_sided: bool) -> list[str
     if not is_two_sided and tables.scale.is_binary:
         limits.append(-rows.miss_low)
     most = pd.concat(limits).max(skipna=False)
-    if not most < 0.9 * tables.scale.span:
+    if not most < USEFUL_BOUND * tables.scale.span:
         return []
     return [f"If there is, it is at most {tables.words.amount(most)}."]
 
 
-def distortion_in_words(tables: Tables) -> str:
+def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
     """For which judges correction changes the gap by more than the referee's threshold."""
     claims = tables.without_trials(tables.headline_claims())
     over, under = (where(claims, claim=name) for name in ("gap_overstated", "gap_understated"))
@@ -275,37 +297,27 @@ def distortion_in_words(tables: Tables) -> str:
     by_outcome: dict[str, list[str]] = {}
     for too_large, too_small in zip(named_rows(over), named_rows(under), strict=True):
         outcome = _outcome_of_correction(too_large, too_small, threshold)
-        if too_large.provisional or too_small.provisional:
-            outcome += " (a provisional finding)"
+        if only_decided and too_large.verdict == "undecided" and too_small.verdict != "yes":
+            continue
+        outcome += provisionally(too_large.provisional_because or too_small.provisional_because)
         by_outcome.setdefault(outcome, []).append(too_large.judge)
     for outcome, judges in by_outcome.items():
         sentences.append(f"For {tables.judges_named(judges)}, {outcome}.")
-    return " ".join(sentences) or "That needs verdicts on all the outputs."
+    return " ".join(sentences)
 
 
 def _outcome_of_correction(too_large: Any, too_small: Any, threshold: str) -> str:
     if too_small.is_reversed:
-        return "correction reverses the sign of the gap"
+        return "the labels give the gap the opposite sign"
     if too_small.is_erased:
-        return "correction reveals a gap where the judge shows no clear one"
-    if too_large.verdict == "yes":
-        is_removed = too_large.estimate > 1
-        return f"correction {'removes the gap' if is_removed else _change(too_large, 'shrinks')}"
-    if too_small.verdict == "yes":
-        return f"correction {_change(too_small, 'widens')}"
-    return {
-        ("no", "no"): f"correction changes the gap by less than {threshold}",
-        ("no", "undecided"): f"correction may widen the gap, but cannot shrink it by {threshold}",
-        ("undecided", "no"): f"correction may shrink the gap, but cannot widen it by {threshold}",
-    }.get(
-        (too_large.verdict, too_small.verdict),
-        f"the labels cannot tell whether correction changes the gap by more than {threshold}",
-    )
-
-
-def _change(row: Any, verb: str) -> str:
-    least = min(abs(row.low), abs(row.high))
-    return f"{verb} the gap by about {abs(row.estimate):.0%}, and by at least {least:.0%}"
+        return "the labels reveal a gap where the verdicts show no clear one"
+    if too_large.verdict == "yes" and too_large.estimate > 1:
+        return "the labels remove the gap that the verdicts show"
+    if "yes" in (too_large.verdict, too_small.verdict):
+        return f"the gap by the labels is about {1 - too_large.estimate:.2f} times the judge's own"
+    if too_large.verdict == "no":
+        return f"the labels rule out that the true gap is {threshold} smaller than the judge's own"
+    return f"the data cannot tell whether the true gap is {threshold} smaller than the judge's own"
 
 
 def order_in_words(tables: Tables) -> str:
@@ -318,7 +330,7 @@ def order_in_words(tables: Tables) -> str:
             f"above {worst.method}, although the labels show that {worst.method} is better."
         )
         if len(rows) > 1:
-            sentences.append(f"It has {plural(len(rows), 'such pair')} in all.")
+            sentences.append(f"That judge has {in_words(len(rows))} such pairs in all.")
     return " ".join(sentences) or (
         "Wherever the labels show that one method is better than another, "
         f"{tables.judges_named(tables.judges)} {'agree' if len(tables.judges) > 1 else 'agrees'}."
@@ -329,7 +341,7 @@ def position_in_words(tables: Tables, with_findings: bool = True) -> str:
     """Whether the judges favour a position, and how often they change their minds."""
     rows = tables.rows("position_bias").dropna(subset="estimate")
     if rows.empty:
-        return "That cannot be measured, because no judge saw a pair in both orders."
+        return "A preference for a position was not measured, as no pair was judged in both orders."
     sentences = stated(tables, list(_of_position(tables))) if with_findings else []
     if len(unclear := where(rows, is_clear=False)):
         most = tables.words.amount(max(unclear.high.max(), -unclear.low.min()))
@@ -361,14 +373,20 @@ def replacement_in_words(tables: Tables) -> str:
 def findings_cell(tables: Tables, judge: str) -> tuple[str, bool]:
     """What the judges' table says of one judge, and whether that is a fault."""
     own = [one for one in findings(tables) if one.judge == judge]
-    phrases = [one.phrase + (" (provisional)" if one.is_provisional else "") for one in own]
+    phrases = [one.phrase + (" (provisional)" if one.doubt else "") for one in own]
     advice = where(tables["judge_value"], judge=judge).recommendation.tolist()
     if advice == [OF_NO_USE]:
-        phrases.append("adds almost nothing to the labels")
+        phrases.append("is too poor to save any labelling")
     if advice == [USABLE]:
         phrases.insert(0, "usable without correction")
+    for row in named_rows(where(tables.headline("gap_off"), judge=judge, verdict="undecided")):
+        is_large = abs(row.estimate) >= tables.analysis.settings.main_margin * tables.scale.span
+        if is_large and not any(one.topic == "gap_off" for one in own):
+            cause = "chance or wrong labels" if tables.scale.is_binary else "chance"
+            size = tables.words.amount(abs(row.estimate))
+            phrases.append(f"misses the gap by {size}, which {cause} could explain")
     if phrases:
-        return capitalised("; ".join(phrases)), advice != [USABLE]
+        return capitalised("; ".join(phrases)), bool(own) and advice != [USABLE]
     if where(tables.rows("agreement", method=ALL, length_bin=ALL), judge=judge).n_human.any():
         return "No fault is shown, but the labels cannot rule one out", False
     return "Not tested, for lack of labels", False

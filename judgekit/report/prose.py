@@ -95,10 +95,14 @@ def _opening(tables: Tables) -> str:
     if not about["n_labelled"]:
         position = judges.stated(tables, found)
         return " ".join(
-            [thanks, "We cannot answer that yet, because we have no labels.", *position]
+            [
+                thanks,
+                "Answering that takes labels on a random sample, which we do not have yet.",
+                *position,
+            ]
         )
 
-    biased = list(dict.fromkeys(one.judge for one in found if not one.is_provisional))
+    biased = list(dict.fromkeys(one.judge for one in found if not one.doubt))
     usable = where(tables["judge_value"], recommendation=USABLE).judge
     cleared = [name for name in usable if name not in {one.judge for one in found}]
     suspected = {one.judge for one in found}
@@ -109,7 +113,7 @@ def _opening(tables: Tables) -> str:
         answer = "it is" if is_one else f"{named} {'is' if len(biased) == 1 else 'are'} biased"
         sentences = [f"{tested}, and found that {answer}."]
     elif undecided or found:
-        sentences = [f"{tested}, and found no certain bias, but cannot rule one out."]
+        sentences = [f"{tested}. The test was inconclusive, so we cannot rule out a bias."]
     else:
         answer = "it is not" if is_one else "they are not"
         sentences = [f"{tested}, and found that {answer}, to within the limits given below."]
@@ -133,7 +137,9 @@ def _whether_the_gap_remains(tables: Tables) -> list[str]:
         "no": f"The labels show no notable {gap}",
         "undecided": f"The labels neither establish nor rule out a {gap}",
     }[claim.verdict]
-    return [f"{sentence}{', although that is provisional' if claim.provisional else ''}."]
+    if answers.length_may_explain_the_gap(tables):
+        sentence += ", but length may explain much of it"
+    return [f"{sentence}{judges.provisionally(claim.provisional_because)}."]
 
 
 def _judging(tables: Tables) -> str:
@@ -155,8 +161,9 @@ def _labelling(tables: Tables) -> str:
     if about["label_kind"] == "model" and n_people == 1:
         who = "The labelling model"
     which = f"{'all ' if n == total else ''}{n:,} {'' if n == total else 'of the '}{words.outputs}"
-    in_all = f", and gave {about['n_labels']:,} labels in all" if about["n_labels"] > n else ""
-    sentences = [f"{who} labelled {which}{in_all}."]
+    sentences = [f"{who} labelled {which}."]
+    if about["n_labels"] > n:
+        sentences = [f"{who} gave {about['n_labels']:,} labels between them, which cover {which}."]
     if n < total:
         sentences.append(_how_chosen(tables))
     if about["n_labelled_texts"] < n < total:
@@ -200,7 +207,7 @@ def _result(tables: Tables) -> str:
         gaps = tables.rows("gaps", method=tables.pool, length_controlled=False)
         if where(gaps, estimator="corrected").estimate.notna().all():
             sentences.append(answers.by_the_judges(tables, gaps, "this gap", is_difference=True))
-            sentences.append(judges.distortion_in_words(tables))
+            sentences.append(judges.distortion_in_words(tables, only_decided=True))
         sentences.append(answers.on_the_same_questions(tables))
     elif len(about["methods"]) > 1:
         sentences.append(judges.order_in_words(tables))
@@ -208,7 +215,7 @@ def _result(tables: Tables) -> str:
         rates = tables.rows("rates", method=ALL)
         sentences.append(answers.by_the_judges(tables, rates, "it", is_difference=False))
     if (best := judges.best_judge(tables)) is not None:
-        whose = f"Our most reliable judge is {best.judge}, whose"
+        whose = f"The judge {best.judge} {judges.why_the_best(tables, best)}. Its"
         whose = whose if len(tables.judges) > 1 else "The judge's"
         sentence = f"{whose} {judges.agreement_clause(tables, best.kappa)}"
         sentences.append(f"{sentence}, on a scale where 0 is chance and 1 is perfect.")
@@ -219,7 +226,7 @@ def _result(tables: Tables) -> str:
                 f"Its {words.kappa} is {on_pool} on {tables.pooled_name}, and {on_baseline} on "
                 f"{tables.baseline_name}."
             )
-    if tables.scale.is_pairwise and tables.rows("position_bias").estimate.notna().any():
+    if tables.scale.is_pairwise:
         sentences.append(judges.position_in_words(tables, with_findings=False))
     return " ".join(filter(None, sentences))
 

@@ -110,9 +110,13 @@ def scorecard(tables: Tables) -> DisplayTable:
             f"{words.kappa} is agreement with the labels, where 0 is chance and 1 is perfect"
         )
         if own := _labels_line(tables):
-            lines["The labels"] = own | {"Findings": Cell("")}
+            lines[capitalised(words.people)] = own | {"Findings": Cell("")}
         if len(tables["annotator_agreement"]):
-            terms[-1] += f". The last row compares each {words.labeller} with the others"
+            terms[-1] += (
+                f". A judge is compared with the {'majority' if tables.scale.is_binary else 'mean'} "
+                f"of an output's labels, and in the last row each {words.labeller} is compared "
+                "with the others"
+            )
     if any(cost is not None for cost in costs.values()):
         for judge in about["judges"]:
             lines[judge]["Cost"] = Cell(dollars(costs.get(judge)))
@@ -191,7 +195,7 @@ def _leaderboard_as_text(tables: Tables) -> str:
     columns = [Column("By the judges", lambda row: span(by_judges.get(row.method, []), number))]
     if tables.about["n_labelled"]:
         columns += [
-            Column("Corrected", "estimate", number),
+            Column(tables.words.corrected, "estimate", number),
             Column("95% interval", lambda row: estimate_cell(row, number).detail),
             Column("Possible ranks", rank_range),
         ]
@@ -208,7 +212,7 @@ def _gaps_as_text(tables: Tables) -> str:
     columns = [Column("By the judges", lambda x: span(by_judges.get(x.method, []), words.signed))]
     if tables.about["n_labelled"]:
         columns += [
-            Column("Corrected", "estimate", words.signed),
+            Column(words.corrected, "estimate", words.signed),
             Column("95% interval", lambda row: estimate_cell(row, words.signed).detail),
         ]
     corrected = where(gaps, estimator="corrected")

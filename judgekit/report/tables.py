@@ -195,15 +195,19 @@ class Tables:
         form = form or self.words.number
         if not self.about["n_labelled"]:
             return self.judge_columns(estimate(form))
+        words, columns = self.words, self.judge_columns(estimate(form))
+        if not words.is_census:
+            columns.append(Column(words.labels_alone, estimate(form), estimator="human"))
         return [
-            *self.judge_columns(estimate(form)),
-            Column(self.words.labels_alone, estimate(form), estimator="human"),
-            Column("Corrected", estimate(form, style="corrected"), estimator="corrected"),
+            *columns,
+            Column(words.corrected, estimate(form, "corrected"), estimator="corrected"),
         ]
 
     def with_titles(self, rows: pd.DataFrame) -> pd.DataFrame:
         """These rows, each with its estimator's name for readers as its `title`."""
-        titles = {"human": self.words.labels_alone, "corrected": "Corrected"}
+        titles = {"human": self.words.labels_alone, "corrected": self.words.corrected}
+        if self.words.is_census:
+            rows = rows[rows.estimator != "human"]
         return rows.assign(title=[titles.get(x.estimator, x.judge) for x in named_rows(rows)])
 
     def __getitem__(self, name: str) -> pd.DataFrame:

@@ -54,6 +54,8 @@ class Words:
         labels, labels_alone, labeller: The labels, the estimator that uses only them, and one who
             gave them.
         people, people_do: All who gave them, and the same with its verb.
+        is_census, corrected: Whether every output has a label, so that nothing needs correcting,
+            and the heading of the figures that rest on the labels.
         outputs: What is audited: outputs, right answers or pairs.
         labelled: The heading of a count of labelled texts.
         judged: The part of an output that is rated.
@@ -68,7 +70,9 @@ class Words:
 
     def __init__(self, about: dict[str, Any], settings: AuditOptions, simulated: bool) -> None:
         self._scale = scale = settings.rating_scale
-        self._name_the_labels(about["label_kind"] == "model", simulated)
+        self._name_the_labels(about["label_kind"] == "model", simulated, about["n_annotators"])
+        self.is_census = 0 < about["n_known"] == about["n_audited"]
+        self.corrected = "By the labels" if self.is_census else "Corrected"
         self.outputs = "right answers" if about["graded"] else "outputs"
         if scale.is_pairwise:
             self.outputs = "pairs"
@@ -98,16 +102,15 @@ class Words:
         in_percent = "" if scale.is_graded else " in percent"
         self.rate_heading, self.score_heading = self.rate + in_percent, self.score + in_percent
 
-    def _name_the_labels(self, by_a_model: bool, simulated: bool) -> None:
+    def _name_the_labels(self, by_a_model: bool, simulated: bool, n_people: int) -> None:
         self.labels, self.labels_alone, self.labeller = "human labels", "Labels alone", "annotator"
         if simulated:
             self.labels, self.labeller = "simulated labels", "simulated annotator"
-        self.people = f"the {self.labeller}s"
-        self.people_do = f"{self.people} do"
-        if by_a_model and not simulated:
+        elif by_a_model:
             self.labels, self.labels_alone = "labels from a model", "Model-labelled"
-            self.labeller, self.people = "labelling model", "the labelling model"
-            self.people_do = f"{self.people} does"
+            self.labeller = "labelling model"
+        self.people = f"the {self.labeller}{'' if n_people == 1 else 's'}"
+        self.people_do = f"{self.people} {'does' if n_people == 1 else 'do'}"
 
     def _name_the_verdicts(self, criterion: str, is_graded: bool) -> None:
         self.criterion = f"whether each output is {self.valid}"

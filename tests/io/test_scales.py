@@ -10,6 +10,7 @@ from judgekit.io import read_inputs
 from judgekit.io.importing import stage
 from judgekit.ratings import BINARY, Scale
 from judgekit.store.database import column
+from tests.helpers import assert_same
 
 GRADES = Scale.named("1-5")
 OUTPUTS = pd.DataFrame({"id": list("wxyz"), "method": ["full_kv", "small"] * 2, "length": 5})
@@ -60,3 +61,84 @@ def test_a_study_stores_grades_and_says_what_it_still_needs(tmp_path):
     assert needed() == []
     with study.open() as db:
         assert column(db, "SELECT label FROM verdicts ORDER BY output") == [0, 0.25, 0.75, 1]
+
+
+def test_a_judges_grade_may_be_fractional_and_is_missing_outside_the_scale():
+    sources = {"outputs": OUTPUTS, "verdicts": ratings(["4,5", "0.67", "7", "5"])}
+    inputs = read_inputs(sources, methods={}, columns={}, labels={}, invert=["j"], scale=GRADES)
+    np.testing.assert_array_equal(inputs.verdicts["label"], [0.125, np.nan, np.nan, 0])
+    assert "2 grades from judges are outside the scale 1-5" in inputs.warnings[0]
+
+
+@pytest.mark.parametrize("table", ["verdicts", "human"])
+@pytest.mark.parametrize(
+    ("cells", "flag"),
+    [
+        ([1, 5, 3, 4], "--scale 1-5"),
+        ([0, 3, 2, 1], "--scale 0-3"),
+        (list("abab"), "--scale pairwise"),
+    ],
+)
+def test_labels_on_another_scale_get_a_message_that_names_it(table, cells, flag):
+    with pytest.raises(judgekit.InputError, match=flag):
+        read(table, cells, BINARY, {})
+
+
+@pytest.mark.parametrize("name", ["5-1", "1-1", "likert", "1-5000", "0.5-2", None])
+def test_an_unknown_scale_is_refused(name):
+    with pytest.raises(
+        judgekit.InputError, match="binary, pairwise, or the lowest and the highest"
+    ):
+        judgekit.audit(OUTPUTS, ratings(1), scale=name)
+
+
+def conversation(reply):
+    return [{"role": "user", "content": "Say it"}, {"role": "assistant", "content": reply}]
+
+
+ARENA = pd.DataFrame(
+    {
+        "question_id": [1, 1, 2, 3],
+        "model_a": ["x", "y", "z", "x"],
+        "model_b": ["y", "z", "x", "z"],
+        "conversation_a": [conversation("one two three")] * 4,
+        "conversation_b": [conversation("one")] * 4,
+        "winner": ["model_a", "model_b", "tie", "tie (bothbad)"],
+        "gpt": ["A", "a", "b", None],
+        "gpt_swapped": ["B", "a", "tie", "b"],
+    }
+)
+AS_PAIRS = {"judge_columns": ["gpt"], "human_columns": ["winner"], "scale": "pairwise"}
+
+
+def test_chatbot_arenas_columns_and_words(tmp_path):
+    ARENA.to_json(path := tmp_path / "arena.jsonl", orient="records", lines=True)
+    result = judgekit.audit(path, swapped={"gpt": "gpt_swapped"}, **AS_PAIRS)
+    rates = result.rates.query("method == '(all)'").set_index("estimator").estimate
+    assert rates.to_dict() == {"judge": 0.4375, "human": 0.5, "corrected": 0.5}
+    assert result.about["methods"] == list("xyz") and result.about["n_labelled"] == 4
+    assert result.lengths.query("method == '(all)'")[["p05", "p95"]].to_numpy().tolist() == [[1, 3]]
+
+
+def test_pairs_in_separate_tables_give_the_same_as_in_one():
+    table = ARENA.assign(id=list("pqrs"))
+    verdicts = table.rename(columns={"gpt": "label", "gpt_swapped": "swapped"}).assign(judge="gpt")
+    human = table.rename(columns={"winner": "label"}).assign(annotator="winner")
+    separate = judgekit.audit(table, verdicts, human, scale="pairwise")
+    assert_same(separate, judgekit.audit(table, swapped={"gpt": "gpt_swapped"}, **AS_PAIRS))
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (ARENA.drop(columns="model_b"), {}, "has the column 'model_a', but no 'method_b'"),
+        (ARENA.assign(winner="x"), {}, "row 0: winner 'x' is not a known label. Use a, tie, b"),
+        (ARENA, {"swapped": {"gtp": "gpt_swapped"}}, "names 'gtp'.*Did you mean 'gpt'"),
+        (ARENA, {"swapped": {"gpt": "gpt"}}, "names 'gpt' twice"),
+        (ARENA, {"swapped": {"gpt": "gpt_swapped"}, "scale": "1-5"}, "needs --scale pairwise"),
+        (ARENA, {"cuts": 0.5}, "--cut makes binary verdicts"),
+    ],
+)
+def test_faults_in_a_table_of_pairs(table, options, message):
+    with pytest.raises(judgekit.InputError, match=message):
+        judgekit.audit(table, **AS_PAIRS | options)

@@ -97,7 +97,9 @@ def first_plot(tables: Tables) -> Plot:
     terms = [words.definition]
     if about["has_gaps"]:
         terms.append(f"A gap is a method's {words.rate} less that of {tables.baseline_name}.")
-    if about["n_labelled"]:
+    if words.is_census:
+        description += " beside the one that the labels give"
+    elif about["n_labelled"]:
         description += " beside the corrected one"
         terms.append(f"Corrected means as if {words.people} had read every output.")
     caption = " ".join(filter(None, [f"{description}, with 95% intervals.", *terms]))

@@ -214,7 +214,7 @@ def rates_section(tables: Tables) -> Section | None:
         blocks += [WHY_MATCHED, gaps_table(tables, False, matched=True).saved_as("matched_gaps")]
         at_equal_length = gaps_table(tables, controlled=True, matched=True)
         blocks += folded("The same questions at equal length", at_equal_length)
-    if tables.about["n_labelled"]:
+    if tables.about["n_labelled"] and not tables.words.is_census:
         blocks.append(
             f"“{tables.words.labels_alone}” uses no verdict. It weights each label by the number "
             "of outputs that it represents, so it can differ from the plain mean of the labels."

@@ -27,7 +27,7 @@ def leaderboard_plot(tables: Tables) -> Plot:
     caption = f"{description}, by each judge."
     if tables.about["n_labelled"]:
         caption = (
-            f"{description}, corrected and by each judge. Lines are 95% intervals, and the numbers "
+            f"{description}, {tables.words.corrected.lower()} and by each judge. Lines are 95% intervals, and the numbers "
             "on the right are the ranks that each method could hold."
         )
     return Plot("leaderboard", partial(figures.draw_leaderboard, tables), description, caption)
@@ -63,7 +63,7 @@ def leaderboard_table(tables: Tables, name: str = "leaderboard") -> DisplayTable
     if tables.about["n_labelled"]:
         caption += " With 95% confidence, every method's true rank is among its possible ones."
         columns[:0] = [
-            Column("Corrected", estimate(words.number, "corrected"), estimator="corrected"),
+            Column(words.corrected, estimate(words.number, "corrected"), estimator="corrected"),
             Column("Possible ranks", rank_range, estimator="corrected"),
             Column(words.labelled, "n_human", count, estimator="corrected"),
         ]
