@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -135,7 +136,13 @@ def undo(db: Database) -> None:
 
 def stamp() -> tuple[str, str]:
     """The version and time that a change records."""
-    return version("judgekit-rwac"), datetime.now(UTC).isoformat(timespec="seconds")
+    return _own_version(), datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@cache
+def _own_version() -> str:
+    """Looked up once, since that searches the installed packages and parses their metadata."""
+    return version("judgekit-rwac")
 
 
 def record_import(
