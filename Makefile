@@ -21,7 +21,7 @@ quick: dev
 
 test: dev
 	$(BIN)/python -m tests.downloads
-	.ci/offline $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+	.ci/offline $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 lint: dev
 	$(BIN)/ruff check .

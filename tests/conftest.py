@@ -9,10 +9,29 @@ from judgekit.store import database
 from tests.helpers import program
 
 
+def pytest_collection():
+    """Importing torch, transformers and scipy makes a million objects, and hardly any garbage."""
+    gc.disable()
+
+
 def pytest_collection_finish():
-    """Otherwise every collection of garbage walks through all of torch, transformers and scipy."""
-    gc.collect()
+    """Otherwise every collection of garbage walks through all that was imported."""
     gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)  # Before xdist reads the marks.
+def pytest_collection_modifyitems(items):
+    """Share the tests among workers by the file, so that a module's fixtures are made once.
+
+    The groups that tests name themselves hold servers and take longest. They go first, so that no
+    worker is left with one at the end.
+    """
+    items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
 
 
 @pytest.fixture(scope="module")
