@@ -35,7 +35,7 @@ def test_gsm8k(tmp_path, monkeypatch):
 
 
 def test_hotpotqa(tmp_path):
-    study = sections.hotpotqa(SHARED / "tasks/hotpotqa.json", tmp_path, 2, 16)
+    study = sections.hotpotqa(SHARED / "tasks/hotpotqa.json", tmp_path, 1, 16)
     result, shown = audited(study)
     assert {"quality", "retrieval", "matched", "budgets", "generation"} <= shown
     assert "fairness" in shown and "perturbation" not in shown

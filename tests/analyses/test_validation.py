@@ -44,7 +44,18 @@ def test_intervals_cover_the_figures_of_these_outputs():
     assert figures.coverage.mean() >= coverage.TARGET
 
 
-@pytest.mark.parametrize("name", claims.SCENARIOS)
+# Each fault of a judge must be found in one of these, and not be claimed in another.
+@pytest.mark.parametrize(
+    "name",
+    [
+        "fair, no gap",
+        "fair, oversampled",
+        "harsh on compressed, 5% label errors",
+        "harsh on short",
+        "harsh on compressed, small gap",
+        "misses half",
+    ],
+)
 def test_claims_accuse_rarely_and_catch_often(name):
     studies = 12
     shares = claims.share_of_yes(pd.concat(claims.headline(name, seed) for seed in range(studies)))

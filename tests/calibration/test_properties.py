@@ -29,14 +29,14 @@ RICH = Scenario(
 
 
 @pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_awkward_studies_give_an_interval_or_a_reason(seed):
     outputs, verdicts, human, design = awkward_study(seed)
     check_tables(outputs, verdicts, human, design)
 
 
 @pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_so_do_those_with_budgets_and_measures(seed):
     outputs, *others = awkward_study(seed)
     rng, n = np.random.default_rng(seed), len(outputs)

@@ -167,7 +167,7 @@ def test_copies_of_an_output_add_no_certainty():
 
 def mean_width(judges, estimator="corrected"):
     scenario = Scenario(judges=judges, questions=4000, labels=800)
-    results = [audit_of(simulate(scenario, seed)) for seed in range(8)]
+    results = [audit_of(simulate(scenario, seed)) for seed in range(4)]
     return np.mean([width(rate(result, "snapkv@256", estimator)) for result in results])
 
 

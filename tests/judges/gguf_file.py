@@ -18,8 +18,8 @@ def write_gguf(name, path):
         weights = parameter.detach().numpy()
         if key.endswith(("q_proj.weight", "k_proj.weight")):
             weights = weights[_rotary_order(len(weights), model.config.head_dim)]
-        stored = weights.astype(np.float16) if weights.ndim > 1 else weights
-        writer.add_tensor(names.get_name(key.removesuffix(".weight")) + ".weight", stored)
+        # They stay in float32, since a portable build of llama.cpp is slow to widen float16.
+        writer.add_tensor(names.get_name(key.removesuffix(".weight")) + ".weight", weights)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -116,7 +116,9 @@ def test_quotations_are_found_in_any_layout_and_stock_phrases_are_not(table):
     assert quoted_outputs(prompts, texts) == {("json", 0), ("part", 2)}
 
 
-@pytest.mark.parametrize("name", tuning.TARGETS)
+@pytest.mark.parametrize(
+    "name", ["tuned on the tune split", "quotes every disagreement", "disagreements called tune"]
+)
 def test_a_simulated_loop_of_tuning_and_auditing(name):
     found = pd.concat(tuning.outcomes(name, seed) for seed in range(12))
     for figure, (least, most) in tuning.TARGETS[name].items():

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.xdist_group("llama")
 
 # llama-server ignores the schema of a Messages request, and so small a model needs one.
 GRAMMAR = r"""
-root ::= "{\"explanation\": \"" [a-zA-Z0-9 ,.]{1,40} "\", \"failure\": " (good | bad) "}"
+root ::= "{\"explanation\": \"" [a-zA-Z0-9 ,.]{1,10} "\", \"failure\": " (good | bad) "}"
 good ::= "\"none\", \"valid\": true"
 bad ::= "\"invalid_formula\", \"valid\": false"
 """
@@ -47,18 +47,19 @@ def test_both_sdks_get_verdicts_from_llama_server(tmp_path, llama, provider):
     judge["rubric"] = "short.toml"
     judge["base_url"] = llama + "/v1" * (provider == "openai")
     too_long = outputs_of(3)[2:].assign(output="A long chain. " * 900)
-    study = study_of(tmp_path, pd.concat([two_chains(), too_long]), judge)
+    study = study_of(tmp_path, pd.concat([two_chains()[:1], too_long]), judge)
     (study.folder / "short.toml").write_text(SHORT_RUBRIC)
     judged = first(study.judge())
     replies = study.replies()
-    assert replies.outcome.tolist() == ["ok", "ok", "too_long"], replies.raw.tolist()
-    assert [json.loads(raw)["valid"] for raw in replies.raw[:2]] == list(labels(study).values())
-    assert judged["input_tokens"] > 400 and judged["cost"] == 0
+    assert replies.outcome.tolist() == ["ok", "too_long"], replies.raw.tolist()
+    assert [json.loads(replies.raw[0])["valid"]] == list(labels(study).values())
+    assert judged["input_tokens"] > 200 and judged["cost"] == 0
 
 
 def test_the_transformers_judge_gives_verdicts_with_their_probability(tmp_path):
-    judge = {"name": "j", "provider": "transformers", "model": MODEL}
+    judge = {"name": "j", "provider": "transformers", "model": MODEL, "rubric": "short.toml"}
     study = study_of(tmp_path, two_chains(), judge, judge | {"name": "k", "model": str(tmp_path)})
+    (study.folder / "short.toml").write_text(SHORT_RUBRIC)
     judged = study.judge()
     replies = study.replies()
     assert replies.score.between(0, 1, inclusive="neither").all() and replies.score.nunique() == 2

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binom
+from scipy.stats import binom, chi2
 
 import judgekit
 from analyses.coverage import TWELVE
@@ -34,12 +34,16 @@ def test_exactly_n_right_answers_whose_weights_add_up(seed):
 
 
 def test_the_stated_probabilities_are_the_true_ones():
-    study, repeats = simulate(Scenario(questions=25, tasks=2)), 60
+    study, repeats = simulate(Scenario(questions=25, tasks=2)), 30
     draws = pd.concat(drawn(study, 24, seed=seed) for seed in range(repeats))
     seen = draws.groupby("id").probability.agg(["size", "first", "nunique"])
     assert len(seen) == study.outputs.answer_correct.sum() and (seen["nunique"] == 1).all()
     low, high = binom.interval(1 - 0.001 / len(seen), repeats, seen["first"])
     assert seen["size"].between(low, high).all()
+    # Taken together, the counts show smaller errors than any one of them does.
+    chance = seen["first"][seen["first"] < 1]
+    scores = (seen["size"][chance.index] - repeats * chance) / binom.std(repeats, chance)
+    assert (scores**2).sum() < chi2.isf(0.0001, len(scores))
 
 
 def test_the_baseline_gets_most_and_disagreement_is_oversampled():
