@@ -21,7 +21,7 @@ def pytest_collection_finish():
     gc.enable()
 
 
-@pytest.hookimpl(tryfirst=True)  # Before xdist reads the marks.
+@pytest.hookimpl(tryfirst=True)  # Older releases of xdist read the marks in this hook.
 def pytest_collection_modifyitems(items):
     """Share the tests among workers by the file, so that a module's fixtures are made once.
 

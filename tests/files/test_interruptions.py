@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from judgekit.files import writing
+from tests.helpers import run
 
 # Is killed at the nth call of a function of `os`.
 COMMAND = """
@@ -29,9 +30,9 @@ VERBS = {
 }
 
 
-def interrupted(study, words, function="fsync", call=0, **options):
+def interrupted(study, words, function, call):
     command = [sys.executable, "-c", COMMAND, function, str(call), *words.split()]
-    return subprocess.run(command, cwd=study.folder, capture_output=True, text=True, **options)
+    return subprocess.run(command, cwd=study.folder, capture_output=True, text=True)
 
 
 def visible(files):
@@ -57,9 +58,12 @@ def test_a_full_disk(study, contents, words):
     before = contents(out)
     move_on(study, 1)
     limit = (study.folder / "study.sqlite").stat().st_size + 100_000
-    full = interrupted(
-        study, words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-    )
+    usual, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, hard))
+    try:
+        full = run(study.folder, *words.split())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (usual, hard))
     assert full.returncode == 2 and "Cannot write to out" in full.stderr
     assert visible(contents(out)) == visible(before)
 

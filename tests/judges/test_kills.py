@@ -12,6 +12,7 @@ from subprocess import PIPE
 import pytest
 
 import judgekit
+from tests.helpers import run
 from tests.judges.server import DROP, Http, Says, by_the_text, error, user_text, verdict
 from tests.judges.studies import hosted, labels, study_of, truth
 
@@ -99,7 +100,7 @@ def test_ctrl_c_stores_what_is_in_flight_and_a_second_run_is_refused(tmp_path, s
 
 def test_a_stopped_judge_is_one_message_and_a_failing_exit(tmp_path, server):
     server.answer = lambda body: error(401, "No")
-    process = start(study_of(tmp_path, 2, hosted(server)))
-    (said,) = process.communicate()[1].splitlines()
+    done = run(study_of(tmp_path, 2, hosted(server)).folder, "judge")
+    (said,) = done.stderr.splitlines()
     assert "judge j" in said and "api_key_env" in said
-    assert process.returncode == 1
+    assert done.returncode == 1
