@@ -157,7 +157,7 @@ def _sample_command(
     reading: Mapping[str, Any],
     encoding: Encodings,
 ) -> str:
-    """`judgekit sample`, with the flags that read these files as the audit did. Empty for frames."""
+    """`judgekit sample`, with the flags that read these files as the audit did."""
     if isinstance(outputs, pd.DataFrame) or isinstance(verdicts, pd.DataFrame):
         return ""
     flags = {"verdicts": verdicts and os.fspath(verdicts), "baseline": settings.baseline}

@@ -189,7 +189,7 @@ def best_method(tables: Tables) -> tuple[str, str]:
             f"The best of the {in_words(len(corrected))} methods could be {_some(possible, 'or')}."
         )
         if len(possible) == len(corrected):
-            lead = f"The labels cannot tell which of the {in_words(len(corrected))} methods is the best."
+            lead = "The labels cannot tell which method is the best."
         text = f"{top.method} has {highest}"
     text += f", and {last.method} has the lowest, {words.level(last.estimate)}."
     return lead, f"{text} {_basis(tables, 'These scores are')}"
@@ -247,7 +247,7 @@ def on_the_same_questions(tables: Tables) -> str:
     """The gap on the questions that both sides got right, if it differs notably."""
     if tables.pool not in tables.methods_whose_matched_gap_differs():
         return ""
-    keys = {"method": tables.pool, "estimator": "corrected", "length_controlled": False}
-    (row,) = named_rows(tables.rows("matched_gaps", **keys))
+    rows = tables.rows("matched_gaps", method=tables.pool, length_controlled=False)
+    (row,) = named_rows(where(rows, estimator="corrected"))
     gap = _signed(tables, row)
     return f"On the questions that both sides got right, the gap is {gap}. {WHY_MATCHED}"

@@ -342,8 +342,8 @@ def _near_label_error(tables: Tables) -> str:
         return ""
     errors = about["label_error"]
     return (
-        f"For {and_list(methods)}, the rate is so low that wrong labels alone could explain half of "
-        f"it or more, if {errors['rate']:.0%} of labels are wrong. A second reading of the outputs "
+        f"For {and_list(methods)}, the rate is so low that wrong labels alone could explain half "
+        f"of it, if {errors['rate']:.0%} of labels are wrong. A second reading of the outputs "
         "that the labels reject and the judges accept would settle that."
     )
 

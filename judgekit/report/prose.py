@@ -168,8 +168,8 @@ def _labelling(tables: Tables) -> str:
         sentences.append(_how_chosen(tables))
     if about["n_labelled_texts"] < n < total:
         sentences.append(
-            f"Those {n:,} hold {about['n_labelled_texts']:,} distinct texts, since methods can give the "
-            "same output."
+            f"Those {n:,} hold {about['n_labelled_texts']:,} distinct texts, since methods can "
+            "give the same output."
         )
     agreement = tables.rows("human_agreement", method=ALL, length_bin=ALL).dropna(subset="estimate")
     for row in named_rows(where(agreement, statistic="raw_agreement")):
@@ -189,7 +189,7 @@ def _how_chosen(tables: Tables) -> str:
     if about["signs_of_selection"]:
         return "Those do not appear to be a random sample."
     return {
-        "by_label": f"We chose those to hold set numbers of {words.valid} and {words.invalid} ones.",
+        "by_label": f"We chose set numbers of {words.valid} and {words.invalid} ones.",
         "by_verdict": "We chose those at random among the outputs with each verdict.",
         "random": "We chose those at random.",
     }.get(about["settings"]["labels_chosen"], "We treat those as a random sample.")
@@ -264,8 +264,8 @@ def _errors_by_length(tables: Tables) -> str:
     edges, unit = about["length_edges"], about["length_unit"]
     return (
         f"Of the outputs that are labelled {tables.words.valid}, "
-        f"{tables.judges_named([best.judge])} wrongly rejected {short.item():.0%} of the short ones "
-        f"(up to {count(edges[0])} {unit}) and {long.item():.0%} of the long ones (over "
+        f"{tables.judges_named([best.judge])} wrongly rejected {short.item():.0%} of the short "
+        f"ones (up to {count(edges[0])} {unit}) and {long.item():.0%} of the long ones (over "
         f"{count(edges[-1])} {unit})."
     )
 

@@ -112,10 +112,10 @@ def scorecard(tables: Tables) -> DisplayTable:
         if own := _labels_line(tables):
             lines[capitalised(words.people)] = own | {"Findings": Cell("")}
         if len(tables["annotator_agreement"]):
+            reference = "majority" if tables.scale.is_binary else "mean"
             terms[-1] += (
-                f". A judge is compared with the {'majority' if tables.scale.is_binary else 'mean'} "
-                f"of an output's labels, and in the last row each {words.labeller} is compared "
-                "with the others"
+                f". A judge is compared with the {reference} of an output's labels, and in the "
+                f"last row each {words.labeller} is compared with the others"
             )
     if any(cost is not None for cost in costs.values()):
         for judge in about["judges"]:

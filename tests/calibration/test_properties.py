@@ -1,11 +1,14 @@
 """What must hold for every table of every study."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import judgekit
 from judgekit.calibration.tables import TABLES
+from judgekit.report.prose import methods_paragraph, reply
 from judgekit.report.sections import sections_of
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import assert_same, audit_of, awkward_study
@@ -47,8 +50,34 @@ def test_so_do_those_with_budgets_and_measures(seed):
     assert "nan" not in str([part.blocks for part in sections_of(tables)]).split("'")
 
 
-def check_tables(outputs, verdicts, human, design):
-    result = judgekit.audit(outputs, verdicts, human, design=design, baseline="full")
+@pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
+@pytest.mark.parametrize("scale", ["0-3", "pairwise"])
+@pytest.mark.parametrize("seed", range(8))
+def test_so_do_grades_and_pairs(scale, seed):
+    outputs, verdicts, human, design = awkward_study(seed)
+    rng = np.random.default_rng(seed)
+    levels = ["0", "1", "2", "3"] if scale == "0-3" else ["a", "b", "tie"]
+    levels = levels[: rng.choice([1, 4, 4])]
+
+    def rated(table):
+        label = pd.Series(rng.choice(levels, len(table)), table.index, dtype=object)
+        return table.assign(label=label.where(table.label.notna().to_numpy()))
+
+    if scale == "pairwise":
+        outputs = outputs.rename(columns={"method": "method_a", "length": "length_a"})
+        outputs["method_b"] = rng.choice(
+            ["full", "small", "tiny"][: rng.integers(1, 4)], len(outputs)
+        )
+        outputs["length_b"] = rng.permutation(outputs.length_a)
+    options = {"scale": scale, "baseline": "full" if seed % 2 else None}
+    human = human if human is None else rated(human)
+    tables = check_tables(outputs, rated(verdicts), human, design, **options)._tables
+    assert "nan" not in str([part.blocks for part in sections_of(tables)]).split("'")
+
+
+def check_tables(outputs, verdicts, human, design, **options):
+    options = {"design": design, "baseline": "full"} | options
+    result = judgekit.audit(outputs, verdicts, human, **options)
     for name in TABLES:
         table = getattr(result, name)
         assert {"model", "task", "n", "n_human", "note"} <= set(table), name
@@ -60,15 +89,18 @@ def check_tables(outputs, verdicts, human, design):
             )
             assert (known.low <= known.estimate + 1e-9).all(), name
             assert (known.estimate <= known.high + 1e-9).all(), name
-            assert (known.high - known.low > 1e-3).all(), name
+            # A common opponent's win rate is a half by definition.
+            assert (known.high - known.low > 1e-3).all() or options.get("scale") == "pairwise", name
             assert (unknown.note != "").all(), name
             assert unknown[["low", "high"]].isna().all(axis=None), name
-    assert result.rates[["estimate", "low", "high"]].stack().dropna().between(0, 1).all()
+    highest = 3 if options.get("scale") == "0-3" else 1
+    assert result.rates[["estimate", "low", "high"]].stack().dropna().between(0, highest).all()
     decided = result.claims[result.claims.estimate.isna() & (result.claims.verdict != "undecided")]
     assert decided.claim.isin(["gap_overstated", "gap_understated"]).all()
     assert result.claims.provisional.dtype == bool
     assert (result.forecast.labels <= result.about["n_audited"]).all()
-    assert "nan" not in repr(result).split()
+    said = " ".join([repr(result), *reply(result._tables), *methods_paragraph(result._tables)])
+    assert not re.search(r"\bnan\b|None|\u2013 |because \.", said)
     return result
 
 
@@ -77,7 +109,7 @@ def check_tables(outputs, verdicts, human, design):
 def test_awkward_studies_can_be_saved(seed, tmp_path):
     outputs, verdicts, human, design = awkward_study(seed)
     report = judgekit.audit(outputs, verdicts, human, design=design, baseline="full").save(tmp_path)
-    assert "What was studied" in report.read_text(encoding="utf-8")
+    assert "Method and assumptions" in report.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("with_design", [True, False])

@@ -118,7 +118,7 @@ class Tournament:
             return WinRate(domain, np.zeros(len(domain.rows)), np.nan, note)
         table = np.mean([self._weights_by_matchup(code) for code in present], axis=0)
         weights = table[population.method[domain.rows], self.pairs.opponent[domain.rows]]
-        offset = 0.5 * present.count(self.common_opponent) / len(present)
+        offset = 0.5 * (self.common_opponent in present) / len(present)
         if self.is_modelled:
             at_the_guess = self.modelled(self._expected)[present].mean()
             offset = at_the_guess - float(dot(weights, self._expected[domain.rows]))

@@ -276,7 +276,7 @@ class LengthBias:
             for judge in range(len(evidence.verdicts.raters))
         ]
         if not sides[0].any():
-            self.notes = ["the outputs do not differ in length"] * len(self.notes)
+            self.notes = [joined("the outputs do not differ in length")] * len(self.notes)
 
     def interval(self, alpha: float) -> Interval:
         """For each judge, on the user's scale."""

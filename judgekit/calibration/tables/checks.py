@@ -124,10 +124,10 @@ def notes_for(data: AuditData) -> Iterator[str]:
     yield from _output_notes(data)
     yield from _question_notes(data)
     yield from _pooling_notes(data)
-    is_counted = ~data.population.is_mirror
+    is_counted, items = ~data.population.is_mirror, "pairs" if data.scale.is_pairwise else "outputs"
     for judge, is_rated in zip(data.verdicts.raters, data.verdicts.is_rated, strict=True):
         if 0 < (absent := np.count_nonzero(~is_rated & is_counted)) < data.n_audited:
-            yield f"{judge} has no verdict on {absent:,} of the {data.n_audited:,} that are audited."
+            yield f"{judge} has no verdict on {absent:,} of the {data.n_audited:,} {items}."
     if data.inputs.human is not None:
         yield from _label_notes(data, data.inputs.human)
         yield from _design_notes(data)

@@ -38,8 +38,8 @@ def position_bias(data: AuditData, cells: Cells) -> Iterator[Row]:
     a_first, b_first = (one.value[:, domain.rows] for one in _by_order(data))
     has_both = ~np.isnan(a_first + b_first) & ~population.is_mirror[domain.rows]
     for_the_first = np.where(has_both, (a_first + 1 - b_first) / 2, 0)
-    totals = map(domain.sum_by_question, (for_the_first, has_both.astype(float)))
-    mean = observed_mean(*totals, domain.clusters.questions).estimate
+    total, mass = map(domain.sum_by_question, (for_the_first, has_both.astype(float)))
+    mean = observed_mean(total, mass, domain.clusters.questions).estimate
     interval, adjusted = mean.interval(), mean.interval(ALPHA / len(has_both))
     n, flips = has_both.sum(axis=1), np.sum(has_both & (a_first != b_first), axis=1)
     for at, judge in enumerate(data.verdicts.raters):

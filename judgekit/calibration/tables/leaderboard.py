@@ -34,7 +34,7 @@ class _Board(NamedTuple):
 @shared
 def _board(data: AuditData, cells: Cells, at_equal_length: bool = False) -> _Board | None:
     population = data.population
-    present = data.everyone.sizes[:, list(cells)].any(axis=1)
+    present = data.everyone.sizes[:, list(cells)].sum(axis=1)
     groups = [group for group in population.single_methods if present[group.methods[0]]]
     if population.pairs is None:
         measured, note = standardised(data, cells, tuple(groups))

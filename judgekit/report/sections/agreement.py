@@ -48,8 +48,8 @@ def agreement_section(tables: Tables) -> Section | None:
     blocks: list[Block] = [
         _agreement_table(tables).saved_as("agreement"),
         Heading(f"{capitalised(tables.words.kappa)} by method and length"),
-        "Kappa is low wherever nearly all outputs get the same label, even for a good judge. A cell "
-        f"is coloured only if its interval is at most {figures.MAX_COLOURED_WIDTH} wide.",
+        "Kappa is low wherever nearly all outputs get the same label, even for a good judge. "
+        f"A cell is coloured only if its interval is at most {figures.MAX_COLOURED_WIDTH} wide.",
         Legend({name: f"heat{step}" for step, name in enumerate(_HEAT_NAMES)}),
         kappa_panels(tables),
         _among_annotators_table(tables),

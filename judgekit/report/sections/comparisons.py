@@ -83,8 +83,8 @@ def matched_section(tables: Tables) -> Section | None:
         f"Worse means that only the method's {words.judged} is {words.invalid}, and better that "
         "only the baseline's is. The test is McNemar's exact test, or a sign test over questions "
         "where these repeat, and is not adjusted for the number of methods.",
-        f"A judge's counts are not corrected: one that is stricter on {tables.pooled_name} finds more "
-        "“worse” pairs with no real change. For the size of the change, read the corrected gap.",
+        f"A judge's counts are not corrected: one that is stricter on {tables.pooled_name} finds "
+        "more “worse” pairs with no real change. For the change's size, read the gap.",
     ]
     chains = _flips_table(tables).saved_as("flips")
     shown = chains, _answer_flips_table(tables).saved_as("answer_flips")

@@ -27,8 +27,8 @@ def leaderboard_plot(tables: Tables) -> Plot:
     caption = f"{description}, by each judge."
     if tables.about["n_labelled"]:
         caption = (
-            f"{description}, {tables.words.corrected.lower()} and by each judge. Lines are 95% intervals, and the numbers "
-            "on the right are the ranks that each method could hold."
+            f"{description}, {tables.words.corrected.lower()} and by each judge. Lines are 95% "
+            "intervals, and the numbers on the right are the ranks that each method could hold."
         )
     return Plot("leaderboard", partial(figures.draw_leaderboard, tables), description, caption)
 
