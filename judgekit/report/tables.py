@@ -263,6 +263,8 @@ class Tables:
 
     def methods_whose_matched_gap_differs(self) -> list[str]:
         """Those whose gap changes notably on matched questions: corrected, or else by a judge."""
+        if self.scale.is_pairwise:
+            return []
         estimator = "corrected" if self.about["n_labelled"] else "judge"
         plain, matched = (
             self.rows(name, estimator=estimator, length_controlled=False)
