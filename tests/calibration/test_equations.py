@@ -70,7 +70,7 @@ def rate(o, s, finite=False):
 
 
 def without_shared_texts(o, s, shared, constant):
-    """Equation 14. `shared` is the part of each output's share `s` that the other side has too."""
+    """Equation 21. `shared` is the part of each output's share `s` that the other side has too."""
     kept = (s - shared).round(15)
     r, part = rate(o, kept), kept.sum()
     theta = part * r.theta + (1 - part) * constant

@@ -245,3 +245,12 @@ def test_unevenness_too_slight_for_one_method_is_seen_across_them():
         ]
     )
     assert rate(audited(data, **WITHIN_VERDICTS), "(all)", "human").estimate == pytest.approx(0.3)
+
+
+def test_the_manuals_worked_example():
+    labelled = [(69, "m", 1, 1), (1, "m", 1, 0), (11, "m", 0, 1), (19, "m", 0, 0)]
+    data = blocks(*labelled, (630, "m", 1, None), (270, "m", 0, None))
+    rates = judgekit.audit(*tables_of(data), labels_chosen="random").rates
+    for estimator, expected in {"corrected": [20, 14, 26], "human": [20, 13, 29]}.items():
+        row = one(rates, method="m", estimator=estimator)
+        assert [round(100 * x) for x in (row.estimate, row.low, row.high)] == expected

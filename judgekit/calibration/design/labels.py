@@ -233,7 +233,7 @@ class LabelProcess(NamedTuple):
         return LabelProcess(*by_label, self.adjudicated)
 
     def errors(self, rate: np.ndarray | float) -> LabelErrors:
-        """Equation 12, if one reading errs at `rate`. Several rates give a row each.
+        """Equation 14, if one reading errs at `rate`. Several rates give a row each.
 
         Without rechecks, both are the probability that a majority is wrong, where two voters are as
         good as one. A recheck mends most wrong labels and spoils a few right ones, but only of the

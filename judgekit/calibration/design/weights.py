@@ -141,7 +141,7 @@ def _adjusted_for_nonresponse(
 def text_weights(
     population: Population, patterns: CovariatePatterns, labels: Labels, design: Design | None
 ) -> Weights:
-    """`label_weights` for every output of a labelled text, whichever was drawn: equation 13.
+    """`label_weights` for every output of a labelled text, whichever was drawn: equation 20.
 
     A text that m outputs share had m chances to be drawn, or one if the draw knew them as k = m
     copies. With p the drawn output's probability, each of them represents::

@@ -73,7 +73,7 @@ class ErrorContrast:
         return np.array([len(np.unique(self.representative[own])) for own in takes_part])
 
     def interval(self, alpha: float, error_rate: np.ndarray | float = 0.0) -> Interval:
-        """The contrast if each annotator's label errs at `error_rate`: equation 11.
+        """The contrast if each annotator's label errs at `error_rate`: equation 12.
 
         ::
 
@@ -248,7 +248,7 @@ class Strictness:
 
 
 class LengthBias:
-    """A judge's rating less the label on long outputs, less the same on short ones: equation 22.
+    """A judge's rating less the label on long outputs, less the same on short ones: equation 18.
 
     An output is long if it is above the median of its method, model and task. In a pair it is the
     longer one, and its mirror is the short one, so only the first term is taken.

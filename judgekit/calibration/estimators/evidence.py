@@ -160,7 +160,7 @@ class Evidence:
         return self.measure(domain, self.tally(domain, weights), self.by_labels(domain, weights))
 
     def win_rate(self, cells: Cells, methods: Methods, at_equal_length: bool = False) -> Measured:
-        """The mean win rate of these systems, as `Tournament` defines it: equation 19."""
+        """The mean win rate of these systems, as `Tournament` defines it: equation 15."""
         tournament, own = self._tournament(cells), self.population.domain(cells, methods)
         domain, weights, offset, note = tournament.win_rate(methods, at_equal_length)
         counted = self.weighted(own, np.ones(len(own.rows)))
@@ -232,7 +232,7 @@ class Evidence:
         return Measured(mean, sizes, by_labels.texts, notes, self.scale)
 
     def without_label_errors(self, measured: Measured, error_rate: float) -> Measured:
-        """What the figures by the labels would be, if each reading errs at this rate: equation 18.
+        """What the figures by the labels would be, if each reading errs at this rate: equation 13.
 
         ::
 

@@ -112,7 +112,7 @@ def measure_gap(
 
     1. `balance` weights the outputs, so that both sides have the same mix of models and tasks.
     2. Each side's mean comes from `prediction_powered.mean_by_labels` (equations 2, 5 and 6), or
-       for a judge from its verdicts. Texts that both sides have cancel (equation 14).
+       for a judge from its verdicts. Texts that both sides have cancel (equation 21).
     3. `intervals.combined` joins the two, allowing for the questions that they share. The interval
        follows from each side's margins (equations 7 and 8) in `Sum.margins` (equation 9).
 
@@ -183,7 +183,7 @@ def _means_by_labels(evidence: Evidence, sides: list[_Side]) -> list[ByLabels]:
     """Both sides' means by the labels, with one constant in place of the texts that they share.
 
     A text that is on both sides cancels in the gap, whatever its label. So only the texts that
-    differ need labels, and the interval is narrower (equation 14)::
+    differ need labels, and the interval is narrower (equation 21)::
 
         mean = A mean' + (1 - A) mu
 

@@ -72,7 +72,7 @@ def mean_by_labels(
     """The prediction-powered estimate of a weighted mean, with all that its interval needs.
 
     It takes three steps: the difference estimate (equation 2), its linearised variance (equation 5,
-    or 15), and a small-sample adjustment (equation 6).
+    or 22), and a small-sample adjustment (equation 6).
 
     Args:
         sample: The labels, with their weights and the predictions.
@@ -100,7 +100,7 @@ def mean_by_labels(
 
     leverage, peer_weight = figure.label_share + fit.correction_weight, sample.weight[peers]
     if is_finite:
-        # Equation 15. Texts are drawn one by one, and the roots are finite-population corrections.
+        # Equation 22. Texts are drawn one by one, and the roots are finite-population corrections.
         units = Clusters.of_unsorted(text)
         leverage = np.sqrt(leverage * fit.correction_weight)
         peer_weight = np.sqrt(peer_weight * (peer_weight - 1))

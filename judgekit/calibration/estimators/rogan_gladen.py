@@ -47,7 +47,7 @@ def rogan_gladen_mean(
 ) -> ByLabels:
     """The estimator of Rogan and Gladen (1978), American Journal of Epidemiology 107, 71-76.
 
-    This is equation 16 of docs/statistics.md, taken within each method::
+    This is equation 19 of docs/statistics.md, taken within each method::
 
         mean = (p - b) / (a - b)
 

@@ -194,7 +194,7 @@ class Mean(NamedTuple):
         return Mean(estimate, self.questions, factor[:, None] * self.influence)
 
     def less(self, reference: int) -> "Mean":
-        """Each estimator's mean less that of the estimator `reference`: equation 17.
+        """Each estimator's mean less that of the estimator `reference`: equation 10.
 
         Both are of the same outputs, so the difference is itself a mean, and each question's part
         in its error is the difference of their parts. That cancels most of the draw of questions.
@@ -368,7 +368,7 @@ def all_differences(means: Sequence[Mean]) -> Sum:
 def quotient(top: Interval, bottom: Interval, correlation: np.ndarray) -> Interval:
     """Fieller's interval from asymmetric limits; NaN where the bottom cannot be told from 0.
 
-    This is equation 10. A limit R solves
+    This is equation 11. A limit R solves
     (T - R B)^2 = t^2 + R^2 b^2 - 2 R r t b. T and B are the estimates, t and b
     their margins of error on the sides that push the ratio toward that limit, and r is the
     `correlation`. Donner and Zou (2012), Statistical Methods in Medical Research 21, 347-359.

@@ -58,7 +58,7 @@ def statistics_of(sums: Moments) -> np.ndarray:
 def bootstrap_interval(
     items: Moments, weight: np.ndarray, clusters: Clusters, n_levels: int, seed: int
 ) -> Interval:
-    """95% intervals of the `STATISTICS`, as statistics by raters: equation 21.
+    """95% intervals of the `STATISTICS`, as statistics by raters: equation 17.
 
     Each question gets an exponential weight (Rubin 1981). A few dozen labels may show no large
     disagreement, or no low grade, so one pseudo-label is added. That is our own adjustment. The

@@ -69,7 +69,7 @@ def win_rates_at_equal_length(data: AuditData, cells: Cells) -> Iterator[Row]:
 
 
 def _score_rows(data: AuditData, board: _Board | None) -> Iterator[Row]:
-    """The ranges of ranks are those of Mogstad, Romano, Shaikh and Wilhelm: equation 20.
+    """The ranges of ranks are those of Mogstad, Romano, Shaikh and Wilhelm: equation 16.
 
     Review of Economic Studies 91 (2024), 476-518. A method with no score could be anywhere.
     """
