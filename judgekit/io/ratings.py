@@ -38,6 +38,7 @@ _REMARK = re.compile(
 )
 _LEAST_ROWS_TO_CORRELATE = 30
 _LEAST_CORRELATION = 0.1
+_LEAST_ROWS_FOR_A_SCALE = 20
 _ROUNDING = 1e-9
 
 
@@ -105,6 +106,7 @@ def _grades(
         cause = f"is outside the scale {scale.name}. Correct that grade, or change --scale."
         table.refuse(is_outside, "label", cause)
     elif is_outside.any():
+        _check_judges_use_the_scale(table, raters, scale, labels, is_outside)
         counts = pd.Series(raters[is_outside]).value_counts(sort=False)
         by_judge = [f"{n:,} of {quoted(judge)}" for judge, n in counts[counts > 0].items()]
         first = int(is_outside.argmax())
@@ -114,6 +116,26 @@ def _grades(
             f"{scale.score(labels[first]):g}, at {table.place(first)}."
         )
     return np.where(is_outside, np.nan, labels.clip(0, 1))
+
+
+def _check_judges_use_the_scale(
+    table: RawTable,
+    raters: pd.Categorical,
+    scale: Scale,
+    labels: np.ndarray,
+    is_outside: np.ndarray,
+) -> None:
+    """Refuse a judge on another scale, whose few grades within ours would mean something else."""
+    grades = pd.DataFrame({"judge": raters, "grade": scale.score(labels), "is_outside": is_outside})
+    for judge, own in grades.dropna().groupby("judge", observed=True):
+        are_shares = scale.lowest >= 1 and own["grade"].between(0, 1).all()
+        tolerated = 0.1 if are_shares else 0.5
+        if len(own) >= _LEAST_ROWS_FOR_A_SCALE and own["is_outside"].mean() > tolerated:
+            raise InputError(
+                f"{table.source}, {table.place(own['is_outside'].idxmax())}: the grades of "
+                f"{quoted(judge)} run from {own['grade'].min():g} to {own['grade'].max():g}, so "
+                f"they are not on the scale {scale.name}. Convert them to that scale."
+            )
 
 
 def _levels_or_scores(

@@ -123,14 +123,15 @@ def _of_the_rate(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
         else:
             verb, rest = "choose", f"output {'a' if row.estimate > 0 else 'b'} more often"
         yield _found(row, verb, f"{rest} than {words.people_do}", row.estimate)
-    if not tables.about["has_gaps"]:  # Errors on different methods can cancel overall.
-        overall = set(where(claims, claim="rate_off", verdict="yes").judge)
-        by_method = tables.without_trials(tables.rows("claims", claim="rate_off", verdict="yes"))
-        by_method = by_method.assign(nearness=-by_method.estimate.abs())
-        worst = by_method.sort_values(["provisional", "nearness"]).drop_duplicates("judge")
-        for row in named_rows(worst[~worst.judge.isin(overall) & (worst.method != ALL)]):
-            verb = "underrate" if (row.estimate > 0) == scale.is_binary else "overrate"
-            yield _found(row, verb, f"the method {row.method}", row.estimate)
+    # Errors on different methods can cancel overall. A small one matters little to a pooled gap.
+    overall = set(where(claims, claim="rate_off", verdict="yes").judge)
+    least = tables.analysis.settings.main_margin * scale.span if tables.about["has_gaps"] else 0
+    rows = tables.without_trials(tables.rows("claims", claim="rate_off", verdict="yes"))
+    rows = rows[rows.method.isin(tables.about["methods"]) & (rows.estimate.abs() >= least)]
+    rows = rows.assign(nearness=-rows.estimate.abs()).sort_values(["provisional", "nearness"])
+    for row in named_rows(rows[~rows.judge.isin(overall)].drop_duplicates("judge")):
+        verb = "underrate" if (row.estimate > 0) == scale.is_binary else "overrate"
+        yield _found(row, verb, f"the method {row.method}", row.estimate)
 
 
 def stated(tables: Tables, found: Sequence[Finding]) -> list[str]:
@@ -331,9 +332,8 @@ def order_in_words(tables: Tables) -> str:
         )
         if len(rows) > 1:
             sentences.append(f"That judge has {in_words(len(rows))} such pairs in all.")
-    return " ".join(sentences) or (
-        "Wherever the labels show that one method is better than another, "
-        f"{tables.judges_named(tables.judges)} {'agree' if len(tables.judges) > 1 else 'agrees'}."
+    return (
+        " ".join(sentences) or "No judge ranks a method above one that the labels show is better."
     )
 
 

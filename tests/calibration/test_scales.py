@@ -7,6 +7,7 @@ import pytest
 from scipy.special import expit
 from scipy.stats import binom, false_discovery_control, norm, studentized_range, ttest_1samp
 from sklearn.metrics import cohen_kappa_score
+from statsmodels.regression.linear_model import WLS
 
 import judgekit
 from analyses import scales
@@ -124,9 +125,9 @@ def test_pairs_have_scikit_learns_kappa_and_a_regressions_win_rate_at_equal_leng
     ).estimate == pytest.approx(kappa)
     own = both_sides(pairs, "judge").query("method == 'm1'")
     weight = 1 / own.groupby("other").y.transform("size")
-    _, intercept = np.polyfit(own.x, own.y, 1, w=np.sqrt(weight))
+    fit = WLS(own.y, pd.get_dummies(own.other, dtype=float).assign(x=own.x), weight).fit()
     row = one(result.win_rates_at_equal_length, method="m1", judge="judge")
-    assert row.estimate == pytest.approx(intercept)
+    assert row.estimate == pytest.approx(fit.params[["m0", "m2"]].mean())
     assert one(result.claims, claim="stricter_on_short").verdict == "yes"
 
 
@@ -162,8 +163,68 @@ def test_systems_that_never_met_are_compared_through_their_opponents():
         rows = result.leaderboard[result.leaderboard.estimator == estimator]
         np.testing.assert_allclose(rows.estimate, expected, atol=0.003)
     assert "Bradley-Terry" in rows.note.iloc[0]
-    apart = audit(meetings(("w", "x", 9, 9), ("y", "z", 9, 9)), "pairwise").leaderboard
-    assert apart.estimate.isna().all() and apart.note.str.contains("never meet").all()
+    apart = audit(meetings(("w", "x", 30, 10), ("y", "z", 1, 1)), "pairwise").leaderboard
+    assert corrected(apart, method="w").estimate == pytest.approx(0.75)
+    assert np.isnan((row := corrected(apart, method="y")).estimate) and "never meets" in row.note
+
+
+def test_a_few_meetings_do_not_weigh_as_much_as_a_thousand():
+    results = ("x", "y", 750, 250), ("y", "z", 750, 250), ("x", "z", 7, 1)
+    row = corrected(audit(meetings(*results), "pairwise").leaderboard, method="x")
+    assert row.high - row.low < 0.06 and row.worst_rank == 1
+
+
+ROUND_ROBIN = meetings(("x", "y", 200, 200), ("x", "z", 80, 320), ("y", "z", 80, 320))
+
+
+def test_labels_on_one_matchup_do_not_correct_another():
+    table = ROUND_ROBIN.sample(frac=1, random_state=0, ignore_index=True)
+    table["human"] = table.human.where((table.model_b == "y") & (table.index % 2 == 0))
+    row = corrected(audit(table, "pairwise", labels_chosen="random").leaderboard, method="x")
+    assert np.isnan(row.estimate) and "have no labels" in row.note
+
+
+def test_a_judge_that_lacks_a_matchup_has_no_win_rate_and_no_fault():
+    table = ROUND_ROBIN.assign(judge=ROUND_ROBIN.judge.mask(ROUND_ROBIN.model_b == "y"))
+    result = audit(table, "pairwise", baseline="z")
+    assert np.isnan(one(result.leaderboard, method="x", judge="judge").estimate)
+    assert not result.claims.query("judge == 'judge' and verdict == 'yes'").size
+
+
+def test_win_rates_give_every_matchup_the_same_mix_of_tasks():
+    easy = meetings(("x", "base", 720, 180), ("y", "base", 80, 20)).assign(task="easy")
+    hard = meetings(("x", "base", 20, 80), ("y", "base", 180, 720)).assign(task="hard")
+    board = audit(pd.concat([easy, hard], ignore_index=True), "pairwise").leaderboard
+    assert [corrected(board, method=name).estimate for name in "xy"] == pytest.approx([0.5, 0.5])
+
+
+def test_a_liking_for_the_longer_system_is_no_bias_by_length():
+    table = pd.concat([meetings(("x", "y", 1, 1))] * 200, ignore_index=True).assign(judge="a")
+    table = table.assign(length_a=np.where(table.index % 10 < 8, 200, 50), length_b=100)
+    result = audit(table, "pairwise")
+    assert one(result.claims, claim="stricter_on_short").estimate == pytest.approx(0)
+    assert one(result.judge_value).recommendation != "usable as it is"
+
+
+def test_repeated_rows_of_one_pair_narrow_nothing():
+    table = meetings(("x", "y", 24, 16))
+    table = table.assign(output_a=[f"a{at}" for at in table.index], output_b="b")
+    once, often = (
+        corrected(
+            audit(pd.concat([table] * n, ignore_index=True), "pairwise").leaderboard, method="x"
+        )
+        for n in (1, 5)
+    )
+    assert often.low == pytest.approx(once.low)
+
+
+def test_errors_on_single_methods_that_cancel_do_not_make_a_judge_usable():
+    right = [(500, "full", 1, 1), (500, "full", 0, 0)]
+    harsh = [(250, "a", 1, 1), (250, "a", 0, 1), (500, "a", 0, 0)]
+    kind = [(500, "b", 1, 1), (250, "b", 1, 0), (250, "b", 0, 0)]
+    result = audited(blocks(*right, *harsh, *kind))
+    assert one(result.judge_value).recommendation == "useful only with correction"
+    assert "rates the method" in " ".join(repr(result).split())
 
 
 def test_win_rates_are_against_a_common_opponent_if_there_is_one():

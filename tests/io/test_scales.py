@@ -84,6 +84,12 @@ def test_labels_on_another_scale_get_a_message_that_names_it(table, cells, flag)
         read(table, cells, BINARY, {})
 
 
+@pytest.mark.parametrize("cells", [[0.2, 0.9, 1, 1], [3, 7, 8, 10]])
+def test_a_judge_on_another_scale_is_refused(cells):
+    with pytest.raises(judgekit.InputError, match=r"'j' run from .* not on the scale 1-5"):
+        judgekit.audit(pd.DataFrame({"j": cells * 5}), judge_columns=["j"], scale="1-5")
+
+
 @pytest.mark.parametrize("name", ["5-1", "1-1", "likert", "1-5000", "0.5-2", None])
 def test_an_unknown_scale_is_refused(name):
     with pytest.raises(

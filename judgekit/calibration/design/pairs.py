@@ -15,16 +15,19 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from judgekit.calibration.design.population import Cells, Domain, Methods, Population
-from judgekit.calibration.stats.arrays import count_by, dot, ratio
+from judgekit.calibration.stats.arrays import dot, ratio
 from judgekit.calibration.stats.logistic import feature_matrix, fit_logistic, indicator_columns
 from judgekit.records import Inputs
 
-# Two systems that met less often than this have too noisy a result to weigh as much as the others.
-FEWEST_MEETINGS = 5
+# The result of two systems is too noisy to weigh as much as the others' if they met less often than
+# this, and also less than this share as often as the two that met most.
+FEWEST_MEETINGS, LEAST_SHARE = 30, 0.2
+# A judge has a win rate if the matchups that it judged hold this much of the weight.
+MIN_JUDGED = 0.98
 # The precision of the prior on a system's strength, which keeps that of an unbeaten one finite.
 STRENGTH_PENALTY = 0.01
 
-NOT_CONNECTED = "some systems never meet the others, even through a common opponent"
+NOT_CONNECTED = "it never meets most other systems, even through a common opponent"
 NEVER_AS_LONG = "its outputs are too seldom as long as its opponents' to compare at equal length"
 _OTHER_SIDE = {"method": "opponent", "length": "opponent_length", "output": "opponent_output"}
 
@@ -34,6 +37,9 @@ def with_mirrors(inputs: Inputs) -> Inputs:
     pairs, n = inputs.outputs, len(inputs.outputs)
     # The two items of a pair are not independent, so they must share a question.
     own = "pair " + pairs["id"]
+    if "output" in pairs:  # Rows with the same two texts are one pair, rated several times.
+        texts = [pd.util.hash_array(pairs[x].to_numpy()) for x in ("output", "opponent_output")]
+        own = own.mask(pairs["output"] != "", pd.Series(texts[0] + texts[1]).astype("str"))
     asked = pairs.get("question_id", pairs.get("question_key", pairs.get("question", own)))
     asked = asked.astype("str").replace("", None).fillna(own)
     pairs = pairs.assign(question_id=pd.Categorical(asked), is_mirror=False)
@@ -77,6 +83,8 @@ class Tournament:
     - Otherwise p_mo is logistic(theta_m - theta_o), with the strengths of Bradley and Terry (1952),
       Biometrika 39, 324-345. That is linearised in the ratings, around `expected`.
 
+    Every matchup is given the same mix of models and tasks, as far as it has them.
+
     Args:
         population: The items.
         cells: The pairs of model and task to pool.
@@ -86,26 +94,52 @@ class Tournament:
     def __init__(self, population: Population, cells: Cells, expected: np.ndarray) -> None:
         assert population.pairs is not None
         self.population, self.pairs, self.cells = population, population.pairs, cells
-        self._expected = expected
+        self._expected, size = expected, len(population.methods)
         self._rows = population.domain(cells, population.whole.methods).rows
-        self.meetings = self._by_matchup(np.ones(len(population)))
+        self._matchup = population.method.astype(int) * size + self.pairs.opponent
+        self._mass, self.mixes_differ = self._standardised()
+
+        self._counts = 1 - np.eye(size)  # A system's meetings with itself say nothing.
+        met = self._by_matchup(np.ones(len(population)))
+        _, component = connected_components(met)
+        is_present = component == np.bincount(component, met.sum(axis=1)).argmax()
+        self._counts *= np.outer(is_present, is_present)
+        self.meetings = (met * self._counts).round()
         self._present = np.flatnonzero(self.meetings.any(axis=1))
+
         among = self.meetings[np.ix_(self._present, self._present)]
-        matchups = among[~np.eye(len(among), dtype=bool)]
-        self.is_complete = bool((matchups >= min(FEWEST_MEETINGS, among.max(initial=0))).all())
+        fewest = min(FEWEST_MEETINGS, LEAST_SHARE * among.max(initial=0))
+        self.is_complete = bool((among[~np.eye(len(among), dtype=bool)] >= fewest).all())
         is_in_all = self.meetings.sum(axis=1) == self.meetings.sum() / 2
+        if population.has_baseline and is_in_all.sum() == 2:
+            is_in_all &= np.arange(size) == population.baseline.methods[0]
         self.common_opponent = int(is_in_all.argmax()) if is_in_all.sum() == 1 else None
-        self._is_connected = connected_components(among)[0] <= 1
 
     @property
     def is_modelled(self) -> bool:
         return not self.is_complete and self.common_opponent is None
 
+    def _standardised(self) -> tuple[np.ndarray, bool]:
+        """Each item's mass, which averages 1 in a matchup, and whether some matchup lacks a cell.
+
+        A cell weighs as much as if every matchup that has it had the harmonic mean of their sizes.
+        """
+        mass, rows = np.ones(len(self.population)), self._rows
+        if len(self.cells) == 1:
+            return mass, False
+        matchup, cell = (pd.factorize(x[rows])[0] for x in (self._matchup, self.population.cell))
+        part = pd.factorize(matchup * len(self.cells) + cell)[0]
+        in_part = 1 / np.bincount(part)[part]
+        n_matchups = np.bincount(cell, in_part)
+        weight = (n_matchups**2 / np.bincount(cell, in_part**2))[cell] * in_part
+        mass[rows] = weight * (np.bincount(matchup) / np.bincount(matchup, weight))[matchup]
+        return mass, bool((n_matchups.round() < matchup.max(initial=0) + 1).any())
+
     def _by_matchup(self, values: np.ndarray) -> np.ndarray:
-        """Sums by system and opponent. A system's meetings with itself say nothing."""
-        rows, size = self._rows, len(self.population.methods)
-        axes = (self.population.method[rows], size), (self.pairs.opponent[rows], size)
-        return count_by(*axes, weights=values[rows]) * (1 - np.eye(size))
+        """Weighted sums, by system and opponent."""
+        weighted = (self._mass * values)[self._rows]
+        sums = np.bincount(self._matchup[self._rows], weighted, self._counts.size)
+        return sums.reshape(self._counts.shape) * self._counts
 
     def win_rate(self, methods: Methods, at_equal_length: bool = False) -> WinRate:
         """The mean win rate of these systems."""
@@ -113,11 +147,10 @@ class Tournament:
         present = [code for code in methods if code in self._present]
         scope = population.whole.methods if self.is_modelled else methods
         domain = population.domain(self.cells, scope)
-        if not present or not self._is_connected:
-            note = NOT_CONNECTED if present else "it meets no other system here"
-            return WinRate(domain, np.zeros(len(domain.rows)), np.nan, note)
+        if not present:
+            return WinRate(domain, np.zeros(len(domain.rows)), np.nan, NOT_CONNECTED)
         table = np.mean([self._weights_by_matchup(code) for code in present], axis=0)
-        weights = table[population.method[domain.rows], self.pairs.opponent[domain.rows]]
+        weights = table.take(self._matchup[domain.rows]) * self._mass[domain.rows]
         offset = 0.5 * (self.common_opponent in present) / len(present)
         if self.is_modelled:
             at_the_guess = self.modelled(self._expected)[present].mean()
@@ -141,17 +174,32 @@ class Tournament:
         return weights
 
     def _to_equal_length(self, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Factors that turn a mean into the intercept of its regression on `length_advantage`."""
-        x, share = self.pairs.length_advantage[rows], weights / weights.sum()
-        mean = dot(share, x)
-        if abs(mean) < 1e-12:
-            return np.ones(len(x))
-        return 1 - mean * ratio(x - mean, dot(share, (x - mean) ** 2).round(12))
+        """Factors that take a mean to where `length_advantage` is 0, by a linear regression.
 
-    def by_judge(self, weights: np.ndarray, rows: np.ndarray, is_rated: np.ndarray) -> np.ndarray:
-        """The weights for a judge with missing verdicts, so that each matchup keeps its own."""
-        factor = ratio(self.meetings, self._by_matchup(is_rated), 0.0)
-        return weights * factor[self.population.method[rows], self.pairs.opponent[rows]]
+        The slope is found within matchups, or else an opponent's strength could pass for length.
+        """
+        x, share = self.pairs.length_advantage[rows], weights / weights.sum()
+        if abs(mean := dot(share, x)) < 1e-12:
+            return np.ones(len(x))
+        matchup = self._matchup[rows]
+        within = (
+            x - ratio(np.bincount(matchup, share * x), np.bincount(matchup, share), 0.0)[matchup]
+        )
+        return 1 - mean * ratio(within, dot(share, within**2).round(12))
+
+    def by_judge(self, rate: WinRate, is_rated: np.ndarray) -> np.ndarray | None:
+        """The weights for a judge with missing verdicts, so that each matchup keeps its own.
+
+        It is None if the judge lacks so many matchups that its figure would mean something else.
+        """
+        judged = self._by_matchup(is_rated)
+        factor = ratio(self.meetings, judged, 0.0)
+        kept = rate.weights * factor.take(self._matchup[rate.domain.rows])
+        if self.is_modelled:
+            is_enough = connected_components(judged[np.ix_(self._present, self._present)])[0] == 1
+        else:
+            is_enough = rate.weights[kept > 0].sum() >= MIN_JUDGED * rate.weights.sum()
+        return kept if is_enough else None
 
     def modelled(self, ratings: np.ndarray) -> np.ndarray:
         """Each system's win rate by the strengths that fit these ratings, which may be NaN."""

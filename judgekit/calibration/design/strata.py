@@ -1,7 +1,7 @@
 """The strata that labels imply when there is no design, and the outputs that no label represents.
 
 Outputs are first grouped into *covariate patterns*, by everything that could have guided the choice
-of what to label: method, model, task, length bin and each judge's verdict. An *indicator* is one
+of what to label: method, model, task, length bin, verdicts and any opponent. An *indicator* is one
 yes-or-no property of a pattern, such as being of one task, or being rejected by one judge.
 """
 
@@ -56,7 +56,10 @@ class CovariatePatterns:
 def covariate_patterns(
     population: Population, verdicts: Ratings, length_bin: np.ndarray
 ) -> CovariatePatterns:
+    codes: tuple[np.ndarray, ...]
     codes = population.cell, population.method, length_bin, verdicts.patterns.of_item
+    if population.pairs is not None:
+        codes = (*codes, population.pairs.opponent)
     key = np.ravel_multi_index(codes, [int(code.max(initial=0)) + 1 for code in codes])
     of_output, distinct = pd.factorize(key, sort=True)
     example = np.zeros(len(distinct), dtype=int)
@@ -71,6 +74,8 @@ def covariate_patterns(
         "length": [length_bin[example]],
         "cell": [model, task],
     }
+    if population.pairs is not None:
+        covariates["cell"].append(population.pairs.opponent[example])
     indicators, kinds = [], list[str]()
     for kind, columns in covariates.items():
         for column in columns:

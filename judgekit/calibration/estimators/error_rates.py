@@ -251,7 +251,8 @@ class LengthBias:
     """A judge's rating less the label on long outputs, less the same on short ones: equation 18.
 
     An output is long if it is above the median of its method, model and task. In a pair it is the
-    longer one, and its mirror is the short one, so only the first term is taken.
+    longer one. There both sides get the same mix of matchups, or else a liking for one system could
+    pass for a liking for length. And the difference is halved, since each pair is on both sides.
 
     Attributes:
         n: The outputs or pairs behind it.
@@ -265,23 +266,29 @@ class LengthBias:
             length = pd.Series(population.length[domain.rows])
             alike = length.groupby([population.method[domain.rows], population.cell[domain.rows]])
             is_long = (length > alike.transform("median")).to_numpy()
-            sides = [is_long, ~is_long]
+            sides, self._factor = 1.0 * np.array([is_long, ~is_long]), float(evidence.scale.span)
         else:
-            sides = [population.pairs.length_advantage[domain.rows] > 0]
-        measured = [evidence.weighted(domain, side.astype(float)) for side in sides]
-        self._errors, self._span = [one.judges_errors for one in measured], evidence.scale.span
-        self.n, self.n_labelled = int(np.sum(sides)), sum(len(one.texts) for one in measured)
+            advantage = population.pairs.length_advantage[domain.rows]
+            matchup = population.method[domain.rows].astype(int) * len(population.methods)
+            matchup += population.pairs.opponent[domain.rows]
+            sides = np.array([advantage > 0, advantage < 0])
+            counts = np.array([np.bincount(matchup, side) for side in sides])[:, matchup]
+            sides, self._factor = sides * ratio(counts[::-1], counts.sum(axis=0), 0.0), 0.5
+        measured = [evidence.weighted(domain, side) for side in sides]
+        self._errors = combined(measured[0].judges_errors, measured[1].judges_errors)
+        texts = np.concatenate([one.texts for one in measured])
+        counted = [domain.rows[sides.any(axis=0)], texts]
+        if population.pairs is not None:
+            counted = [np.unique(np.minimum(x, population.pairs.other[x])) for x in counted]
+        self.n, self.n_labelled = map(len, counted)
         self.notes = [
             joined(*(one.notes[at] for one in measured for at in (CORRECTED, judge)))
             for judge in range(len(evidence.verdicts.raters))
         ]
         if not sides[0].any():
-            self.notes = [joined("the outputs do not differ in length")] * len(self.notes)
+            self.notes = [joined("no like outputs differ in length")] * len(self.notes)
 
     def interval(self, alpha: float) -> Interval:
         """For each judge, on the user's scale."""
-        if len(self._errors) == 1:
-            interval = self._errors[0].estimate.interval(alpha, least=-1)
-        else:
-            interval = combined(self._errors[0], self._errors[1]).interval(alpha, greatest=2)
-        return Interval(*(part[JUDGES] for part in interval.scaled(self._span)))
+        interval = self._errors.interval(alpha, greatest=2).scaled(self._factor)
+        return Interval(*(part[JUDGES] for part in interval))

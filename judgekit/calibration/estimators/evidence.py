@@ -18,7 +18,9 @@ from judgekit.calibration.stats.intervals import ALPHA, Interval, Mean, observed
 from judgekit.ratings import TIED, Ratings, Scale
 
 NO_VERDICTS = "no verdicts from this judge"
-BY_BRADLEY_TERRY = "not all systems met each other, so win rates come from a Bradley-Terry model"
+BY_BRADLEY_TERRY = "some systems seldom or never met, so win rates come from a Bradley-Terry model"
+OTHER_TASKS = "not every two systems met on the same models and tasks"
+LACKS_MATCHUPS = "this judge has no verdicts on some pairs of systems"
 ONLY_TRIED = "this judge has few verdicts beyond the labelled outputs, which may be atypical"
 
 # Where each estimator stands in an array that follows `Evidence.estimators`.
@@ -162,19 +164,23 @@ class Evidence:
     def win_rate(self, cells: Cells, methods: Methods, at_equal_length: bool = False) -> Measured:
         """The mean win rate of these systems, as `Tournament` defines it: equation 15."""
         tournament, own = self._tournament(cells), self.population.domain(cells, methods)
-        domain, weights, offset, note = tournament.win_rate(methods, at_equal_length)
+        domain, weights, offset, note = rate = tournament.win_rate(methods, at_equal_length)
         counted = self.weighted(own, np.ones(len(own.rows)))
         offsets, total = np.full(len(counted.n), offset), np.full(len(counted.n), weights.sum())
         if not weights.any():  # It is undefined, or the half that a common opponent has.
             mean = counted.mean.rescaled(total, offsets)
             return counted._replace(mean=mean, notes=[joined(note, x) for x in counted.notes])
 
-        tally = self.tally(domain, weights)
+        tally, lacking = self.tally(domain, weights), []
         for judge in np.flatnonzero(self.missing_verdicts.any(axis=(1, 2))):
-            kept = tournament.by_judge(weights, domain.rows, self.verdicts.is_rated[judge])
+            kept = tournament.by_judge(rate, self.verdicts.is_rated[judge])
+            if kept is None:
+                kept, lacking = np.zeros(len(weights)), [*lacking, judge]
             for whole, part in zip(tally, self.tally(domain, kept), strict=True):
                 whole[judge] = part[judge]
         measured = self.measure(domain, tally, self.by_labels(domain, weights))
+        for judge in lacking:
+            measured.notes[judge] = LACKS_MATCHUPS if counted.n[judge] else NO_VERDICTS
         if tournament.is_modelled and not at_equal_length:
             # A judge's ratings are all known, so its figure need not be an approximation.
             exact = [tournament.modelled(x)[list(methods)].mean() for x in self.verdicts.value]
@@ -183,9 +189,10 @@ class Evidence:
 
     def tournament_note(self, cells: Cells) -> str:
         tournament = self._tournament(cells)
+        note = BY_BRADLEY_TERRY if tournament.is_modelled else ""
         if (common := tournament.common_opponent) is not None:
-            return f"win rates are against {self.population.methods[common]}"
-        return BY_BRADLEY_TERRY if tournament.is_modelled else ""
+            note = f"win rates are against {self.population.methods[common]}"
+        return joined(note, OTHER_TASKS if tournament.mixes_differ else "")
 
     def _tournament(self, cells: Cells) -> Tournament:
         if cells not in self._tournaments:

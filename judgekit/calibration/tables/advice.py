@@ -53,6 +53,13 @@ def judge_value(data: AuditData) -> Iterator[Row]:
         if row["claim"] in ("gap_overstated", "gap_understated")
         and (row["method"], row["verdict"]) == (population.compressed.name, "yes")
     }
+    # Large errors on single methods can cancel in the pooled figures.
+    distorting |= {
+        row["judge"]
+        for row in pooled
+        if row["claim"] in ("rate_off", "gap_off") and row["verdict"] == "yes"
+        if abs(row["estimate"]) >= data.settings.main_margin * data.scale.span
+    }
     overall = [
         row for row in agreement.pooled_rows(data) if row["method"] == row["length_bin"] == ALL
     ]

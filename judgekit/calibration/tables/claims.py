@@ -21,7 +21,7 @@ from judgekit.calibration.design.labels import UNMEASURED_ERROR
 from judgekit.calibration.design.population import Cells, Group
 from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.estimators.error_rates import LengthBias, Strictness
-from judgekit.calibration.estimators.evidence import CORRECTED, Evidence
+from judgekit.calibration.estimators.evidence import CORRECTED, JUDGES, LACKS_MATCHUPS, Evidence
 from judgekit.calibration.estimators.gaps import MIN_JUDGED_WEIGHT, Gap
 from judgekit.calibration.notes import UNDEFINED, Row, joined
 from judgekit.calibration.stats.intervals import ALPHA, Interval, envelope, quotient
@@ -272,8 +272,13 @@ class ClaimTests:
 
         Otherwise its rate and the corrected one are those of different outputs.
         """
+        population = self.evidence.population
+        if population.pairs is not None and len(population.methods) > 1:
+            # There it must have judged every matchup, as its win rates show.
+            own = [self.evidence.mean_of(self.cells, (code,)) for code in self.group.methods]
+            return ~np.any([np.array(x.notes[JUDGES]) == LACKS_MATCHUPS for x in own], axis=0)
         methods, cells = np.ix_(self.group.methods, self.cells)
-        sizes = self.evidence.population.length_counts[methods, cells].sum(axis=-1)
+        sizes = population.length_counts[methods, cells].sum(axis=-1)
         is_judged = self.evidence.missing_verdicts[:, methods, cells] < sizes
         return np.sum(is_judged * sizes, axis=(1, 2)) >= MIN_JUDGED_WEIGHT * sizes.sum()
 
