@@ -17,7 +17,7 @@ function pressed(event) {
   // By its place, since some keyboards need Shift for a digit.
   const digit = /^Digit(\d)$/.exec(event.code)?.[1] ?? /^\d$/.exec(key)?.[0];
   const radio = digit && form.querySelector(`[data-key="${digit}"]`);
-  return radio && radio.checkVisibility() && (() => radio.click());
+  return radio && !form.inert && radio.checkVisibility() && (() => radio.click());
 }
 
 document.addEventListener("keydown", (event) => {

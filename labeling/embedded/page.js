@@ -12,7 +12,7 @@ let me, project, queueId;
 let fresh = null; // The new item that this page holds.
 let shown = null; // That, or an earlier label: { task, data, saved, seconds, id or ticket }.
 let place = 0; // In project.history. One past its end is the new item.
-let isBusy = false;
+let steps = 0;
 let since = 0;
 let lastInput = Date.now();
 
@@ -20,14 +20,16 @@ const draftKey = (item) => `draft ${me.email} ${item.data.item}`;
 const isChanged = () => JSON.stringify(view.entered()) !== JSON.stringify(shown.saved);
 const seconds = () => shown.seconds + (document.hidden ? 0 : (Date.now() - since) / 1000);
 
-// One step at a time, so that a second key press cannot land on the item after.
+// One step at a time, so that a second key press cannot land on the item after. Keys are ignored
+// meanwhile, so a step must not wait for anything once it has shown its result.
 async function step(action) {
-  if (isBusy) return;
-  isBusy = true;
+  if (form.inert) return;
+  form.inert = true;
+  steps += 1;
   try {
     await action();
   } finally {
-    isBusy = false;
+    form.inert = false;
   }
 }
 
@@ -60,8 +62,18 @@ function edited() {
   tellState();
 }
 
-async function showNew() {
-  const { ok, status, said, detail } = await ask("GET", `projects/${queueId}/next`);
+const askForNew = () => ask("GET", `projects/${queueId}/next`);
+const showNew = async () => showAnswer(await askForNew());
+
+// This is no step, since nobody pressed anything. It gives way to any step that begins meanwhile.
+async function lookForWork() {
+  if (shown || form.inert || Date.now() - lastInput > IDLE_MS) return;
+  const before = steps;
+  const answer = await askForNew();
+  if (steps === before && !shown) showAnswer(answer);
+}
+
+function showAnswer({ ok, status, said, detail }) {
   place = project.history.length;
   view.showProgress(said.progress);
   if (!ok) fresh = null;
@@ -74,8 +86,7 @@ async function showNew() {
   else if (said.progress.held) {
     view.showEnd(`Colleagues are reading what is left (${said.progress.held}). An item that they leave comes to you here within minutes.`);
   } else view.showEnd("Nothing is left for you in this queue. Thank you. New items will appear here.");
-  const queues = await ask("GET", "judgekit/queues");
-  if (queues.ok) view.showQueues(queues.said, queueId);
+  ask("GET", "judgekit/queues").then((mine) => mine.ok && view.showQueues(mine.said, queueId));
 }
 
 async function move(by) {
@@ -109,7 +120,7 @@ async function send(isSkip) {
   localStorage.removeItem(draftKey(shown));
   if (shown.id) {
     show({ ...shown, saved: fromResult(said.result), seconds: said.lead_time });
-    return view.showProgress((await ask("GET", `judgekit/queues/${queueId}`)).said.progress);
+    return view.showProgress(said.progress);
   }
   if (!project.history.includes(said.id)) project.history.push(said.id);
   await showNew();
@@ -126,10 +137,7 @@ function noticeInput() {
   if (wasIdle) keepHold();
 }
 
-async function showGuide() {
-  await view.opened(part("guide"));
-  part("reading").focus();
-}
+const showGuide = () => view.opened(part("guide"));
 
 function listen() {
   form.addEventListener("input", edited);
@@ -156,7 +164,7 @@ function listen() {
   addEventListener("beforeunload", (event) => shown?.id && isChanged() && event.preventDefault());
   setInterval(keepHold, (project.hold_seconds * 1000) / 6);
   // A page that nobody watches takes no item.
-  setInterval(() => shown || Date.now() - lastInput > IDLE_MS || step(showNew), POLL_MS);
+  setInterval(lookForWork, POLL_MS);
 }
 
 async function start() {

@@ -77,19 +77,29 @@ export function enter(values) {
   part("failures").hidden = values.label !== "invalid";
 }
 
+// Gives the value of the button that was pressed. The dialog's own close event comes too late for
+// that, after keys that were meant for the page.
 export function opened(dialog) {
-  dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  return new Promise((resolve) => {
+    function finish(event, value = "") {
+      event.preventDefault();
+      dialog.onclose = null;
+      dialog.close();
+      part("reading").focus({ preventScroll: true });
+      resolve(value);
+    }
+    dialog.onsubmit = (event) => finish(event, event.submitter.value);
+    dialog.onkeydown = (event) => event.key === "Escape" && finish(event);
+    dialog.onclose = (event) => dialog.open || finish(event); // As by a phone's back button.
+  });
 }
 
 export async function confirmed(question, verb) {
   const dialog = part("asking");
   dialog.querySelector("p").textContent = question;
   dialog.querySelector(".main").textContent = verb;
-  await opened(dialog);
-  part("reading").focus();
-  return dialog.returnValue === "yes";
+  return (await opened(dialog)) === "yes";
 }
 
 export function switchTheme() {

@@ -105,16 +105,18 @@ def test_correcting_and_withdrawing(browser, gated, gated_study):
 
         person.press(*VALID)
         person.press("<")
+        # From here on, a request that only reads is never answered. No key may depend on one.
+        page.route("**/api/**", lambda sent: sent.request.method == "GET" or sent.continue_())
         keys.press("3")
         expect(state).to_contain_text("Not saved")
         keys.press(">")
-        page.get_by_role("button", name="Cancel").click()
+        expect(page.get_by_role("dialog")).to_contain_text("Discard it?")
         assert stored() == ["valid"]
+        keys.press("Escape")
         keys.press("Control+Enter")
         expect(state).to_contain_text(": saved")
-        assert stored() == ["cannot_tell"]
         keys.press("Control+Space")
-        expect(page.locator("#asking")).to_contain_text("Withdraw your label?")
+        expect(page.get_by_role("dialog")).to_contain_text("Withdraw your label?")
         assert stored() == ["cannot_tell"]
         page.locator("#asking .main").click()
         expect(state).to_contain_text("skipped")

@@ -83,7 +83,8 @@ def my_label(user: Any, body: Body, annotation_id: int) -> Answer:
 def change(user: Any, body: Body, annotation_id: int) -> Answer:
     found = _own(user, annotation_id)
     values = _checked(found.task.project, {"lead_time": found.lead_time} | body)
-    return 200, _shown(_changed(found, values))
+    shown = _shown(_changed(found, values))
+    return 200, shown | {"progress": queue.queue_of(user, found.task.project).progress}
 
 
 def _changed(annotation: Any, values: dict[str, Any]) -> Any:
