@@ -85,13 +85,8 @@ def pull(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
 @app.command()
 def adjudicate(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
     """Pull, and queue the outputs on which annotators disagree as a second blind project."""
-    from judgekit.context import Context
-
     opened = judgekit.Study(study)
-    pushed = opened.label_adjudicate()
-    _tell(opened, pushed, as_json, "Annotators disagree on nothing")
-    if pushed.link and not as_json and not Context(opened.folder).config.labeling.url:
-        typer.echo("Only adjudicators see it. Name one: judgekit label people --adjudicator EMAIL")
+    _tell(opened, opened.label_adjudicate(), as_json, "Annotators disagree on nothing")
 
 
 @app.command()
@@ -202,10 +197,16 @@ def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool, if_none: str
     if pushed.overlapping:
         said += f". For several annotators: {pushed.overlapping:,}"
     typer.echo(f"{said}.")
+    if pushed.who:
+        typer.echo(pushed.who)
     if Context(study.folder).config.labeling.url:
         typer.echo(NO_ROLES)
-    if is_reachable(study.folder):
+    is_served = is_reachable(study.folder)
+    if is_served:
         typer.echo(f"Project: {pushed.link}")
+    if pushed.who and not pushed.reviewers:  # Nobody can begin, so a pull would bring nothing.
+        typer.echo(f"Next: {study.status()['next']}")
+    elif is_served:
         typer.echo("Next, as labels come in: judgekit label pull")
     else:
         typer.echo("Next, to let annotators in: judgekit label serve")

@@ -11,6 +11,7 @@ Start at `stage`, which has `plan`, `run` and `status`. From the top down:
     people          `label people`
     pushing         `label push`, `label adjudicate` and `label recheck`
     pulling         `label pull`
+    reviewers       Who can do the rechecks and the adjudication
     client          Reaches the study's Label Studio, and talks to it
     embedded        Installs, starts and stops the study's own Label Studio
     page            What annotators see, from the templates in the top-level folder `labeling`

@@ -79,11 +79,12 @@ class Client:
             token = self.sdk.organizations.invites.get_invite_link().token
         return f"{self.public_url}/user/signup/?token={token}"
 
-    def has_roles(self) -> bool:
-        """Whether this is a server that judgekit runs, behind its gate."""
-        with self._asking("its roles"):
+    def accounts(self) -> list[dict[str, Any]] | None:
+        """The rows of `label people`. Only a server that judgekit runs has roles, and these."""
+        with self._asking("its accounts"):
             answer = self._to_gate("people", {})
-        return answer.status_code == 200 and "json" in answer.headers.get("content-type", "")
+        is_ours = answer.status_code == 200 and "json" in answer.headers.get("content-type", "")
+        return answer.json() if is_ours else None
 
     def ask_gate(self, route: str, **body: object) -> Any:
         """Call one of the owner's routes in `server.gate`, and return its JSON."""
@@ -238,6 +239,7 @@ class Server:
     invite_link: str
     client: Client = field(repr=False)
     process: subprocess.Popen | None = field(repr=False)  # None unless this block started it.
+    has_roles: bool = field(repr=False)
 
     def wait(self) -> None:
         """Wait for Ctrl+C if `reached` started this server, and otherwise return at once."""
@@ -252,8 +254,9 @@ class Server:
 def is_reachable(folder: Path) -> bool:
     """Whether annotators could work now. This starts nothing."""
     study = Context(folder)
-    if not (study.config.labeling.url or embedded.find(study.folder / embedded.FOLDER)):
-        return False
+    if not study.config.labeling.url:
+        found = embedded.find(study.folder / embedded.FOLDER)
+        return found is not None and found.is_lasting
     try:
         with reached(study):
             return True
@@ -262,23 +265,31 @@ def is_reachable(folder: Path) -> bool:
 
 
 @contextmanager
-def reached(study: Context, port: int | None = None) -> Iterator[Server]:
-    """The study's server. The embedded one is started for the block, unless it already runs."""
+def reached(study: Context, port: int | None = None, is_lasting: bool = False) -> Iterator[Server]:
+    """The study's server. The embedded one is started for the block, unless it already runs.
+
+    `is_lasting` tells that annotators are to use it. The server learns of `self_review`, and the
+    study of the server's accounts, so that both agree on who may do which work.
+    """
     require_extra("label", "Label Studio")
     config, data = study.config.labeling, study.folder / embedded.FOLDER
     with ExitStack() as stack:
         if config.url:
             url, token, process = config.url, _team_token(config.api_key_env), None
         else:
-            url, token, process = embedded.find(data) or stack.enter_context(
-                embedded.started(data, config.port if port is None else port, config.public_url)
-            )
+            port_wanted = config.port if port is None else port
+            running = embedded.running(data, port_wanted, config.public_url, is_lasting)
+            url, token, _, process = stack.enter_context(running)
             stack.callback(embedded.drop_exports, data)
         if port and not process:
             warn([f"--port has no effect: Label Studio is already running at {url}."])
         client = Client(url, token, config.timeout, config.public_url)
         stack.enter_context(closing(client)).check()
-        yield Server(url, client.invite_link(), client, process)
+        accounts = client.accounts()
+        embedded.remember_accounts(data, accounts)
+        if accounts is not None:
+            client.ask_gate("self-review", allowed=config.self_review)
+        yield Server(url, client.invite_link(), client, process, accounts is not None)
 
 
 def _team_token(variable: str) -> str:

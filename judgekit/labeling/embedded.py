@@ -17,19 +17,22 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
+from math import inf
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
 from judgekit.errors import InputError, require_extra
+from judgekit.files.writing import replacing
 from judgekit.progress import progress_bars
 
 VERSION = "1.23.2"
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 8080
 START_SECONDS = 600
+PREPARE_SECONDS = 1800  # For the empty database, which takes a minute or two.
 SETTINGS_MODULE = "judgekit.labeling.server.settings"
 # How long an item stays reserved for the person who has it open. Their page renews the hold, and
 # browsers run the timers of a hidden tab only once a minute.
@@ -38,7 +41,8 @@ HOLD_SECONDS = 150
 # The server's folder in a study, and the files in it.
 FOLDER = "label-studio"
 DATABASE, CREDENTIALS, LOG = "label_studio.sqlite3", "credentials.json", "server.log"
-_ADDRESS, _LOCK = "address.txt", "running.lock"
+_ADDRESS, _LOCK, _ACCOUNTS = "address.txt", "running.lock", "accounts.json"
+_TEMPORARY = "temporary"  # Follows the address of a server that ends with its command.
 
 _LAUNCHER = Path(__file__).parent / "server" / "launcher.py"
 
@@ -148,12 +152,14 @@ def _install_afresh() -> None:
     _follow("Fetching its packages", uv("pip", "install", "--python", _python(), package), log)
     # Migrating takes over a minute, so every study starts from a copy of this database.
     with tempfile.TemporaryDirectory(dir=home()) as scratch:
-        _follow("Preparing its database", _launch(Path(scratch), ["version"], {}, log), log)
+        preparing = _launch(Path(scratch), ["version"], {}, log)
+        _follow("Preparing its database", preparing, log, PREPARE_SECONDS)
         (Path(scratch) / DATABASE).replace(home() / DATABASE)
 
 
-def _follow(step: str, process: subprocess.Popen, log: Path) -> None:
-    """Show the progress of one step of the install, and refuse to go on if it fails."""
+def _follow(step: str, process: subprocess.Popen, log: Path, seconds: float = inf) -> None:
+    """Show the progress of one step of the install, and refuse to go on if it fails or hangs."""
+    deadline = time.monotonic() + seconds
     print(f"{step}...", file=sys.stderr)
     with process, progress_bars() as add:
         advance = add("Seconds", None)
@@ -163,6 +169,11 @@ def _follow(step: str, process: subprocess.Popen, log: Path) -> None:
                     process.wait(1)
                 except subprocess.TimeoutExpired:
                     advance(1, _end_of(log)[-50:])
+                    if time.monotonic() > deadline:
+                        raise InputError(
+                            f"Label Studio was not installed. {step} took more than "
+                            f"{seconds / 60:g} minutes, and was stopped. (See {log}.)"
+                        ) from None
         finally:
             process.kill()
     if process.returncode:
@@ -176,6 +187,7 @@ class Running(NamedTuple):
 
     url: str
     token: str
+    is_lasting: bool  # It runs for annotators, and does not end with a command such as `pull`.
     process: subprocess.Popen | None  # None when another process started it.
 
 
@@ -183,40 +195,82 @@ def find(data: Path) -> Running | None:
     """The server that some judgekit has started on this folder. One that is starting is awaited."""
     while _is_locked(data):
         with suppress(FileNotFoundError):
-            return Running((data / _ADDRESS).read_text(), _credentials(data)["token"], None)
+            url, *marks = (data / _ADDRESS).read_text().split()
+            return Running(url, _credentials(data)["token"], _TEMPORARY not in marks, None)
         time.sleep(0.2)
     return None
 
 
 @contextmanager
-def started(data: Path, port: int | None, public_url: str | None) -> Iterator[Running]:
-    """Run the server on the folder `data` for the length of the block.
+def running(
+    data: Path, port: int | None, public_url: str | None, is_lasting: bool
+) -> Iterator[Running]:
+    """Have the server on the folder `data` up for the length of the block.
 
-    Without a `port` it takes the usual one if that is free. Port 0 is any free one.
+    One that runs already is used, but a lasting one takes the place of one that will end with its
+    command. Without a `port` it takes the usual one if that is free. Port 0 is any free one.
     """
-    install()
-    data = data.absolute()
+    data, is_told = data.absolute(), False
+    while True:
+        found = find(data)
+        if found and (found.is_lasting or not is_lasting):
+            yield found
+            return
+        if found and not is_told:
+            print("Waiting for another judgekit command to finish.", file=sys.stderr)
+            is_told = True
+        if not found and (lock := _claimed(data)):
+            break
+        time.sleep(0.2)
     with ExitStack() as stack:
-        try:
-            data.mkdir(mode=0o700, exist_ok=True)
-            data.chmod(0o700)
-            stack.enter_context(FileLock(data / _LOCK, timeout=1))
-            (data / _ADDRESS).unlink(missing_ok=True)
-            _prepare_folder(data)
-        except Timeout:
-            raise InputError(f"Label Studio is already running on {data}.") from None
-        except OSError as error:
-            raise InputError(f"Cannot write to {data}: {error.strerror}.") from None
+        stack.callback(lock.release)
         port, credentials = _free_port(port), _credentials(data)
         print("Starting Label Studio...", file=sys.stderr)
         flags = ["--no-browser", "--enable-legacy-api-token", "--internal-host", LOOPBACK]
-        settings = _settings(credentials, public_url)
+        settings = _settings(credentials, public_url) | {
+            "JUDGEKIT_STUDY": data.resolve().parent.name
+        }
         process = _launch(data, ["start", *flags, "--port", str(port)], settings, data / LOG)
         stack.callback(_stop, process, data)
         _await_health(process, port, data / LOG)
         url = f"http://{LOOPBACK}:{port}"
-        _write_privately(data / _ADDRESS, url)
-        yield Running(url, credentials["token"], process)
+        _write_privately(data / _ADDRESS, url if is_lasting else f"{url} {_TEMPORARY}")
+        yield Running(url, credentials["token"], is_lasting, process)
+
+
+def _claimed(data: Path) -> FileLock | None:
+    """Lock the folder and make it ready for a server, unless another process was quicker."""
+    install()
+    lock = FileLock(data / _LOCK, timeout=0)
+    try:
+        data.mkdir(mode=0o700, exist_ok=True)
+        data.chmod(0o700)
+        lock.acquire()
+        (data / _ADDRESS).unlink(missing_ok=True)
+        _prepare_folder(data)
+    except Timeout:
+        return None
+    except OSError as error:
+        lock.release()
+        raise InputError(f"Cannot write to {data}: {error.strerror}.") from None
+    return lock
+
+
+def remember_accounts(data: Path, accounts: list[dict[str, Any]] | None) -> None:
+    """Keep the accounts for `status`, which starts no server. A server without roles has none."""
+    if accounts is None:
+        (data / _ACCOUNTS).unlink(missing_ok=True)
+        return
+    data.mkdir(mode=0o700, exist_ok=True)
+    with replacing(data / _ACCOUNTS) as draft:
+        draft.write_text(json.dumps(accounts))
+
+
+def remembered_accounts(data: Path) -> list[dict[str, Any]] | None:
+    """The accounts as a command last saw them, if one has."""
+    with suppress(OSError):
+        return json.loads((data / _ACCOUNTS).read_text())
+    return None
 
 
 def drop_exports(data: Path) -> None:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from judgekit.context import Context
 from judgekit.errors import InputError
+from judgekit.labeling import embedded
 from judgekit.labeling import storage as stored
 from judgekit.labeling.client import ANY_PORT, NO_ROLES, reached
 from judgekit.labeling.pulling import pull_from
@@ -28,7 +29,7 @@ def manage(
     """Make these changes and list the accounts. `Study.label_people` explains the arguments."""
     with reached(study, ANY_PORT) as server:
         client, password = server.client, None
-        if not client.has_roles():
+        if not server.has_roles:
             raise InputError(f"{NO_ROLES} Manage its accounts there.")
         for role, email in (("adjudicator", adjudicator), ("annotator", annotator)):
             if email:
@@ -42,4 +43,6 @@ def manage(
                 client.ask_gate("merge", email=merge[0], into=merge[1])
                 if stored.projects(db):
                     pull_from(db, client)
-        return People(client.ask_gate("people"), password, client.invite_link())
+        accounts = client.ask_gate("people")
+        embedded.remember_accounts(study.folder / embedded.FOLDER, accounts)
+        return People(accounts, password, client.invite_link())

@@ -23,7 +23,8 @@ from judgekit.labeling.client import (
     reached,
 )
 from judgekit.labeling.pulling import is_on_server, pull_from
-from judgekit.labeling.queue import check_recheckable, queued
+from judgekit.labeling.queue import check_recheckable, open_rechecks, queued
+from judgekit.labeling.reviewers import Reviewers, reviewers
 from judgekit.labeling.server import TITLES
 from judgekit.labeling.storage import Item, Project, Round
 from judgekit.progress import progress_bars
@@ -50,6 +51,8 @@ class Pushed(NamedTuple):
         overlapping: How many of those want more than one label.
         removed: How many duplicate or outdated tasks were deleted.
         link: Opens the project. It is None when there was nothing to queue.
+        reviewers: Of a recheck or an adjudication, the people who can begin it now.
+        who: The same in sentences, with what to do about the outputs that are left to nobody.
     """
 
     added: int
@@ -57,6 +60,8 @@ class Pushed(NamedTuple):
     overlapping: int
     removed: int
     link: str | None
+    reviewers: tuple[str, ...] = ()
+    who: str = ""
 
 
 _NOTHING = Pushed(0, 0, 0, 0, None)
@@ -82,7 +87,8 @@ def adjudicate(study: Context) -> Pushed:
             if not (is_begun or stored.disputed(db)):
                 return _NOTHING
             round, items = queued(study, db, "adjudicator")
-            return _push(study, db, server.client, round, "adjudicator", items)
+            pushed = _push(study, db, server.client, round, "adjudicator", items)
+            return _naming(pushed, reviewers(study, db, "adjudicator", stored.undecided(db)))
 
 
 def recheck(study: Context) -> Pushed:
@@ -95,7 +101,12 @@ def recheck(study: Context) -> Pushed:
             round, items = queued(study, db, "recheck")
             if not items:
                 return _NOTHING
-            return _push(study, db, server.client, round, "recheck", items)
+            pushed = _push(study, db, server.client, round, "recheck", items)
+            return _naming(pushed, reviewers(study, db, "recheck", open_rechecks(study, db)))
+
+
+def _naming(pushed: Pushed, people: Reviewers) -> Pushed:
+    return pushed._replace(reviewers=tuple(sorted(people.ready)), who=people.described())
 
 
 def _push(
@@ -130,10 +141,6 @@ def _push(
     with transaction(db, write=True):
         stored.update_project(db, project, pending_token=None, pending_until=None)
         stored.set_uploads(db, project, [*kept, *(one.token for one in tasks if one.is_touched)])
-    if client.has_roles():
-        allowed = study.config.labeling.self_review
-        for known in stored.projects(db):
-            client.ask_gate("self-review", title=known.title, allowed=allowed)
     added = len(kept.keys() - before)
     overlapping = sum(overlaps[token] > 1 for token in kept)
     return Pushed(added, len(kept) - added, overlapping, len(surplus), client.project_link(remote))

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
@@ -17,16 +16,16 @@ from judgekit.io.importing.chunks import ImportOptions
 from judgekit.io.label_studio import described
 from judgekit.labeling import pulling, pushing, quality, sheets
 from judgekit.labeling import storage as stored
-from judgekit.labeling.client import NO_ROLES, reached
+from judgekit.labeling.client import NO_ROLES, is_reachable, reached
 from judgekit.labeling.label_files import import_labels
 from judgekit.labeling.queue import has_present_rubric, open_rechecks
+from judgekit.labeling.reviewers import NAME_AN_ADJUDICATOR, annotators, reviewers, team
 from judgekit.report.blocks import Section
 from judgekit.report.wording import plural
 from judgekit.store.database import Database
 from judgekit.store.importing import was_imported
 
 _QUEUES = {"annotator": "labelling", "recheck": "recheck", "adjudicator": "adjudication"}
-_ANOTHER_PERSON = "another person is needed, or `self_review = true` under [labeling]"
 
 
 class LabelingPlan(NamedTuple):
@@ -52,38 +51,52 @@ class LabelingPlan(NamedTuple):
         return "adjudication" if self.role == "adjudicator" else "labels"
 
 
-def plan(study: Context, db: Database, departed: Collection[str] = ()) -> LabelingPlan:
+def plan(study: Context, db: Database) -> LabelingPlan:
     """What people are needed for: first labels, then rechecks, then adjudication.
 
-    It goes by the labels that the study has, and changes nothing. `departed` names the annotators
-    whose accounts are closed.
+    It goes by the labels and accounts that the study knows of, and changes nothing.
     """
-    if waiting := len(stored.unanswered(db)):
-        return LabelingPlan("annotator", f"Annotators are needed for {plural(waiting, 'output')}.")
-    return _plan_reviews(study, db, departed)
+    if waiting := stored.unanswered(db):
+        message = f"Annotators are needed for {plural(len(waiting), 'output')}."
+        return LabelingPlan("annotator", message + _on_skipped_by_all(study, db, waiting))
+    return _plan_reviews(study, db)
 
 
-def _plan_reviews(study: Context, db: Database, departed: Collection[str] = ()) -> LabelingPlan:
+def _on_skipped_by_all(study: Context, db: Database, unanswered: list[int]) -> str:
+    """What to do about the outputs that the server will offer to nobody again, if there are any."""
+    if not stored.projects(db):
+        return ""
+    people, skippers = team(study, db).keys(), stored.skippers(db)
+    skipped = [x for x in unanswered if skippers[x] and people <= skippers[x]]
+    if not skipped:
+        return ""
+    return (
+        f" Everyone has skipped {plural(len(skipped), 'output')}. Either another person is needed, "
+        'or an annotator goes back with Previous and answers, if only with "Cannot tell".'
+    )
+
+
+def _plan_reviews(study: Context, db: Database) -> LabelingPlan:
     """What follows the first labels.
 
     Rechecks that no annotator may do hold nothing up. A disagreement does, since it leaves an
     output without a settled label, so the message says how to get past it.
     """
     config = study.config.run
-    is_rechecked = config.recheck and len(_team(db)) > 1
+    # A lone annotator gets rechecks only by asking for them.
+    is_rechecked = config.recheck and (len(annotators(db)) > 1 or bool(_on_server(db, "recheck")))
     rechecks = open_rechecks(study, db) if is_rechecked else set()
-    barred = _barred_to_all(study, db, rechecks, departed)
-    if possible := rechecks - barred:
-        return LabelingPlan("recheck", _asking_for_rechecks(len(possible)), possible)
+    rechecking = reviewers(study, db, "recheck", rechecks)
+    if possible := rechecks - rechecking.barred:
+        message = _asking_for_rechecks(len(possible), rechecking.described())
+        return LabelingPlan("recheck", message, possible)
     disputed = stored.undecided(db)
     if disputed and config.adjudicate:
-        message = _asking_for_adjudication(
-            len(disputed), len(_barred_to_all(study, db, disputed, departed))
-        )
-        return LabelingPlan("adjudicator", message, disputed)
+        who = reviewers(study, db, "adjudicator", disputed).described()
+        return LabelingPlan("adjudicator", _asking_for_adjudication(len(disputed), who), disputed)
     sentences = ["The study is finished."]
-    if barred:
-        sentences.append(_impossible_rechecks(len(barred)))
+    if rechecking.barred:
+        sentences.append(rechecking.described())
     if is_rechecked and (awaited := len(_awaiting_second_label(db))):
         sentences.append(
             f"The queue still wants a second label for {plural(awaited, 'output')}, in place of a "
@@ -105,52 +118,20 @@ def _awaiting_second_label(db: Database) -> list[int]:
     return [item.output for item in items if item.lacking and item.answers == 1]
 
 
-def _team(db: Database) -> set[str]:
-    """The people who have labelled anything."""
-    return set().union(*stored.readers(db).values())
-
-
-def _barred_to_all(
-    study: Context, db: Database, outputs: set[int], departed: Collection[str] = ()
-) -> set[int]:
-    """Those of the outputs that no annotator may review, because each has labelled them."""
-    if study.config.labeling.self_review or not outputs:
-        return set()
-    readers, team = stored.readers(db), _team(db).difference(departed)
-    return {output for output in outputs if team <= readers[output]}
-
-
-def _asking_for_rechecks(outputs: int) -> str:
+def _asking_for_rechecks(outputs: int, who: str) -> str:
     return (
         f"A second reading is needed for {plural(outputs, 'output')}, because some labels "
         "contradict the judges, and an annotator's slip would count as a judge's error. Other "
-        "outputs are mixed in, so do not tell the annotators why they are asked. To finish without "
-        "these rechecks, set `recheck = false` under [run]."
+        f"outputs are mixed in, so do not tell the annotators why they are asked. {who} To finish "
+        "without these rechecks, set `recheck = false` under [run]."
     )
 
 
-def _impossible_rechecks(outputs: int) -> str:
+def _asking_for_adjudication(outputs: int, who: str) -> str:
     return (
-        f"No annotator can recheck {plural(outputs, 'output')} that they have all read already. "
-        f"For that, {_ANOTHER_PERSON}."
-    )
-
-
-def _asking_for_adjudication(outputs: int, barred: int) -> str:
-    sentences = [
         f"An adjudicator is needed for {plural(outputs, 'output')}, because the annotators "
-        "disagree on the right label."
-    ]
-    if barred:
-        sentences.append(_impossible_adjudication(barred))
-    sentences.append("To finish without adjudication, set `adjudicate = false` under [run].")
-    return " ".join(sentences)
-
-
-def _impossible_adjudication(outputs: int) -> str:
-    return (
-        f"Every annotator took part in {plural(outputs, 'disagreement')}, and nobody may "
-        f"adjudicate their own label, so {_ANOTHER_PERSON}."
+        f"disagree on the right label. {who} To finish without adjudication, set "
+        "`adjudicate = false` under [run]."
     )
 
 
@@ -170,23 +151,20 @@ def _run_on_server(study: Context) -> LabelingPlan:
     with reached(study) as server:
         if has_projects:
             pulling.pull(study)
-        has_roles = server.client.has_roles()
-        accounts = server.client.ask_gate("people") if has_roles else []
         with study.open() as db:
-            planned = plan(study, db, [one["email"] for one in accounts if one["closed"]])
+            planned = plan(study, db)
         if not planned.needs:
             return planned
-        hint = " The link works while `judgekit label serve` runs." if server.process else ""
+        is_served = is_reachable(study.folder)
+        hint = "" if is_served else " The link works while `judgekit label serve` runs."
         if planned.role == "annotator":
             pushing.push(study)
         elif planned.role == "recheck":
             pushing.recheck(study)
-            if not (has_roles or study.config.labeling.self_review):
+            if not (server.has_roles or study.config.labeling.self_review):
                 hint += " Ask the annotators to leave the outputs that they have labelled before."
         else:
             pushing.adjudicate(study)
-            if has_roles:
-                hint += " Name an adjudicator with `judgekit label people --adjudicator EMAIL`."
         return planned._replace(message=planned.message + hint, link=server.invite_link)
 
 
@@ -224,35 +202,33 @@ def status(study: Context, db: Database) -> StatusPart:
     work = _work(labels)
     notes = _warnings(study, db, labels, work)
     planned = plan(study, db)
-    notes += _recheck_notes(study, db, planned) + _disputes(study, db) + _server_notes(study, db)
+    notes += _waiting_notes(study, db, planned) + _disputes(study, db) + _server_notes(study, db)
     tables = {"label_queues": _progress(db, labels), "annotator_work": work}
     return StatusPart(tables, notes, _due(study, db, labels, planned))
 
 
-def _recheck_notes(study: Context, db: Database, planned: LabelingPlan) -> list[str]:
-    """Why rechecks are due, and whether the server holds some that nobody may do."""
-    notes = [planned.message] if planned.role == "recheck" else []
-    if barred := _barred_to_all(study, db, _rechecks_on_server(study, db)):
-        notes.append(_impossible_rechecks(len(barred)))
-    return notes
-
-
-def _rechecks_on_server(study: Context, db: Database) -> set[int]:
-    """The open rechecks that have been uploaded, unless rechecks are switched off."""
-    uploaded = _on_server(db, "recheck")
-    return uploaded & open_rechecks(study, db) if uploaded and study.config.run.recheck else set()
+def _waiting_notes(study: Context, db: Database, planned: LabelingPlan) -> list[str]:
+    """The outputs that everyone has skipped, and who can do the rechecks that are due or queued."""
+    if planned.role == "recheck":
+        return [planned.message]
+    queued = _on_server(db, "recheck") if study.config.run.recheck else set()
+    rechecks = queued & open_rechecks(study, db) if queued else set()
+    notes = [
+        _on_skipped_by_all(study, db, stored.unanswered(db)).strip(),
+        reviewers(study, db, "recheck", rechecks).described(),
+    ]
+    return [note for note in notes if note]
 
 
 def _disputes(study: Context, db: Database) -> list[str]:
     """A note for each state that the disputed outputs are in."""
     disputed, undecided = set(stored.disputed(db)), stored.undecided(db)
     waiting = undecided & _on_server(db, "adjudicator")
-    who = "" if study.config.labeling.url else " (`judgekit label people` lists and names them)"
     states = {
         "`judgekit label adjudicate` or `judgekit label sheet --adjudicate` has them decided": (
             undecided - waiting
         ),
-        f"They wait for an adjudicator{who}": waiting,
+        "They wait for an adjudicator": waiting,
         "An adjudicator has seen them, and did not decide": disputed - undecided,
     }
     notes = [
@@ -260,8 +236,8 @@ def _disputes(study: Context, db: Database) -> list[str]:
         for state, outputs in states.items()
         if outputs
     ]
-    if barred := _barred_to_all(study, db, undecided):
-        notes.insert(0, _impossible_adjudication(len(barred)))
+    if undecided:
+        notes.append(reviewers(study, db, "adjudicator", undecided).described())
     return notes
 
 
@@ -314,12 +290,17 @@ def _progress(db: Database, labels: pd.DataFrame) -> list[dict[str, Any]]:
     """A row for each queue of the last round. A model's labels count if there are no others."""
     rows, uploaded = [], stored.uploaded(db)
     kind = "model" if set(labels["kind"]) == {"model"} else "human"
-    disputed = set(stored.disputed(db, kind))
+    # Annotators may have come to agree, and a second label takes the place of a recheck.
+    to_review = {
+        "adjudicator": stored.disputed(db, kind),
+        "recheck": stored.single_labels(db, kind),
+    }
     for round in stored.rounds(db)[-1:]:
         for role, name in _QUEUES.items():
             items = stored.items(db, round.number, role, kind)
-            if role == "adjudicator":  # Annotators may have come to agree since.
-                items = [item for item in items if item.answers or item.output in disputed]
+            if role in to_review:
+                outputs = set(to_review[role])
+                items = [item for item in items if item.answers or item.output in outputs]
             if items:
                 rows.append(
                     {
@@ -385,9 +366,6 @@ def _due(study: Context, db: Database, labels: pd.DataFrame, planned: LabelingPl
         seen = labels[(labels["kind"] == "human") & (labels["round"].fillna(round) == round)]
         if waiting := set(stored.drawn(db)) - set(seen["output"]):
             return f"judgekit label {'push' if waiting - _on_server(db, 'annotator') else 'pull'}"
-        # Rechecks of a lone annotator's labels are for a colleague whom only a pull can reveal.
-        if len(_team(db)) < 2 and _rechecks_on_server(study, db):
-            return "judgekit label pull"
         if planned.role == "annotator":  # All that it waits for has been seen, and skipped.
             planned = _plan_reviews(study, db)
     if not (planned.role and planned.outputs):
@@ -397,4 +375,11 @@ def _due(study: Context, db: Database, labels: pd.DataFrame, planned: LabelingPl
         return "judgekit run"
     if stored.rounds(db) and not has_projects:
         return f"judgekit label sheet --{step} --out FILE"
-    return f"judgekit label {step if planned.outputs - _on_server(db, planned.role) else 'pull'}"
+    if planned.outputs - _on_server(db, planned.role):
+        return f"judgekit label {step}"
+    people = reviewers(study, db, planned.role, planned.outputs)
+    if people.ready:
+        return "judgekit label pull"
+    if people.unnamed:
+        return NAME_AN_ADJUDICATOR
+    return "judgekit audit (or first have the disagreements decided, as the note says, and pull)"

@@ -203,6 +203,18 @@ def readers(db: Database) -> defaultdict[int, set[str]]:
     return found
 
 
+def skippers(db: Database) -> defaultdict[int, set[str]]:
+    """By output, the people who have skipped it in the last round's queue for annotators."""
+    rows = db.execute(
+        """SELECT output, annotator FROM current_labels WHERE choice = 'skip' AND role = 'annotator'
+        AND round = (SELECT max(number) FROM label_rounds)"""
+    )
+    found = defaultdict(set)
+    for output, annotator in rows:
+        found[output].add(annotator)
+    return found
+
+
 def disputed(db: Database, kind: str = "human") -> list[int]:
     """Outputs that one annotator calls valid and another invalid, and nobody has decided."""
     return column(

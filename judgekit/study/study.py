@@ -530,13 +530,15 @@ class Study:
     def label_serve(self, *, port: int | None = None) -> AbstractContextManager[client.Server]:
         """Have Label Studio up for a `with` block. A server that already runs is left running.
 
+        If another command, such as a pull, has started one for itself, this waits for its end.
+
         Args:
             port: Of the embedded server. By default that in study.toml.
 
         Returns:
             A context that gives the server's `url` and `invite_link`.
         """
-        return client.reached(self._context(), port)
+        return client.reached(self._context(), port, is_lasting=True)
 
     def label_push(self, *, restart: bool = False) -> Pushed:
         """Queue the drawn outputs in Label Studio.
@@ -562,7 +564,7 @@ class Study:
         """Pull, and queue the outputs on which annotators disagree as a second blind project.
 
         Returns:
-            The counts of `label_push`.
+            The counts of `label_push`, the `reviewers` who can begin, and in `who` the advice.
         """
         return pushing.adjudicate(self._context())
 
@@ -570,7 +572,7 @@ class Study:
         """Pull, and queue the labels that contradict the judges for a blind second reading.
 
         Returns:
-            The counts of `label_push`.
+            As `label_adjudicate`.
         """
         return pushing.recheck(self._context())
 

@@ -1,15 +1,15 @@
 // Each key presses something that is on the screen.
 
-import { form, part } from "./view.js";
+import { focusReading, form, part } from "./view.js";
 
-const BUTTONS = { "<": "previous", ",": "previous", ">": "following", ".": "following", r: "raw", g: "open-guide" };
+const BUTTONS = { "<": "previous", ",": "previous", ">": "following", ".": "following", c: "newest", r: "raw", g: "open-guide" };
 
 function pressed(event) {
   if (event.ctrlKey || event.metaKey) {
     const id = event.key === "Enter" ? "submit" : event.code === "Space" ? "skip" : null;
     return id && (() => event.repeat || part(id).click());
   }
-  if (event.target === form.note) return event.key === "Escape" && (() => part("reading").focus());
+  if (event.target === form.note) return event.key === "Escape" && focusReading;
   if (event.altKey) return null;
   const key = event.key.toLowerCase();
   if (key === "n") return () => form.note.focus();

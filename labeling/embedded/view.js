@@ -19,24 +19,38 @@ export function showRubric(project) {
   }
 }
 
+function linkTo(queue, text) {
+  const link = document.createElement("a");
+  link.href = `{prefix}/label/${queue.id}`;
+  link.textContent = text;
+  return link;
+}
+
+// A poll that finds nothing new must not take a link from under the mouse or the focus.
+function replaceIfChanged(parent, ...children) {
+  const draft = parent.cloneNode();
+  draft.append(...children);
+  if (!draft.isEqualNode(parent)) parent.replaceChildren(...draft.childNodes);
+}
+
 export function showQueues({ email, queues }, current) {
-  part("account").title = email;
-  const links = queues.map(({ id, name, left }) => {
-    const link = document.createElement("a");
-    link.href = `{prefix}/label/${id}`;
-    link.textContent = id === current ? name : `${name} (${left} left)`;
-    link.ariaCurrent = id === current ? "page" : null;
+  part("sign-out").title = email;
+  const links = queues.map((queue) => {
+    const link = linkTo(queue, queue.id === current ? queue.name : `${queue.name} (${queue.left} left)`);
+    link.ariaCurrent = queue.id === current ? "page" : null;
     return link;
   });
-  part("queues").replaceChildren(...links);
+  replaceIfChanged(part("queues"), ...links);
 }
 
 export function showProgress(progress) {
   if (progress) part("progress").textContent = `${progress.done} done, ${progress.left} left for you`;
 }
 
+export const focusReading = () => part("reading").focus({ preventScroll: true });
+
 // The long text scrolls: the passages if there are some, or else the output.
-export function showTexts(data) {
+function fillPanes(data) {
   const [anchor, reading] = [part("anchor"), part("reading")];
   anchor.innerHTML = data.given + data.output;
   const long = anchor.querySelector(".jk-context") ?? anchor.querySelector(".jk-output");
@@ -45,18 +59,55 @@ export function showTexts(data) {
     reading.innerHTML = '<h4>Raw text</h4><div class="jk-text jk-raw"></div>';
     reading.lastChild.textContent = data.raw;
   }
-  part("item").hidden = false;
-  part("end").hidden = true;
-  anchor.scrollTop = reading.scrollTop = 0;
-  reading.focus();
+  focusReading();
 }
 
-export function showEnd(text) {
+// A formula or table that is too wide for the first pane puts that pane above the other.
+function fitPanes() {
+  part("item").classList.remove("stacked");
+  const parts = [...part("anchor").querySelectorAll(".jk-text, math")];
+  part("item").classList.toggle("stacked", parts.some((one) => one.clientWidth && one.scrollWidth > one.clientWidth + 1));
+}
+
+let left = null; // Where the reader was before the last switch of the raw text, and where it put them.
+
+export function showTexts(data) {
+  part("item").hidden = false;
+  part("end").hidden = true;
+  fillPanes(data);
+  fitPanes();
+  part("anchor").scrollTop = part("reading").scrollTop = document.scrollingElement.scrollTop = 0;
+  left = null;
+}
+
+// The two texts differ in length, so the reader stays at the same share of the way. Someone who
+// switches back without scrolling is exactly where they were.
+export function switchRaw(data) {
+  const pane = getComputedStyle(part("reading")).overflowY === "visible" ? document.scrollingElement : part("reading");
+  const range = () => Math.max(pane.scrollHeight - pane.clientHeight, 1);
+  const [from, share, anchorTop] = [pane.scrollTop, pane.scrollTop / range(), part("anchor").scrollTop];
+  part("raw").ariaPressed = part("raw").ariaPressed !== "true";
+  fillPanes(data);
+  part("anchor").scrollTop = anchorTop;
+  pane.scrollTop = left?.to === from ? left.from : share * range();
+  left = { from, to: pane.scrollTop };
+}
+
+// `other` is another queue that has work, if there is one. Enter goes there.
+export function showEnd(text, other) {
   part("item").hidden = true;
   part("end").hidden = false;
-  part("end").textContent = text;
+  replaceIfChanged(part("end"), text, ...(other ? [linkTo(other, `Go to ${other.name} (${other.left} left)`)] : []));
+  if (!document.activeElement.closest("header, dialog[open]")) part("end").querySelector("a")?.focus();
   part("anchor").replaceChildren();
   part("reading").replaceChildren();
+}
+
+// An answer in the words that the form has for it.
+export function described({ label, failure, note }) {
+  const chosen = [...form.querySelectorAll("input")].filter((radio) => radio.value === { label, failure }[radio.name]);
+  const words = chosen.map((radio) => radio.nextElementSibling.textContent.replace(/\.$/, "")).join(", ");
+  return (words || "skipped") + (note ? `, with the note “${note}”` : "");
 }
 
 export function say(text, isAlarm = false) {
@@ -86,7 +137,7 @@ export function opened(dialog) {
       event.preventDefault();
       dialog.onclose = null;
       dialog.close();
-      part("reading").focus({ preventScroll: true });
+      focusReading();
       resolve(value);
     }
     dialog.onsubmit = (event) => finish(event, event.submitter.value);
@@ -109,3 +160,4 @@ export function switchTheme() {
 }
 
 document.documentElement.style.colorScheme = localStorage.theme ?? "";
+addEventListener("resize", fitPanes);

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from contextlib import ExitStack, chdir, contextmanager
 
 import httpx
@@ -15,14 +16,24 @@ from judgekit.cli import app
 from judgekit.context import Context
 from judgekit.labeling import embedded
 
-ON_SERVER = pytest.mark.xdist_group("label-studio")
+ON_SERVER = pytest.mark.xdist_group("label-studio")  # The fixture `server`.
+ON_SITE = pytest.mark.xdist_group("labelling-site")  # The fixture `site`.
 # The outputs hold a trace, to show that annotators never get it. The audit remarks on that.
 WITH_TRACES = pytest.mark.filterwarnings("ignore:.* hold a trace:judgekit.InputWarning")
 METHODS = ("full_kv", "snapkv@256")
 JUDGE, EXPLANATION = "secret-judge", "the judge's secret reason"
 PASSWORD = "a long enough password"
 STOCK_SETTINGS = "label_studio.core.settings.label_studio"
-HOLD_SECONDS = 6
+VALID, INVALID = ("1", "Control+Enter"), ("2", "5", "Control+Enter")
+LAPTOP = {"width": 1366, "height": 768}
+PATIENCE_SECONDS = 120
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, f"Waited in vain for {what}"
+        time.sleep(0.05)
 
 
 def need_server():
@@ -94,6 +105,11 @@ def configure(study, settings):
     (study.folder / "study.toml").write_text(f'baseline = "full_kv"\n{settings}\n')
 
 
+def configure_more(study, settings):
+    with (study.folder / "study.toml").open("a") as config:
+        config.write(f"{settings}\n")
+
+
 def sql(study, query):
     with Context(study.folder).open() as db:
         return db.execute(query).fetchall()
@@ -128,16 +144,21 @@ def result(label, **more):
     ]
 
 
+def plain_http(server):
+    """Without `verify`, making a client would load all the system's certificates."""
+    return httpx.Client(base_url=server.url, trust_env=False, timeout=120, verify=False)
+
+
 class Person:
     """Signs up by the invite link, and sends the requests that the page would."""
 
     def __init__(self, server, email):
         self.email = email
-        self.http = httpx.Client(base_url=server.url, trust_env=False, timeout=120)
-        self.http.get(server.invite_link)
+        self.http = plain_http(server)
+        self.http.get(link := server.invite_link)
         form = {"email": email, "password": PASSWORD}
         form["csrfmiddlewaretoken"] = self.http.cookies["csrftoken"]
-        assert self.http.post(server.invite_link, data=form).status_code == 302
+        assert self.http.post(link, data=form).status_code == 302
 
     def send(self, method, path, **body):
         answer = self.http.request(method, f"/api/{path}", json=body or None).raise_for_status()
@@ -169,19 +190,32 @@ class Person:
 class Annotator:
     """A person in a browser. `strays` are the requests to anywhere but the server: none is sent."""
 
-    def __init__(self, browser, server_url, invite_link, email, **options):
-        self.strays = []
-        self.context = browser.new_context(viewport={"width": 1366, "height": 768}, **options)
+    def __init__(self, browser, server_url, **options):
+        self.server_url, self.strays = server_url, []
+        self.context = browser.new_context(viewport=LAPTOP, **options)
         self.context.set_default_timeout(60_000)
-        self.context.route(lambda url: not url.startswith(f"{server_url}/"), self._refuse)
+        self.context.route(re.compile(f"^(?!{re.escape(server_url)}/)"), self._refuse)
         self.page = self.context.new_page()
-        self.page.goto(invite_link)
-        self.page.fill("[name=email]", email)
-        self.page.fill("[name=password]", PASSWORD)
-        self.page.select_option("[name=how_find_us]", index=1)
-        self.page.keyboard.press("Tab")
-        self.page.get_by_role("button", name="Create Account").click()
-        self.page.wait_for_url(lambda url: "/user/" not in url, wait_until="commit")
+
+    def sign_in_as(self, person):
+        for name, value in person.http.cookies.items():
+            self.context.add_cookies([{"name": name, "value": value, "url": self.server_url}])
+
+    def clear(self):
+        """Leave the window as a new one is."""
+        self.page.unroute_all(behavior="ignoreErrors")
+        self.page.evaluate("localStorage.clear()")
+        self.page.goto("about:blank")
+        self.page.set_viewport_size(LAPTOP)
+        self.context.clear_cookies()
+        self.strays.clear()
+
+    def send_form(self, **fields):
+        """Fill in a form about the account, and send it."""
+        for name, value in fields.items():
+            self.page.fill(f"[name={name}]", value)
+        with self.page.expect_navigation():
+            self.page.locator("form button").click()
 
     def close(self):
         self.context.close()
@@ -197,18 +231,20 @@ class Annotator:
 
     def output(self):
         """The text of the item on the screen, or None at the end of the queue."""
-        shown, done = (
-            self.page.locator(".jk-output"),
-            self.page.get_by_text(re.compile("No More Tasks|Nothing is left|Colleagues are")),
-        )
-        shown.or_(done).first.wait_for()
-        return shown.text_content() if shown.count() else None
+        ends = "No More Tasks|Nothing is left|Colleagues are|You have finished"
+        shown, done = self.page.locator(".jk-output"), self.page.get_by_text(re.compile(ends))
+        shown.or_(done.filter(visible=True)).first.wait_for()
+        return next(iter(shown.all_text_contents()), None)
 
-    def press(self, *keys):
-        """Keys of which the last sends the item off."""
-        before = self.output()
+    def type(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
+
+    def press(self, *keys):
+        """Keys of which the last leads to another item, or to the end of the queue."""
+        before = self.output()
+        self.type(*keys)
         self.page.wait_for_function(
-            "text => document.querySelector('.jk-output')?.textContent !== text", arg=before
+            "text => (document.querySelector('.jk-output')?.textContent ?? null) !== text",
+            arg=before,
         )

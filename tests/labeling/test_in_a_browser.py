@@ -10,9 +10,12 @@ from judgekit.context import Context
 from tests.helpers import gap, one
 from tests.labeling.helpers import (
     EXPLANATION,
+    INVALID,
     JUDGE,
     METHODS,
     ON_SERVER,
+    ON_SITE,
+    VALID,
     WITH_TRACES,
     Annotator,
     case_in,
@@ -22,61 +25,56 @@ from tests.labeling.helpers import (
     sql,
 )
 
-pytestmark = [ON_SERVER, WITH_TRACES]
-
-VALID, INVALID = ("1", "Control+Enter"), ("2", "5", "Control+Enter")
+pytestmark = WITH_TRACES
 
 
-@pytest.mark.filterwarnings("ignore:.* rushed:judgekit.InputWarning")
-def test_two_annotators_and_an_adjudicator(browser, gated, gated_study):
-    study, (_, host) = gated_study("[run]\nrecheck = false"), gated
-    with study.label_serve() as server:
+@ON_SITE
+def test_two_annotators_and_an_adjudicator(site, site_study, in_browser):
+    study = site_study("[run]\nrecheck = false")
+    pushed = study.label_push()
+    assert (pushed.added, pushed.overlapping) == (8, 2)
+    queue = sql(
+        study,
+        "SELECT o.output, wanted FROM draws d JOIN label_items i USING (output) "
+        "JOIN outputs o ON key = d.output ORDER BY position",
+    )
+    order = [case_in(text) for text, _ in queue]
+    disputed, agreed = (case_in(text) for text, wanted in queue if wanted == 2)
+    skipped = next(case for case in order if case not in (disputed, agreed))
 
-        def signed_up(name, link):
-            person = Annotator(browser, server.url, server.invite_link, f"{name}@example.org")
-            if name == "cat":
-                study.label_people(adjudicator="cat@example.org")
-            person.start(link)
-            return closing(person)
+    # Ann is wrong about one item and skips another. Bob gets what she leaves, and is right.
+    seen = {"ann": [], "bob": [], "cat": []}
+    people = dict(zip(seen, site.sign_up(*seen), strict=True))
 
-        pushed = study.label_push()
-        assert (pushed.added, pushed.overlapping) == (8, 2)
-        queue = sql(
-            study,
-            "SELECT o.output, wanted FROM draws d JOIN label_items i USING (output) "
-            "JOIN outputs o ON key = d.output ORDER BY position",
-        )
-        order = [case_in(text) for text, _ in queue]
-        disputed, agreed = (case_in(text) for text, wanted in queue if wanted == 2)
-        skipped = next(case for case in order if case not in (disputed, agreed))
+    person = in_browser()
 
-        # Ann is wrong about one item and skips another. Bob gets what she leaves, and is right.
-        seen = {"ann": [], "bob": [], "cat": []}
+    def work(name, link):
+        person.sign_in_as(people[name])
+        person.start(link)
+        while text := person.output():
+            seen[name].append(case := case_in(text))
+            if (name, case) == ("ann", skipped):
+                person.press("Control+Space")
+            else:
+                person.page.clock.fast_forward(5000)
+                is_wrong = (name, case) == ("ann", disputed)
+                person.press(*(VALID if is_valid(case) != is_wrong else INVALID))
+        assert person.strays == []
 
-        def work(name, link):
-            with signed_up(name, link) as person:
-                while text := person.output():
-                    seen[name].append(case := case_in(text))
-                    if (name, case) == ("ann", skipped):
-                        person.press("Control+Space")
-                    else:
-                        is_wrong = (name, case) == ("ann", disputed)
-                        person.press(*(VALID if is_valid(case) != is_wrong else INVALID))
-                assert person.strays == []
-
-        work("ann", pushed.link)
-        work("bob", pushed.link)
-        assert study.label_pull() == (11, 0, 0, 0, 1, {}, 0)
-        assert study.status()["next"] == "judgekit label adjudicate"
-        second = study.label_adjudicate()
-        assert second.added == 1 and second.link != pushed.link
-        work("cat", second.link)
-        assert study.label_pull() == (1, 0, 11, 0, 1, {}, 0)
+    work("ann", pushed.link)
+    work("bob", pushed.link)
+    assert study.label_pull() == (11, 0, 0, 0, 1, {}, 0)
+    assert study.status()["next"] == "judgekit label adjudicate"
+    study.label_people(adjudicator="cat@example.org")
+    second = study.label_adjudicate()
+    assert second.added == 1 and second.link != pushed.link
+    work("cat", second.link)
+    assert study.label_pull() == (1, 0, 11, 0, 1, {}, 0)
 
     assert seen["ann"] == order and seen["cat"] == [disputed]
     assert seen["bob"] == [case for case in order if case in (disputed, agreed, skipped)]
-    failures = current(study, "label, failure, seconds > 0")
-    assert set(failures) == {(1, None, 1), (0, "invalid_formula", 1), (None, None, 1)}
+    failures = current(study, "label, failure, seconds")
+    assert set(failures) == {(1, None, 5), (0, "invalid_formula", 5), (None, None, 0)}
 
     result = study.audit()
     rates = [one(result.rates, method=name, estimator="human").estimate for name in METHODS]
@@ -88,9 +86,9 @@ def test_two_annotators_and_an_adjudicator(browser, gated, gated_study):
     assert work_done["agreement"].tolist()[:2] == [0.5, 0.5]
     assert study.status()["next"] == "judgekit audit"
 
-    held = b"".join(
-        path.read_bytes() for path in (host.folder / "label-studio").rglob("*") if path.is_file()
-    )
+    # The database's journal may come and go meanwhile.
+    files = (path for path in site.data.rglob("*") if not path.name.endswith("-journal"))
+    held = b"".join(path.read_bytes() for path in files if path.is_file())
     strata = [name for (name,) in sql(study, "SELECT DISTINCT stratum FROM frame")]
     assert b"Case 7. It is 8." in held
     for secret in (*METHODS, *strata, JUDGE, EXPLANATION, "own-id-", "Hm."):
@@ -105,8 +103,9 @@ AWKWARD = (
 )
 
 
+@ON_SERVER
 def test_no_character_is_lost_or_run_in_label_studios_own_editor(
-    browser, server, team_study, tmp_path
+    browser, server, person, team_study, tmp_path
 ):
     texts = {
         0: f"Case 0. {AWKWARD}",
@@ -122,11 +121,12 @@ def test_no_character_is_lost_or_run_in_label_studios_own_editor(
         table=outputs(3).assign(output=pd.Series(texts), context=AWKWARD),
     )
     pushed = study.label_push()
-    with closing(Annotator(browser, server.url, server.invite_link, "dan@example.org")) as person:
-        page, asked, cases = person.page, [], set()
+    with closing(Annotator(browser, server.url)) as dan:
+        dan.sign_in_as(person("dan"))
+        page, asked, cases = dan.page, [], set()
         page.on("request", lambda sent: asked.append(sent.url))
-        person.start(pushed.link)
-        while text := person.output():
+        dan.start(pushed.link)
+        while text := dan.output():
             cases.add(case := case_in(text))
             if case == 1:
                 assert page.locator(".jk-output msqrt").is_visible()
@@ -158,11 +158,11 @@ def test_no_character_is_lost_or_run_in_label_studios_own_editor(
                 page.get_by_text("Choose the kind of failure.").wait_for(state="hidden")
                 page.keyboard.press("8")
                 page.get_by_placeholder("Note (optional)").press_sequentially("1 <odd> step")
-                person.press("Tab", "Control+Enter")
+                dan.press("Tab", "Control+Enter")
             else:
-                person.press("3" if case == 1 else "1", "Control+Enter")
+                dan.press("3" if case == 1 else "1", "Control+Enter")
         assert cases == {0, 1, 2} and "ran" not in page.title()
-        assert person.strays == [] and not any("never" in url for url in asked)
+        assert dan.strays == [] and not any("never" in url for url in asked)
     study.label_pull()
     assert current(study, "choice, failure, note") == [
         ("invalid", "incoherent", "1 <odd> step"),

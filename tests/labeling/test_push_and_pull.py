@@ -1,12 +1,15 @@
 """Against the real server, used as a team's own."""
 
 import json
-import threading
+import time
+from functools import partial
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 import judgekit
+from judgekit.labeling import pushing
 from judgekit.labeling.client import Client, ServerError, is_reachable
 from tests.labeling.helpers import ON_SERVER, command, current, outputs, project_of, result, sql
 
@@ -15,6 +18,10 @@ pytestmark = ON_SERVER
 
 def task_ids(server, pushed):
     return [task.id for task in server.client.tasks(project_of(pushed))]
+
+
+def count_projects(server):
+    return server.client.sdk.projects.list(page_size=1).response.count
 
 
 def notes(study):
@@ -29,7 +36,7 @@ def test_a_new_wave_adds_only_its_own_tasks(server, team_study, person):
     study.label_pull()
     study.sample(6)
     assert study.status()["next"] == "judgekit label push"
-    assert study.label_push() == (6, 8, 7, 0, first.link)
+    assert study.label_push()[:5] == (6, 8, 7, 0, first.link)
     assert study.status()["next"] == "judgekit label pull"
     queue = "SELECT token, wanted FROM draws JOIN label_items USING (output) ORDER BY position"
     tasks = server.client.tasks(project_of(first))
@@ -37,11 +44,15 @@ def test_a_new_wave_adds_only_its_own_tasks(server, team_study, person):
     assert {task.overlap for task in tasks} == {1, 3}
 
 
+def when_the_push_waits(monkeypatch, action):
+    monkeypatch.setattr(pushing, "time", SimpleNamespace(time=time.time, sleep=lambda _: action()))
+
+
 def test_a_server_that_imports_after_it_has_answered(server, team_study, monkeypatch):
     study, upload = team_study(), Client.upload
 
     def accepted(client, project, batch):
-        threading.Timer(1, upload, (server.client, project, batch)).start()
+        when_the_push_waits(monkeypatch, partial(upload, server.client, project, batch))
         return []
 
     monkeypatch.setattr(Client, "upload", accepted)
@@ -54,7 +65,7 @@ def test_an_upload_that_arrives_after_its_timeout(server, team_study, monkeypatc
     study, upload = team_study(), Client.upload
 
     def late(client, project, batch):
-        threading.Timer(1.5, upload, (server.client, project, batch)).start()
+        when_the_push_waits(monkeypatch, partial(upload, server.client, project, batch))
         raise ServerError("timed out", may_be_working=True)
 
     with monkeypatch.context() as patch, pytest.raises(judgekit.InputError):
@@ -68,8 +79,8 @@ def test_an_upload_that_arrives_after_its_timeout(server, team_study, monkeypatc
 
 @pytest.mark.parametrize("path", ["/api/projects/", "/import"])
 def test_a_write_whose_answer_is_lost(server, team_study, monkeypatch, path):
-    study, send = team_study(), httpx.HTTPTransport.handle_request
-    projects = len(list(server.client.sdk.projects.list()))
+    study, send = team_study("overlap_share = 0"), httpx.HTTPTransport.handle_request
+    projects = count_projects(server)
 
     def unanswered(transport, request):
         answer = send(transport, request)
@@ -82,11 +93,11 @@ def test_a_write_whose_answer_is_lost(server, team_study, monkeypatch, path):
         study.label_push()
     pushed = study.label_push()
     assert pushed.removed == 0 and len(task_ids(server, pushed)) == 8
-    assert len(list(server.client.sdk.projects.list())) == projects + 1
+    assert count_projects(server) == projects + 1
 
 
 def test_what_annotators_can_do_to_a_project(server, team_study, person):
-    study, ann, bob = team_study(), person("ann"), person("bob")
+    study, ann, bob = team_study("overlap_share = 0"), person("ann"), person("bob")
     pushed = study.label_push()
     edited, deleted, twice, overwritten, unknown, drafted, removed, odd = task_ids(server, pushed)
     given = {task: ann.label(task, "valid") for task in (edited, deleted, overwritten, removed)}
@@ -146,7 +157,7 @@ def test_a_project_that_vanishes_takes_no_label_with_it(server, team_study, pers
 
 
 def test_another_servers_project_of_the_same_id_is_not_ours(server, team_study):
-    study = team_study()
+    study = team_study("overlap_share = 0")
     study.label_push()
     sql(study, "UPDATE label_projects SET remote_created = remote_created - 1")
     with pytest.warns(judgekit.InputWarning):
@@ -212,7 +223,7 @@ def test_a_wrong_path_is_not_taken_for_a_lost_project(server, team_study):
 
 
 def test_a_pull_outwaits_a_long_reader(server, team_study, person, monkeypatch, read_for_long):
-    study, export = team_study(), Client.export
+    study, export = team_study("overlap_share = 0"), Client.export
     person("ann").label(task_ids(server, study.label_push())[0], "valid")
 
     def beside_a_reader(client, project):

@@ -186,12 +186,13 @@ def test_run_does_not_wait_for_rechecks_that_nobody_can_do(tmp_path):
     assert run(study)[0].role == "recheck"
 
 
-def test_rechecks_do_not_wait_for_an_annotator_who_has_left(tmp_path):
-    study = labelled_by_two(tmp_path)
-    _, sheet = run(study)
-    with (context := Context(study.folder)).open() as db:
-        planned = stage.plan(context, db, departed=["ann"])
-    assert 0 < len(planned.outputs) == (sheet["not_for"] == "ann").sum() < len(sheet)
+def test_the_plan_names_who_can_recheck(tmp_path):
+    ran, sheet = run(labelled_by_two(tmp_path))
+    (first, most), (second, fewer) = sorted(
+        sheet["not_for"].map({"ann": "bob", "bob": "ann"}).value_counts().items(),
+        key=lambda pair: (-pair[1], pair[0]),
+    )
+    assert f"'{first}' can recheck {most} outputs, and '{second}' {fewer}." in ran.message
 
 
 def test_outputs_without_text_are_not_rechecked(tmp_path):
@@ -220,7 +221,7 @@ def test_by_queue(server, team_study, person):
     pushed = study.label_recheck()
     assert pushed.added == 2 * len(doubted) and study.label_recheck().added == 0
     status = study.status()
-    assert status["next"] == "judgekit label pull" and "another person is needed" in str(status)
+    assert status["next"] == "judgekit audit" and "another person is needed" in str(status)
     assert set(label_all(pushed, "bob")) > doubted
     assert label_all(study.label_adjudicate(), "ann") == [SLIP]
     study.label_pull()

@@ -15,7 +15,7 @@ def test_run_pushes_waits_rechecks_adjudicates_and_finishes(team_study, server, 
     context = Context(study.folder)
 
     def newest_tasks():
-        projects = ann.send("GET", "projects/?page_size=1000")["results"]
+        projects = ann.send("GET", "projects/?page_size=1&ordering=-id")["results"]
         project = max(project["id"] for project in projects)
         tasks = ann.send("GET", f"tasks/?project={project}")["tasks"]
         assert len(tasks) == len({case_in(str(task["data"])) for task in tasks})
@@ -54,7 +54,7 @@ def test_run_pushes_waits_rechecks_adjudicates_and_finishes(team_study, server, 
 
 
 def test_a_skip_of_an_item_that_comes_again_takes_no_label_back(team_study, person):
-    study, ann = team_study("overlap_share = 1"), person("run-a")
+    study, ann = team_study("overlap_share = 1", n=2), person("run-a")
 
     def tasks_in(pushed):
         tasks = ann.send("GET", f"tasks/?project={project_of(pushed)}")["tasks"]

@@ -126,7 +126,7 @@ def test_adjudication_by_sheet(study):
         sheet_of(study, "second.csv", adjudicate=True)
     study.import_human(filled(sheet, "ann", is_right=False))
     study.import_human(filled(sheet, "bob"))
-    assert "disagree on 8 outputs" in study.status()["notes"][-1]
+    assert "disagree on 8 outputs" in str(study.status())
     second = sheet_of(study, "second.csv", adjudicate=True)
     assert len(second) == 8 and not set(second["id"]) & set(sheet["id"])
     assert second["output"].tolist() != sorted(second["output"])

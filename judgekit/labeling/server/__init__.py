@@ -3,7 +3,8 @@
     launcher   The script that starts Label Studio, and keeps it from calling out
     settings   Its Django settings, with the gate added
     gate       Checks every request, and routes those that are ours
-    labelling  The views for annotators
+    pages      The page's files, and the forms to sign up, sign in and change a password
+    labelling  The views that the page calls
     queue      Which item a person gets next
     accounts   Who may enter which project, and the owner's views
 

@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.apps import apps
 from django.conf import settings
@@ -34,54 +34,81 @@ def is_owner(user: Any) -> bool:
     return user.email == os.environ["LABEL_STUDIO_USERNAME"]
 
 
-def members(name: str) -> list[Any]:
-    """Of `adjudicators`, users' ids. Of `self_review`, the titles of the projects that allow it."""
-    return _stored().get(name, [])
+def adjudicators() -> list[int]:
+    """The ids of the users whom the owner has named."""
+    return _stored().get("adjudicators", [])
 
 
-def set_member(name: str, member: object, belongs: bool) -> None:
-    kept = [one for one in members(name) if one != member]
-    draft = _FILE.with_suffix(".part")
-    draft.write_text(json.dumps(_stored() | {name: [*kept, member] if belongs else kept}))
-    draft.replace(_FILE)
+def may_adjudicate(user: Any) -> bool:
+    return is_owner(user) or user.id in adjudicators()
 
 
-def _stored() -> dict[str, list[Any]]:
+def allows_self_review() -> bool:
+    return _stored().get("allows_self_review", False)
+
+
+def _stored() -> dict[str, Any]:
     return json.loads(_FILE.read_text()) if _FILE.exists() else {}
 
 
-def kind_of(project: Any) -> tuple[str, int]:
-    """Its name among `TITLES`, and its round. The name is empty if judgekit did not make it."""
+def _store(**changes: object) -> None:
+    draft = _FILE.with_suffix(".part")
+    draft.write_text(json.dumps(_stored() | changes))
+    draft.replace(_FILE)
+
+
+class Kind(NamedTuple):
+    """What a project is for. Its name is among `TITLES`, or empty if judgekit did not make it."""
+
+    name: str
+    round: int
+
+    @property
+    def is_adjudication(self) -> bool:
+        return self.name == TITLES["adjudicator"]
+
+
+def kind_of(project: Any) -> Kind:
     found = _TITLE.match(project.title or "")
-    return (found[1], int(found[2])) if found else ("", 0)
+    return Kind(found[1], int(found[2])) if found else Kind("", 0)
 
 
-def may_enter(user: Any, project: Any) -> bool:
-    name, _ = kind_of(project)
-    if name == TITLES["adjudicator"]:
-        return is_owner(user) or user.id in members("adjudicators")
-    return bool(name)
-
-
-def entered(user: Any, project_id: int | None) -> Any:
-    """The project, if this user may enter it. A closed and a missing one are refused alike."""
-    project = Project.objects.filter(id=project_id).first()
-    if project is None or not may_enter(user, project):
-        raise Refused("This is not one of your queues.")
-    return project
+def our_projects() -> dict[Any, Kind]:
+    """The projects that judgekit made, the oldest first."""
+    kinds = {project: kind_of(project) for project in Project.objects.order_by("id")}
+    return {project: kind for project, kind in kinds.items() if kind.name}
 
 
 def open_projects(user: Any) -> list[Any]:
-    """The projects of the latest round that this user may enter, the newest first."""
-    projects = [one for one in Project.objects.order_by("-id") if may_enter(user, one)]
-    latest = max((kind_of(one)[1] for one in projects), default=0)
-    return [one for one in projects if kind_of(one)[1] == latest]
+    """The projects of the latest round that this user may enter, in the order of their urgency.
+
+    Adjudication comes first, since few people may do it.
+    """
+    kinds = our_projects()
+    latest = max((kind.round for kind in kinds.values()), default=0)
+    projects = [
+        project
+        for project, kind in kinds.items()
+        if kind.round == latest and (may_adjudicate(user) or not kind.is_adjudication)
+    ]
+    return sorted(projects, key=lambda project: not kinds[project].is_adjudication)
+
+
+def entered(user: Any, project_id: int) -> Any:
+    """The project, if this user may enter it. A closed and a missing one are refused alike."""
+    for project in open_projects(user):
+        if project.id == project_id:
+            return project
+    rounds = {project.id: kind.round for project, kind in our_projects().items()}
+    if project_id in rounds and rounds[project_id] < max(rounds.values()):
+        raise Refused("This round is over. Labelling has begun again with a new question.", 410)
+    raise Refused("This is not one of your queues.")
 
 
 def listed(owner: Any, body: Body) -> Answer:
-    adjudicators, rows = members("adjudicators"), []
+    named, rows = adjudicators(), []
     for user in User.objects.order_by("id"):
-        role = "adjudicator" if user.id in adjudicators else "annotator"
+        role = "adjudicator" if user.id in named else "annotator"
         labels = Annotation.objects.filter(completed_by=user, was_cancelled=False).count()
         row = {"email": user.email, "role": "owner" if is_owner(user) else role}
         rows.append(row | {"labels": labels, "closed": not user.is_active})
@@ -89,7 +116,9 @@ def listed(owner: Any, body: Body) -> Answer:
 
 
 def set_role(owner: Any, body: Body) -> Answer:
-    set_member("adjudicators", _named(body["email"]).id, body["role"] == "adjudicator")
+    user = _named(body["email"])
+    others = [one for one in adjudicators() if one != user.id]
+    _store(adjudicators=[*others, user.id] if body["role"] == "adjudicator" else others)
     return 200, {}
 
 
@@ -122,7 +151,7 @@ def merge(owner: Any, body: Body) -> Answer:
 
 
 def allow_self_review(owner: Any, body: Body) -> Answer:
-    set_member("self_review", body["title"], body["allowed"])
+    _store(allows_self_review=body["allowed"])
     return 200, {}
 
 

@@ -5,13 +5,12 @@ import re
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from django.apps import apps
-from django.conf import settings
-from django.http import HttpResponse, HttpResponseRedirect, JsonResponse
+from django.http import HttpResponseRedirect, JsonResponse
 
-from judgekit.assets import asset
-from judgekit.labeling.server import Answer, accounts, labelling
+from judgekit.labeling.server import Answer, accounts, labelling, pages
 from judgekit.labeling.server.accounts import Refused
 
 Token = apps.get_model("authtoken", "Token")
@@ -25,9 +24,9 @@ class Route(NamedTuple):
 
 _ID = r"(\d{1,15})"
 _PUBLIC = re.compile(
-    r"/(?:(?:user/login|user/signup|logout|health|api/token/refresh)/?"
-    r"|favicon\.ico|(?:static|react-app)/.+\.\w+)"
+    r"/(?:(?:logout|health|api/token/refresh)/?|favicon\.ico|(?:static|react-app)/.+\.\w+)"
 )
+_PUBLIC_PAGES = {"/user/login": pages.sign_in, "/user/signup": pages.sign_up}
 _LABELLING = [
     Route("GET", "/api/judgekit/queues", labelling.my_queues),
     Route("GET", f"/api/judgekit/queues/{_ID}", labelling.my_project),
@@ -45,8 +44,6 @@ _OWNING = [
     Route("POST", "/api/judgekit/merge", accounts.merge),
     Route("POST", "/api/judgekit/self-review", accounts.allow_self_review),
 ]
-_FILES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
-_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 
 # The server is one process, so this keeps two people from taking an item's last place.
 _ONE_AT_A_TIME = threading.Lock()
@@ -57,10 +54,17 @@ def gate(label_studio: Callable[[Any], Any]) -> Callable[[Any], Any]:
         path, user = request.path_info.rstrip("/"), _user(request)
         if _PUBLIC.fullmatch(request.path_info):
             return label_studio(request)
+        if path in _PUBLIC_PAGES:
+            return _PUBLIC_PAGES[path](request)
+        if found := re.fullmatch(r"/label/(\w+\.(?:css|js))", path):
+            return pages.file(found[1])
         if user is None:
-            return _turned_away(request, "/user/login/", Refused("Sign in first.", 401))
-        if found := re.fullmatch(r"/label(?:/\d+|/(\w+\.(?:css|js)))?", path):
-            return _file(found[1] or "page.html")
+            sign_in = f"/user/login/?{urlencode({'next': request.get_full_path()})}"
+            return _turned_away(request, sign_in, Refused("Sign in first.", 401))
+        if re.fullmatch(r"/label(?:/\d+)?", path):
+            return pages.file("page.html")
+        if path == "/label/password":
+            return pages.change_password(request, user)
         is_owner = accounts.is_owner(user)
         if is_owner and not (path.startswith("/api/judgekit") or "X-Judgekit" in request.headers):
             return label_studio(request)
@@ -112,18 +116,5 @@ def _body(request: Any) -> dict[str, Any]:
 
 def _turned_away(request: Any, page: str, refusal: Refused) -> Any:
     if request.method == "GET" and not request.path_info.startswith("/api"):
-        return HttpResponseRedirect(_prefix() + page)
+        return HttpResponseRedirect(pages.prefix() + page)
     return JsonResponse({"detail": str(refusal)}, status=refusal.status)
-
-
-def _file(name: str) -> Any:
-    if not (path := asset("labeling/embedded") / name).is_file():
-        return HttpResponse(status=404)
-    text = path.read_text(encoding="utf-8").replace("{prefix}", _prefix())
-    headers = {"Content-Security-Policy": _POLICY, "Cache-Control": "no-cache"}
-    return HttpResponse(text, f"{_FILES[path.suffix[1:]]}; charset=utf-8", headers=headers)
-
-
-def _prefix() -> str:
-    """The path of `public_url`."""
-    return (settings.FORCE_SCRIPT_NAME or "").rstrip("/")

@@ -15,12 +15,12 @@ from judgekit.labeling.server.queue import Annotation, Task
 _CHOICES = ("valid", "invalid", "cannot_tell")
 # This part of the guide is about Label Studio's own editor.
 _HOW_TO_WORK = re.compile(r"<h3>How to work</h3>\s*<ul>.*?</ul>", re.S)
-_IS_FULL = "This item already has all the labels that it needs."
+_IS_GONE = "This item was taken out of the queue."
 
 
 def my_queues(user: Any, body: Body) -> Answer:
     found = [
-        {"id": one.id, "name": accounts.kind_of(one)[0]} | queue.queue_of(user, one).progress
+        {"id": one.id, "name": accounts.kind_of(one).name} | queue.queue_of(user, one).progress
         for one in accounts.open_projects(user)
     ]
     return 200, {"email": user.email, "queues": [x for x in found if x["done"] or x["left"]]}
@@ -62,14 +62,15 @@ def submit(user: Any, body: Body, task_id: int) -> Answer:
     # Whoever was given the item may finish it, though their hold ran out during an outage.
     was_given = body.get("ticket") == _ticket(user, task.data)
     if "ticket" in body and not was_given:  # The server has reused a deleted task's id.
-        raise Refused("This item was taken out of the queue.", 409)
+        raise Refused(_IS_GONE, 409)
     values = _checked(project, body)
     if earlier := task.annotations.filter(completed_by=user).order_by("id").last():
-        return 201, _shown(earlier if values["was_cancelled"] else _changed(earlier, values))
+        if values["was_cancelled"]:
+            return 201, _shown(earlier)
+        return _would_overwrite(earlier, values) or (201, _changed(user, earlier, values))
     if not was_given and task_id not in queue.queue_of(user, project).free:
         raise Refused("This item is not in your queue.", 409)
-    if task_id in queue.judged_elsewhere(user, project):
-        raise Refused("You have labelled this item in another queue.", 409)
+    _check_not_barred(user, task)
     made = Annotation.objects.create(task=task, project=project, completed_by=user, **values)
     queue.release(user, project, task_id)
     return 201, _shown(made)
@@ -81,20 +82,42 @@ def my_label(user: Any, body: Body, annotation_id: int) -> Answer:
 
 
 def change(user: Any, body: Body, annotation_id: int) -> Answer:
+    """Correct or withdraw a label. The request's `version` is that which the person has seen."""
     found = _own(user, annotation_id)
-    values = _checked(found.task.project, {"lead_time": found.lead_time} | body)
-    shown = _shown(_changed(found, values))
-    return 200, shown | {"progress": queue.queue_of(user, found.task.project).progress}
+    project = found.task.project
+    values = _checked(project, {"lead_time": found.lead_time} | body)
+    is_stale = body.get("version") != _shown(found)["version"]
+    if is_stale and (refusal := _would_overwrite(found, values)):
+        return refusal
+    shown = _changed(user, found, values)
+    return 200, shown | {"progress": queue.queue_of(user, project).progress}
 
 
-def _changed(annotation: Any, values: dict[str, Any]) -> Any:
-    is_unskipped = annotation.was_cancelled and not values["was_cancelled"]
-    if is_unskipped and not queue.has_room(annotation.task):
-        raise Refused(_IS_FULL, 409)
+def _would_overwrite(unseen: Any, values: dict[str, Any]) -> Answer | None:
+    """The refusal to replace a label or note unasked. It shows them, so that the page can ask."""
+    if not unseen.result or unseen.result == values["result"]:
+        return None
+    return 409, {"detail": "You have saved another answer to this item.", "stored": _shown(unseen)}
+
+
+def _changed(user: Any, annotation: Any, values: dict[str, Any]) -> dict[str, Any]:
+    if annotation.was_cancelled and not values["was_cancelled"]:
+        if not queue.has_room(annotation.task):
+            raise Refused(
+                "A colleague has labelled this item since you skipped it, so it needs no more.", 409
+            )
+        _check_not_barred(user, annotation.task)
     for name, value in values.items():
         setattr(annotation, name, value)
     annotation.save()
-    return annotation
+    return _shown(annotation)
+
+
+def _check_not_barred(user: Any, task: Any) -> None:
+    if task.id in queue.judged_elsewhere(user, task.project):
+        raise Refused("You have labelled this item in another queue.", 409)
+    if task.id in queue.kept_for_adjudication(user, task.project):
+        raise Refused("This item is kept for adjudication, where you will decide it.", 409)
 
 
 def _checked(project: Any, body: Body) -> dict[str, Any]:
@@ -132,8 +155,9 @@ def _part(name: str, key: str, value: str) -> dict[str, Any]:
 
 
 def _task(user: Any, task_id: int) -> tuple[Any, Any]:
-    task = Task.objects.filter(id=task_id).first()
-    return task, accounts.entered(user, task.project_id if task else None)
+    if (task := Task.objects.filter(id=task_id).first()) is None:
+        raise Refused(_IS_GONE, 409)
+    return task, accounts.entered(user, task.project_id)
 
 
 def _own(user: Any, annotation_id: int) -> Any:
@@ -146,7 +170,8 @@ def _own(user: Any, annotation_id: int) -> Any:
 
 def _shown(annotation: Any) -> dict[str, Any]:
     names = ("id", "result", "was_cancelled", "lead_time")
-    return {name: getattr(annotation, name) for name in names} | {"task": annotation.task_id}
+    shown = {name: getattr(annotation, name) for name in names}
+    return shown | {"task": annotation.task_id, "version": annotation.updated_at.isoformat()}
 
 
 def _ticket(user: Any, data: dict[str, str]) -> str:

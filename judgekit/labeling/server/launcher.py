@@ -2,8 +2,11 @@
 
 import os
 import socket
+import socketserver
 import sys
 import threading
+import time
+from contextlib import suppress
 from importlib import import_module, util
 from pathlib import Path
 from typing import Any, NoReturn
@@ -23,9 +26,21 @@ def refuse_call_outs() -> None:
 
 def end_with_parent() -> None:
     """Standard input closes however judgekit ends, so no server is ever left behind."""
-    while os.read(0, 1):
-        pass
+    if sys.platform == "win32":
+        _watch_input_on_windows()
+    else:
+        while os.read(0, 1):
+            pass
     os._exit(0)
+
+
+def _watch_input_on_windows() -> None:
+    """There, a read that waits blocks the loading of numpy, so this only peeks at the pipe."""
+    handle = import_module("msvcrt").get_osfhandle(0)
+    with suppress(BrokenPipeError):
+        while True:
+            import_module("_winapi").PeekNamedPipe(handle)
+            time.sleep(0.2)
 
 
 def lend_judgekit() -> None:
@@ -39,6 +54,8 @@ def main() -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     refuse_call_outs()
     lend_judgekit()
+    # Django writes an answer in pieces, and on a connection that is kept open each waited 40 ms.
+    socketserver.StreamRequestHandler.disable_nagle_algorithm = True
     server: Any = import_module("label_studio.server")
     server._get_free_port = lambda port, debug: port  # It would move to another in silence.
     server.main()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.apps import apps
 from django.conf import settings
 
-from judgekit.labeling.server import accounts
+from judgekit.labeling.server import TITLES, accounts
 
 Task, Annotation = apps.get_model("tasks", "Task"), apps.get_model("tasks", "Annotation")
 
@@ -40,7 +40,8 @@ def queue_of(user: Any, project: Any) -> Queue:
     for (place, reader), (task, until) in _holds.items():
         if place == project.id and reader != user.id and until > time.monotonic():
             reading[task].add(reader)
-    closed, left, free = seen | judged_elsewhere(user, project), [], []
+    closed = seen | judged_elsewhere(user, project) | kept_for_adjudication(user, project)
+    left, free = [], []
     for task, wanted in project.tasks.order_by("id").values_list("id", "overlap"):
         if task not in closed and len(answered[task]) < wanted:
             left.append(task)
@@ -50,17 +51,54 @@ def queue_of(user: Any, project: Any) -> Queue:
 
 
 def judged_elsewhere(user: Any, project: Any) -> set[int]:
-    """The tasks whose text this person has labelled in another role, under another id."""
-    if project.title in accounts.members("self_review"):
+    """The tasks whose text this person has labelled in another role, under another id.
+
+    A new round asks another question, so everyone may label in it. An earlier round's label bars
+    a person only from reviewing it, which can happen until the new round has labelled that text.
+    """
+    if accounts.allows_self_review():
         return set()
-    own = accounts.kind_of(project)[0]
-    others = [
-        one for one in accounts.Project.objects.all() if accounts.kind_of(one)[0] not in (own, "")
+    own = accounts.kind_of(project)
+    rounds = {
+        other.id: kind.round
+        for other, kind in accounts.our_projects().items()
+        if kind.name != own.name and (kind.round == own.round or own.name != TITLES["annotator"])
+    }
+    given = Annotation.objects.filter(was_cancelled=False, task__project__in=rounds)
+    present = given.filter(task__project__in=[x for x in rounds if rounds[x] == own.round])
+    texts = _texts(present.filter(completed_by=user))
+    if earlier := _texts(given.filter(completed_by=user)) - texts:
+        texts |= earlier - _texts(present)
+    return _tasks_with(project, texts)
+
+
+def kept_for_adjudication(user: Any, project: Any) -> set[int]:
+    """An adjudicator's disputed tasks in another queue. A label there would bar their decision."""
+    own = accounts.kind_of(project)
+    if own.is_adjudication or not accounts.may_adjudicate(user):
+        return set()
+    choices = defaultdict(set)
+    given = Annotation.objects.filter(task__project=project, was_cancelled=False)
+    for task, result in given.values_list("task", "result"):
+        for part in result or ():
+            if part.get("from_name") == "label":
+                choices[task].update(part["value"].get("choices", ()))
+    disputed = {task for task, chosen in choices.items() if len(chosen - {"cannot_tell"}) > 1}
+    adjudication = [
+        other
+        for other, kind in accounts.our_projects().items()
+        if kind.is_adjudication and kind.round == own.round
     ]
-    given = Annotation.objects.filter(
-        completed_by=user, was_cancelled=False, task__project__in=others
-    )
-    if not (texts := set(given.values_list("task__data__raw", flat=True))):
+    queued = Task.objects.filter(project__in=adjudication).values_list("data__raw", flat=True)
+    return disputed | _tasks_with(project, set(queued))
+
+
+def _texts(annotations: Any) -> set[str]:
+    return set(annotations.values_list("task__data__raw", flat=True))
+
+
+def _tasks_with(project: Any, texts: set[str]) -> set[int]:
+    if not texts:
         return set()
     return {task for task, text in project.tasks.values_list("id", "data__raw") if text in texts}
 

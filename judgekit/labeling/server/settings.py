@@ -10,3 +10,4 @@ globals().update({name: value for name, value in vars(_theirs).items() if name.i
 
 # Last, so that sessions and personal tokens have been checked before it.
 MIDDLEWARE = [*_theirs.MIDDLEWARE, "judgekit.labeling.server.gate.gate"]
+CSRF_FAILURE_VIEW = "judgekit.labeling.server.pages.outdated_form"
