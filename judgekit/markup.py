@@ -67,15 +67,25 @@ def _in_turns(prose: list[str], between: list[str]) -> str:
 
 
 _BRACED = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}){1,500}+\}"
+# What follows the dollar sign of a variable: NAME, {name} or (command), but not the end of "$n$th".
+_NAME = r"(?!(?:th|st|nd|rd|s)\b)[A-Za-z_{(]"
+# Where a formula would open, two variables stand in one word, as in $HOME$SUFFIX or ${a}x${b}.
+_TWO_VARIABLES = rf"(?:[A-Za-z]{{2}}|\{{[A-Za-z_]|\([a-z]{{2}})[^$\s]{{0,200}}+\${_NAME}"
+# Where one would close, a variable follows a separator, as in $a:$b. In LaTeX, \, is a space.
+_NEXT_VARIABLE = rf"""(?<=[:;,.@|&\#?'"\[_]\$)(?<!\\[,;:]\$){_NAME}"""
+# A sum of prices with the sign behind each, as in 5 $ + 6 $ = 11 $.
+_AFTER_A_PRICE = r"(?<=\d\ \$)\ [-=+*/x\u00d7]\ [\d.,]+\ \$"
 # A lone dollar sign opens maths only if it hugs a formula, since it is money at least as often.
 # The first character stands apart, which lets the search pass over prose many times as fast.
 FORMULA = re.compile(
     rf"""[$\\`\n] (?:
       (?<=\$)(?<![\\$]\$) (?:
         \$(?!\$)(?P<display_dollars>(?:\\.|[^$\\]){{1,4000}}+)\$\$
-        | (?<!\w\$)(?=[^\s$][^$]{{0,600}}+\$)
-            (?P<inline_dollars>(?:[^$\n\\]{{1,500}}+|\\.){{1,500}}+)(?<![\s=+*/(<>-])\$(?![\d$])
-        | (?<!\w\$)\ (?P<inline_spaced>(?=[^$\n]*[\\^_=])[^$\n]{{1,500}}+)(?<=\ )\$(?![\d$]))
+        | (?<!\w\$)(?=[^\s$][^$]{{0,600}}+\$)(?!{_TWO_VARIABLES})
+            (?P<inline_dollars>(?:[^$\n\\]{{1,500}}+|\\.){{1,500}}+)(?<![\s=+*/(<>-])
+            \$(?![\d$]|{_NEXT_VARIABLE})
+        | (?<!\w\$)(?!{_AFTER_A_PRICE})
+            \ (?P<inline_spaced>(?=[^$\n]*[\\^_=])[^$\n]{{1,500}}+)(?<=\ )\$(?![\d$]|{_NAME}))
     | (?<=\\) (?:
         \[(?P<display>(?:(?!\\\[).){{1,4000}}?)\\\]
         | \((?P<inline>(?:(?!\\\().){{1,2000}}?)\\\)
@@ -87,6 +97,11 @@ FORMULA = re.compile(
 )
 _AROUND_FORMULAS = re.compile(f"({FORMULA.pattern})", FORMULA.flags)
 _PROSE = re.compile(r"[^\\]*(?:<<| [a-z]{3,} | (?:or|to|at|of|is|in) )")
+# An amount and then a word, as in "$5 (US$ 4)", or a template's field, as in $USER_NAME$.
+_PRICE_OR_FIELD = re.compile(
+    r"\d[\d,.]*[kKmMB]?[\s/,;(]+[A-Za-z]{2}[^\\^_={]*$|[A-Z]{3,}(?:_[A-Z]{2,})+$"
+)
+_SIGN_OF_MATHS = re.compile(r"[\\^_=]")
 _TAGS = {"math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "mstyle", "menclose", "mfrac"}
 _TAGS |= {"msqrt", "mroot", "msub", "msup", "msubsup", "munder", "mover", "munderover"}
 _TAGS |= {"mtable", "mtr", "mtd", "mpadded", "b", "i"}
@@ -158,10 +173,17 @@ def latex_of(found: re.Match[str]) -> str:
 
 
 def is_a_formula(found: re.Match[str]) -> bool:
-    """Whether a match of `FORMULA` is maths, and not code or prose between two prices."""
+    """Whether a match of `FORMULA` is maths, and not code or what stands between two prices."""
     form = found.lastgroup or ""
-    is_prose = form in ("inline_dollars", "inline_spaced") and _PROSE.match(found[form])
-    return not (form == "code" or is_prose or found[form].isspace())
+    inside = found[form]
+    if form == "code" or inside.isspace():
+        return False
+    if form in ("inline_dollars", "inline_spaced"):
+        return not (_PROSE.match(inside) or _PRICE_OR_FIELD.match(inside))
+    if form == "display_dollars" and not _SIGN_OF_MATHS.search(inside):
+        # Guides rate a restaurant's prices as $$, and a shell calls its own process so.
+        return any(map(str.isalnum, inside)) and not _PROSE.match(inside)
+    return True
 
 
 def is_a_bare_formula(text: str) -> bool:

@@ -26,6 +26,45 @@ def test_what_is_no_sound_formula_stays_as_typed(text):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        'curl "https://$USERNAME:$PASSWORD@$ACCOUNT.example.com/db"',
+        "export PATH=$HOME/bin:$PATH; cp $SRC$SUFFIX ${a}${b} ${host}:${port}",
+        "docker run -v $(pwd):$(pwd) -u $uid:$gid $DB_USER@$DB_HOST $1:$name",
+        'echo "$a.$b", $x[$i], "$a"x"$b", $a,$b and $a|$b',
+        r"set $HOME\bin;$PATH",
+        "=SUM($A:$B) + $A1:$C9 + $A$1",
+        "$ x=1; echo $x",
+        "Dear $USER_NAME$,",
+        "echo $$ > pid; then kill $$",
+        "Prices: $$ for lunch and $$ at night, or $$-$$$",
+        "It is $5 (US$ 4), $1.5M USD (R$ 8M) or $9/month,$ 90 a year.",
+        "5 $ + 6 $ = 11 $ and 2 $ x 3 $",
+        "From $5-$10, $1,000/$2,000 or $3.50\N{EN DASH}$4.",
+    ],
+)
+def test_variables_and_prices_are_not_maths(text):
+    assert rendered(text) == html.escape(text)
+    assert rendered(f"{text}\nSo $x$.").count("<math") == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the $n$th, $(k+1)$st",
+        "$AB$s, $f'$s",
+        r"$5\,$cm at 20 $^\circ$C",
+        "radii $4,$ and $2ab$",
+        "$AB:CD$ and $3:4$.",
+        "Step 1 $ x = 2 $ and $$a + b$$",
+        r"${}^{14}$C and $5 \text{ cm}$",
+    ],
+)
+def test_formulas_that_resemble_them_are(text):
+    assert rendered(text).count("<math") == 2
+
+
+@pytest.mark.parametrize(
     ("text", "part"),
     [
         (r"so $\frac{1}{2}$.", "<mfrac>"),
