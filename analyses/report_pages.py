@@ -1,13 +1,14 @@
 """Check the reports of seven studies in Chromium and pdflatex, and leave pictures to look at.
 
 OUT gets a folder for each study, with its report, light.png, dark.png, phone.png, print.pdf, and
-the appendix in onecolumn.pdf and twocolumn.pdf. DATA has the folders d2t and mtrag, each with
+all its LaTeX in onecolumn.pdf and twocolumn.pdf. DATA has the folders d2t and mtrag, each with
 outputs.jsonl, verdicts.csv and human.csv (see analyses.d2t and analyses.mtrag). The one-file and
 paper-sized studies are simulated.
 """
 
 import argparse
 import json
+import re
 import sys
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ from analyses.report_size import paper_sized
 from judgekit.assets import asset
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import program
-from tests.pages import download_axe, latex_faults, page_faults
+from tests.pages import broken_in_print, download_axe, latex_faults, page_faults
 
 SCREENS = {"light": (1280, "light"), "dark": (1280, "dark"), "phone": (390, "light")}
 
@@ -73,14 +74,17 @@ def studies(data):
 
 
 def take_pictures(browser, report):
+    """Also return how many pages print takes, and what it breaks."""
     page = browser.new_page()
     page.goto(report.as_uri())
     for name, (width, scheme) in SCREENS.items():
         page.set_viewport_size({"width": width, "height": 900})
         page.emulate_media(color_scheme=scheme)
         page.screenshot(path=report.with_name(f"{name}.png"))
-    page.pdf(path=report.with_name("print.pdf"), format="A4")
+    pdf = page.pdf(path=report.with_name("print.pdf"), format="A4")
+    broken = broken_in_print(page)
     page.close()
+    return len(re.findall(rb"/Type /Page\b", pdf)), [f"print: {one}" for one in broken]
 
 
 def main():
@@ -98,9 +102,10 @@ def main():
             faults = page_faults(browser, report)
             for columns in ("onecolumn", "twocolumn"):
                 faults += latex_faults(report.with_name("latex"), columns, report.parent)
-            take_pictures(browser, report)
-            rows.append((name, f"{report.stat().st_size / 1e6:.1f}", "; ".join(faults) or "none"))
-    print_markdown(pd.DataFrame(rows, columns=["Study", "MB", "Faults"]))
+            pages, broken = take_pictures(browser, report)
+            size = f"{report.stat().st_size / 1e6:.1f}"
+            rows.append((name, size, pages, "; ".join(faults + broken) or "none"))
+    print_markdown(pd.DataFrame(rows, columns=["Study", "MB", "Printed pages", "Faults"]))
     return int(any(faults != "none" for *_, faults in rows))
 
 

@@ -58,7 +58,7 @@ def main():
                 opened, size = time.perf_counter() - start, report.stat().st_size / 1e6
                 examples = page.locator("#disagreements .example").count()
                 rows.append((make.__name__, examples, size, opened, saved))
-    header = ["Study", "Disagreements", "MB", "Opens in, s", "Saves in, CPU s"]
+    header = ["Study", "Examples", "MB", "Opens in, s", "Saves in, CPU s"]
     print_markdown(pd.DataFrame(rows, columns=header).round(2))
 
 

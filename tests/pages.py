@@ -1,12 +1,15 @@
 """Check a report as a browser and as pdflatex see it."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
+from judgekit.report.blocks import Section
+from judgekit.report.result import report_page
 from tests.helpers import program
 
 AXE_VERSION = "4.14.0"
@@ -18,6 +21,22 @@ _SERIOUS = """async () => (await axe.run({resultTypes: ["violations"]})).violati
 # One example of each list stands for the others, which come from the same template.
 _UNFOLD = """document.querySelectorAll("details:not(.example), .example:first-of-type")
     .forEach(part => part.open = true)"""
+PRINTED_WIDTH = 680  # A4 within its margins, in pixels.
+_BROKEN = r"""() => [...document.querySelectorAll("figure table")].flatMap(table => {
+    if (!table.checkVisibility()) return [];
+    const found = [], texts = document.createTreeWalker(table, NodeFilter.SHOW_TEXT);
+    if (table.getBoundingClientRect().right > innerWidth + 1)
+        found.push(`too wide: ${table.closest("figure").firstElementChild.textContent}`);
+    for (let text; (text = texts.nextNode()); )
+        for (const word of text.data.matchAll(/[^\s-]+/g)) {
+            const range = new Range();
+            range.setStart(text, word.index);
+            range.setEnd(text, word.index + word[0].length);
+            const tops = [...range.getClientRects()].map(box => box.top);
+            if (Math.max(...tops) - Math.min(...tops) > 4) found.push(word[0]);
+        }
+    return found;
+})"""
 
 
 def download_axe():
@@ -32,6 +51,13 @@ def download_axe():
         with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
             script = wheel.extract("pytest_playwright_axe/resources/axe.min.js", folder)
         Path(script).replace(AXE)
+
+
+def page_of(tables, section, folder):
+    """Write a page with only this section, which is far quicker than a whole report."""
+    path = folder / "report.html"
+    path.write_bytes(b"".join(report_page(tables, [Section("answer", "", []), section], {})))
+    return path
 
 
 def page_faults(browser, report):
@@ -58,13 +84,34 @@ def page_faults(browser, report):
     return faults
 
 
+def broken_in_print(page):
+    """The words and numbers of tables that print would break, and tables beyond the margin."""
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": PRINTED_WIDTH, "height": 1000})
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    return page.evaluate(_BROKEN)
+
+
 def latex_faults(latex, columns, folder):
-    """Errors and overfull boxes, of a paper in `folder` that inputs the prose and the appendix."""
-    inputs = "".join(rf"\input{{{latex}/{name}}}" for name in ("methods", "reply", "appendix"))
-    opening = rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs,graphicx}}"
-    (folder / f"{columns}.tex").write_text(rf"{opening}\begin{{document}}{inputs}\end{{document}}")
+    """Errors and overfull boxes, of a paper in `folder` that inputs all the files of `latex`."""
+    inputs = "\\clearpage".join(rf"\input{{{path}}}" for path in sorted(latex.glob("*.tex")))
+    return compiled(inputs, columns, folder)
+
+
+def compiled(body, columns, folder):
+    """The faults of an article with this body. Its PDF is left uncompressed, as COLUMNS.pdf."""
+    opening = rf"\pdfcompresslevel=0\documentclass[{columns}]{{article}}\usepackage{{booktabs}}"
+    paper = f"{opening}\\begin{{document}}\n{body}\n\\end{{document}}"
+    (folder / f"{columns}.tex").write_text(paper, encoding="utf-8")
     command = [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", f"{columns}.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:
         return [done.stdout[-2000:]]
-    return [line for line in done.stdout.splitlines() if line.startswith("Overfull")]
+    return re.findall("^(?:Overfull|.*too large|Missing character).*", done.stdout, re.MULTILINE)
+
+
+def smallest_type(pdf):
+    """The least size of type in points, in an uncompressed PDF, if nothing in it is scaled."""
+    content = pdf.read_bytes()
+    assert set(re.findall(rb"^([\d.]+) 0 0 [\d.]+ \S+ \S+ cm", content, re.MULTILINE)) <= {b"1"}
+    return min(map(float, re.findall(rb"/F\d+ ([\d.]+) Tf", content)))

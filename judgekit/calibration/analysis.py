@@ -12,12 +12,7 @@ from judgekit.calibration.estimators.gaps import measure_gap
 from judgekit.calibration.tables import TABLES
 from judgekit.calibration.tables.checks import notes_for, warnings_for
 from judgekit.calibration.tables.claims import decided_by_other_target
-from judgekit.calibration.tables.disagreements import (
-    Compared,
-    Opinion,
-    compared,
-    opinions,
-)
+from judgekit.calibration.tables.disagreements import Compared, compared, labelled_outputs
 from judgekit.calibration.tables.outputs import unfairness_warnings
 from judgekit.calibration.tables.rankings import ranked_groups
 from judgekit.options import AuditOptions
@@ -94,8 +89,8 @@ class Analysis:
     def compared(self, first: str, second: str) -> Compared:
         return compared(self._data, first, second)
 
-    def opinions(self, ids: pd.Series) -> dict[str, list[Opinion]]:
-        return opinions(self._data, ids)
+    def labelled_outputs(self) -> pd.DataFrame:
+        return labelled_outputs(self._data)
 
     def expected_labels(self) -> pd.Series:
         """By row of the input, each audited output's label or its probability of being valid."""

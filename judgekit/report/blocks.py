@@ -11,6 +11,8 @@ from judgekit.report.display import DisplayTable
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+OPEN_SECTIONS = ("answer", "leaderboard", "claims", "rates")
+
 
 class Answer(NamedTuple):
     """A question and the sentences that answer it.
@@ -79,6 +81,18 @@ class Choosing(NamedTuple):
 
     choices: Sequence[Choice]
 
+    @property
+    def menus(self) -> dict[str, list[str]]:
+        """Each facet's values. Panels add the facet `judge`."""
+        values: dict[str, list[str]] = {}
+        for choice in self.choices:
+            for name, own in choice.facets.items():
+                values.setdefault(name, []).extend(own)
+            for block in choice.blocks:
+                if isinstance(block, Panels):
+                    values.setdefault("judge", []).extend(one.caption for one in block.tables)
+        return {name: list(dict.fromkeys(own)) for name, own in values.items()}
+
 
 class Template(NamedTuple):
     """A file of `report/templates`, for what is more markup than data."""
@@ -112,7 +126,27 @@ class Section:
     warnings: Sequence[str] = ()
     facts: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def is_open(self) -> bool:
+        """Whether the page shows it at once. Any other is folded under its title."""
+        return self.anchor in OPEN_SECTIONS
+
+    @property
+    def has_content(self) -> bool:
+        """Whether it has a result to show. Headings and paragraphs only introduce those."""
+        return any(map(_is_content, self.blocks))
+
+
+def _is_content(block: Block) -> bool:
+    if isinstance(block, DisplayTable):
+        return not block.is_empty
+    if isinstance(block, Panels):
+        return any(map(_is_content, block.tables))
+    if isinstance(block, Folded):
+        return any(map(_is_content, block.blocks))
+    return isinstance(block, Plot | Choosing | Template)
+
 
 def folded(title: str, *tables: DisplayTable) -> list[Block]:
-    """The tables folded under this title, or nothing if they have no rows."""
-    return [Folded(title, list(tables))] if any(table.rows for table in tables) else []
+    """The tables folded under this title, or nothing if they are empty."""
+    return [Folded(title, list(tables))] if any(map(_is_content, tables)) else []

@@ -5,11 +5,12 @@ a data frame, which gives a `DisplayTable`. The page, the LaTeX files and the te
 """
 
 import math
+import textwrap
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from itertools import groupby
+from functools import cache, lru_cache, partial
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
@@ -20,6 +21,21 @@ from judgekit.report.wording import UNDEFINED, aligned, and_list, points, says_n
 MAX_REASONS = 4
 Format = Callable[[float], str]
 signed_points = partial(points, signed=True)
+
+# The widths of characters in ems, rounded up from TeX's Computer Modern at 8 points.
+_WIDTHS = {
+    "ijl.,:;!'[]|": 0.3,
+    " -_f": 0.39,
+    "Irst()": 0.43,
+    "0123456789acegoz/*?$\N{EN DASH}": 0.535,
+    "bdhknpquvxy": 0.6,
+    "MW\N{EM DASH}\N{HORIZONTAL ELLIPSIS}": 1.25,
+    "m%#": 0.9,
+}
+_WIDTH_OF = {char: width for chars, width in _WIDTHS.items() for char in chars}
+_OTHER_WIDTH, _WIDTH_BEYOND_ALPHABETS, _BETWEEN_COLUMNS = 0.83, 1.1, 0.75
+# On paper, a cell's lines have at most this many characters, and a heading's as few as its words.
+_LINE, _HEADING_LINE = 26, 10
 
 
 class Cell(NamedTuple):
@@ -65,6 +81,21 @@ class DisplayTable:
         return [[Cell(one) if isinstance(one, str) else one for one in row] for row in self.rows]
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it has no rows, or only undefined values and their counts of 0."""
+        undefined = zeros = False
+        for row in self.rows:
+            for one in row[self.key_columns :]:
+                text, _, _, style = Cell(one) if isinstance(one, str) else one
+                if style == "undefined" or text == UNDEFINED:
+                    undefined = True
+                elif text == "0":
+                    zeros = True
+                elif text:
+                    return False
+        return undefined or not zeros
+
+    @property
     def remarks(self) -> list[str]:
         """The footnotes, and why cells are undefined, which a printed page could not show."""
         notes = [cell.note for row in self.cells for cell in row if cell.style == "undefined"]
@@ -76,6 +107,105 @@ class DisplayTable:
     def as_text(self) -> str:
         """The table for a terminal, with only the main text of each cell."""
         return aligned([self.header, *([cell.text for cell in row] for row in self.cells)])
+
+    def width(self, break_words: bool = False) -> float:
+        """Its width on paper in ems, if it is not divided."""
+        return sum(self._in_lines(_LINE, break_words)._widths())
+
+    def for_paper(self, ems: float, break_words: bool = False) -> list[Self]:
+        """The table with its long texts in lines, in as many parts as it takes to be `ems` wide.
+
+        Paper cannot scroll, and smaller type could not be read. So each part has the key columns
+        and an even share of the others.
+
+        Args:
+            break_words: Whether a word may be broken if it is longer than a whole line.
+        """
+        keys = self.key_columns
+        line = _LINE
+        table = self._in_lines(line, break_words)
+        # Where the names of a row are long or many, they must leave room for a column of figures.
+        while break_words and line > 4 and table._widest_part() > ems:
+            line -= 2
+            table = self._in_lines(line, break_words)
+        widths, others = table._widths(), range(keys, len(self.header))
+        for count in range(1, len(others) + 1):
+            ends = [math.ceil(len(others) * part / count) for part in range(count + 1)]
+            parts = [[*range(keys), *others[start:end]] for start, end in pairwise(ends)]
+            if count == len(others) or all(sum(widths[at] for at in x) <= ems for x in parts):
+                return [table] if count == 1 else [table._with_columns(part) for part in parts]
+        return [table]
+
+    def _in_lines(self, line: int, break_words: bool) -> Self:
+        """The same with line breaks in the texts that have over `line` characters."""
+
+        def broken(cell: Cell) -> Cell:
+            if len(cell.text) <= line and len(cell.detail) <= line:
+                return cell
+            text, detail = (_lines(one, line, line, break_words) for one in cell[:2])
+            return cell._replace(text=text, detail=detail)
+
+        def heading(text: str) -> str:
+            return _lines(text, min(line, _HEADING_LINE), line, break_words)
+
+        return replace(
+            self,
+            header=list(map(heading, self.header)),
+            header_groups=[(_lines(x, line, line, break_words), n) for x, n in self.header_groups],
+            rows=[list(map(broken, row)) for row in self.cells],
+        )
+
+    @property
+    def groups(self) -> list[str]:
+        """For each column, the heading of its group, which may be empty."""
+        titles = [title for title, span in self.header_groups for _ in range(span)]
+        return titles or [""] * len(self.header)
+
+    def _widths(self) -> list[float]:
+        """Each column's width in ems. Any column may be the only one of its group in a part."""
+        widths, cells = [], self.cells
+        for at, headings in enumerate(zip(self.header, self.groups, strict=True)):
+            texts = [*headings, *(text for row in cells for text in row[at][:2])]
+            widths.append(max(map(_width, texts)) + _BETWEEN_COLUMNS)
+        return widths
+
+    def _widest_part(self) -> float:
+        """The width of the key columns with the widest of the others."""
+        widths = self._widths()
+        return sum(widths[: self.key_columns]) + max(widths[self.key_columns :], default=0)
+
+    def _with_columns(self, columns: list[int]) -> Self:
+        return replace(
+            self,
+            header=[self.header[at] for at in columns],
+            header_groups=_spans([self.groups[at] for at in columns]),
+            rows=[[row[at] for at in columns] for row in self.rows],
+        )
+
+
+def _spans(groups: list[str]) -> list[tuple[str, int]]:
+    """Each run of columns in one group, with its length. Nothing if no column has a group."""
+    return [(title, len(list(run))) for title, run in groupby(groups)] if any(groups) else []
+
+
+@lru_cache(maxsize=2**12)
+def _lines(text: str, aim: int, most: int, break_words: bool) -> str:
+    """The text in lines of `aim` characters. Only a word of over `most` may be broken."""
+    lines = []
+    for given in text.splitlines():
+        for line in textwrap.wrap(given, aim, break_long_words=False, break_on_hyphens=False):
+            lines += textwrap.wrap(line, most) if break_words else [line]
+    return "\n".join(lines)
+
+
+@lru_cache(maxsize=2**14)
+def _width(text: str) -> float:
+    """The width of the text's longest line, in ems."""
+
+    def of(char: str) -> float:
+        return _WIDTH_OF.get(char, _OTHER_WIDTH if char < "\u2e80" else _WIDTH_BEYOND_ALPHABETS)
+
+    return max(sum(map(of, line)) for line in text.split("\n"))
 
 
 def undefined_cell(row: Any) -> Cell:
@@ -165,9 +295,8 @@ def described(
         names = [getattr(line[0], name) for name in keys.values()]
         rows.append([*names, *(column.cell(line) for column in columns)])
     groups = [""] * len(keys) + [column.group for column in columns]
-    spans = [(title, len(list(run))) for title, run in groupby(groups)] if any(groups) else []
     header = [*keys, *(column.heading for column in columns)]
-    return DisplayTable(caption, header, rows, len(keys), spans, list(remarks))
+    return DisplayTable(caption, header, rows, len(keys), _spans(groups), list(remarks))
 
 
 def named_rows(table: pd.DataFrame) -> list[Any]:

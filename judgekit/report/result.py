@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from hashlib import sha256
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -86,6 +87,8 @@ class AuditResult:
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write the report, audit.json, CSVs, LaTeX tables and PDF figures.
 
+        An empty table gets no file.
+
         Args:
             folder: Made if it is missing.
             force: Also replace files that judgekit did not write, or that were changed since.
@@ -142,11 +145,13 @@ def write_all(tables: Tables, folder: Path, force: bool) -> Path:
                 drawn = rendered(block.draw, formats, simulated=tables.truth is not None)
                 files[f"figures/{block.name}.pdf"] = drawn["pdf"]
                 svgs[block.name] = drawn.get("svg", b"")
-            elif isinstance(block, DisplayTable) and block.latex_name and block.rows:
+            elif isinstance(block, DisplayTable) and block.latex_name and not block.is_empty:
                 files[f"latex/{block.latex_name}.tex"] = latex_table(block, remark).encode()
     files |= paper_files(tables, remark)
     results = {name: tables.public(name) for name in TABLES}
     for name, table in (results | tables.study_tables).items():
+        if table.empty:
+            continue
         is_long = name in _WITH_TEXTS
         files[f"{name}.csv"] = (
             guarded_csv_of_texts(table) if is_long else guarded_csv(table).encode()
@@ -208,12 +213,23 @@ def _pieces(name: str, **values: object) -> Iterator[str]:
     return _templates().get_template(name).generate(values)
 
 
+class _Image(NamedTuple):
+    """A figure for a page. As an image, it cannot run scripts or clash with the page's ids."""
+
+    source: str
+    points_wide: int
+
+    @classmethod
+    def of(cls, svg: bytes) -> Self:
+        width = re.findall(rb'<svg[^>]* width="(\d+)', svg)[0]
+        return cls(f"data:image/svg+xml;base64,{b64encode(svg).decode()}", int(width))
+
+
 def report_page(
     tables: Tables, sections: Sequence[Section], svgs: Mapping[str, bytes]
 ) -> Iterator[bytes]:
     """The report as one page that needs no other file. `svgs` has the figures, by name."""
-    # As images, figures cannot run scripts or clash with the page's ids.
-    images = {name: b64encode(svg).decode() for name, svg in svgs.items()}
+    images = {name: _Image.of(svg) for name, svg in svgs.items() if svg}
     script = files("judgekit.report").joinpath("templates/report.js").read_text("utf-8")
     pieces = _pieces(
         "report.html",
@@ -240,7 +256,7 @@ def notebook_summary(tables: Tables) -> str:
     pieces = _pieces(
         "notebook.html",
         plot=plot,
-        image=b64encode(svg).decode(),
+        image=_Image.of(svg),
         about=tables.about,
         scope=scope_sentence(tables),
         brief=in_brief(tables),

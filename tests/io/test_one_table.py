@@ -39,7 +39,7 @@ def test_the_command_needs_no_ids_methods_or_baseline(table, tmp_path):
     page = (tmp_path / "audit/report.html").read_text()
     assert 'id="scores"' in page and "compressed" not in page + done.stdout
     assert not re.search(r"(?i)\bgaps?\b", re.sub(r"(?s)<style>.*</style>|<[^>]*>", "", page))
-    assert pd.read_csv(tmp_path / "audit/gaps.csv").empty
+    assert not (tmp_path / "audit/gaps.csv").exists()
     assert set(pd.read_csv(tmp_path / "audit/claims.csv").claim) == {
         "rate_off",
         "stricter_on_short",

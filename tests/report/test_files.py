@@ -1,7 +1,6 @@
 """The files beside the report."""
 
 import json
-import subprocess
 
 import pandas as pd
 import pytest
@@ -9,12 +8,14 @@ import pytest
 import judgekit
 from judgekit.calibration.tables import TABLES
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
-from tests.helpers import audit_of, program
+from tests.helpers import audit_of
 
 
 def test_csv_and_json_hold_the_tables(large):
     result, folder = large
-    assert {path.stem for path in folder.glob("*.csv")} == set(TABLES)
+    assert {path.stem for path in folder.glob("*.csv")} == {
+        name for name in TABLES if len(getattr(result, name))
+    }
     saved = json.loads((folder / "audit.json").read_text(), parse_constant=pytest.fail)
     for name in ("gaps", "claims", "agreement"):
         from_csv = pd.read_csv(folder / f"{name}.csv")
@@ -33,15 +34,15 @@ def test_text_cannot_run_in_a_spreadsheet_or_a_terminal(hostile):
     assert "\x1b" not in repr(result)
 
 
-def test_latex_tables_compile_and_fit_the_page(large, hostile, tmp_path):
-    tables = [path for folder in (large[1], hostile[1]) for path in folder.glob("latex/*.tex")]
-    body = "\\clearpage\n".join(path.read_text(encoding="utf-8") for path in tables)
-    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-    (tmp_path / "paper.tex").write_text(f"{preamble}\n{body}\\end{{document}}", encoding="utf-8")
-    command = [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert run.returncode == 0, run.stdout[-2000:]
-    assert len(tables) > 10 and "too large" not in run.stdout
+def test_an_empty_table_gets_no_file_and_takes_the_earlier_one_away(tmp_path):
+    study = simulate(Scenario(questions=40, labels=30, judges=(SimulatedJudge(name="a"),)))
+    audit_of(study).save(tmp_path)
+    of_labels = [tmp_path / name for name in ("disagreements.csv", "latex/agreement.tex")]
+    assert all(path.exists() for path in of_labels)
+    judgekit.audit(study.outputs, study.verdicts, baseline="full_kv").save(tmp_path)
+    assert not any(path.exists() for path in of_labels)
+    assert all(len(pd.read_csv(path)) for path in tmp_path.glob("*.csv"))
+    assert json.loads((tmp_path / "audit.json").read_text())["tables"]["perturbation"] == []
 
 
 def test_figures_are_pdfs_without_type_3_fonts(large):

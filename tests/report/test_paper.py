@@ -1,15 +1,19 @@
 """The files for a paper say what the claims say, and no more. All data are made up."""
 
+import random
 import re
+import string
 from collections import Counter
 
 import pandas as pd
 import pytest
 
 import judgekit
-from judgekit.report.paper import paper_files
-from tests.helpers import blocks, tables_of
-from tests.pages import latex_faults
+from judgekit.report.display import Cell, DisplayTable, signed_points
+from judgekit.report.paper import escaped, latex_table, paper_files
+from judgekit.report.wording import count
+from tests.helpers import blocks, gap, tables_of
+from tests.pages import compiled, latex_faults, smallest_type
 
 QUESTIONS = {
     "gap_overstated": "Does a judge distort the gap",
@@ -123,6 +127,64 @@ def test_without_labels_nothing_is_decided():
     assert b"Undecided" in files["latex/reply.md"] and b"Yes" not in files["latex/reply.md"]
 
 
-@pytest.mark.parametrize("study, columns", [("large", "twocolumn"), ("hostile", "onecolumn")])
-def test_the_appendix_compiles_within_the_margins(study, columns, request, tmp_path):
-    assert latex_faults(request.getfixturevalue(study)[1] / "latex", columns, tmp_path) == []
+@pytest.mark.parametrize(
+    "study, columns", [("large", "onecolumn"), ("large", "twocolumn"), ("hostile", "onecolumn")]
+)
+def test_all_the_latex_compiles_within_the_margins(study, columns, request, tmp_path):
+    latex = request.getfixturevalue(study)[1] / "latex"
+    assert latex_faults(latex, columns, tmp_path) == []
+    text = "".join(path.read_text("utf-8") for path in latex.glob("*.tex"))
+    labels = re.findall(r"\\label\{(tab:.*?)\}", text)
+    assert len(set(labels)) == len(labels) == text.count(r"\caption{") > 15
+
+
+def test_no_table_is_set_below_7_points(large, tmp_path):
+    latex = large[1] / "latex"
+    appendix = (latex / "appendix.tex").read_text()
+    # The equations' subscripts are smaller, as everywhere.
+    body = re.sub(r"\\subsection\{Method\}.*?(?=\\subsection)", "", appendix, flags=re.DOTALL)
+    body += (latex / "rates.tex").read_text()
+    assert compiled(body, "onecolumn", tmp_path) == []
+    assert smallest_type(tmp_path / "onecolumn.pdf") >= 7
+
+
+def test_the_appendix_has_each_task_and_the_limits_of_the_bins(large):
+    result, folder = large
+    appendix = (folder / "latex/appendix.tex").read_text()
+    low, high = map(count, result.about["length_edges"])
+    assert f"{{medium}} & {{over {low}, up to {high}}}" in appendix
+    by_task = appendix[appendix.index("Results by model and task") :]
+    for task in result.about["tasks"]:
+        row = gap(result, "(compressed)", estimator="corrected", task=task)
+        *_, line = (x for x in by_task.splitlines() if x.startswith(f"{{{escaped(task)}}}"))
+        assert f"{{+{100 * row.estimate:.1f}}}" in line.split(" & ")[-1]
+
+
+def test_greek_letters_are_set_as_such(tmp_path):
+    greek = "".join(filter(str.isalpha, map(chr, range(0x386, 0x3CF)))) + "ϑϕϵ\N{MICRO SIGN}"
+    given, verdicts, human = tables_of(outputs(20))
+    given = given.assign(method=given.method.replace("small", "λ=0.5 Δ 中"))
+    result = judgekit.audit(given, verdicts.assign(judge="jé-β"), human, baseline="full")
+    appendix = paper_files(result._tables, "")["latex/appendix.tex"].decode()
+    assert r"$\lambda$=0.5 $\Delta$ (U+4E2D)" in appendix and r"jé-$\beta$" in appendix
+    table = DisplayTable(greek, ["Name", greek], [[greek, "1"]], latex_name="greek")
+    assert compiled(appendix + latex_table(table, ""), "twocolumn", tmp_path) == []
+
+
+def test_tables_of_any_shape_and_names_fit_a_page(tmp_path):
+    chance, floats = random.Random(0), []
+    letters = [string.ascii_lowercase, "MWm@%_#&", string.printable[:95], "ωΩΞψ0123456789 "]
+
+    def name():
+        return "".join(chance.choices(chance.choice(letters), k=chance.choice([3, 12, 30, 70])))
+
+    figure = Cell(signed_points(-0.888), f"[{signed_points(-1)}, {signed_points(1)}]")
+    for number in range(20):
+        keys, others, lines = (chance.choice(x) for x in ([1, 2, 4], [1, 3, 12], [1, 6, 40]))
+        rows = [[name() for _ in range(keys)] + [figure] * others for _ in range(lines)]
+        header = [name() for _ in range(keys + others)]
+        groups = chance.choice([[], [("", keys), (name(), others)]])
+        table = DisplayTable(name(), header, rows, keys, groups, [name()], f"t{number}")
+        floats.append(latex_table(table, ""))
+        assert floats[-1].count("88.8") >= lines * others
+    assert compiled("\\clearpage\n".join(floats), "onecolumn", tmp_path) == []

@@ -5,10 +5,7 @@ import re
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
 
-import judgekit
-from judgekit.report.sections import examples
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import audit_of
 from tests.pages import AXE, page_faults
@@ -95,71 +92,3 @@ def test_the_studys_own_words(chat, report, visit):
     assert "compress" not in page.lower()
     said = repr(audit_of(chat, baseline="llama", group_name="distilled", baseline_name="Teacher"))
     assert "stricter on distilled outputs" in said and "against Teacher" in said
-
-
-def test_every_disagreement_can_be_found_and_opened(result, report, visit):
-    rows = result.disagreements
-    page = visit(report)
-    shown = page.locator("#disagreements .example:visible")
-    expect(shown).to_have_count(rows.id.nunique())
-    page.select_option("#disagreements [name=judge]", "good")
-    expect(shown).to_have_count(rows.query("judge == 'good'").id.nunique())
-    page.select_option("#disagreements [name=judge]", "")
-    last = shown.last.locator("summary").inner_text().split(" · ")[0]
-    for words, found in (("outputs SHARE", rows.id.nunique()), ("mfrac", 0)):
-        page.fill("#disagreements input", words)
-        expect(shown).to_have_count(found)
-    page.fill("#disagreements input", f"So 12 of it. Text {last}")
-    shown.last.locator("summary").click()
-    assert shown.count() < 12
-    for part in (PASSAGE.strip(), "wrong setup", "A note.", "poor (judge)", "Because."):
-        expect(shown.last).to_contain_text(part)
-    expect(shown.last.locator("mfrac")).to_be_visible()
-    assert report.read_text(encoding="utf-8").count(PASSAGE.strip()) == 1
-
-
-def test_past_its_limits_the_page_says_what_it_left_out(result, monkeypatch):
-    monkeypatch.setattr(examples, "MAX_CHARACTERS", 600)
-    monkeypatch.setattr(examples, "MAX_PAIRS", 3)
-    text, listed = examples.disagreements_section(result._tables).blocks
-    left_out = result.disagreements.id.nunique() - len(listed.values["examples"])
-    assert f"the last {left_out} are only in disagreements.csv" in text
-    text, listed = examples.pairs_section(result._tables).blocks
-    assert len(listed.values["examples"]) == 3
-    assert f"3 of the {len(result.matched_examples)} pairs in matched_examples.csv" in text
-
-
-def test_a_label_that_duplicates_share_is_read_once():
-    outputs = pd.DataFrame({"id": [*"abc"], "method": [*"bmn"], "question_id": 1, "output": "Same"})
-    verdicts = outputs[["id"]].assign(judge="j", label=1)
-    human = pd.DataFrame({"id": [*"abab"], "annotator": [*"xxyy"], "label": [0, 0, 0, 1]})
-    tables = judgekit.audit(outputs, verdicts, human, baseline="b", names=True)._tables
-    for example in examples.disagreements_section(tables).blocks[1].values["examples"]:
-        assert sorted(who[0] + said for who, said, _ in example.ratings) == [
-            *("jvalid", "xinvalid", "yinvalid", "yvalid")
-        ]
-
-
-def test_matched_examples():
-    outputs = pd.DataFrame({"question_id": [*range(4)] * 2, "method": [*"bbbbmmmm"]})
-    outputs["id"] = outputs.method + outputs.question_id.astype(str)
-    outputs["output"] = "First this. Then " + outputs.id
-    verdicts = outputs[["id"]].assign(judge="j", label=[1, 1, 1, 0, 1, 0, 0, 1])
-    human = pd.DataFrame({"id": ["b0", "m0", "m1"], "annotator": "a", "label": [1, 0, 1]})
-    found = judgekit.audit(outputs, verdicts, human, baseline="b").matched_examples
-    assert found[["id", "baseline_id", "change", "basis", "judges"]].to_numpy().tolist() == [
-        ["m0", "b0", "worse", "labels", ""],
-        ["m2", "b2", "worse", "judges", "j"],
-        ["m3", "b3", "better", "judges", "j"],
-    ]
-    assert found.output[0][found.parts_at[0] :] == "m0"
-
-
-def test_one_task_and_judge_are_chosen_at_a_time(large, visit):
-    page = visit(large[1] / "report.html")
-    task = large[0].about["tasks"][2]
-    page.select_option("#parts [name=task]", task)
-    page.select_option("#parts [name=judge]", "a-long-judge-name-3")
-    expect(page.locator("#parts h3:visible")).to_have_text([task])
-    expect(page.locator("#parts .panels figure:visible")).to_have_count(2)
-    expect(page.locator("nav")).to_be_in_viewport()

@@ -1,4 +1,4 @@
-"""The labelled outputs on which a judge is wrong, and which of two judges is wrong less often."""
+"""The labelled outputs, those on which a judge is wrong, and which of two judges errs less."""
 
 from typing import NamedTuple
 
@@ -48,11 +48,7 @@ def disagreements(data: AuditData) -> pd.DataFrame:
             "note": np.where(labels.value[at] == TIED, "the labels are tied", ""),
         }
     )
-    # Of duplicates, only the one that was read is sure to have its whole text.
-    read = pd.Series(labels.read, population.representative[labels.read]).groupby(level=0).first()
-    shown = inputs.outputs.iloc[population.source[read[labels.representative[at]]]].reset_index(
-        drop=True
-    )
+    shown = inputs.outputs.iloc[_sources_of_texts(data)[at]].reset_index(drop=True)
     for name in TEXT_COLUMNS:
         table[name] = shown.get(name, "")
     if "explanation" in inputs.verdicts:
@@ -60,6 +56,16 @@ def disagreements(data: AuditData) -> pd.DataFrame:
         keys = pd.MultiIndex.from_arrays([population.source[rows], table["judge"]])
         table["explanation"] = verdicts.set_index(["row", "judge"])["explanation"][keys].array
     return table
+
+
+def _sources_of_texts(data: AuditData) -> np.ndarray:
+    """For each of the labels' rows, the row of the input that has its texts.
+
+    Of duplicates, only the one that was read is sure to have its whole text.
+    """
+    population, labels = data.population, data.labels
+    read = pd.Series(labels.read, population.representative[labels.read]).groupby(level=0).first()
+    return population.source[read[labels.representative].to_numpy(int)]
 
 
 class Opinion(NamedTuple):
@@ -72,31 +78,52 @@ class Opinion(NamedTuple):
     reason: str
 
 
-def opinions(data: AuditData, ids: pd.Series) -> dict[str, list[Opinion]]:
-    """By id: the labels that were given to an output or its duplicates, and then its verdicts."""
-    inputs, population = data.inputs, data.population
-    if ids.empty:
-        return {}
-    sources = np.flatnonzero(inputs.outputs["id"].isin(ids))
-    names = inputs.outputs["id"].iloc[sources].tolist()
-    by_text: dict[int, list[Opinion]] = {}
+def labelled_outputs(data: AuditData) -> pd.DataFrame:
+    """A row for each output that has a label, its own or a duplicate's.
+
+    Besides the input's names, length and texts, where an absent one is empty, the columns are:
+        label: The reference label. It is NaN if the output is not audited, as a wrong answer is.
+        is_duplicate: Whether the label was given only to another output with the same text.
+        length_bin: The name of its bin.
+        opinions: The labels that were given to it or its duplicates, and then its verdicts.
+    """
+    outputs, population, labels = data.inputs.outputs, data.population, data.labels
+    votes = data.votes if data.inputs.human is None else data.inputs.human
+    votes = votes[votes["kind"] == data.label_kind]
+    read = votes["row"][votes["label"].notna()].to_numpy(int)
+    unaudited = np.unique(read[population.rows_of(read) < 0])
+    sources = np.append(population.source[labels.rows], unaudited)
+    own = outputs.iloc[sources].reset_index(drop=True)
+    shown = outputs.iloc[np.append(_sources_of_texts(data), unaudited)].reset_index(drop=True)
+    table = own[["id", "length"]].assign(
+        label=np.append(labels.value, np.full(len(unaudited), np.nan)),
+        is_duplicate=~np.isin(sources, read),
+        length_bin=np.array(data.bins.names)[data.bins.of(own["length"].to_numpy())],
+        opinions=pd.Series(_opinions(data, votes, sources), dtype=object),
+    )
+    names = own.reindex(columns=["method", "opponent", "model", "task", "question_id"])
+    texts = shown.reindex(columns=[*TEXT_COLUMNS, "opponent_output"])
+    return table.join(names.join(texts).astype("str").fillna(""))
+
+
+def _opinions(data: AuditData, votes: pd.DataFrame, sources: np.ndarray) -> list[list[Opinion]]:
+    """The votes and the verdicts on each of these rows of the input."""
+    population, verdicts = data.population, data.inputs.verdicts
+    text_of = np.arange(len(data.inputs.outputs))
+    text_of[population.source] = population.source[population.representative]
     columns = ["annotator", "role", "label", "failure", "note"]
-    votes = pd.DataFrame({name: data.votes.get(name, "") for name in columns}, data.votes.index)
+    given = pd.DataFrame({name: votes.get(name, "") for name in columns}, votes.index)
     # A label that was given alike to several duplicates is one opinion.
-    votes = votes.assign(
-        text=population.representative[data.votes["row"].to_numpy(int)]
-    ).drop_duplicates()
-    for *opinion, text in votes.itertuples(index=False):
+    given = given.assign(text=text_of[votes["row"].to_numpy(int)]).drop_duplicates()
+    by_text: dict[int, list[Opinion]] = {}
+    for *opinion, text in given.to_numpy(dtype=object).tolist():
         by_text.setdefault(text, []).append(Opinion(*opinion))
-    representatives = population.representative[population.rows_of(sources)]
-    found = {
-        row: list(by_text.get(text, ())) for row, text in zip(sources, representatives, strict=True)
-    }
-    verdicts = inputs.verdicts[inputs.verdicts["row"].isin(sources)].sort_values("judge")
-    for one in verdicts.itertuples():
-        reason = getattr(one, "explanation", "")
-        found[one.row].append(Opinion(one.judge, "judge", one.label, "", reason))
-    return dict(zip(names, found.values(), strict=True))
+    found = {row: list(by_text.get(text_of[row], ())) for row in sources}
+    verdicts = verdicts[verdicts["row"].isin(sources)].sort_values("judge")
+    verdicts = verdicts.reindex(columns=["row", "judge", "label", "explanation"], fill_value="")
+    for row, judge, label, reason in verdicts.to_numpy(dtype=object).tolist():
+        found[row].append(Opinion(judge, "judge", label, "", reason))
+    return list(found.values())
 
 
 class Compared(NamedTuple):

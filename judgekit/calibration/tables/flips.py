@@ -167,7 +167,10 @@ def matched_examples(data: AuditData) -> pd.DataFrame:
     stands = (change != 0) & (better != INVALID) & (worse != VALID)  # No label contradicts it.
     agreeing = seen[:-1] == change
     order = np.lexsort((-agreeing.sum(axis=0), -change, -labelled))
-    at = order[stands[order]][:MAX_PAIRS]
+    at = order[stands[order]]
+    # The two kinds of change share the limit, so that the rarer one is never crowded out.
+    turn = pd.Series(at).groupby(change[at]).cumcount().to_numpy()
+    at = at[np.sort(np.argsort(turn, kind="stable")[:MAX_PAIRS])]
 
     own, other = (_with_texts(data, some) for some in (rows[at], partner[rows[at]]))
     cells = np.array(population.cells).reshape(-1, 2)[population.cell[rows[at]]]

@@ -1,7 +1,8 @@
 """The report's sections in their order, and those that frame the rest.
 
 A section is a function that takes the audit's `Tables` and returns a `Section`, or None if the
-audit lacks its data. To add one, write it in the file whose subject it shares, and list it here.
+audit lacks its data. One without a table, a figure or a template to show is left out too.
+To add one, write it in the file whose subject it shares, and list it here.
 The stages of a study make their own sections, since only they have the data.
 """
 
@@ -13,24 +14,20 @@ import pandas as pd
 
 from judgekit.records import ALL
 from judgekit.report import figures
-from judgekit.report.blocks import Block, Choice, Choosing, Heading, Plot, Section, Template
+from judgekit.report.blocks import Block, Heading, Plot, Section, Template
 from judgekit.report.display import Column, DisplayTable, Format, described, estimate, signed_points
 from judgekit.report.sections import (
     agreement,
     comparisons,
+    domains,
     estimates,
     evidence,
     examples,
     leaderboard,
 )
-from judgekit.report.sections.agreement import BIAS_CELLS, bias_panels, kappa_panels
-from judgekit.report.sections.estimates import claims_tables, gaps_table, rates_table
 from judgekit.report.summary import in_brief, other_concerns, scorecard, studied
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import points
-
-MAX_DOMAINS = 24
-_POOLED = "All models and tasks together are in the sections above. Choose a model or a task."
 
 
 def sections_of(tables: Tables) -> list[Section]:
@@ -57,7 +54,7 @@ def sections_of(tables: Tables) -> list[Section]:
         comparisons.rankings_section: True,
         comparisons.brevity_section: True,
         comparisons.end_to_end_section: True,
-        _domains_section: False,
+        domains.domains_section: False,
     }
     sections = [
         make(tables)
@@ -65,12 +62,12 @@ def sections_of(tables: Tables) -> list[Section]:
         if tables.about["has_gaps"] or not needs_gaps
     ]
     sections += tables.sections
-    sections += [examples.pairs_section(tables), examples.disagreements_section(tables)]
+    sections += [examples.pairs_section(tables), examples.explorer_section(tables)]
     values = {"about": tables.about, "words": tables.words, "options": tables.analysis.settings}
     method = Template("method.html", values)
     blocks: list[Block] = [Template("answers.html", {"answers": studied(tables)}), method]
     sections.append(Section("method", "Method and assumptions", blocks, link="Method"))
-    return [section for section in sections if section]
+    return [section for section in sections if section and section.has_content]
 
 
 def _first_screen(tables: Tables) -> Section:
@@ -148,32 +145,3 @@ def _beside_the_truth(
         columns.append(Column("Estimate", cell, group=title, quantity=name))
     keys = {name.capitalize(): name for name in lines}
     return described(lines.merge(rows, how="left"), caption, keys, columns)
-
-
-def _domains_section(tables: Tables) -> Section | None:
-    """The main tables again, for each model and task. The page lets its reader choose one."""
-    domains = tables["lengths"][["model", "task"]].drop_duplicates()
-    for column in domains:
-        if tables["lengths"][column].nunique() == 2:
-            domains = domains[domains[column] == ALL]  # Its one value would repeat the pooled rows.
-    domains = domains[(domains != ALL).any(axis=1)]
-    if domains.empty:
-        return None
-    choices = [_domain(tables, *domain) for domain in domains.to_numpy()[:MAX_DOMAINS]]
-    if (domains != ALL).any().all():
-        choices.append(Choice({"model": [ALL], "task": [ALL]}, [_POOLED]))
-    blocks: list[Block] = [Choosing(choices)]
-    if len(domains) > MAX_DOMAINS:
-        blocks.append(f"{len(domains) - MAX_DOMAINS} more are in the CSV files.")
-    return Section("parts", "By model and task", blocks)
-
-
-def _domain(tables: Tables, model: str, task: str) -> Choice:
-    blocks: list[Block] = [Heading(", ".join(name for name in (model, task) if name != ALL))]
-    if tables.about["n_labelled"]:
-        blocks += ["Kappa, by method and length.", kappa_panels(tables, model, task)]
-        blocks += [BIAS_CELLS, bias_panels(tables, model, task)]
-    blocks += [*claims_tables(tables, model, task), rates_table(tables, model, task)]
-    if tables.about["has_gaps"]:
-        blocks.append(gaps_table(tables, False, model, task))
-    return Choice({"model": [model], "task": [task]}, blocks)

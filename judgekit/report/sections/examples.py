@@ -1,6 +1,9 @@
-"""The sections that quote outputs: disagreements with the labels, and pairs side by side."""
+"""The sections that quote outputs: all that have labels, and pairs side by side."""
 
 import math
+import re
+from collections import Counter
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
@@ -8,37 +11,39 @@ from markupsafe import Markup
 from judgekit.calibration.tables.disagreements import Opinion
 from judgekit.calibration.tables.flips import MAX_PAIRS as MAX_LISTED
 from judgekit.markup import FORMULA, rendered
-from judgekit.records import ALL
-from judgekit.report.blocks import (
-    Block,
-    Section,
-    Template,
-)
-from judgekit.report.display import (
-    grouped,
-)
+from judgekit.ratings import TIED, Scale
+from judgekit.report.blocks import Section, Template
+from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables
-from judgekit.report.wording import (
-    and_list,
-    count,
-    plural,
-)
+from judgekit.report.wording import and_list, count, plural
 
-# The page's limit for disagreements. 5,000 outputs of 4,000 tokens have 80 million characters.
+# The page's limit for labelled outputs. 5,000 outputs of 4,000 tokens have 80 million characters.
 MAX_CHARACTERS = 100_000_000
 MAX_PAIRS, MAX_CHARACTERS_OF_PAIRS = 200, 2_000_000
-# How many examples of each list appear in print.
-PRINTED_DISAGREEMENTS, PRINTED_PAIRS = 8, 3
+# Unless the reader filters a list, print has its first examples, as far as these limits allow.
+MAX_PRINTED, MAX_PRINTED_CHARACTERS = 4, 10_000
+# What a rating below the label is called on each kind of scale, and one above it.
+ERRORS = {
+    "binary": ("wrongly rejected", "wrongly accepted"),
+    "grades": ("graded too low", "graded too high"),
+    "pairwise": ("tilted towards b", "tilted towards a"),
+}
+ANY_ERROR, NO_ERROR = "any error", "no error"
 # A shorter text is repeated, and a longer one is linked to its first appearance.
 _SHORTEST_SHARED = 200
-_TEXTS = {
+_QUESTION_IN_BRIEF, _LONGEST_ANCHOR = 160, 80  # In characters.
+_SHOWN_FIRST = {
     "question": "Question",
     "reference_answer": "Reference answer",
     "context": "Context",
-    "output": "Output",
 }
-_WHO = {"labels": "both labels", "one label": "one label, and {}", "judges": "no label, only {}"}
-_MARK = Markup('{}<mark class="parting">they part here</mark> {}')
+_BASES = {
+    "labels": "the labels of both",
+    "one label": "one label and {}",
+    "judges": "{}, with no label",
+}
+_LABELLED = {"labels": "both", "one label": "one", "judges": "neither"}
+_MARK = Markup('{}<mark class="parting">they differ from here</mark> {}')
 
 
 class Text(NamedTuple):
@@ -48,6 +53,7 @@ class Text(NamedTuple):
     html: Markup
     key: str
     home: str
+    is_one_of_two: bool = False
 
 
 class Texts:
@@ -67,7 +73,7 @@ class Texts:
             return Text(title, Markup(), *self._homes[text])
         key = ""
         if len(text) >= _SHORTEST_SHARED:
-            key, _ = self._homes[text] = f"{example}t{len(self._homes)}", example
+            key, _ = self._homes[text] = f"text-{len(self._homes)}-of-{example}", example
         self.characters += len(text)
         return Text(title, Markup(rendered(text, markdown=True)), key, example)
 
@@ -76,71 +82,175 @@ class Quotation(NamedTuple):
     """One output or pair on the page.
 
     Attributes:
-        facets: The values by which the reader can filter the list.
+        question: The start of its question, which shows while it is folded.
+        facets: The values by which the reader can filter the list. `NAME by JUDGE` takes the place
+            of `NAME` while that judge is chosen.
         ratings: For each rater, their name, their rating and their reason.
+        characters: The length of its texts.
     """
 
     anchor: str
     title: str
     summary: str
+    question: Markup
     facets: dict[str, list[str]]
     texts: list[Text]
     ratings: list[list[str]]
+    characters: int
 
 
-def disagreements_section(tables: Tables) -> Section:
-    """Every output on which a judge and the labels differ, with all its ratings."""
-    found = _in_turns(tables)
-    if not found:
-        none = "None." if tables.about["n_labelled"] else "None to show without labels."
-        return Section("disagreements", "Disagreements", [none])
-    rated, texts = tables.analysis.opinions(tables["disagreements"].id), Texts()
-    examples: list[Quotation] = []
-    for rows in found:
-        if not texts.is_full:
-            examples.append(
-                _disagreement(tables, f"d{len(examples)}", rows, rated[rows[0].id], texts)
-            )
-    text = (
-        f"On {plural(len(found), 'output')} a judge differs from the labels. Methods take turns, "
-        "and each begins with those that most judges got wrong."
+def explorer_section(tables: Tables) -> Section | None:
+    """Every labelled output, with its texts and all its ratings."""
+    outputs, texts, about = _worst_first(tables), Texts(), tables.about
+    if not outputs:
+        return None
+    examples = [_labelled(tables, *one, texts) for one in outputs if not texts.is_full]
+    duplicates = sum(output.is_duplicate for output, _ in outputs)
+    text = f"This list holds the {plural(len(outputs) - duplicates, 'labelled output')}"
+    if duplicates:
+        text += f", and {duplicates:,} more with the same text as one of them"
+    text += (
+        f". A judge differs from the label on {sum(any(x.values()) for _, x in outputs):,}. "
+        "Outputs that the most judges got wrong come first."
     )
-    if left_out := len(found) - len(examples):
+    if left_out := len(outputs) - len(examples):
         text += (
-            f" The page holds {MAX_CHARACTERS:,} characters of text, so the last {left_out:,} are "
-            "only in disagreements.csv."
+            f" The page has room for {MAX_CHARACTERS:,} characters of text, so it leaves out the "
+            f"last {left_out:,}. All that a judge got wrong are in disagreements.csv."
         )
-    values = {"examples": examples, "printed": PRINTED_DISAGREEMENTS, "file": "disagreements.csv"}
-    blocks: list[Block] = [text, Template("examples.html", values)]
-    return Section("disagreements", "Disagreements", blocks)
-
-
-def _in_turns(tables: Tables) -> list[list[Any]]:
-    """Each output's rows. The methods take turns, so that the start of the list shows them all."""
-    rows = tables["disagreements"]
-    outputs = rows.assign(judges=rows.groupby("id").judge.transform("size")).drop_duplicates("id")
-    outputs = outputs.sort_values(["note", "judges"], ascending=[True, False], kind="stable")
-    outputs = outputs.assign(turn=outputs.groupby("method").cumcount())
-    by_id = dict(grouped(rows, "id"))
-    return [by_id[id,] for id in outputs.sort_values(["turn", "method"], kind="stable").id]
-
-
-def _disagreement(
-    tables: Tables, anchor: str, rows: list[Any], rated: list[Opinion], texts: Texts
-) -> Quotation:
-    output, unit = rows[0], tables.about["length_unit"]
-    errors = list(dict.fromkeys(row.error for row in rows))
-    by = [f"{one} by {and_list([x.judge for x in rows if x.error == one])}" for one in errors]
-    length = "" if unit == "none" else f"{count(output.length)} {unit}"
-    summary = " · ".join(filter(None, [output.method, length, *by, output.note]))
-    facets = {"judge": [row.judge for row in rows], "error": errors, "method": [output.method]}
-    facets |= {"task": [] if output.task == ALL else [output.task], "length": [output.length_bin]}
-    given = ((title, getattr(output, column)) for column, title in _TEXTS.items())
-    shown = [texts.shown(title, text, anchor) for title, text in given if text]
-    heard = [one for one in rated if one.role != "judge" or one.rater in tables.judges]
-    return Quotation(
-        anchor, output.id, summary, facets, shown, [_rating_row(tables, x) for x in heard]
+    errors = ERRORS[tables.analysis.settings.rating_scale.kind]
+    menus = {"judge": tables.judges, "error": [ANY_ERROR, *errors, NO_ERROR]}
+    menus |= {name: about[f"{name}s"] for name in ("method", "model", "task")}
+    listed = _listed(examples, menus | {"length": about["length_bins"]})
+    return Section(
+        "disagreements", "Labelled outputs and the judges' errors", [text, listed], "Examples"
     )
+
+
+def _listed(examples: list[Quotation], menus: dict[str, list[str]]) -> Template:
+    """The list of examples, under menus that offer only the values which some example has."""
+    offered = {}
+    for name, values in menus.items():
+        found = {value for one in examples for value in one.facets[name]}
+        if name == "error":  # One judge may be right where another is not.
+            found.add(NO_ERROR)
+        offered[name] = [value for value in values if value in found]
+    printed = characters = 0
+    for example in examples[:MAX_PRINTED]:
+        characters += example.characters
+        printed += characters <= MAX_PRINTED_CHARACTERS
+    return Template("examples.html", {"examples": examples, "menus": offered, "printed": printed})
+
+
+def _worst_first(tables: Tables) -> list[tuple[Any, dict[str, str]]]:
+    """Each labelled output with its `_errors`. Among equals, the methods take turns."""
+    scale, turns, keyed = tables.analysis.settings.rating_scale, Counter[Any](), []
+    for output in named_rows(tables.analysis.labelled_outputs()):
+        errors = _errors(output, scale)
+        wrong = sum(map(bool, errors.values()))
+        rank = (math.isnan(output.label), not wrong, _is_tied(output, scale), -wrong)
+        turns[rank, output.method] += 1
+        keyed.append(((rank, turns[rank, output.method], output.method), output, errors))
+    return [(output, errors) for _, output, errors in sorted(keyed, key=lambda one: one[0])]
+
+
+def _errors(output: Any, scale: Scale) -> dict[str, str]:
+    """For each judge that can be compared with the label, its error, or nothing if it is right.
+
+    A judge errs if it is half a level or more from the label, as any verdict is from an open tie.
+    """
+    too_low, too_high = ERRORS[scale.kind]
+    errors = {}
+    for rated in output.opinions:
+        levels = (rated.label - output.label) * (len(scale.levels) - 1)
+        if rated.role == "judge" and not math.isnan(levels):
+            is_close = round(abs(levels), 6) < 0.5
+            errors[rated.rater] = "" if is_close else too_low if levels < 0 else too_high
+    return errors
+
+
+def _is_tied(output: Any, scale: Scale) -> bool:
+    return scale.is_binary and output.label == TIED
+
+
+def _labelled(tables: Tables, output: Any, errors: dict[str, str], texts: Texts) -> Quotation:
+    anchor = _anchor("output", output.id)
+    heard = [one for one in output.opinions if one.role != "judge" or one.rater in tables.judges]
+    facets = {name: [getattr(output, name)] for name in ("method", "model", "task")}
+    facets |= {"length": [output.length_bin], "judge": list(errors)}
+    facets["error"] = _error_facet(*errors.values())
+    facets |= {f"error by {judge}": _error_facet(error) for judge, error in errors.items()}
+
+    given = [(title, getattr(output, column)) for column, title in _SHOWN_FIRST.items()]
+    answers = [("Output", output.output)]
+    if output.opponent:
+        facets["method"].append(output.opponent)
+    if output.opponent_output:
+        second = f"b: {output.opponent}" if output.opponent else "b"
+        answers = [(f"a: {output.method}", output.output), (second, output.opponent_output)]
+    shown = [texts.shown(title, text, anchor) for title, text in given if text]
+    shown += [
+        texts.shown(title, text, anchor)._replace(is_one_of_two=len(answers) == 2)
+        for title, text in answers
+        if text
+    ]
+    question = output.question or (output.question_id and f"Question {output.question_id}")
+    return Quotation(
+        anchor,
+        output.id,
+        _summary(tables, output, errors),
+        _in_brief(question),
+        facets,
+        shown,
+        [_rating_row(tables, one) for one in heard],
+        sum(len(text) for _, text in given + answers) + sum(len(one.reason) for one in heard),
+    )
+
+
+def _error_facet(*errors: str) -> list[str]:
+    """The choices of the menu `error` that an output with these judges' errors fits."""
+    if made := [error for error in dict.fromkeys(errors) if error]:
+        return [ANY_ERROR, *made]
+    return [NO_ERROR] if errors else []
+
+
+def _summary(tables: Tables, output: Any, errors: dict[str, str]) -> str:
+    """An output's method, length and label, and the judges that erred on it."""
+    scale, unit = tables.analysis.settings.rating_scale, tables.about["length_unit"]
+    parts = [" against ".join(filter(None, [output.method, output.opponent]))]
+    if unit != "none":
+        parts.append(f"{count(output.length)} {unit}")
+    if math.isnan(output.label):
+        parts.append("not audited, because its final answer is not graded as right")
+    elif _is_tied(output, scale):
+        parts.append("the labels are tied")
+    else:
+        parts.append(f"labelled {scale.name_of(output.label)}")
+    for error in ERRORS[scale.kind]:
+        if judges := [judge for judge, own in errors.items() if own == error]:
+            parts.append(f"{error} by {and_list(judges)}")
+    return " · ".join(parts)
+
+
+def _anchor(kind: str, output_id: str) -> str:
+    """An example's address, which stays the same when the report is saved again.
+
+    >>> _anchor("output", "q1-full_kv"), _anchor("output", "q1 kivi@2")
+    ('output-q1-full_kv', 'output-q1-kivi-2-9eeece1a')
+    """
+    plain = re.sub("[^A-Za-z0-9_-]+", "-", output_id)[:_LONGEST_ANCHOR]
+    if plain != output_id:  # Two ids may differ only in what was taken out.
+        plain += "-" + blake2b(output_id.encode(errors="replace"), digest_size=4).hexdigest()
+    return f"{kind}-{plain}"
+
+
+def _in_brief(question: str) -> Markup:
+    """The start of a question, on one line."""
+    text = " ".join(question[: 10 * _QUESTION_IN_BRIEF].split())
+    if len(text) > _QUESTION_IN_BRIEF:
+        end = _before_a_break(text, _QUESTION_IN_BRIEF) or _QUESTION_IN_BRIEF
+        text = text[:end] + "\N{HORIZONTAL ELLIPSIS}"
+    return Markup(rendered(text))
 
 
 def _rating_row(tables: Tables, rated: Opinion) -> list[str]:
@@ -153,26 +263,30 @@ def _rating_row(tables: Tables, rated: Opinion) -> list[str]:
 
 
 def pairs_section(tables: Tables) -> Section | None:
-    """The baseline's output and a method's side by side, where only one of them is valid."""
+    """The baseline's output and a method's side by side, where one is rated above the other."""
     pairs = tables["matched_examples"]
     with_texts = pairs[(pairs.output != "") & (pairs.baseline_output != "")]
-    whole = with_texts.head(MAX_PAIRS)
-    sizes = whole.output.map(len) + whole.baseline_output.map(len)
-    whole = whole[sizes.astype(int).cumsum() < MAX_CHARACTERS_OF_PAIRS]
     if with_texts.empty:
         return None
+    in_turns = with_texts.assign(turn=with_texts.groupby("change").cumcount())
+    whole = in_turns.sort_values("turn", kind="stable").head(MAX_PAIRS)
+    sizes = whole.output.map(len) + whole.baseline_output.map(len)
+    whole = whole[sizes.astype(int).cumsum() < MAX_CHARACTERS_OF_PAIRS]
     texts, words = Texts(), tables.words
-    examples = [_pair(tables, f"p{at}", one, texts) for at, one in enumerate(whole.itertuples())]
-    both = "Both answers are right" if tables.about["graded"] else "Both answer one question"
+    examples = [_pair(tables, one, texts) for one in named_rows(whole)]
+    is_binary = tables.analysis.settings.rating_scale.is_binary
     text = (
-        f"{both}, and one {words.judged} is {words.invalid}: the method's (worse) or the "
-        "baseline's (better). Pairs with labels come first, since a judge may be wrong."
+        f"Each pair has {'right ' if tables.about['graded'] else ''}answers to one question, from "
+        f"{tables.baseline_name} and from another method. It is “worse” if the other method's "
+        f"answer {f'alone is {words.invalid}' if is_binary else 'is rated lower'}, and “better” "
+        "in the opposite case. The list takes the two kinds in turn, so it does not show which is "
+        "more common. Within each kind, pairs with labels come first, since a judge may be wrong."
     )
     if len(whole) < len(pairs):
         text += f" {_left_out(len(whole), len(with_texts), len(pairs))}"
-    values = {"examples": examples, "printed": PRINTED_PAIRS, "file": "matched_examples.csv"}
-    blocks: list[Block] = [text, Template("examples.html", values)]
-    return Section("pairs", "Side by side", blocks)
+    menus = {"change": ["worse", "better"], "method": tables.about["methods"]}
+    listed = _listed(examples, menus | {"labelled": list(_LABELLED.values())})
+    return Section("pairs", "Side by side", [text, listed])
 
 
 def _left_out(shown: int, with_texts: int, listed: int) -> str:
@@ -189,15 +303,22 @@ def _left_out(shown: int, with_texts: int, listed: int) -> str:
     return text
 
 
-def _pair(tables: Tables, anchor: str, pair: Any, texts: Texts) -> Quotation:
-    shared = _before_a_break(pair.output, pair.parts_at)
+def _pair(tables: Tables, pair: Any, texts: Texts) -> Quotation:
+    anchor, shared = _anchor("pair", pair.id), _before_a_break(pair.output, pair.parts_at)
     shown = [texts.shown("Question", pair.question, anchor)] if pair.question else []
     for title, text in ((tables.baseline_name, pair.baseline_output), (pair.method, pair.output)):
         parts = (Markup(rendered(part, markdown=True)) for part in (text[:shared], text[shared:]))
-        shown.append(Text(title, _MARK.format(*parts), "", anchor))
-    summary = f"{pair.method} · {pair.change}, by {_WHO[pair.basis].format(pair.judges)}"
-    facets = {"method": [pair.method], "change": [pair.change], "basis": [pair.basis]}
-    return Quotation(anchor, f"{pair.baseline_id} and {pair.id}", summary, facets, shown, [])
+        shown.append(Text(title, _MARK.format(*parts), "", anchor, is_one_of_two=True))
+    return Quotation(
+        anchor,
+        f"{pair.baseline_id} and {pair.id}",
+        f"{pair.method} · {pair.change}, according to {_BASES[pair.basis].format(pair.judges)}",
+        _in_brief(pair.question),
+        {"method": [pair.method], "change": [pair.change], "labelled": [_LABELLED[pair.basis]]},
+        shown,
+        [],
+        len(pair.question) + len(pair.output) + len(pair.baseline_output),
+    )
 
 
 def _before_a_break(text: str, at: int) -> int:

@@ -1,37 +1,34 @@
-// Filters and choosers. The page reads whole without them.
+// Filters, links into folded parts, and print. The page reads whole without them.
 "use strict";
 
-function made(tag, parent, properties = {}) {
-  return parent.appendChild(Object.assign(document.createElement(tag), properties));
-}
+const MAX_PRINTED = 200; // Of the examples that a reader has filtered.
 
 function parse(example) {
   const dormant = example.querySelector(":scope > noscript");
   if (dormant) dormant.outerHTML = dormant.textContent;
 }
 
+// Give an example its texts, with copies of those that it shares with an earlier one.
 function fill(example) {
   parse(example);
-  for (const link of example.querySelectorAll("a.elsewhere:not(.in-print)")) {
-    const home = document.querySelector(link.hash);
-    parse(home);
-    const copy = home.querySelector(`#${link.dataset.text}`).cloneNode(true);
+  for (const link of example.querySelectorAll("a.elsewhere")) {
+    parse(document.querySelector(link.hash));
+    const copy = document.getElementById(link.dataset.text).cloneNode(true);
     copy.removeAttribute("id");
-    // On paper a shared text stands once.
-    copy.classList.add("unprinted");
-    link.classList.add("in-print");
-    link.after(copy);
+    link.replaceWith(copy);
   }
 }
 
 const ESCAPED = { "&lt;": "<", "&gt;": ">", "&amp;": "&", "&quot;": '"', "&#34;": '"', "&#39;": "'", "&#x27;": "'", "&nbsp;": " " };
+const OUR_OWN_WORDS = /^<p class="title">[^<]*|<th scope="col">[^<]*|<a class="own-link[^<]*/g;
 
 // Parsing thousands of examples would take long, so their tags are only cut out.
 function wordsOf(html) {
-  return html.replace(/(?:<[^>]*>)+/g, "").replace(/&[#\w]+;/g, (name) => ESCAPED[name] ?? name).toLowerCase();
+  const text = html.replace(OUR_OWN_WORDS, "").replace(/(?:<[^>]*>)+/g, "");
+  return text.replace(/&[#\w]+;/g, (name) => ESCAPED[name] ?? name).toLowerCase();
 }
 
-// An example's words, with those of the texts that it shares with an earlier one.
+// Each example's texts, with those that it shares with an earlier one.
 function searchable(items) {
   const shared = new Map();
   return items.map((item) => {
@@ -46,48 +43,91 @@ function searchable(items) {
   });
 }
 
+// The words of a search, in which a phrase between quotation marks counts as one.
+function termsOf(query) {
+  const terms = query.toLowerCase().matchAll(/["“]([^"”]+)["”]?|[^\s"“”]+/g);
+  return [...terms].map(([word, phrase]) => phrase ?? word);
+}
+
+// Say how many examples fit the filters, and have print follow them.
+function count(list, bar, examples) {
+  const filters = [...bar.querySelectorAll("select, input")].filter(({ value }) => value.trim());
+  const chosen = examples.filter((example) => !example.matches(".unchosen"));
+  const most = filters.length ? MAX_PRINTED : Number(list.dataset.printed);
+  chosen.forEach((example, at) => example.classList.toggle("unprinted", at >= most));
+  const [fitting, all] = [chosen, examples].map(({ length }) => length.toLocaleString("en"));
+  bar.querySelector("output").value = `${fitting} of ${all}`;
+  const named = filters.map(({ name, value }) => `${name}: ${value}`).join("; ");
+  const sentences = [filters.length ? `${fitting} of the ${all} examples fit the filters (${named}).` : `The list has ${all} examples.`];
+  if (chosen.length > most) sentences.push(`Print has the first ${most}, and any that were opened. The others are in report.html.`);
+  list.nextElementSibling.textContent = sentences.join(" ");
+}
+
 function addChoosers(list) {
+  const bar = list.previousElementSibling;
   const items = [...list.querySelectorAll("[data-facets]")];
   const facets = items.map((item) => JSON.parse(item.dataset.facets));
-  const isSearched = "search" in list.dataset;
-  const bar = Object.assign(document.createElement("div"), { className: "choosers" });
-  const choosers = [];
-  for (const name of new Set(facets.flatMap(Object.keys))) {
-    const values = [...new Set(facets.flatMap((own) => own[name] ?? []))];
-    if (values.length < 2) continue;
-    const select = made("select", made("label", bar, { textContent: `${name} ` }), { name });
-    // A list of examples begins with all of them. Of tables, one is shown at a time.
-    if (isSearched || name === "judge") made("option", select, { value: "", textContent: "any" });
-    for (const value of values) made("option", select, { value, textContent: value });
-    if (!isSearched) select.value = values[0];
-    choosers.push(select);
-  }
-  const search = isSearched && made("input", made("label", bar, { textContent: "search " }), { type: "search" });
-  const count = made("output", bar);
-  let words;
+  const menus = [...bar.querySelectorAll("select")];
+  const search = bar.querySelector("input");
+  let texts;
   function choose() {
-    const wanted = search ? search.value.trim().toLowerCase() : "";
-    if (wanted) words ??= searchable(items);
+    const terms = termsOf(search?.value ?? "");
+    if (terms.length) texts ??= searchable(items);
+    const judge = menus.find(({ name }) => name === "judge")?.value;
     items.forEach((item, at) => {
-      const fits = choosers.every(({ name, value }) => !value || (facets[at][name] ?? [value]).includes(value));
-      item.classList.toggle("unchosen", !fits || Boolean(wanted && !words[at].some((text) => text.includes(wanted))));
+      // A facet such as the error differs between judges, and then the chosen judge's counts.
+      const valuesOf = (name) => facets[at][`${name} by ${judge}`] ?? facets[at][name];
+      const fits = menus.every(({ name, value }) => !value || (valuesOf(name) ?? [value]).includes(value));
+      const isFound = terms.every((term) => texts[at].some((text) => text.includes(term)));
+      item.classList.toggle("unchosen", !(fits && isFound));
     });
-    if (isSearched) count.value = `${list.querySelectorAll(".example:not(.unchosen)").length} of ${items.length}`;
+    if (search) count(list, bar, items);
   }
   bar.addEventListener("input", choose);
-  list.before(bar);
+  bar.hidden = false;
   choose();
+}
+
+// Show what a link leads to, even if it is folded away or filtered out.
+function reveal(hash) {
+  const target = document.getElementById(hash.slice(1));
+  if (!target) return;
+  if (target.matches(".example.unchosen")) {
+    const bar = target.parentElement.previousElementSibling;
+    for (const filter of bar.querySelectorAll("select, input")) filter.value = "";
+    bar.dispatchEvent(new Event("input"));
+  }
+  if (target.matches(".example")) fill(target);
+  target.querySelector(":scope > details.detail")?.setAttribute("open", "");
+  for (let part = target; part; part = part.parentElement) {
+    if (part.matches("details")) part.open = true;
+  }
+  target.scrollIntoView();
+}
+
+// Mark a table or figure that is wider than the screen, and whether more lies to its right.
+function markScrolling(box) {
+  box.parentElement.classList.toggle("scrolls", box.scrollWidth > box.clientWidth + 1);
+  box.classList.toggle("has-more", box.scrollWidth > box.scrollLeft + box.clientWidth + 1);
+}
+
+const sizes = new ResizeObserver((changes) => requestAnimationFrame(() => changes.forEach(({ target }) => markScrolling(target))));
+for (const box of document.querySelectorAll(".scroll")) {
+  sizes.observe(box);
+  box.addEventListener("scroll", () => markScrolling(box));
 }
 
 document.querySelectorAll(".choosing").forEach(addChoosers);
 document.addEventListener("toggle", ({ target }) => target.open && target.matches(".example") && fill(target), true);
+// A click on a link to the present address changes no hash.
+document.addEventListener("click", ({ target }) => target.hash === location.hash && reveal(target.hash));
+addEventListener("hashchange", () => reveal(location.hash));
+addEventListener("load", () => reveal(location.hash));
 
 let opened = [];
 addEventListener("beforeprint", () => {
-  opened = [...document.querySelectorAll("details:not([open], .unprinted)")];
-  for (const part of opened) {
-    if (part.matches(".example")) fill(part);
-    part.open = true;
-  }
+  opened.push(...document.querySelectorAll("details:not([open], .unprinted, .unchosen)"));
+  opened.forEach((part) => (part.open = true));
+  document.querySelectorAll(".example[open]").forEach(fill);
 });
-addEventListener("afterprint", () => opened.forEach((part) => (part.open = false)));
+addEventListener("afterprint", () => opened.splice(0).forEach((part) => (part.open = false)));
