@@ -1,9 +1,9 @@
-"""Check the reports of seven studies in Chromium and pdflatex, and leave pictures to look at.
+"""Check the reports of nine studies in Chromium and pdflatex, and leave pictures to look at.
 
 OUT gets a folder for each study, with its report, light.png, dark.png, phone.png, print.pdf, and
 all its LaTeX in onecolumn.pdf and twocolumn.pdf. DATA has the folders d2t and mtrag, each with
-outputs.jsonl, verdicts.csv and human.csv (see analyses.d2t and analyses.mtrag). The one-file and
-paper-sized studies are simulated.
+outputs.jsonl, verdicts.csv and human.csv (see analyses.d2t and analyses.mtrag), and the tables
+hanna/hanna.csv and pandalm/pandalm.csv. The one-file and paper-sized studies are simulated.
 """
 
 import argparse
@@ -57,6 +57,15 @@ def public(folder, **options):
     return judgekit.audit(*files, **options)
 
 
+def of_one_table(path, scale, **equal):
+    """A table whose judges' columns start with j_, and whose annotators' start with h_."""
+    table = pd.read_csv(path).rename(columns={"system": "method"})
+    for column, value in equal.items():
+        table = table[table[column] == value]
+    judges, people = ([x for x in table if x.startswith(start)] for start in ("j_", "h_"))
+    return judgekit.audit(table, judge_columns=judges, human_columns=people, scale=scale)
+
+
 def studies(data):
     found = {
         "bundled": bundled,
@@ -70,6 +79,8 @@ def studies(data):
         found["mtrag"] = partial(
             public, data / "mtrag", baseline="reference", criterion="faithfulness"
         )
+        found["hanna"] = partial(of_one_table, data / "hanna/hanna.csv", "1-5", aspect="coherence")
+        found["pandalm"] = partial(of_one_table, data / "pandalm/pandalm.csv", "pairwise")
     return found
 
 
@@ -92,7 +103,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("out", type=Path)
-    parser.add_argument("--data", type=Path, help="without it, d2t and mtrag are left out")
+    parser.add_argument("--data", type=Path, help="without it, the public sets are left out")
     args, rows = parser.parse_args(), []
     download_axe()
     with sync_playwright() as playwright:

@@ -21,6 +21,7 @@ from judgekit.report.sections.estimates import (
     sensitivity_table,
     value_table,
 )
+from judgekit.report.sections.leaderboard import leaderboard_table
 from judgekit.report.summary import scorecard
 from judgekit.report.tables import Tables
 from judgekit.report.wording import capitalised, count, printable
@@ -168,19 +169,24 @@ def as_markdown(paragraphs: list[str]) -> str:
 
 def appendix_tables(tables: Tables) -> dict[str, list[DisplayTable]]:
     """The appendix's tables, by the heading that they stand under."""
-    about = tables.about
-    found = {"Judges and claims": [scorecard(tables), *claims_tables(tables), value_table(tables)]}
-    found["Rates"] = [rates_table(tables)]
+    about, unit = tables.about, tables.words.unit
+    found = {"Judges and claims": [scorecard(tables)]}
+    if about["n_labelled"]:
+        found["Judges and claims"] += [*claims_tables(tables), value_table(tables)]
+    if len(about["methods"]) > 1:
+        found["Leaderboard"] = [leaderboard_table(tables)]
+    if about["has_gaps"] or not tables.scale.is_pairwise:
+        found["Mean grades" if tables.scale.is_graded else "Rates"] = [rates_table(tables)]
     if about["length_unit"] != "none":
         found["Length bins"] = [_bins_table(tables)]
     if about["n_labelled"]:
-        by = "by method and length."
+        kappa, by = capitalised(tables.words.kappa), "by method and length."
         found["Kappa by length"] = [
-            replace(one, caption=f"Kappa of {one.caption} with its 95% interval, {by}")
+            replace(one, caption=f"{kappa} of {one.caption} with its 95% interval, {by}")
             for one in kappa_panels(tables).tables
         ]
         found["Bias by length"] = [
-            replace(one, caption=f"Bias of {one.caption}, {by} {BIAS_CELLS}")
+            replace(one, caption=f"Bias of {one.caption} in {unit}, {by} {BIAS_CELLS}")
             for one in bias_panels(tables).tables
         ]
     if about["has_gaps"]:

@@ -1,15 +1,11 @@
 """The lists of labelled outputs and of pairs. All data are made up."""
 
-from dataclasses import replace
-
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 import judgekit
 from judgekit.calibration.tables import flips
-from judgekit.calibration.tables.disagreements import Opinion
-from judgekit.ratings import Scale
 from judgekit.report.sections import examples
 from tests.pages import page_of
 
@@ -142,32 +138,27 @@ def test_a_label_that_duplicates_share_is_read_once():
         ]
 
 
-@pytest.mark.parametrize(
-    "scale, label, verdicts, summary",
-    [
-        ("1-5", 0.5, (0.25, 0.55), "labelled 3 · graded too low by x"),
-        ("pairwise", 0.5, (0.5, 1), "labelled tie · tilted towards a by y"),
-        ("binary", 0.5, (1, 1), "the labels are tied · wrongly accepted by x and y"),
-    ],
-)
-def test_the_list_follows_the_scale(tables, monkeypatch, scale, label, verdicts, summary):
-    opinions = [Opinion(x, "judge", said, "", "") for x, said in zip("xy", verdicts, strict=True)]
-    rows = tables.analysis.labelled_outputs().head(1).assign(label=label, opinions=[opinions])
-    monkeypatch.setattr(tables.analysis, "labelled_outputs", lambda: rows)
-    monkeypatch.setattr(type(tables.analysis.settings), "rating_scale", Scale.named(scale))
-    (example,) = listed(examples.explorer_section(tables))
-    assert example.summary.endswith(summary)
-    assert example.ratings[0][1] == Scale.named(scale).name_of(verdicts[0])
+def test_grades_are_shown_as_grades_and_differ_from_half_a_grade_on():
+    table = pd.DataFrame({"id": [*"abc"], "j": [2, 3.2, 4.5], "person": [3, 3, 4]})
+    result = judgekit.audit(table, judge_columns=["j"], human_columns=["person"], scale="1-5")
+    found = {one.title: one for one in listed(examples.explorer_section(result._tables))}
+    assert found["a"].summary.endswith("labelled 3 · graded too low by j")
+    assert found["b"].summary.endswith("labelled 3") and found["b"].ratings[-1][1] == "3.2"
+    assert found["c"].summary.endswith("labelled 4 · graded too high by j")
+    errors = result.disagreements[["id", "error", "note"]].to_numpy().tolist()
+    assert errors == [["a", "false alarm", ""], ["c", "miss", ""]]
 
 
-def test_an_opponents_output_stands_beside_the_output(tables, monkeypatch, tmp_path, visit):
-    data = tables.analysis._data
-    outputs = data.inputs.outputs.assign(opponent="rival", opponent_output="Its reply.")
-    monkeypatch.setattr(data, "inputs", replace(data.inputs, outputs=outputs))
-    page = visit(page_of(tables, examples.explorer_section(tables), tmp_path))
+def test_a_pair_is_listed_once_with_its_outputs_side_by_side(tmp_path, visit):
+    table = pd.DataFrame({"id": [*"pqr"], "j": ["a", "b", "a"], "person": ["tie", "b", "a"]})
+    table = table.assign(model_a="x", model_b="y", output_a="Own " + table.id, output_b="Other")
+    result = judgekit.audit(table, judge_columns=["j"], human_columns=["person"], scale="pairwise")
+    assert list(result.disagreements.id) == ["p"]
+    page = visit(page_of(result._tables, examples.explorer_section(result._tables), tmp_path))
     page.click("h2")
+    expect_shown(page, "p · x (a) against y (b) · labelled tie · tilted towards a by j", "q", "r")
     page.locator(".example summary").first.click()
-    expect(page.locator(".half .title")).to_have_text(["a: m", "b: rival"])
+    expect(page.locator(".half")).to_have_text(["x (a) Own p", "y (b) Other"])
     own, other = (one.bounding_box() for one in page.locator(".half").all())
     assert own["y"] == other["y"] and own["x"] < other["x"]
 

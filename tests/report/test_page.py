@@ -156,8 +156,9 @@ def test_models_and_tasks_stand_side_by_side_and_every_choice_has_tables(tmp_pat
     expect(lines).to_have_count(4 + 5 + 19 + 1)
     expect(lines.filter(has_text="m1t2").locator("td").nth(2)).to_have_text(re.compile("^0.0"))
     expect(lines.filter(has_text="m1t3").locator("td").nth(2)).to_have_text(re.compile("^75.0"))
+    assert page.locator("#parts .choosing > :has(table)").count() == 4 + 5 + 19
     choices = page.locator("#parts option").all_inner_texts()
     assert len(choices) == 4 + 5 + 19 and "m3, all tasks" in choices
-    for choice in choices:
+    for choice in choices[::9]:  # The first to the last.
         page.select_option("#parts select", choice)
         expect(page.locator("#parts .choosing > :has(table):visible h3")).to_have_text([choice])

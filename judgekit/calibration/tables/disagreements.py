@@ -10,7 +10,7 @@ from judgekit.calibration.stats.agreement import AGREEMENT, paired_difference
 from judgekit.calibration.stats.arrays import Clusters
 from judgekit.calibration.tables.declaring import whole_table
 from judgekit.errors import InputError, quoted
-from judgekit.ratings import INVALID, TIED
+from judgekit.ratings import INVALID, TIED, Number, Scale
 from judgekit.records import TEXT_COLUMNS
 
 COMPARED = ("kappa", "false_alarm_rate", "miss_rate")
@@ -23,12 +23,15 @@ COMPARED = ("kappa", "false_alarm_rate", "miss_rate")
 def disagreements(data: AuditData) -> pd.DataFrame:
     """Each labelled output on which a judge and the labels differ, with its texts.
 
-    `error` is `false alarm` or `miss`. An open tie differs from either verdict. Not in audit.json.
+    `error` is `false alarm` if the judge rates the output, or a pair's a, below its label, and
+    `miss` if above. Ratings differ if they are half a level or more apart, so an open tie differs
+    from either verdict. Not in audit.json.
     """
     inputs, evidence, bins = data.inputs, data.evidence, data.bins
     population, labels = evidence.population, evidence.sample.labels
     verdict = evidence.verdicts.value[:, labels.rows]
-    at, judge = np.nonzero((~np.isnan(verdict) & (verdict != labels.value)).T)
+    errs = differ(verdict, labels.value, data.scale) & ~population.is_mirror[labels.rows]
+    at, judge = np.nonzero(errs.T)
     rows = labels.rows[at]
     outputs = inputs.outputs.iloc[population.source[rows]].reset_index(drop=True)
     cells = np.array(population.cells)[population.cell[rows]]
@@ -39,13 +42,15 @@ def disagreements(data: AuditData) -> pd.DataFrame:
             "id": outputs["id"],
             "method": outputs["method"].astype(str),
             "judge": np.array(evidence.verdicts.raters)[judge],
-            "error": np.where(verdict[judge, at] == INVALID, "false alarm", "miss"),
+            "error": np.where(verdict[judge, at] < labels.value[at], "false alarm", "miss"),
             "length": outputs["length"],
             "length_bin": np.array(bins.names)[bins.of(population.length[rows])],
             "explanation": "",
             "n": 1,
             "n_human": 1,
-            "note": np.where(labels.value[at] == TIED, "the labels are tied", ""),
+            "note": np.where(
+                data.scale.is_binary & (labels.value[at] == TIED), "the labels are tied", ""
+            ),
         }
     )
     shown = inputs.outputs.iloc[_sources_of_texts(data)[at]].reset_index(drop=True)
@@ -56,6 +61,11 @@ def disagreements(data: AuditData) -> pd.DataFrame:
         keys = pd.MultiIndex.from_arrays([population.source[rows], table["judge"]])
         table["explanation"] = verdicts.set_index(["row", "judge"])["explanation"][keys].array
     return table
+
+
+def differ(first: Number, second: Number, scale: Scale) -> bool | np.ndarray:
+    """Whether two ratings are half a level or more apart. A missing one differs from none."""
+    return abs(first - second) * (len(scale.levels) - 1) > 0.5 - 1e-6
 
 
 def _sources_of_texts(data: AuditData) -> np.ndarray:
@@ -79,7 +89,7 @@ class Opinion(NamedTuple):
 
 
 def labelled_outputs(data: AuditData) -> pd.DataFrame:
-    """A row for each output that has a label, its own or a duplicate's.
+    """A row for each output or pair that has a label, its own or a duplicate's.
 
     Besides the input's names, length and texts, where an absent one is empty, the columns are:
         label: The reference label. It is NaN if the output is not audited, as a wrong answer is.
@@ -92,11 +102,12 @@ def labelled_outputs(data: AuditData) -> pd.DataFrame:
     votes = votes[votes["kind"] == data.label_kind]
     read = votes["row"][votes["label"].notna()].to_numpy(int)
     unaudited = np.unique(read[population.rows_of(read) < 0])
-    sources = np.append(population.source[labels.rows], unaudited)
+    at = np.flatnonzero(~population.is_mirror[labels.rows])
+    sources = np.append(population.source[labels.rows[at]], unaudited)
     own = outputs.iloc[sources].reset_index(drop=True)
-    shown = outputs.iloc[np.append(_sources_of_texts(data), unaudited)].reset_index(drop=True)
+    shown = outputs.iloc[np.append(_sources_of_texts(data)[at], unaudited)].reset_index(drop=True)
     table = own[["id", "length"]].assign(
-        label=np.append(labels.value, np.full(len(unaudited), np.nan)),
+        label=np.append(labels.value[at], np.full(len(unaudited), np.nan)),
         is_duplicate=~np.isin(sources, read),
         length_bin=np.array(data.bins.names)[data.bins.of(own["length"].to_numpy())],
         opinions=pd.Series(_opinions(data, votes, sources), dtype=object),

@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from judgekit.records import ALL, COMPRESSED
+from judgekit.records import ALL
 from judgekit.report.blocks import Block, Choice, Choosing, Heading, Section
-from judgekit.report.display import Column, DisplayTable, described, signed_points
+from judgekit.report.display import Column, DisplayTable, described, estimate
 from judgekit.report.sections.agreement import BIAS_CELLS, bias_panels, kappa_panels
 from judgekit.report.sections.estimates import claims_tables, gaps_table, rates_table
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import capitalised, count, points
+from judgekit.report.wording import capitalised, coefficient, count
 
 # How many domains get a line in the table that compares them, and how many get their own tables.
 MAX_COMPARED, MAX_IN_DETAIL = 120, 30
@@ -31,35 +31,40 @@ def domains_section(tables: Tables) -> Section | None:
 
 
 def domains_table(tables: Tables) -> DisplayTable:
-    """A line for each domain, with its pooled gap or else its rate. The last pools them all."""
+    """A line for each domain, with its main figure. The last pools them all."""
     words, domains = tables.words, _domains(tables)
     if domains.empty:
         return DisplayTable("", [], [])
     names = list(domains.columns)
-    if tables.about["has_gaps"] and tables.about["compressed"]:
-        rows = where(tables["gaps"], method=COMPRESSED, length_controlled=False)
-        estimates = tables.estimator_columns(signed_points)
-        caption = (
-            f"Gap in {words.rate} between the {words.group} methods and {tables.baseline_name}, "
-            "in percentage points"
-        )
-    else:
-        rows = where(tables["rates"], method=ALL)
-        estimates = tables.estimator_columns(points)
-        caption = f"{capitalised(words.rate)} in percent"
+    rows, estimates, caption = _main_figure(tables)
     caption += f", by {' and '.join(names)}, with 95% intervals."
     remarks = ["the intervals are not adjusted for the number of rows"]
     if left_out := max(len(domains) - MAX_COMPARED, 0):
         remarks.append(f"the CSV files have {left_out:,} more rows")
     lines = pd.concat([_broadest(domains, MAX_COMPARED), pd.DataFrame(ALL, [0], names)])
     lines = lines.reindex(columns=["model", "task"], fill_value=ALL)
-    columns = [
-        Column(capitalised(words.outputs), "n", count, estimator="corrected"),
-        Column("Labelled", "n_human", count, estimator="corrected"),
-        *estimates,
-    ]
+    of_all = {"estimator": "corrected"} if "estimator" in rows else {}
+    columns = [Column(capitalised(words.outputs), "n", count, **of_all)]
+    if tables.about["n_labelled"]:
+        columns.append(Column(words.labelled, "n_human", count, **of_all))
     keys = {name.capitalize(): name for name in names}
-    return described(lines.merge(rows), caption, keys, columns, remarks)
+    return described(lines.merge(rows), caption, keys, columns + estimates, remarks)
+
+
+def _main_figure(tables: Tables) -> tuple[pd.DataFrame, list[Column], str]:
+    """The rows of the figure by which domains are compared, its columns, and its name."""
+    words = tables.words
+    if tables.about["has_gaps"] and tables.about["compressed"]:
+        rows = where(tables["gaps"], method=tables.pool, length_controlled=False)
+        sides = f"{tables.pooled_name} and {tables.baseline_name}"
+        name = f"Gap in {words.rate} between {sides}, in {words.unit}"
+        return rows, tables.estimator_columns(words.signed), name
+    if tables.scale.is_pairwise:  # All methods together win half of their pairs, in any domain.
+        keys = {"method": ALL, "length_bin": ALL, "statistic": tables.kappa_statistic}
+        columns = tables.judge_columns(estimate(coefficient))
+        return where(tables["agreement"], **keys), columns, f"Each judge's {words.kappa}"
+    rows = where(tables["rates"], method=ALL)
+    return rows, tables.estimator_columns(), capitalised(words.rate_heading)
 
 
 def _domains(tables: Tables) -> pd.DataFrame:
@@ -88,6 +93,7 @@ def _choice(tables: Tables, subject: str, domain: dict[Any, str]) -> Choice:
         blocks.append(gaps_table(tables, False, model, task))
     if tables.rows("rates", model, task).n_human.any():
         blocks += claims_tables(tables, model, task)
-        blocks += ["Kappa, by method and length.", kappa_panels(tables, model, task)]
-        blocks += [BIAS_CELLS, bias_panels(tables, model, task)]
+        blocks += [f"{capitalised(tables.words.kappa)} by method and length:"]
+        blocks += [kappa_panels(tables, model, task)]
+        blocks += [f"Bias by method and length. {BIAS_CELLS}", bias_panels(tables, model, task)]
     return Choice({subject: [name]}, blocks)

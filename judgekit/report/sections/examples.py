@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from judgekit.calibration.tables.disagreements import Opinion
+from judgekit.calibration.tables.disagreements import Opinion, differ
 from judgekit.calibration.tables.flips import MAX_PAIRS as MAX_LISTED
 from judgekit.markup import FORMULA, rendered
-from judgekit.ratings import TIED, Scale
+from judgekit.ratings import TIED, VALID, Scale
 from judgekit.report.blocks import Section, Template
 from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables
@@ -106,25 +106,25 @@ def explorer_section(tables: Tables) -> Section | None:
         return None
     examples = [_labelled(tables, *one, texts) for one in outputs if not texts.is_full]
     duplicates = sum(output.is_duplicate for output, _ in outputs)
-    text = f"This list holds the {plural(len(outputs) - duplicates, 'labelled output')}"
+    item = "pair" if tables.scale.is_pairwise else "output"
+    text = f"This list holds the {plural(len(outputs) - duplicates, f'labelled {item}')}"
     if duplicates:
         text += f", and {duplicates:,} more with the same text as one of them"
     text += (
         f". A judge differs from the label on {sum(any(x.values()) for _, x in outputs):,}. "
-        "Outputs that the most judges got wrong come first."
+        f"{item.capitalize()}s that the most judges got wrong come first."
     )
     if left_out := len(outputs) - len(examples):
         text += (
             f" The page has room for {MAX_CHARACTERS:,} characters of text, so it leaves out the "
             f"last {left_out:,}. All that a judge got wrong are in disagreements.csv."
         )
-    errors = ERRORS[tables.analysis.settings.rating_scale.kind]
+    errors = ERRORS[tables.scale.kind]
     menus = {"judge": tables.judges, "error": [ANY_ERROR, *errors, NO_ERROR]}
     menus |= {name: about[f"{name}s"] for name in ("method", "model", "task")}
     listed = _listed(examples, menus | {"length": about["length_bins"]})
-    return Section(
-        "disagreements", "Labelled outputs and the judges' errors", [text, listed], "Examples"
-    )
+    title = f"Labelled {item}s and the judges' errors"
+    return Section("disagreements", title, [text, listed], link="Examples")
 
 
 def _listed(examples: list[Quotation], menus: dict[str, list[str]]) -> Template:
@@ -144,7 +144,7 @@ def _listed(examples: list[Quotation], menus: dict[str, list[str]]) -> Template:
 
 def _worst_first(tables: Tables) -> list[tuple[Any, dict[str, str]]]:
     """Each labelled output with its `_errors`. Among equals, the methods take turns."""
-    scale, turns, keyed = tables.analysis.settings.rating_scale, Counter[Any](), []
+    scale, turns, keyed = tables.scale, Counter[Any](), []
     for output in named_rows(tables.analysis.labelled_outputs()):
         errors = _errors(output, scale)
         wrong = sum(map(bool, errors.values()))
@@ -155,17 +155,13 @@ def _worst_first(tables: Tables) -> list[tuple[Any, dict[str, str]]]:
 
 
 def _errors(output: Any, scale: Scale) -> dict[str, str]:
-    """For each judge that can be compared with the label, its error, or nothing if it is right.
-
-    A judge errs if it is half a level or more from the label, as any verdict is from an open tie.
-    """
+    """For each judge that can be compared with the label: its error, or nothing if it is right."""
     too_low, too_high = ERRORS[scale.kind]
     errors = {}
     for rated in output.opinions:
-        levels = (rated.label - output.label) * (len(scale.levels) - 1)
-        if rated.role == "judge" and not math.isnan(levels):
-            is_close = round(abs(levels), 6) < 0.5
-            errors[rated.rater] = "" if is_close else too_low if levels < 0 else too_high
+        if rated.role == "judge" and not math.isnan(rated.label - output.label):
+            error = too_low if rated.label < output.label else too_high
+            errors[rated.rater] = error if differ(rated.label, output.label, scale) else ""
     return errors
 
 
@@ -183,11 +179,10 @@ def _labelled(tables: Tables, output: Any, errors: dict[str, str], texts: Texts)
 
     given = [(title, getattr(output, column)) for column, title in _SHOWN_FIRST.items()]
     answers = [("Output", output.output)]
-    if output.opponent:
+    if tables.scale.is_pairwise:
         facets["method"].append(output.opponent)
-    if output.opponent_output:
-        second = f"b: {output.opponent}" if output.opponent else "b"
-        answers = [(f"a: {output.method}", output.output), (second, output.opponent_output)]
+        a, b = _sides(tables, output)
+        answers = [(a, output.output), (b, output.opponent_output)]
     shown = [texts.shown(title, text, anchor) for title, text in given if text]
     shown += [
         texts.shown(title, text, anchor)._replace(is_one_of_two=len(answers) == 2)
@@ -207,6 +202,13 @@ def _labelled(tables: Tables, output: Any, errors: dict[str, str], texts: Texts)
     )
 
 
+def _sides(tables: Tables, pair: Any) -> tuple[str, str]:
+    """What a pair's two outputs are called: by their letters, and by any methods."""
+    if len(tables.about["methods"]) == 1:
+        return "a", "b"
+    return f"{pair.method} (a)", f"{pair.opponent} (b)"
+
+
 def _error_facet(*errors: str) -> list[str]:
     """The choices of the menu `error` that an output with these judges' errors fits."""
     if made := [error for error in dict.fromkeys(errors) if error]:
@@ -216,16 +218,18 @@ def _error_facet(*errors: str) -> list[str]:
 
 def _summary(tables: Tables, output: Any, errors: dict[str, str]) -> str:
     """An output's method, length and label, and the judges that erred on it."""
-    scale, unit = tables.analysis.settings.rating_scale, tables.about["length_unit"]
-    parts = [" against ".join(filter(None, [output.method, output.opponent]))]
-    if unit != "none":
+    scale, unit = tables.scale, tables.about["length_unit"]
+    parts = [output.method]
+    if scale.is_pairwise:
+        parts = [" against ".join(_sides(tables, output))]
+    elif unit != "none":
         parts.append(f"{count(output.length)} {unit}")
     if math.isnan(output.label):
         parts.append("not audited, because its final answer is not graded as right")
     elif _is_tied(output, scale):
         parts.append("the labels are tied")
     else:
-        parts.append(f"labelled {scale.name_of(output.label)}")
+        parts.append(f"labelled {_name_of(tables, output.label)}")
     for error in ERRORS[scale.kind]:
         if judges := [judge for judge, own in errors.items() if own == error]:
             parts.append(f"{error} by {and_list(judges)}")
@@ -253,9 +257,15 @@ def _in_brief(question: str) -> Markup:
     return Markup(rendered(text))
 
 
+def _name_of(tables: Tables, rating: float) -> str:
+    """A rating in the words of the rest of the page."""
+    if tables.scale.is_binary:
+        return tables.words.valid if rating == VALID else tables.words.invalid
+    return tables.scale.name_of(rating)
+
+
 def _rating_row(tables: Tables, rated: Opinion) -> list[str]:
-    scale = tables.analysis.settings.rating_scale
-    label = "none" if math.isnan(rated.label) else scale.name_of(rated.label)
+    label = "none" if math.isnan(rated.label) else _name_of(tables, rated.label)
     if rated.failure:
         label += f": {rated.failure.replace('_', ' ')}"
     role = tables.words.labeller if rated.role == "annotator" else rated.role
@@ -263,7 +273,7 @@ def _rating_row(tables: Tables, rated: Opinion) -> list[str]:
 
 
 def pairs_section(tables: Tables) -> Section | None:
-    """The baseline's output and a method's side by side, where one is rated above the other."""
+    """The baseline's output and a method's side by side, where only one of them is valid."""
     pairs = tables["matched_examples"]
     with_texts = pairs[(pairs.output != "") & (pairs.baseline_output != "")]
     if with_texts.empty:
@@ -274,11 +284,10 @@ def pairs_section(tables: Tables) -> Section | None:
     whole = whole[sizes.astype(int).cumsum() < MAX_CHARACTERS_OF_PAIRS]
     texts, words = Texts(), tables.words
     examples = [_pair(tables, one, texts) for one in named_rows(whole)]
-    is_binary = tables.analysis.settings.rating_scale.is_binary
     text = (
         f"Each pair has {'right ' if tables.about['graded'] else ''}answers to one question, from "
         f"{tables.baseline_name} and from another method. It is “worse” if the other method's "
-        f"answer {f'alone is {words.invalid}' if is_binary else 'is rated lower'}, and “better” "
+        f"answer alone is {words.invalid}, and “better” "
         "in the opposite case. The list takes the two kinds in turn, so it does not show which is "
         "more common. Within each kind, pairs with labels come first, since a judge may be wrong."
     )
