@@ -261,7 +261,8 @@ def notebook_summary(tables: Tables) -> str:
         scope=scope_sentence(tables),
         brief=in_brief(tables),
         judges=scorecard(tables),
-        rest=other_concerns(tables) + in_detail(tables),
+        concerns=other_concerns(tables),
+        detail=in_detail(tables),
         gaps=gaps,
     )
     return "".join(pieces)

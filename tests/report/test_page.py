@@ -137,6 +137,8 @@ def test_print_breaks_no_word_and_has_only_the_chosen_task(large, visit):
     expect(page.locator("#parts h3:visible")).to_have_text([task])
     expect(page.locator("#parts .panels figure:visible")).to_have_count(2)
     expect(page.locator("#method h3").first).to_be_visible()
+    expect(page.locator("#claims details").first.locator("table").first).to_be_visible()
+    expect(page.locator("#claims details").last.locator("table:visible")).to_have_count(0)
     whole, *parts = page.locator("#rates figure").first.locator("table").all()
     assert whole.is_hidden() and all(part.is_visible() for part in parts)
     printed = [cell for part in parts for cell in part.locator("td").all_text_contents()]

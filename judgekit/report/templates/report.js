@@ -126,7 +126,9 @@ addEventListener("load", () => reveal(location.hash));
 
 let opened = [];
 addEventListener("beforeprint", () => {
-  opened.push(...document.querySelectorAll("details:not([open], .unprinted, .unchosen)"));
+  const closed = document.querySelectorAll("details:not([open], .unprinted, .unchosen)");
+  // Within a section, a fold with a table that would fill a page is left to the reader.
+  opened.push(...[...closed].filter((part) => part.matches(".detail, .example") || !part.querySelector("tr:nth-child(25)")));
   opened.forEach((part) => (part.open = true));
   document.querySelectorAll(".example[open]").forEach(fill);
 });
