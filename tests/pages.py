@@ -28,7 +28,7 @@ _BROKEN = r"""() => [...document.querySelectorAll("figure table")].flatMap(table
     if (table.getBoundingClientRect().right > innerWidth + 1)
         found.push(`too wide: ${table.closest("figure").firstElementChild.textContent}`);
     for (let text; (text = texts.nextNode()); )
-        for (const word of text.data.matchAll(/[^\s-]+/g)) {
+        for (const word of text.data.matchAll(text.data.includes(" ") ? /[^\s-]+/g : /\S+/g)) {
             const range = new Range();
             range.setStart(text, word.index);
             range.setEnd(text, word.index + word[0].length);

@@ -127,8 +127,9 @@ addEventListener("load", () => reveal(location.hash));
 let opened = [];
 addEventListener("beforeprint", () => {
   const closed = document.querySelectorAll("details:not([open], .unprinted, .unchosen)");
-  // Within a section, a fold with a table that would fill a page is left to the reader.
-  opened.push(...[...closed].filter((part) => part.matches(".detail, .example") || !part.querySelector("tr:nth-child(25)")));
+  // Within a section, a fold that would fill a page is left to the reader.
+  const isLong = (part) => part.querySelector("tr:nth-child(25)") || part.querySelectorAll("td").length > 200;
+  opened.push(...[...closed].filter((part) => part.matches(".detail, .example") || !isLong(part)));
   opened.forEach((part) => (part.open = true));
   document.querySelectorAll(".example[open]").forEach(fill);
 });
