@@ -112,7 +112,7 @@ class DisplayTable:
         """Its width on paper in ems, if it is not divided."""
         return sum(self._in_lines(_LINE, break_words)._widths())
 
-    def for_paper(self, ems: float, break_words: bool = False) -> list[Self]:
+    def for_paper(self, ems: float, break_words: bool = False, names: float = 1) -> list[Self]:
         """The table with its long texts in lines, in as many parts as it takes to be `ems` wide.
 
         Paper cannot scroll, and smaller type could not be read. So each part has the key columns
@@ -120,6 +120,7 @@ class DisplayTable:
 
         Args:
             break_words: Whether a word may be broken if it is longer than a whole line.
+            names: How much wider than in TeX's type the headings and the rows' names are set.
         """
         keys = self.key_columns
         line = _LINE
@@ -128,7 +129,7 @@ class DisplayTable:
         while break_words and line > 4 and table._widest_part() > ems:
             line -= 2
             table = self._in_lines(line, break_words)
-        widths, others = table._widths(), range(keys, len(self.header))
+        widths, others = table._widths(names), range(keys, len(self.header))
         for count in range(1, len(others) + 1):
             ends = [math.ceil(len(others) * part / count) for part in range(count + 1)]
             parts = [[*range(keys), *others[start:end]] for start, end in pairwise(ends)]
@@ -161,12 +162,13 @@ class DisplayTable:
         titles = [title for title, span in self.header_groups for _ in range(span)]
         return titles or [""] * len(self.header)
 
-    def _widths(self) -> list[float]:
+    def _widths(self, names: float = 1) -> list[float]:
         """Each column's width in ems. Any column may be the only one of its group in a part."""
         widths, cells = [], self.cells
         for at, headings in enumerate(zip(self.header, self.groups, strict=True)):
-            texts = [*headings, *(text for row in cells for text in row[at][:2])]
-            widths.append(max(map(_width, texts)) + _BETWEEN_COLUMNS)
+            body = max((_width(text) for row in cells for text in row[at][:2]), default=0)
+            body *= names if at < self.key_columns else 1
+            widths.append(max(body, names * max(map(_width, headings))) + _BETWEEN_COLUMNS)
         return widths
 
     def _widest_part(self) -> float:

@@ -88,7 +88,7 @@ def _greek_escapes() -> dict[int, str]:
         letters[code] = rf"\mathrm{{{name}}}" if len(name) == 1 else name
     escapes = {}
     for code in [*range(0x386, 0x3F6), *map(ord, "\N{MICRO SIGN}\N{OHM SIGN}")]:
-        letter, *accents = unicodedata.normalize("NFKD", chr(code))
+        letter, *accents = list(unicodedata.normalize("NFKD", chr(code)))
         if symbol := letters.get(ord(letter)):
             for accent in accents:
                 symbol = f"{_GREEK_ACCENTS[accent]}{{{symbol}}}"

@@ -75,4 +75,4 @@ def test_a_first_look_with_no_labels_no_grades_and_gaps_in_the_data(visit, tmp_p
     page = visit(judgekit.audit(**given).save(tmp_path))
     assert anchors(page) == ANCHORS - {"fairness"}
     assert not re.search(r"\bnan\b", page.inner_text("body"))
-    assert "methods need labels" in page.inner_text("#rankings")
+    assert "methods need labels" in page.text_content("#rankings")

@@ -47,7 +47,7 @@ def test_an_empty_table_gets_no_file_and_takes_the_earlier_one_away(tmp_path):
 
 def test_figures_are_pdfs_without_type_3_fonts(large):
     figures = {path.stem: path.read_bytes() for path in large[1].glob("figures/*.pdf")}
-    assert set(figures) == {"gaps", "kappa", "bias", "lengths", "budget_tokens"}
+    assert set(figures) == {"gaps", "leaderboard", "kappa", "bias", "lengths", "budget_tokens"}
     assert all(pdf.startswith(b"%PDF") and b"/Type3" not in pdf for pdf in figures.values())
 
 

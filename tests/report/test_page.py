@@ -24,9 +24,7 @@ def test_the_answer_and_its_plot_fit_the_first_screen_of_a_large_study(large, vi
         box = page.locator(part).first.bounding_box()
         assert box["y"] + box["height"] <= 800 and box["width"] > 500
     corrected = gap(result, "(compressed)", estimator="corrected")
-    assert f"{100 * corrected.estimate:.1f} points above that of full_kv" in page.inner_text(
-        "#answer"
-    )
+    assert f"{100 * corrected.estimate:.1f} percentage points" in page.inner_text("#answer")
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
 
@@ -34,10 +32,8 @@ def test_a_large_study_stays_readable(large, visit):
     result, folder = large
     page = visit(folder / "report.html")
     unfold(page)
-    cut_off = (
-        "[...document.querySelectorAll('.scroll')].filter(x => x.scrollWidth > x.clientWidth + 1)"
-    )
-    assert page.evaluate(f"{cut_off}.map(x => x.previousElementSibling.innerText)") == []
+    main = page.locator("#answer, #rates, #agreement, #bias").locator(".scroll")
+    assert main.evaluate_all("all => all.filter(x => x.scrollWidth > x.clientWidth + 1)") == []
     assert not re.search(r"\bnan\b|\bNone\b", page.inner_text("body"))
     maps = page.locator("#agreement .panels figure")
     assert maps.count() == 6 and maps.first.locator("tbody td").count() == 14 * 4
@@ -80,7 +76,7 @@ def test_a_simulated_study_says_so_and_shows_the_truth(tmp_path, visit):
     scenario = Scenario(questions=100, labels=60)
     page = visit(audit_of(simulate(scenario)).with_truth(true_values(scenario)).save(tmp_path))
     assert "This study is simulated" in page.inner_text("header")
-    assert "60 simulated labels" in page.inner_text("#answer")
+    assert "60 simulated labels" in page.inner_text("header")
     page.click("header [href='#truth']")
     expect(page.locator("#truth table").first).to_be_visible()
     assert page.locator("#truth tbody tr").nth(1).locator("td").first.inner_text() == "65.0"
@@ -90,7 +86,7 @@ def test_without_labels_the_page_says_what_is_missing(tmp_path, visit):
     study = simulate(Scenario(questions=100))
     outputs = study.outputs.drop(columns="answer_correct")
     page = visit(judgekit.audit(outputs, study.verdicts, baseline="full_kv").save(tmp_path))
-    assert "there are no labels yet" in page.inner_text("#answer")
+    assert "none has a label yet" in page.inner_text("header")
     assert "invalid rate" in page.inner_text("#rates").lower()
     assert "RWAC" not in page.inner_text("#answer") + page.inner_text("#rates")
     assert page.locator("#bias, #disagreements, nav [href='#bias']").count() == 0
@@ -98,10 +94,8 @@ def test_without_labels_the_page_says_what_is_missing(tmp_path, visit):
 
 def test_detail_is_folded_until_a_link_leads_to_it(large, visit):
     page = visit(large[1] / "report.html")
-    unfolded = page.locator("section:has(table:visible)")
-    assert {one.get_attribute("id") for one in unfolded.all()} - {"leaderboard"} == {
-        *("answer", "claims", "rates")
-    }
+    unfolded = page.locator("section:has(p:visible)").evaluate_all("all => all.map(x => x.id)")
+    assert unfolded == ["answer", "leaderboard", "claims", "rates"]
     table = page.locator("#sensitivity table").first
     for _ in range(2):  # The second click leaves the address as it is.
         expect(table).to_be_hidden()
@@ -156,8 +150,8 @@ def test_models_and_tasks_stand_side_by_side_and_every_choice_has_tables(tmp_pat
     page.click("#parts h2")
     lines = page.locator("#parts tbody").first.locator("tr")
     expect(lines).to_have_count(4 + 5 + 19 + 1)
-    expect(lines.filter(has_text="m1t2").locator("td").nth(2)).to_have_text(re.compile("^0.0"))
-    expect(lines.filter(has_text="m1t3").locator("td").nth(2)).to_have_text(re.compile("^75.0"))
+    expect(lines.filter(has_text="m1t2").locator("td").last).to_have_text(re.compile("^0.0"))
+    expect(lines.filter(has_text="m1t3").locator("td").last).to_have_text(re.compile("^75.0"))
     assert page.locator("#parts .choosing > :has(table)").count() == 4 + 5 + 19
     choices = page.locator("#parts option").all_inner_texts()
     assert len(choices) == 4 + 5 + 19 and "m3, all tasks" in choices

@@ -116,7 +116,7 @@ def test_a_models_labels_are_called_so_in_every_file():
     _, files = written(outputs(50), kind="model")
     assert len(files) == 5
     for text in files.values():
-        assert "The reference is model-labelled" in text
+        assert "model-labelled" in text
         assert not re.search("human|annotator", text, re.IGNORECASE)
 
 

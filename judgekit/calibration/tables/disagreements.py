@@ -129,7 +129,7 @@ def _opinions(data: AuditData, votes: pd.DataFrame, sources: np.ndarray) -> list
     by_text: dict[int, list[Opinion]] = {}
     for *opinion, text in given.to_numpy(dtype=object).tolist():
         by_text.setdefault(text, []).append(Opinion(*opinion))
-    found = {row: list(by_text.get(text_of[row], ())) for row in sources}
+    found = {row: list(by_text.get(int(text_of[row]), ())) for row in sources}
     verdicts = verdicts[verdicts["row"].isin(sources)].sort_values("judge")
     verdicts = verdicts.reindex(columns=["row", "judge", "label", "explanation"], fill_value="")
     for row, judge, label, reason in verdicts.to_numpy(dtype=object).tolist():

@@ -14,7 +14,7 @@ import pandas as pd
 
 from judgekit.records import ALL
 from judgekit.report import figures
-from judgekit.report.blocks import Block, Heading, Plot, Section, Template
+from judgekit.report.blocks import Block, Plot, Section, Template
 from judgekit.report.display import Column, DisplayTable, Format, described, estimate, signed_points
 from judgekit.report.sections import (
     agreement,
