@@ -64,7 +64,7 @@ def test_without_their_data_they_are_absent_and_leave_no_old_file(full, visit, t
     outputs = pd.DataFrame({"id": [1, 2], "method": ["f", "s@8"], "length": 1})
     result = judgekit.audit(outputs, outputs.assign(judge="j", label=1), baseline="f")
     assert anchors(visit(result.save(tmp_path))) == set()
-    assert [len(list(tmp_path.glob(f"{name}/*"))) for name in ("figures", "latex")] == [4, 12]
+    assert [len(list(tmp_path.glob(f"{name}/*"))) for name in ("figures", "latex")] == [3, 10]
 
 
 def test_a_first_look_with_no_labels_no_grades_and_gaps_in_the_data(visit, tmp_path):

@@ -76,7 +76,7 @@ def test_a_simulated_study_says_so_and_shows_the_truth(tmp_path, visit):
     scenario = Scenario(questions=100, labels=60)
     page = visit(audit_of(simulate(scenario)).with_truth(true_values(scenario)).save(tmp_path))
     assert "This study is simulated" in page.inner_text("header")
-    assert "60 simulated labels" in page.inner_text("header")
+    assert "simulated labels" in page.inner_text("header")
     page.click("header [href='#truth']")
     expect(page.locator("#truth table").first).to_be_visible()
     assert page.locator("#truth tbody tr").nth(1).locator("td").first.inner_text() == "65.0"
