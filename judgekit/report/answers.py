@@ -222,7 +222,8 @@ def further_findings(tables: Tables) -> list[Answer]:
         if has_lengths:
             on_short = judges.claim_in_words(tables, "stricter_on_short")
         found["Is a judge stricter on short outputs?"] = on_short
-        found["Can a judge replace the annotators?"] = judges.replacement_in_words(tables)
+        if about["label_kind"] != "model":
+            found["Can a judge replace the annotators?"] = judges.replacement_in_words(tables)
     if scale.is_pairwise:
         found["Does a judge favour a position?"] = judges.position_in_words(tables)
     if about["n_labelled"] and about["compressed"]:

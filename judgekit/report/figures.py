@@ -330,7 +330,7 @@ def draw_bias(tables: Tables, figure: "Figure") -> None:
         axes.set_xticks(x, bins, rotation=90 if len(x) > 4 else 0)
         axes.set_xlim(-0.5, len(x) - 0.5)
     above = "stricter" if tables.scale.is_binary else "more lenient"
-    figure.supylabel(f"Bias in {tables.words.unit}\n(above 0 is {above})", fontsize=9, ha="center")
+    next(iter(panels.values())).set_ylabel(f"Bias in {tables.words.unit}\n(above 0 is {above})")
     if len(sides) > 1:
         names = [short_name(side) for side in sides]
         figure.legend(handles, names, loc="outside lower center", ncols=2)

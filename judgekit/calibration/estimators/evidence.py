@@ -171,11 +171,12 @@ class Evidence:
             mean = counted.mean.rescaled(total, offsets)
             return counted._replace(mean=mean, notes=[joined(note, x) for x in counted.notes])
 
-        tally, lacking = self.tally(domain, weights), []
+        tally, lacking = self.tally(domain, weights), list[int]()
         for judge in np.flatnonzero(self.missing_verdicts.any(axis=(1, 2))):
             kept = tournament.by_judge(rate, self.verdicts.is_rated[judge])
             if kept is None:
-                kept, lacking = np.zeros(len(weights)), [*lacking, judge]
+                kept = np.zeros(len(weights))
+                lacking.append(judge)
             for whole, part in zip(tally, self.tally(domain, kept), strict=True):
                 whole[judge] = part[judge]
         measured = self.measure(domain, tally, self.by_labels(domain, weights))

@@ -186,13 +186,13 @@ def _label_notes(data: AuditData, human: pd.DataFrame) -> Iterator[str]:
         yield f"The {unused:,} labels on outputs without a right answer are not used."
     if rechecked := data.count(texts[labels.is_rechecked[labels.is_representative]]):
         yield (
-            f"A second person reread {rechecked:,} outputs on which the judges and the first label "
-            "differed. That cannot find an error which they share, so it may flatter the judges."
+            f"A second reading was made of {rechecked:,} outputs on which the judges and the first "
+            "label differed. That cannot find an error that both share, so it may flatter the judges."
         )
     if skipped := data.count(labels.skipped):
-        yield f"The annotators skipped {skipped:,} outputs, or could not tell."
+        yield f"For {skipped:,} outputs the answer was a skip or “cannot tell”, so they have no label."
     if data.scale.is_binary and (ties := np.sum((labels.value == TIED) & labels.is_representative)):
-        yield f"The annotators are tied on {ties:,} outputs, each of which counts as half valid."
+        yield f"The labels are tied on {ties:,} outputs, each of which counts as half valid."
 
 
 def _design_notes(data: AuditData) -> Iterator[str]:
