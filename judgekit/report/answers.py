@@ -69,7 +69,7 @@ def _basis(tables: Tables, figure: str) -> str:
             f"{figure} measured with {words.labels} on all the {words.outputs}, and not by a judge."
         )
     return (
-        f"{figure} estimated from the verdicts, and corrected for the judges' errors on the "
+        f"{figure} estimated from the verdicts, and corrected for their errors on the "
         f"{about['n_labelled']:,} {words.outputs} that have {words.labels}."
     )
 
@@ -120,8 +120,8 @@ def _gap(tables: Tables) -> tuple[str, str]:
     elif length_may_explain_the_gap(tables):
         (row,) = named_rows(tables.headline("gap_at_equal_length"))
         sentences.append(
-            f"Among outputs of equal length it is only {words.number(sign * row.estimate)}, so "
-            "length may explain much of it."
+            f"Length may explain much of it, since among outputs of equal length the gap is "
+            f"{_signed(tables, row)}."
         )
     if claim.provisional:
         sentences.append("The finding is provisional.")

@@ -85,7 +85,7 @@ def _more_labels(tables: Tables, wanted: int) -> Advice:
         return Advice(step, "Pick them at random, add their labels, and audit again.")
     if not origin.sample_command:
         return Advice(step, f"Draw them with judgekit.sample(n={n}), and audit with that design.")
-    how = "This command draws them, and the next audit takes its file as --design:"
+    how = "Draw them with this command, and pass design.csv to the next audit with --design:"
     return Advice(step, how, f"{origin.sample_command} -n {n} --out design.csv")
 
 
@@ -205,8 +205,8 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
     else:
         text = (
             f"Their agreement is {coefficient(alpha.estimate)} by Krippendorff's alpha, where 0 is "
-            "chance and 1 is perfect. The intervals allow for that noise, so only differences that "
-            "show in the average of many labels are called clear."
+            "chance and 1 is perfect. A single label is therefore unreliable, but the mean of many "
+            "is steadier, and the intervals allow for this noise."
         )
     step = f"have a further person decide the {about['n_disputed']:,} disputed {words.outputs}."
     advice, how_much = None, "often disagree"
@@ -267,8 +267,8 @@ def _shared_mistakes(tables: Tables) -> Concern:
             ),
         )
     return Concern(
-        "The labels are taken as the truth.",
-        f"If {words.people} misjudged some kind of output every time, this audit could not tell.",
+        "The audit cannot see mistakes that run through all the labels.",
+        f"If {words.people} always misjudged some kind of output, the figures are wrong too.",
     )
 
 
@@ -284,7 +284,9 @@ def next_step(tables: Tables) -> Answer:
             advice = Advice("add more questions, if you need to tell the methods apart.", how)
     how = "The saved file latex/reply.md is a draft for a referee who asks about the judges."
     has_figure = len(about["methods"]) > 1 or not tables.scale.is_pairwise
-    figures = "the figures by the labels" if tables.words.is_census else "the corrected figures"
+    figures = (
+        "the figures that rest on the labels" if tables.words.is_census else "the corrected figures"
+    )
     what = figures if has_figure else "these findings"
     step, how, command = advice or Advice(f"report {what}.", how)
     return Answer("What should be done next?", how, f"Next, {step}", command)
@@ -322,12 +324,11 @@ def if_labels_are_wrong(tables: Tables) -> str:
     span = f"{words.level(row.low)} to {words.level(row.high)}"
     if is_gap:
         span = f"{words.number(row.low)} to {words.amount(row.high)}"
-    basis = "Suppose that"
-    if row.is_measured:
-        basis = f"The {words.labeller}s' disagreements allow that"
+    effect = "shrink a gap" if is_gap else "pull a rate toward a half"
+    basis = f", as the {words.labeller}s' disagreements allow" if row.is_measured else ""
     return (
-        f"{basis} up to {row.error_rate:.0%} of labels are wrong, equally often in each direction. "
-        f"The true {figure} could then be anywhere from {span}."
+        f"Random errors in the labels {effect}. If up to {row.error_rate:.0%} of labels are "
+        f"wrong{basis}, the true {figure} could be anywhere from {span}."
     )
 
 

@@ -130,8 +130,9 @@ def _of_the_rate(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
     rows = rows[rows.method.isin(tables.about["methods"]) & (rows.estimate.abs() >= least)]
     rows = rows.assign(nearness=-rows.estimate.abs()).sort_values(["provisional", "nearness"])
     for row in named_rows(rows[~rows.judge.isin(overall)].drop_duplicates("judge")):
-        verb = "underrate" if (row.estimate > 0) == scale.is_binary else "overrate"
-        yield _found(row, verb, f"the method {row.method}", row.estimate)
+        figure = f"a {'higher' if row.estimate > 0 else 'lower'} {words.rate}"
+        rest = f"the method {row.method} {figure} than {words.people_do}"
+        yield _found(row, "give", rest, row.estimate)
 
 
 def stated(tables: Tables, found: Sequence[Finding]) -> list[str]:
@@ -227,19 +228,21 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
     agreement = agreement_clause(tables, best.kappa)
     if best.recommendation == OF_NO_USE:
         whose = "Its" if len(tables.judges) == 1 else f"The best is {best.judge}, whose"
-        return f"{whose} {agreement}, so the verdicts are too poor to save any labelling."
+        return f"{whose} {agreement}, so the verdicts cannot reduce the labels needed."
     if len(tables.judges) == 1 or usable == [best.judge]:
         return f"Its {agreement}."
-    how = "" if usable else ", and correct its figures"
+    is_faulty = any(one.judge == best.judge for one in findings(tables))
+    how = " despite its faults" if is_faulty else ""
+    how += "" if usable else ", and keep checking it against labels"
     reason = why_the_best(tables, best)
     return f"If you keep one, choose {best.judge}{how}. It {reason}, and its {agreement}."
 
 
 def why_the_best(tables: Tables, best: Any) -> str:
-    """What sets the recommended judge apart, as in `comes closest to the gap`."""
+    """What sets the recommended judge apart, as in `estimates the gap best`."""
     values = tables.without_trials(tables["judge_value"])
     if tables.about["compressed"] and abs(best.error) == values.error.abs().min():
-        return "comes closest to the gap"
+        return "estimates the gap best"
     if best.kappa == tables.kappas.estimate.max():
         return "matches the labels best"
     return "compares the methods best among those that match the labels well"
@@ -316,9 +319,12 @@ def _outcome_of_correction(too_large: Any, too_small: Any, threshold: str) -> st
         return "the labels remove the gap that the verdicts show"
     if "yes" in (too_large.verdict, too_small.verdict):
         return f"the gap by the labels is about {1 - too_large.estimate:.2f} times the judge's own"
+    if too_large.verdict == "no" and too_large.estimate > 0:
+        shrinkage = f"the labels shrink the gap by only {too_large.estimate:.0%}"
+        return f"{shrinkage}, and rule out a reduction of {threshold}"
     if too_large.verdict == "no":
-        return f"the labels rule out that the true gap is {threshold} smaller than the judge's own"
-    return f"the data cannot tell whether the true gap is {threshold} smaller than the judge's own"
+        return f"the labels do not shrink the gap, and rule out a reduction of {threshold}"
+    return f"the data cannot tell whether the true gap is {threshold} smaller than the judge's"
 
 
 def order_in_words(tables: Tables) -> str:
@@ -373,18 +379,20 @@ def replacement_in_words(tables: Tables) -> str:
 def findings_cell(tables: Tables, judge: str) -> tuple[str, bool]:
     """What the judges' table says of one judge, and whether that is a fault."""
     own = [one for one in findings(tables) if one.judge == judge]
-    phrases = [one.phrase + (" (provisional)" if one.doubt else "") for one in own]
+    phrases = [one.phrase + provisionally(one.doubt) for one in own]
     advice = where(tables["judge_value"], judge=judge).recommendation.tolist()
     if advice == [OF_NO_USE]:
-        phrases.append("is too poor to save any labelling")
+        phrases.append("is too inaccurate to reduce the labels needed")
     if advice == [USABLE]:
-        phrases.insert(0, "usable without correction")
+        margin = tables.words.margin(tables.analysis.settings.main_margin)
+        phrases.insert(0, f"usable without correction, to within {margin}")
     for row in named_rows(where(tables.headline("gap_off"), judge=judge, verdict="undecided")):
         is_large = abs(row.estimate) >= tables.analysis.settings.main_margin * tables.scale.span
         if is_large and not any(one.topic == "gap_off" for one in own):
             cause = "chance or wrong labels" if tables.scale.is_binary else "chance"
             size = tables.words.amount(abs(row.estimate))
-            phrases.append(f"misses the gap by {size}, which {cause} could explain")
+            way = "higher" if row.estimate > 0 else "lower"
+            phrases.append(f"puts the gap {size} {way}, but {cause} could explain that")
     if phrases:
         return capitalised("; ".join(phrases)), bool(own) and advice != [USABLE]
     if where(tables.rows("agreement", method=ALL, length_bin=ALL), judge=judge).n_human.any():

@@ -131,15 +131,16 @@ def _whether_the_gap_remains(tables: Tables) -> list[str]:
     if not tables.about["compressed"]:
         return []
     (claim,) = named_rows(tables.headline("gap_exists"))
-    gap = f"gap between {tables.pooled_name} and {tables.baseline_name}"
+    measure, pool, baseline = tables.words.measure, tables.pooled_name, tables.baseline_name
+    way = "higher" if claim.estimate > 0 else "lower"
+    gap = f"gap in the {measure} between {pool} and {baseline}"
     sentence = {
-        "yes": f"The {gap} remains when it is measured with the labels",
+        "yes": f"By the labels, the {measure} is clearly {way} for {pool} than for {baseline}",
         "no": f"The labels show no notable {gap}",
         "undecided": f"The labels neither establish nor rule out a {gap}",
     }[claim.verdict]
-    if answers.length_may_explain_the_gap(tables):
-        sentence += ", but length may explain much of it"
-    return [f"{sentence}{judges.provisionally(claim.provisional_because)}."]
+    sentences = [f"{sentence}{judges.provisionally(claim.provisional_because)}."]
+    return [*sentences, "We call that difference the gap."] if claim.verdict == "yes" else sentences
 
 
 def _judging(tables: Tables) -> str:
@@ -183,9 +184,7 @@ def _labelling(tables: Tables) -> str:
 def _how_chosen(tables: Tables) -> str:
     about, words = tables.about, tables.words
     if about["has_design"]:
-        return (
-            "We drew those at random within strata, and weighted each by its chance of being drawn."
-        )
+        return "We drew those as a stratified random sample, and weighted them accordingly."
     if about["signs_of_selection"]:
         return "Those do not appear to be a random sample."
     return {
@@ -197,7 +196,7 @@ def _how_chosen(tables: Tables) -> str:
 
 def _result(tables: Tables) -> str:
     """The corrected figure, the judges' own, and how well they agree with the labels."""
-    about, words, main = tables.about, tables.words, answers.main_result(tables)
+    about, main = tables.about, answers.main_result(tables)
     has_no_figure = tables.scale.is_pairwise and len(about["methods"]) == 1
     sentences = [] if has_no_figure else [main.in_full]
     is_corrected = tables.rows("rates", estimator="corrected").estimate.notna().any()
@@ -219,16 +218,26 @@ def _result(tables: Tables) -> str:
         whose = whose if len(tables.judges) > 1 else "The judge's"
         sentence = f"{whose} {judges.agreement_clause(tables, best.kappa)}"
         sentences.append(f"{sentence}, on a scale where 0 is chance and 1 is perfect.")
-        sides = [tables.kappa_on(method, best.judge) for method in tables.sides]
-        if about["compressed"] and not any(map(math.isnan, sides)):
-            on_baseline, on_pool = map(coefficient, sides)
-            sentences.append(
-                f"Its {words.kappa} is {on_pool} on {tables.pooled_name}, and {on_baseline} on "
-                f"{tables.baseline_name}."
-            )
+        sentences += _kappa_on_both_sides(tables, best.judge)
     if tables.scale.is_pairwise:
         sentences.append(judges.position_in_words(tables, with_findings=False))
     return " ".join(filter(None, sentences))
+
+
+def _kappa_on_both_sides(tables: Tables, judge: str) -> list[str]:
+    rows = tables.rows("agreement", judge=judge, length_bin=ALL, statistic=tables.kappa_statistic)
+    sides = [named_rows(where(rows, method=method)) for method in tables.sides]
+    if not tables.about["compressed"] or any(math.isnan(row.estimate) for (row,) in sides):
+        return []
+    on_baseline, on_pool = (
+        f"{coefficient(row.estimate)} ({coefficient(row.low)} to {coefficient(row.high)})"
+        for (row,) in sides
+    )
+    return [
+        f"Its {tables.words.kappa} is {on_pool} on {tables.pooled_name}, and {on_baseline} on "
+        f"{tables.baseline_name}. Kappa also falls where most outputs get the same label, so a "
+        "difference in it does not by itself show a bias."
+    ]
 
 
 def _length(tables: Tables) -> str:

@@ -152,7 +152,10 @@ def _labels_line(tables: Tables) -> dict[str, Cell]:
 
 def _agreement_cells(tables: Tables, rows: list[Any]) -> dict[str, Cell]:
     """Kappa with its word, and any error rates, from one rater's rows of agreement."""
-    headings = {"false_alarm_rate": "Wrongly rejects %", "miss_rate": "Wrongly accepts %"}
+    headings = {
+        "false_alarm_rate": f"% of {tables.words.valid} rejected",
+        "miss_rate": f"% of {tables.words.invalid} accepted",
+    }
     cells = {}
     for row in rows:
         if row.statistic.endswith("kappa"):

@@ -119,10 +119,6 @@ class Tables:
     def kappa_statistic(self) -> str:
         return "kappa" if self.scale.is_binary else "weighted_kappa"
 
-    def kappa_on(self, method: str, judge: str) -> float:
-        keys = {"length_bin": ALL, "statistic": self.kappa_statistic}
-        return float(self.rows("agreement", method=method, judge=judge, **keys).estimate.item())
-
     @cached_property
     def misordered_pairs(self) -> pd.DataFrame:
         """Where `method` is clearly better than `other_method`, but the `judge` ranks it lower."""

@@ -187,10 +187,11 @@ def _label_notes(data: AuditData, human: pd.DataFrame) -> Iterator[str]:
     if rechecked := data.count(texts[labels.is_rechecked[labels.is_representative]]):
         yield (
             f"A second reading was made of {rechecked:,} outputs on which the judges and the first "
-            "label differed. That cannot find an error that both share, so it may flatter the judges."
+            "label differed. That cannot find an error that both share, so it may flatter the "
+            "judges."
         )
     if skipped := data.count(labels.skipped):
-        yield f"For {skipped:,} outputs the answer was a skip or “cannot tell”, so they have no label."
+        yield f"{skipped:,} outputs have no label, because they were skipped or too hard to tell."
     if data.scale.is_binary and (ties := np.sum((labels.value == TIED) & labels.is_representative)):
         yield f"The labels are tied on {ties:,} outputs, each of which counts as half valid."
 

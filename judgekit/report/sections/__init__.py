@@ -93,7 +93,7 @@ def first_plot(tables: Tables) -> Plot:
     description = f"Each judge's {name if about['has_gaps'] else words.rate}"
     terms = [words.definition]
     if about["has_gaps"]:
-        terms.append(f"A gap is a method's {words.rate} less that of {tables.baseline_name}.")
+        terms.append(f"A gap is a method's {words.rate} minus that of {tables.baseline_name}.")
     if words.is_census:
         description += " beside the one that the labels give"
     elif about["n_labelled"]:

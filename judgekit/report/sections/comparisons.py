@@ -149,7 +149,7 @@ def rankings_section(tables: Tables) -> Section | None:
     if tables.rows("rank_correlation").estimate.notna().any():
         blocks.append(_correlation_table(tables).saved_as("rank_correlation"))
     blocks += folded("Changes of place that are within the noise", noisy)
-    return Section("rankings", "Changes of place on correction", blocks, link="Places")
+    return Section("rankings", "Changes of place on correction", blocks, link="Reversals")
 
 
 def _reversals_sentence(tables: Tables) -> str:
