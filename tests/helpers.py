@@ -17,6 +17,7 @@ import pytest
 import judgekit
 from judgekit.calibration.tables import TABLES
 from judgekit.cli import main
+from judgekit.report.summary import in_detail
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -45,6 +46,12 @@ def run(folder, *arguments):
         except SystemExit as ended:
             status = ended.code
     return CompletedProcess(arguments, status, out.getvalue(), errors.getvalue())
+
+
+def said(result):
+    """The terminal's summary and the report's further findings, on one line."""
+    detail = (f"{one.question} {one.text}" for one in in_detail(result._tables))
+    return " ".join(" ".join([repr(result), *detail]).split())
 
 
 def one(table, **keys):

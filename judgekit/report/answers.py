@@ -11,7 +11,7 @@ from judgekit.report.blocks import Answer
 from judgekit.report.display import named_rows
 from judgekit.report.judges import reason_for
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import WHY_MATCHED, and_list, in_words
+from judgekit.report.wording import and_list, coefficient, in_words
 
 MOST_NAMED = 5  # Methods in one sentence.
 
@@ -23,7 +23,10 @@ def scope_sentence(tables: Tables) -> str:
     raters = f"{in_words(n_judges)} judge{'s' if n_judges > 1 else ''}"
     labels = f"there are {labels_phrase(tables)}" if about["n_labelled"] else "none has a label yet"
     covered = f"The audit covers {audited_phrase(tables)}."
-    return f"{covered} They were {words.rated} by {raters}, and {labels}."
+    text = f"{covered} They were {words.rated} by {raters}, and {labels}."
+    if about["settings"]["target"] == "these_outputs":
+        text += " The intervals are for these outputs alone, and do not apply to other questions."
+    return text
 
 
 def audited_phrase(tables: Tables) -> str:
@@ -124,7 +127,7 @@ def _gap(tables: Tables) -> tuple[str, str]:
             f"{_signed(tables, row)}."
         )
     if claim.provisional:
-        sentences.append("The finding is provisional.")
+        sentences.append("This is provisional until more labels confirm it.")
     return finding, " ".join(sentences)
 
 
@@ -224,11 +227,14 @@ def further_findings(tables: Tables) -> list[Answer]:
         found["Is a judge stricter on short outputs?"] = on_short
         if about["label_kind"] != "model":
             found["Can a judge replace the annotators?"] = judges.replacement_in_words(tables)
+    if areas := named_rows(tables["auc"].dropna(subset="estimate")):
+        sizes = and_list([f"{coefficient(row.estimate)} for {row.judge}" for row in areas])
+        text = f"The AUC is {sizes}, where 0.5 is guessing and 1 is a perfect order."
+        found["How well do a judge's scores order the outputs?"] = text
     if scale.is_pairwise:
         found["Does a judge favour a position?"] = judges.position_in_words(tables)
     if about["n_labelled"] and about["compressed"]:
         found["Is there a gap at equal length?"] = at_equal_length(tables) if has_lengths else ""
-        found["Is there a gap on the same questions?"] = on_the_same_questions(tables)
     return [Answer(question, text) for question, text in found.items() if text]
 
 
@@ -241,7 +247,7 @@ def at_equal_length(tables: Tables) -> str:
     sentence = f"Among outputs of equal length, the gap is {_signed(tables, row)}"
     if row.low <= 0 <= row.high:
         return f"{sentence}, which does not rule out zero."
-    return f"{sentence}{', which is a provisional finding' if row.provisional else ''}."
+    return f"{sentence}{judges.provisionally(row.provisional_because)}."
 
 
 def on_the_same_questions(tables: Tables) -> str:
@@ -250,5 +256,4 @@ def on_the_same_questions(tables: Tables) -> str:
         return ""
     rows = tables.rows("matched_gaps", method=tables.pool, length_controlled=False)
     (row,) = named_rows(where(rows, estimator="corrected"))
-    gap = _signed(tables, row)
-    return f"On the questions that both sides got right, the gap is {gap}. {WHY_MATCHED}"
+    return f"On the questions that both sides got right, the gap is {_signed(tables, row)}."

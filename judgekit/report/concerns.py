@@ -9,6 +9,7 @@ from typing import NamedTuple
 from judgekit.calibration.tables.claims import ADVISED_DOUBLE_LABELS
 from judgekit.degeneracy import KINDS
 from judgekit.records import ALL
+from judgekit.report.answers import on_the_same_questions
 from judgekit.report.blocks import Answer
 from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables, remembered, where
@@ -55,6 +56,7 @@ def concerns(tables: Tables) -> list[Concern]:
         *_missing_verdicts(tables),
         *_too_few_labels(tables),
         *_provisional(tables),
+        *_other_questions(tables),
         *_annotators_differ(tables),
         *_no_design(tables),
         *_degenerate(tables),
@@ -168,7 +170,7 @@ def _too_few_labels(tables: Tables) -> Iterator[Concern]:
 def _provisional(tables: Tables) -> Iterator[Concern]:
     about, causes = tables.about, set(tables.headline_claims().provisional_because)
     if about["n_due"]:
-        risk = "A narrow verdict could come from looking early, so such verdicts are provisional."
+        risk = "Some findings could come from looking early, and are therefore provisional."
         text = risk if "labels due" in causes else "They are assumed to be like the labelled ones."
         yield Concern(
             "The labelling is not finished.",
@@ -184,6 +186,14 @@ def _provisional(tables: Tables) -> Iterator[Concern]:
             _more_labels(tables, about["n_labelled"])
             if has_more
             else Advice("add more questions."),
+        )
+
+
+def _other_questions(tables: Tables) -> Iterator[Concern]:
+    if tables.about["compressed"] and (matched := on_the_same_questions(tables)):
+        yield Concern(
+            "The two sides differ in accuracy, so the gap compares different questions.",
+            f"A method that solves only the easy ones can look better than it is. {matched}",
         )
 
 
@@ -259,7 +269,7 @@ def _shared_mistakes(tables: Tables) -> Concern:
     if tables.about["label_kind"] == "model":
         n = min(LEAST_ADVISED, tables.about["n_texts"])
         return Concern(
-            "No person has checked these labels.",
+            "The reference is model-labelled, and no person has checked it.",
             "The corrected figures take one model's labels as the truth, so its mistakes remain in "
             "them.",
             Advice(
@@ -346,7 +356,7 @@ def _near_label_error(tables: Tables) -> str:
         f"For {and_list(methods)}, the rate is so low that wrong labels alone could explain half "
         f"of it, if {errors['rate']:.0%} of labels are wrong. A second reading of the outputs "
         "that the labels reject and the judges accept would settle that."
-    )
+    ) + (" In the study, judgekit label recheck queues them." if tables.origin.is_study else "")
 
 
 def fragile(tables: Tables) -> str:

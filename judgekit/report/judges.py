@@ -235,7 +235,22 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
     how = " despite its faults" if is_faulty else ""
     how += "" if usable else ", and keep checking it against labels"
     reason = why_the_best(tables, best)
-    return f"If you keep one, choose {best.judge}{how}. It {reason}, and its {agreement}."
+    doubt = ""
+    if alike := _as_good_as(tables, best):
+        others = and_list(alike) if len(alike) <= MOST_SIZES else "several others"
+        doubt = f" These labels cannot tell it from {others}."
+    return f"If you keep one, choose {best.judge}{how}. It {reason}, and its {agreement}.{doubt}"
+
+
+def _as_good_as(tables: Tables, best: Any) -> list[str]:
+    """The other judges whose kappa, and whose gap if there is one, are within the best's noise."""
+    values = where(tables.without_trials(tables["judge_value"]), recommendation=best.recommendation)
+    kappas = values.judge.map(tables.kappas.set_index("judge").estimate)
+    is_alike = (values.judge != best.judge) & (kappas >= best.low)
+    if tables.about["compressed"]:
+        width = tables.rows("forecast", quantity="gap_off", judge=best.judge).width.head(1).sum()
+        is_alike &= values.error.abs() <= abs(best.error) + width / 2
+    return list(values.judge[is_alike])
 
 
 def why_the_best(tables: Tables, best: Any) -> str:
@@ -254,15 +269,15 @@ def reason_for(rows: pd.DataFrame) -> str:
     return reasons.pop() if rows.estimate.isna().all() and len(reasons) == 1 else ""
 
 
-def claim_in_words(tables: Tables, claim: str) -> str:
+def claim_in_words(tables: Tables, claim: str, with_findings: bool = True) -> str:
     """The verdicts of all judges on `rate_off`, `gap_off` or a claim of strictness."""
     words, settings = tables.words, tables.analysis.settings
     rows = tables.without_trials(where(tables.headline_claims(), claim=claim))
     if rows.empty:
         return "That needs verdicts on all the outputs."
-    sentences = stated(tables, [one for one in findings(tables) if one.topic == claim])
-    named = {one.judge for one in findings(tables) if one.topic == claim}
-    rows = rows[~rows.judge.isin(named)]
+    found = [one for one in findings(tables) if one.topic == claim]
+    sentences = stated(tables, found) if with_findings else []
+    rows = rows[~rows.judge.isin([one.judge for one in found])]
 
     is_main = claim.endswith("_off")
     side = "short outputs" if claim == "stricter_on_short" else tables.pooled_name

@@ -54,6 +54,8 @@ def methods_paragraph(tables: Tables) -> list[str]:
         "We call a judge biased only if an interval that is widened for the number of judges "
         "excludes zero.",
     ]
+    if tables.headline_claims().provisional.any():
+        sentences.append("Some findings are provisional, and need more labels to confirm them.")
     return [" ".join(sentences)]
 
 
@@ -207,7 +209,10 @@ def _result(tables: Tables) -> str:
         if where(gaps, estimator="corrected").estimate.notna().all():
             sentences.append(answers.by_the_judges(tables, gaps, "this gap", is_difference=True))
             sentences.append(judges.distortion_in_words(tables, only_decided=True))
-        sentences.append(answers.on_the_same_questions(tables))
+        if tables.scale.is_binary:
+            sentences.append(
+                judges.claim_in_words(tables, "stricter_on_compressed", with_findings=False)
+            )
     elif len(about["methods"]) > 1:
         sentences.append(judges.order_in_words(tables))
     elif not has_no_figure:

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import norm
 
 import judgekit
-from tests.helpers import audited, blocks, one, tables_of
+from tests.helpers import audited, blocks, one, said, tables_of
 
 FULL = [(900, "full", 1, 1), (100, "full", 0, 0)]
 
@@ -61,7 +61,7 @@ def test_a_finding_that_wrong_labels_could_explain_waits_for_double_labels():
     assert (row.verdict, row.provisional) == ("yes", True)
     assert "80 random outputs labelled twice" in row.note
     assert not claim(result, "gap_exists").provisional
-    assert "labelled by a second person" in " ".join(repr(result).split())
+    assert "a second person label 80" in said(result)
     moved = one(result.annotator_error, method="(compressed)", quantity="gap")
     assert moved.estimate == pytest.approx(0.35) and moved.high > 0.5 and not moved.is_measured
 
@@ -101,8 +101,8 @@ def test_a_narrow_finding_is_provisional_after_a_later_wave(waves, provisional):
     assert (row.verdict, row.provisional) == ("yes", provisional)
 
 
-@pytest.mark.parametrize(("accepted", "said"), [("long", "Yes"), ("short", "on long outputs")])
-def test_a_judge_that_accepts_every_output_of_some_length_is_not_cleared(accepted, said):
+@pytest.mark.parametrize(("accepted", "other"), [("long", "short"), ("short", "long")])
+def test_a_judge_that_accepts_every_output_of_some_length_is_not_cleared(accepted, other):
     length = np.tile(np.arange(1000), 2)
     valid = length % 2 == 0
     is_accepted = length >= 500 if accepted == "long" else length < 500
@@ -112,8 +112,7 @@ def test_a_judge_that_accepts_every_output_of_some_length_is_not_cleared(accepte
     assert row.verdict == ("yes" if accepted == "long" else "no")
     assert row.miss_high - row.miss_low > 0.005
     assert ("stricter on long outputs" in row.note) == (accepted == "short")
-    answer = " ".join(repr(result).split()).partition("stricter on short outputs?")[2]
-    assert said in answer.partition("Is there")[0]
+    assert f"The judge is stricter on {other} outputs" in said(result)
 
 
 def test_judges_are_recommended_by_the_figure_that_they_give():
@@ -137,7 +136,7 @@ def test_judges_are_recommended_by_the_figure_that_they_give():
     assert (
         value.labels_saved["right"] > value.labels_saved["harsh"] > 30 > value.labels_saved["coin"]
     )
-    assert "The closest to the corrected gap is right" in " ".join(repr(result).split())
+    assert "The judge right can be used without correction" in said(result)
     widths = result.forecast.query("quantity == 'gap'").set_index("labels").width
     assert list(widths.index) == [600, 1200, 2400, 4000] and widths.is_monotonic_decreasing
 

@@ -64,7 +64,7 @@ def test_the_weights_undo_a_draw_that_favours_one_kind_of_flip(tmp_path):
     assert row.p_value == pytest.approx(stats.binomtest(4, 44).pvalue)
     assert "weights are unequal" in row.note
     page = result.save(tmp_path).read_text(encoding="utf-8")
-    assert "of 56; weighted 40 : 40, p = 1" in page and "of 200, p &lt; 0.001" in page
+    assert "weighted: 40 and 40, p = 1" in page and "of 200 pairs, p &lt; 0.001" in page
 
 
 def test_a_verdict_with_no_labels_leaves_no_weighted_test():

@@ -10,11 +10,7 @@ from scipy.stats import binom
 import judgekit
 from analyses import misleading
 from judgekit.simulation import Scenario, simulate
-from tests.helpers import audit_of, audited, blocks, gap, one, tables_of
-
-
-def said(result):
-    return " ".join(repr(result).split())
+from tests.helpers import audit_of, audited, blocks, gap, one, said, tables_of
 
 
 def claim(result, name):
@@ -39,7 +35,7 @@ def test_the_matched_gap_is_on_the_questions_that_both_got_right(tmp_path):
     assert matched.estimate.to_numpy() == pytest.approx(0.1) and set(matched.n) == {1200}
     row = claim(result, "gap_at_equal_length")
     assert (row.verdict, row.estimate) == ("yes", pytest.approx(0.1))
-    assert "+10.0 points" in said(result) and "accuracy" in said(result)
+    assert "+10.0 percentage points" in said(result) and "differ in accuracy" in repr(result)
     assert (result.save(tmp_path).parent / "latex/matched_gaps.tex").exists()
 
 
@@ -65,14 +61,16 @@ def test_without_questions_nothing_is_matched():
 
 
 @pytest.mark.parametrize("baseline", ["full", "small"])
-@pytest.mark.parametrize(("false_alarms", "word"), [(0, "hidden"), (250, "sign is wrong")])
+@pytest.mark.parametrize(
+    ("false_alarms", "word"), [(0, "reveal a gap"), (250, "reverses the sign")]
+)
 def test_an_erased_or_reversed_gap_is_understated(baseline, false_alarms, word):
     full = [(950 - false_alarms, "full", 1, 1), (false_alarms, "full", 0, 1), (50, "full", 0, 0)]
     data = blocks(*full, (50, "small", 0, 0), (450, "small", 1, 0), (500, "small", 1, 1))
     result = judgekit.audit(*tables_of(data), baseline=baseline)
     assert claim(result, "gap_understated").verdict == "yes"
     assert claim(result, "gap_overstated").verdict == "no"
-    assert word in said(result) and "overstated" not in said(result)
+    assert word in said(result) and "exaggerates" not in said(result)
 
 
 @pytest.mark.filterwarnings("ignore::judgekit.InputWarning")
@@ -86,13 +84,16 @@ def test_a_narrow_verdict_is_provisional_until_the_queue_is_finished(invalid, is
         result = judgekit.audit(outputs, verdicts, labels, design=design, baseline="full")
         row = claim(result, "gap_at_equal_length")
         assert (row.verdict, row.provisional) == ("yes", expected)
-        assert bool(re.search('"Gap at equal length"[^.]*looking early', said(result))) == expected
+        assert (
+            bool(re.search("equal length, the gap[^?]*more labels must confirm", said(result)))
+            == expected
+        )
 
 
 def test_the_first_screen_admits_labels_without_a_design():
     study = simulate(Scenario(questions=200, labels=60))
-    assert "by eye" in audit_of(study, design=None)._repr_html_()
-    assert "by eye" not in said(audit_of(study))
+    assert "assumed to be a random sample" in audit_of(study, design=None)._repr_html_()
+    assert "assumed to be a random sample" not in said(audit_of(study))
 
 
 @pytest.mark.parametrize("name", misleading.WORLDS)

@@ -42,7 +42,7 @@ def test_with_everything_labelled_the_figures_are_the_plain_ones():
     assert (accuracy.estimate, accuracy.n_correct, accuracy.n) == pytest.approx((0.75, 60, 80))
     rwac = one(result.rwac, method="full", estimator="corrected")
     assert (rwac.estimate, rwac.n) == pytest.approx((6 / 80, 80))
-    assert "5 outputs with a blank answer_correct" in result.about["notes"][0]
+    assert "5 outputs whose answer_correct is blank" in result.about["notes"][0]
 
 
 def test_without_a_design_labels_are_weighted_by_verdict():
@@ -51,7 +51,7 @@ def test_without_a_design_labels_are_weighted_by_verdict():
     assert rate(result).estimate == pytest.approx(0.14, abs=0.003)
     bias = one(result.bias, method="full")
     assert (bias.estimate, bias.false_alarms, bias.misses) == pytest.approx((-0.04, 10, 2))
-    assert any("No design was given" in note for note in result.about["notes"])
+    assert not result.about["has_design"]
 
 
 def test_without_a_design_labels_are_weighted_by_length_and_any_judge():
@@ -79,7 +79,7 @@ def test_a_half_answered_stratum_keeps_its_weight():
     design = drawn.assign(stratum=drawn.label, probability=np.where(drawn.label, 20 / 900, 0.4))
     result = judgekit.audit(outputs, verdicts, human, design=design, baseline="full")
     assert rate(result, estimator="human").estimate == pytest.approx(0.14)
-    assert any("20 drawn outputs await a label" in note for note in result.about["notes"])
+    assert result.about["n_due"] == 20
 
 
 def test_labels_outside_the_design_stand_for_themselves():
@@ -87,7 +87,7 @@ def test_labels_outside_the_design_stand_for_themselves():
         blocks((10, "full", 1, 1), (10, "full", 1, 0), (80, "full", 1, None))
     )
     design = human[:10].assign(stratum="s", probability=0.1)
-    with pytest.warns(judgekit.InputWarning, match="10 labelled outputs are not in the design"):
+    with pytest.warns(judgekit.InputWarning, match="does not list 10 of the labelled"):
         result = judgekit.audit(outputs, verdicts, human, design=design, baseline="full")
     assert rate(result, estimator="human").estimate == pytest.approx(0.1)
 
@@ -95,9 +95,7 @@ def test_labels_outside_the_design_stand_for_themselves():
 def test_a_design_for_another_population_gets_a_warning():
     outputs, verdicts, human = tables_of(BY_VERDICT)
     design = human.assign(stratum="s", probability=0.5)
-    with pytest.warns(
-        judgekit.InputWarning, match="stand for 80 outputs, but the audit covers 1,000"
-    ):
+    with pytest.warns(judgekit.InputWarning, match="imply 80 outputs, but the audit covers 1,000"):
         judgekit.audit(outputs, verdicts, human, design=design, baseline="full")
 
 

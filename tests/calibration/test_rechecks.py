@@ -8,7 +8,7 @@ import pytest
 
 from analyses import rechecks, worlds
 from judgekit.calibration.design.labels import LabelProcess
-from tests.helpers import gap, one
+from tests.helpers import gap, one, said
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def test_the_result_without_them_is_under_sensitivity(results):
     without = one(rows, quantity="gap", estimator="corrected")
     assert without.estimate == gap(before, "m1", estimator="corrected").estimate
     assert without.estimate != gap(after, "m1", estimator="corrected").estimate
-    assert "that the judges and the annotator share" in " ".join(after.about["notes"])
+    assert "an error that both share" in " ".join(after.about["notes"])
 
 
 def test_a_low_rate_gets_advice_until_it_has_been_rechecked():
@@ -43,11 +43,10 @@ def test_a_low_rate_gets_advice_until_it_has_been_rechecked():
     outputs, verdicts, labels, design = worlds.study_of(world, 0)
     more = rechecks.with_rechecks(world, outputs, verdicts, labels, np.random.default_rng(1))
     first, second = (
-        " ".join(repr(worlds.audited(outputs, verdicts, human, design)).split())
-        for human in (labels, more)
+        said(worlds.audited(outputs, verdicts, human, design)) for human in (labels, more)
     )
-    assert "That of m0 is at most twice what annotator error" in first and "label recheck" in first
-    assert "label recheck" not in second
+    assert "For m0, the rate is so low" in first and "A second reading of the" in first
+    assert "A second reading of the" not in second
 
 
 @pytest.mark.parametrize("adjudicated", [1, 0])

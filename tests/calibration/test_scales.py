@@ -60,6 +60,11 @@ def test_with_every_output_labelled_grades_give_plain_means_and_scikit_learns_ka
     assert one(result.bias, method="(all)").direction == "more lenient"
 
 
+def test_a_judge_whose_grades_run_the_other_way_is_noticed(grades):
+    with pytest.warns(judgekit.InputWarning, match="'judge' looks inverted"):
+        audit(grades.assign(judge=6 - grades.judge), "1-5")
+
+
 def test_bias_by_length_is_split_at_each_methods_median(grades):
     is_long = grades.length > grades.groupby("method").length.transform("median")
     error = grades.judge - grades.human

@@ -8,13 +8,9 @@ from scipy.stats import hypergeom
 
 import judgekit
 from analyses import targets, worlds
-from tests.helpers import audited, blocks, gap, one, run, tables_of
+from tests.helpers import audited, blocks, gap, one, run, said, tables_of
 
 FINITE = {"target": "these_outputs"}
-
-
-def said(result):
-    return " ".join(repr(result).split())
 
 
 def overstated():
@@ -42,9 +38,7 @@ def test_the_report_says_where_only_the_other_target_decides(tmp_path):
     twice = pd.concat([human, human.assign(annotator="b")])
     result = judgekit.audit(outputs, verdicts, twice, baseline="full")
     assert one(result.claims, claim="gap_overstated", method="small").verdict == "undecided"
-    assert "for new questions like these" in said(result)
-    assert '"Overstates the gap" is yes for j' in said(result)
-    assert "At most, correction could shrink it by" in said(result)
+    assert "With the target these_outputs, the same labels decide" in said(result)
     assert "but decided for these outputs alone" in result.save(tmp_path).read_text()
 
 

@@ -35,8 +35,8 @@ def test_the_command_needs_no_ids_methods_or_baseline(table, tmp_path):
     refused = run(tmp_path, "audit", "results.csv", *flags.split())
     assert refused.returncode == 2 and "--cut stars=3" in refused.stderr
     done = run(tmp_path, "audit", "results.csv", *flags.split(), "--cut", "stars=3")
-    assert "Is a judge stricter on short" in done.stdout and "By AUC: stars" in done.stdout
     page = (tmp_path / "audit/report.html").read_text()
+    assert "Is a judge stricter on short" in page and "for stars, where 0.5 is guessing" in page
     assert 'id="scores"' in page and "compressed" not in page + done.stdout
     assert not re.search(r"(?i)\bgaps?\b", re.sub(r"(?s)<style>.*</style>|<[^>]*>", "", page))
     assert not (tmp_path / "audit/gaps.csv").exists()
@@ -59,7 +59,7 @@ def test_it_gives_what_three_tables_give(table, tmp_path, name):
     whole = judgekit.audit(tmp_path / name, **NAMED, baseline="a")
     assert_same(whole, judgekit.audit(*parts, baseline="a"))
     without = judgekit.audit(tmp_path / name, **NAMED)
-    assert without.gaps.empty and "Name a method with --baseline" in repr(without)
+    assert without.gaps.empty and len(without.leaderboard)
     assert rate(without).estimate == pytest.approx(rate(whole).estimate)
 
 

@@ -4,41 +4,52 @@ import re
 
 import pandas as pd
 
-from tests.helpers import audited, blocks
+import judgekit
+from tests.helpers import audited, blocks, said, tables_of
 
 FULL = [(950, "full", 1, 1), (50, "full", 0, 0)]
 
 
 def summary(*kinds, **options):
-    return " ".join(repr(audited(blocks(*FULL, *kinds), **options)).split())
+    return said(audited(blocks(*FULL, *kinds), **options))
 
 
 def test_a_harsh_judge():
     text = summary((300, "small", 0, 0), (250, "small", 0, 1), (450, "small", 1, 1))
-    assert "the invalid rate of small is 25.0 points above that of full" in text
-    assert "The judge j puts it at +50.0 points" in text
-    assert "overstated by j (correction shrinks it 50%)" in text
-    assert "rate off? Yes. It is too high for j (by 12.5 points)" in text
-    assert "gap off? Yes. It is too high for j (by 25.0 points)" in text
-    assert "j is useful only with correction" in text and " j 0.66 " in text
-    assert "rejected more often at equal length by j (35.7 points" in text
+    assert "is higher for small than for the baseline, full, by 25.0 percentage points" in text
+    assert "The judge exaggerates the gap, by 25.0 percentage points." in text
+    assert "the gap by the labels is about 0.50 times the judge's own" in text
+    assert "rejects more outputs than the annotator does, by 12.5 percentage points" in text
+    assert "j is not accurate enough" in text and "is good (kappa 0.66)" in text
+    assert "The judge is stricter on small" in text
 
 
 def test_a_gap_below_the_baseline_and_one_near_zero():
-    assert "5.0 points below" in summary((1000, "small", 1, 1))
-    assert "cannot be told from 0" in summary((945, "small", 1, 1), (55, "small", 0, 0))
-
-
-def test_a_clear_gap_below_the_baseline_is_not_flatly_denied():
-    assert re.search(
-        r"equal length\? No: .*baseline's rate is the higher", summary((1000, "small", 1, 1))
-    )
+    text = summary((1000, "small", 1, 1))
+    assert "is lower for small than for the baseline, full, by 5.0" in text
+    assert "equal length, the gap is \N{MINUS SIGN}5.0" in text
+    near_zero = summary((945, "small", 1, 1), (55, "small", 0, 0))
+    assert "Any gap between small and full is under 10 percentage points" in near_zero
 
 
 def test_an_undefined_pool_points_to_the_methods_that_have_labels():
     text = summary((500, "small", 0, 0), (500, "unlabelled", 0, None))
-    assert re.search(r"undefined\D*50%", text)
-    assert "It is defined for small." in text
+    assert "no corrected gap, because 50% of these" in text and "There is one for small." in text
+
+
+def test_counts_tell_labels_from_labelled_outputs():
+    outputs, verdicts, human = tables_of(blocks((60, "m", 1, 1), (40, "m", 0, 0)))
+    twice = pd.concat([human, human[:30].assign(annotator="b")])
+    assert "130 human labels on all 100 of them" in said(judgekit.audit(outputs, verdicts, twice))
+
+
+def test_grades_are_told_on_the_users_scale_with_the_wrong_order_named():
+    table = pd.DataFrame({"method": list("abc") * 50, "human": [4, 3, 2] * 50, "j": [4, 2, 3] * 50})
+    options = {"judge_columns": ["j"], "human_columns": ["human"], "criterion": "wit"}
+    text = said(judgekit.audit(table, scale="1-5", **options))
+    assert "The method a is clearly the best" in text and "highest mean grade, 4.00" in text
+    assert "ranks c above b, although the labels show that b is better" in text
+    assert 'for "wit"' in text and not re.search("percent|valid|chain", text)
 
 
 def test_a_finding_that_skips_could_undo_is_flagged():
@@ -49,7 +60,7 @@ def test_a_finding_that_skips_could_undo_is_flagged():
         (400, "small", 1, "skip"),
         labels_chosen="random",
     )
-    assert re.search('"Gap at equal length"[^.]*change[^.]*skipped labels', text)
+    assert re.search("skipped labels, a verdict would change[^.]*gap at equal length", text)
 
 
 def test_a_notebook_gets_html():

@@ -3,7 +3,6 @@
 import random
 import re
 import string
-from collections import Counter
 
 import pandas as pd
 import pytest
@@ -15,21 +14,17 @@ from judgekit.report.wording import count
 from tests.helpers import blocks, gap, tables_of
 from tests.pages import compiled, latex_faults, smallest_type
 
-QUESTIONS = {
-    "gap_overstated": "Does a judge distort the gap",
-    "gap_understated": "Does a judge distort the gap",
-    "stricter_on_compressed": "Is a judge stricter on the other",
-    "stricter_on_short": "Is a judge stricter on short",
-    "gap_at_equal_length": "Is there a gap at equal length",
-}
-# How the reply opens, by the verdicts on overstating and on understating.
-DISTORTIONS = {
-    ("yes", "no"): "Yes, it is overstated by j",
-    ("no", "yes"): "Yes, it is understated by j",
-    ("no", "no"): "No for j",
-    ("undecided", "undecided"): "Undecided for j",
-    ("no", "undecided"): "Not overstated by j, but may be understated",
-    ("undecided", "no"): "Not understated by j, but may be overstated",
+CLAIMS = [
+    *("gap_overstated", "gap_understated"),
+    *("stricter_on_compressed", "stricter_on_short", "gap_at_equal_length"),
+]
+# What the reply says of each study below, and of no other.
+TOLD = {
+    "fair": ["found that it is not", "rule out a reduction of 20%"],
+    "harsh": ["exaggerates the gap", "is stricter on small", "is stricter on short outputs"],
+    "lenient": ["understates the gap", "rejects fewer outputs"],
+    "no gap": ["The labels show no notable gap"],
+    "tiny": ["The test was inconclusive", "neither establish nor rule out a gap"],
 }
 
 
@@ -46,7 +41,7 @@ def outputs(n, invalid=0.5, on_small=0.0, on_short=0.0, misses=0.0):
     return blocks(*kinds)
 
 
-# The outputs, and the verdicts that they should give in the order of QUESTIONS.
+# The outputs, and the verdicts that they should give in the order of CLAIMS.
 STUDIES = {
     "fair": (outputs(600), "no no no no yes"),
     "harsh": (outputs(600, on_small=0.5, on_short=0.3), "yes no yes yes yes"),
@@ -63,13 +58,9 @@ def written(data, kind="human", waiting=0):
     human = human[waiting:].assign(kind=kind)
     human = pd.concat([human, human.assign(annotator="b")])  # This shows that they do not err.
     result = judgekit.audit(outputs, verdicts, human, design=design, baseline="full")
-    claims = result.claims.query("method == '(compressed)'").set_index("claim").loc[[*QUESTIONS]]
+    claims = result.claims.query("method == '(compressed)'").set_index("claim").loc[CLAIMS]
     files = paper_files(result._tables, "")
     return claims, {name.removeprefix("latex/"): text.decode() for name, text in files.items()}
-
-
-def answer(text, claim):
-    return re.search(rf"{QUESTIONS[claim]}[^?]*\? (.*)", text)[1]
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -78,15 +69,11 @@ def test_each_verdict_is_told_as_it_is(study):
     claims, files = written(data)
     assert list(claims.verdict) == expected.split()
     for name in ("reply.md", "reply.tex", "appendix.tex"):
-        opening = DISTORTIONS[tuple(claims.verdict[:2])]
-        assert answer(files[name], "gap_overstated").startswith(opening)
-        for claim, verdict in claims.verdict[2:].items():
-            said = re.findall(r"\b(?:Yes|No|Undecided)\b", answer(files[name], claim))
-            assert said == [verdict.capitalize()]
-    for name in ("methods.md", "methods.tex"):
-        counts = re.findall(r"(\d) (yes|no|undecided)\b", files[name])
-        told = Counter({word: int(n) for n, word in counts})
-        assert told >= Counter(claims.verdict) and told.total() == 8  # With the main three.
+        assert all(phrase in files[name].replace("\\%", "%") for phrase in TOLD[study])
+        others = [phrase for other in TOLD.keys() - {study, "fair"} for phrase in TOLD[other]]
+        assert not [phrase for phrase in others if phrase in files[name]]
+    assert ("found that it is." in files["reply.md"]) == (study in ("harsh", "lenient"))
+    assert not re.search(r"\?|--|judgekit |Next,|chain|RWAC|compress", files["reply.md"])
     assert not re.search("provisional|model-labelled", "".join(files.values()))
 
 
@@ -104,12 +91,9 @@ def test_a_provisional_verdict_is_called_so_where_it_stands(data, early):
     claims, files = written(data, waiting=1)
     assert claims.provisional[early]
     for name in ("reply.md", "reply.tex"):
-        for _, own in claims.groupby(QUESTIONS):
-            assert ("provisional" in answer(files[name], own.index[0])) == own.provisional.any()
+        assert "although more labels must confirm that" in files[name]
     for name in ("methods.md", "methods.tex"):
-        assert (
-            int(re.search(r"(\d) (is|are) provisional", files[name])[1]) >= claims.provisional.sum()
-        )
+        assert "provisional" in files[name]
 
 
 def test_a_models_labels_are_called_so_in_every_file():
@@ -123,8 +107,8 @@ def test_a_models_labels_are_called_so_in_every_file():
 def test_without_labels_nothing_is_decided():
     result = judgekit.audit(*tables_of(STUDIES["harsh"][0])[:2], baseline="full")
     files = paper_files(result._tables, "")
-    assert b"every claim is undecided" in files["latex/methods.md"]
-    assert b"Undecided" in files["latex/reply.md"] and b"Yes" not in files["latex/reply.md"]
+    assert b"no figure is checked or corrected" in files["latex/methods.md"]
+    assert b"do not have yet" in files["latex/reply.md"] and b"found" not in files["latex/reply.md"]
 
 
 @pytest.mark.parametrize(

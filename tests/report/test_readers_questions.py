@@ -6,8 +6,9 @@ import re
 import pandas as pd
 import pytest
 
+from judgekit.report.prose import reply
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
-from tests.helpers import audit_of
+from tests.helpers import audit_of, said
 from tests.pages import AXE, page_faults
 
 PASSAGE = "A passage that all the outputs share. " * 10
@@ -44,17 +45,16 @@ def report(result, tmp_path_factory):
     return result.save(tmp_path_factory.mktemp("chat"))
 
 
-def test_a_failed_judge_comes_first_and_the_closest_is_named(result):
-    for said in (" ".join(repr(result).split()), result._repr_html_()):
-        assert said.index("broken failed") < said.index("Is there a gap?")
-        assert "The closest to the corrected gap is" in said and "--retry-failed" in said
-        assert not re.search("Undecided for [^.]*broken", said)
+def test_the_first_screen_names_a_failed_judge_and_the_one_to_use(result):
+    for text in (said(result), result._repr_html_()):
+        assert "The judge broken failed" in text and "choose good" in text
+        assert not re.search("For [^.]*broken", text)
 
 
 def test_a_failed_judge_is_in_the_results_but_in_no_other_table_or_figure(result, report, visit):
     page = visit(report)
     tables = page.locator("table", has_text="broken")
-    assert tables.count() == 1 and "Failed: no verdicts" in tables.inner_text()
+    assert tables.count() == 1 and "Failed, and gave no verdicts" in tables.inner_text()
     figures = "".join(page.evaluate("[...document.images].map(x => atob(x.src.split(',')[1]))"))
     assert "poor" in figures and "broken" not in figures and "compress" not in figures
     assert "broken" in set(result.rates.judge)
@@ -63,12 +63,11 @@ def test_a_failed_judge_is_in_the_results_but_in_no_other_table_or_figure(result
 def test_a_judge_that_was_only_tried_has_no_gap_on_the_first_screen(chat):
     is_kept = (chat.verdicts.judge == "good") | chat.verdicts.id.isin(chat.human.id)
     verdicts = chat.verdicts[is_kept].query("judge != 'broken'")
-    said = " ".join(repr(audit_of(chat._replace(verdicts=verdicts), baseline="llama")).split())
-    assert "The judge good puts it at" in said
-    assert "poor" not in said[said.index("Is there a gap?") : said.index("Judge Kappa")]
-    assert re.search(r"poor 0\.\d+ \[.*?\] [\d.]+ [\d.]+ - ", said)
-    alone = chat._replace(verdicts=verdicts.query("judge == 'poor'"))
-    assert "No judge gives a gap yet" in " ".join(repr(audit_of(alone, baseline="llama")).split())
+    text = repr(audit_of(chat._replace(verdicts=verdicts), baseline="llama"))
+    assert "poor" not in text[: text.index("Possible ranks")].replace("is poor", "")
+    assert re.search(r"poor +0\.\d+ \w+ +[\d.]+ +[\d.]+ +-\n", text)
+    alone = audit_of(chat._replace(verdicts=verdicts.query("judge == 'poor'")), baseline="llama")
+    assert "No judge has enough verdicts to measure this gap" in " ".join(reply(alone._tables))
 
 
 def test_the_page_has_no_fault_in_light_dark_or_on_a_phone(report, browser, tmp_path):
@@ -84,11 +83,17 @@ def test_the_page_has_no_fault_in_light_dark_or_on_a_phone(report, browser, tmp_
 def test_like_judges_are_not_ranked(chat):
     good = chat.verdicts.query("judge == 'good'")
     alike = chat._replace(verdicts=pd.concat([good, good.assign(judge="same")]))
-    assert "cannot tell it from same" in " ".join(repr(audit_of(alike, baseline="llama")).split())
+    assert "cannot tell it from same" in said(audit_of(alike, baseline="llama"))
 
 
 def test_the_studys_own_words(chat, report, visit):
-    page = visit(report).inner_text("body").replace("(compressed)", "")
-    assert "compress" not in page.lower()
-    said = repr(audit_of(chat, baseline="llama", group_name="distilled", baseline_name="Teacher"))
-    assert "stricter on distilled outputs" in said and "against Teacher" in said
+    assert "compress" not in visit(report).locator("main").text_content().lower()
+    text = said(audit_of(chat, baseline="llama", group_name="distilled", baseline_name="Teacher"))
+    assert "the baseline, Teacher" in text and "(compressed)" not in text
+
+
+def test_a_criterion_in_the_users_own_words_replaces_ours(chat):
+    result = audit_of(chat, baseline="llama", criterion="kindness")
+    text = " ".join([said(result), *reply(result._tables), result._repr_html_()])
+    assert "share of right answers that fail on “kindness”" in text
+    assert not re.search("chain|RWAC|reasoning|invalid", text)

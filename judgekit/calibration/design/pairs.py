@@ -42,7 +42,7 @@ def with_mirrors(inputs: Inputs) -> Inputs:
         own = own.mask(pairs["output"] != "", pd.Series(texts[0] + texts[1]).astype("str"))
     asked = pairs.get("question_id", pairs.get("question_key", pairs.get("question", own)))
     asked = asked.astype("str").replace("", None).fillna(own)
-    pairs = pairs.assign(question_id=pd.Categorical(asked), is_mirror=False)
+    pairs = pairs.assign(cluster=pd.factorize(asked)[0], is_mirror=False)
     mirrors = pairs.rename(columns=_OTHER_SIDE | {b: a for a, b in _OTHER_SIDE.items()})
     mirrors = mirrors.assign(id=pairs["id"] + " (b)", is_mirror=True)
 

@@ -372,7 +372,9 @@ def _codes(outputs: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]]:
 def _questions(outputs: pd.DataFrame) -> np.ndarray:
     """A code for each question. An output whose question is unknown has one to itself."""
     codes = np.full(len(outputs), -1)
-    if "question_id" in outputs:
+    if "cluster" in outputs:  # Pairs bring their own.
+        codes = outputs["cluster"].to_numpy(copy=True)
+    elif "question_id" in outputs:
         codes = outputs["question_id"].cat.codes.to_numpy().astype(int)
     elif "question" in outputs:
         texts = outputs.get("question_key", outputs["question"])

@@ -1,6 +1,6 @@
 """Signs that the tables do not mean what their author intended, and notes on how they were used."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from judgekit.calibration.tables.measures import retrieval_warnings
 from judgekit.calibration.tables.outputs import guess_warnings_of
 from judgekit.errors import listed, quoted
 from judgekit.options import END_TO_END
-from judgekit.ratings import TIED, Ratings
+from judgekit.ratings import TIED
 
 # A judge is called inverted when its correlation with a reference is this many SEs below 0.
 INVERTED_BEYOND = 2.5
@@ -92,17 +92,18 @@ def _inverted_judges(data: AuditData) -> Iterator[str]:
     labels, scale = data.labels, data.scale
     if scale.is_pairwise:  # Such a judge names its choice, so if it is contrary it is just wrong.
         return
-    verdicts, reference = data.verdicts, Ratings(("labels",), labels.value[None])
+    votes, reference = data.verdicts.votes, 2 * labels.value - 1
+    association: Callable[[np.ndarray, np.ndarray], float] = _association
     if scale.is_graded:
-        verdicts, reference = verdicts.halved(), reference.halved()
-    votes = np.sign(verdicts.votes).astype(np.int8)
-    everyone = votes.sum(axis=0, dtype=np.int8)
-    for judge, own in zip(verdicts.raters, votes, strict=True):
-        against = "the labels"
-        signal = _association(own[labels.rows], np.sign(reference.votes[0]))
+        votes, association = np.where(data.verdicts.is_rated, votes, np.nan), _correlation
+    else:
+        votes = votes.astype(np.int8)
+    everyone = np.nansum(votes, axis=0, dtype=votes.dtype)
+    for judge, own in zip(data.verdicts.raters, votes, strict=True):
+        against, signal = "the labels", association(own[labels.rows], reference)
         # Labels that were picked for a judge's errors would make any judge look inverted.
         if abs(signal) < INVERTED_BEYOND or data.signs_of_selection:
-            against, signal = "the other judges", _association(own, np.sign(everyone - own))
+            against, signal = "the other judges", association(own, everyone - own)
         if signal < -INVERTED_BEYOND:
             best = "1 means invalid" if scale.is_binary else "highest grade is its worst"
             yield (
@@ -112,11 +113,23 @@ def _inverted_judges(data: AuditData) -> Iterator[str]:
 
 
 def _association(first: np.ndarray, second: np.ndarray) -> float:
-    """The correlation of two rows of votes (1, -1, or 0 for none) in standard errors."""
-    table = np.bincount((first * 3 + second + 4).astype(np.uint8), minlength=9).astype(float)
+    """The correlation of votes (1, -1, or 0 for none) with a sum of others, in standard errors."""
+    table = np.bincount((first * 3 + np.sign(second) + 4).astype(np.uint8), minlength=9).astype(
+        float
+    )
     a, b, c, d = table[[0, 2, 6, 8]]
     margins = (a + b) * (c + d) * (a + c) * (b + d)
     return float(ratio((a * d - b * c) * np.sqrt(a + b + c + d), np.sqrt(margins), 0.0))
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """The same for grades, where NaN means none."""
+    both = np.array([first, second], dtype=float)[:, ~np.isnan(first)]
+    if not both.size:
+        return 0.0
+    both = (both - both.mean(axis=1, keepdims=True)).round(6)
+    spread = np.sqrt(np.prod(np.sum(both**2, axis=1)) / both.shape[1])
+    return float(ratio(np.sum(both[0] * both[1]), spread, 0.0))
 
 
 def notes_for(data: AuditData) -> Iterator[str]:
@@ -218,7 +231,8 @@ def _design_notes(data: AuditData) -> Iterator[str]:
 def _question_notes(data: AuditData) -> Iterator[str]:
     everyone, inputs = data.everyone, data.inputs
     if not {"question_id", "question"} & set(inputs.outputs):
-        yield "There is no question_id, so every output counts as a question of its own."
+        item = "pair" if data.scale.is_pairwise else "output"
+        yield f"There is no question_id, so every {item} counts as a question of its own."
     task = np.unique([task for _, task in everyone.cells], return_inverse=True)[1]
     if task.any() and "question_id" in inputs.outputs:
         crosses = (np.diff(everyone.question) == 0) & (np.diff(task.take(everyone.cell)) != 0)
