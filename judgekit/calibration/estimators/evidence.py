@@ -172,7 +172,7 @@ class Evidence:
             return counted._replace(mean=mean, notes=[joined(note, x) for x in counted.notes])
 
         tally, lacking = self.tally(domain, weights), list[int]()
-        for judge in np.flatnonzero(self.missing_verdicts.any(axis=(1, 2))):
+        for judge in np.flatnonzero(self.missing_verdicts.any(axis=(1, 2))).tolist():
             kept = tournament.by_judge(rate, self.verdicts.is_rated[judge])
             if kept is None:
                 kept = np.zeros(len(weights))
