@@ -9,7 +9,9 @@ from judgekit.config.sections import Address, Marker, TomlTable, VariableName
 
 JUDGES_TEMPLATE = """\
 [rubric]
-# What judges and annotators are asked: chain_validity, faithfulness, or the path of your own file.
+# What judges and annotators are asked. chain_validity and faithfulness give binary verdicts,
+# quality gives grades from 1 to 5, and preference compares each output with the baseline's.
+# You can also give the path of your own file.
 # name = "chain_validity"
 # They see the "continuation" after the trace, or the "whole" output.
 # text = "continuation"

@@ -19,10 +19,11 @@ from judgekit.config.sections import (
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 
 FILE_NAME = "study.toml"
+USUAL_BASELINE = "full_kv"
 
 
 class Config(TomlTable):
-    baseline: str = Field(min_length=1)
+    baseline: str | None = None  # An empty one means none, even if the usual one is there.
     importing: ImportConfig = Field(ImportConfig(), alias="import")
     generation: GenerationConfig | None = None
     tasks: list[TaskConfig] = Field(default_factory=list)

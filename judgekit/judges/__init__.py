@@ -19,14 +19,15 @@ Start at `stage`, which has `plan`, `run` and `status`. From the top down:
     prompts    Makes the prompt, from a rubric or the user's own file
     reading    Makes every verdict, from a text, a Python value or a probability
     words      Finds a user's own words or pattern in a reply
+    levels     Finds a grade, or a choice between two outputs, in a reply
     probes     The edits that `--probes` makes
     rewriting  The probe `uniform`, whose edit is made by a model
     cost       Prices, and the limit on a run's cost
     records    `Case`, `JudgeReply` and `Verdict`
 
-A judge under given settings makes a `VerdictSet`, which has a `Request` for each output. The
-request is sent as a `Case` and comes back as a `JudgeReply`, which holds a `Verdict`. A verdict is
-made only in `reading`, and written only by `storage.requests`.
+A judge under given settings makes a `VerdictSet`, which has a `Request` for each output, and two
+for each pair. The request is sent as a `Case` and comes back as a `JudgeReply`, which holds a
+`Verdict`. A verdict is made only in `reading`, and written only by `storage.requests`.
 
 An SDK is imported only when a judge connects, and torch only when a model is loaded.
 """

@@ -135,7 +135,7 @@ class Asker:
         except FaultError as error:
             fault = error.fault
         else:
-            found = api.read(response, ReplyReader.of(api.judge), case.failures)
+            found = api.read(response, ReplyReader.of(api.judge, case.scale), case.failures)
             if isinstance(found, Fault):
                 return found
             if "schema" not in dropped:

@@ -56,6 +56,12 @@ class Comparison:
 
 def compare(study: Context, first: str, second: str) -> Comparison:
     """Compare two sets of verdicts, on the tune labels if the study has any."""
+    if not study.scale.is_binary:
+        raise InputError(
+            "`judgekit compare` counts wrongly rejected and wrongly accepted outputs, so it needs "
+            f"a binary rubric. This study has the scale {study.scale.name}. `judgekit audit` gives "
+            "each judge's weighted kappa and bias."
+        )
     with study.open() as db:
         inputs, sets = snapshot(study, db), judging.sets_in_use(db)
     known = list(inputs.verdicts["judge"].cat.categories)

@@ -11,8 +11,10 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from judgekit.errors import quoted
+from judgekit.judges.levels import level_named
 from judgekit.judges.reading import ReplyReader, RewriteReader, read_value
 from judgekit.judges.records import Case, JudgeReply, JudgeStoppedError
+from judgekit.ratings import Scale
 
 Function = Callable[[Case], Any]
 
@@ -75,13 +77,15 @@ def _code_of(function: FunctionType) -> str:
 
 
 def ask_function(function: Function, reader: ReplyReader, case: Case) -> JudgeReply:
-    """Call a function, which returns True or False, a dict of fields, or the text of a reply."""
+    """Call a function, which returns its rating, a dict of fields, or the text of a reply."""
     try:
         answer = function(case)
     except (Exception, SystemExit) as error:
         return JudgeReply("error", f"{type(error).__name__}: {error}")
-    if isinstance(answer, str):
+    scale = Scale.named(case.scale)
+    is_a_level = not scale.is_binary and level_named(str(answer), scale) is not None
+    if isinstance(answer, str) and not is_a_level:
         return reader.read(answer, case.failures)
     if isinstance(reader, RewriteReader):
         return JudgeReply("error", f"The function returned {type(answer).__name__}, not a text.")
-    return read_value(answer, case.failures)
+    return read_value(answer, case.failures, scale)

@@ -20,6 +20,7 @@ from judgekit.judges.work import JudgeOptions, Work
 from judgekit.report.wording import aligned, dollars, plural, printable, wrapped
 from judgekit.store import tuning
 from judgekit.store.database import Database
+from judgekit.store.items import scale_of
 
 _ONLY_IF_ANY = (*FAILURES, "in_batches", "input_tokens", "output_tokens")
 
@@ -115,6 +116,8 @@ def _outcome_row(work: Work, options: JudgeOptions) -> dict[str, Any]:
 def _notes(works: list[Work], options: JudgeOptions) -> list[str]:
     """The remarks that a forecast and a real run have in common."""
     notes = [_pilot_note(works[0].db)] if options.labelled else []
+    if works[0].verdicts.scale.is_pairwise:
+        notes.append("Each pair is judged in both orders, so it counts twice here.")
     for work in works:
         verdicts = work.verdicts
         if work.read_again:
@@ -139,7 +142,7 @@ def _notes(works: list[Work], options: JudgeOptions) -> list[str]:
             )
         _, lacking = count_judgeable(work.db, verdicts.needs_context)
         if lacking:
-            outputs = plural(lacking, "output")
+            outputs = plural(lacking, "pair" if verdicts.scale.is_pairwise else "output")
             notes.append(f"Not judged, for want of {verdicts.needs}: {outputs}.")
     return list(dict.fromkeys(notes))
 
@@ -147,7 +150,8 @@ def _notes(works: list[Work], options: JudgeOptions) -> list[str]:
 def _pilot_note(db: Database) -> str:
     labelled, tune = tuning.counts(db)
     if tune:
-        return f"This was a trial on the {tune:,} tune labels. Next: judgekit compare A B"
+        step = "compare A B" if scale_of(db).is_binary else "show ID"
+        return f"This was a trial on the {tune:,} tune labels. Next: judgekit {step}"
     return (
         f"This was a trial on all {labelled:,} labelled outputs. Before you change a judge for "
         "what they show, set some apart with `judgekit label split`, or the audit will flatter it."

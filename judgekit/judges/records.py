@@ -11,15 +11,18 @@ FAILURES = ("refused", "truncated", "unparsed", "error", "too_long")
 
 @dataclass(frozen=True)
 class Case:
-    """One output as a judge sees it: the texts alone, and as the two messages of a prompt."""
+    """One output or pair as a judge sees it: the texts alone, and as the two messages of a prompt."""
 
     question: str
     reference_answer: str
     context: str
-    output: str
+    output: str  # Empty for a pair.
     system: str  # The same for every case of a judge. Empty with a user's own prompt.
     user: str
     failures: tuple[str, ...]  # The rubric's kinds of failure, without `none`.
+    scale: str = "binary"
+    output_a: str = ""  # A pair's outputs, in the order in which this case shows them.
+    output_b: str = ""
 
 
 class Usage(NamedTuple):
@@ -35,13 +38,14 @@ class Verdict(NamedTuple):
     """What a judge decided about one output. It is blank when the reply gave no decision.
 
     Attributes:
-        valid: Whether the output meets the criterion.
+        label: Its rating from 0 to 1. True means valid, and for a pair 1 means that the output
+            which was shown first is better.
         failure: The rubric's kind of failure, if the judge named one.
         explanation: The judge's reasons.
         score: The probability of valid, if the judge gives one.
     """
 
-    valid: bool | None = None
+    label: float | None = None
     failure: str | None = None
     explanation: str | None = None
     score: float | None = None

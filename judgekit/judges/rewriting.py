@@ -29,7 +29,7 @@ from judgekit.judges.storage.requests import (
 )
 from judgekit.records import Shown
 from judgekit.store.database import Database
-from judgekit.store.texts import shown
+from judgekit.store.texts import shown_alone
 
 PROMPT = "rewrite.v1"
 BYTES_PER_WORD = 6
@@ -75,7 +75,7 @@ def rewrite_set(study: Context, db: Database, rewriter: RewriterConfig) -> Rewri
 def _median_words(db: Database, text: str) -> int:
     """The median length of the audited outputs of all methods, to the nearest ten words."""
     sample = sample_for_rewriting(db, _OUTPUTS_TO_MEASURE)
-    lengths = [len(shown(db, output, text).output.split()) for output, _ in sample]
+    lengths = [len(shown_alone(db, output, text).output.split()) for output, _ in sample]
     return max(round(int(median(lengths or [0])), -1), _FEWEST_WORDS)
 
 
@@ -118,7 +118,9 @@ def awaited_sizes(db: Database, verdicts: VerdictSet, pending: Pending, words: i
     prompts: set[tuple[str, Shown]] = set()
     for one in rewrites_to_judge(db, verdicts.key, verdicts.needs_context):
         if one.key in keys:
-            prompts.add((one.key, shown(db, one.output, verdicts.text)._replace(output=stand_in)))
+            prompts.add(
+                (one.key, shown_alone(db, one.output, verdicts.text)._replace(output=stand_in))
+            )
     return [size_of(verdicts.case_of(texts)) for _, texts in prompts]
 
 
@@ -135,6 +137,6 @@ def judged_rewrites(db: Database) -> pd.DataFrame:
     copies = [
         output
         for output, rewrite in rewrites.items()
-        if rewrite.startswith(shown(db, output, text).output.strip())
+        if rewrite.startswith(shown_alone(db, output, text).output.strip())
     ]
     return pairs.assign(words=pairs["output"].map(words), is_copy=pairs["output"].isin(copies))

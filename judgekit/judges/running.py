@@ -31,6 +31,7 @@ from judgekit.judges.records import Case, JudgeReply, JudgeStoppedError
 from judgekit.judges.storage.requests import Request
 from judgekit.judges.work import JudgeOptions, Work
 from judgekit.progress import progress_bars
+from judgekit.ratings import Scale
 
 POLL_SECONDS = 30.0
 HOSTED_CONCURRENCY = 8
@@ -85,7 +86,7 @@ def _send(
                     function = options.functions.get(judge.name) or find_function(
                         judge.model, work.verdicts.folder, work.verdicts.local_path
                     )
-                    paced = partial(_ask_in_turn, function, ReplyReader.of(judge), pacer)
+                    paced = partial(_ask_in_turn, function, work.verdicts.reader, pacer)
                     pools.append(WorkerPool(work, paced, pacer, judge.concurrency or 1))
                 else:
                     local.append(work)
@@ -269,7 +270,7 @@ def run_local(work: Work, scale: ScaleConfig) -> None:
     jobs = ((one, verdicts.case(work.db, one.output, one.probe)) for one in work.pending)
     try:
         require_extra("generate", f"The provider {judge.provider}")
-        with closing(run_jobs(partial(_load, judge), jobs, scale)) as results:
+        with closing(run_jobs(partial(_load, judge, verdicts.scale), jobs, scale)) as results:
             for (request, _), reply in results:
                 reply = JudgeReply("error", str(reply)) if isinstance(reply, Lost) else reply
                 work.record([(request, reply)])
@@ -279,7 +280,7 @@ def run_local(work: Work, scale: ScaleConfig) -> None:
         work.stop(error)
 
 
-def _load(judge: JudgeConfig) -> Callable[[tuple[Request, Case], Any], JudgeReply]:
+def _load(judge: JudgeConfig, scale: Scale) -> Callable[[tuple[Request, Case], Any], JudgeReply]:
     """Load the model in a worker, and return the function that answers its jobs."""
-    ask = import_module(_LOCAL_MODULES[judge.provider]).load(judge)
+    ask = import_module(_LOCAL_MODULES[judge.provider]).load(judge, scale)
     return lambda job, report: ask(job[1])

@@ -1,6 +1,5 @@
 """Sets of verdicts. Whatever could change a judge's answers makes a new set beside the old."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -26,6 +25,7 @@ from judgekit.judges.prompts import (
 from judgekit.judges.reading import ReplyReader
 from judgekit.judges.records import Case
 from judgekit.judges.storage.requests import (
+    SWAPPED,
     Request,
     add_request,
     answered,
@@ -34,8 +34,9 @@ from judgekit.judges.storage.requests import (
     rewrite_of,
     without_request,
 )
+from judgekit.ratings import Scale
 from judgekit.records import MAX_JUDGES, Shown
-from judgekit.rubrics import Rubric
+from judgekit.rubrics import Rubric, ShownPair
 from judgekit.store.database import Database
 from judgekit.store.texts import shown
 
@@ -62,6 +63,10 @@ class VerdictSet:
     system: str
 
     @cached_property
+    def scale(self) -> Scale:
+        return self.rubric.rating_scale
+
+    @cached_property
     def local_path(self) -> Path | None:
         """The model's folder or the function's file, if it is on this machine."""
         judge = self.judge
@@ -85,6 +90,8 @@ class VerdictSet:
             settings["version"] = VERSIONS[judge.provider]
         if judge.samples > 1:
             settings["samples"] = judge.samples
+        if not self.scale.is_binary:
+            settings["scale"] = self.scale.name
         title = Path(judge.prompt).name if judge.prompt else self.rubric.title
         return settings | {"rubric": title, "text": self.text}
 
@@ -104,20 +111,22 @@ class VerdictSet:
         return digest([self.judge.name, settings, self.rubric.fingerprint, self.system])
 
     def case(self, db: Database, output: int, probe: str) -> Case:
-        """The request for a stored output, after the probe's edit if it has one."""
-        texts = shown(db, output, self.text)
+        """The request for a stored item, after the probe's edit if it has one."""
+        texts = shown(db, output, self.text, is_swapped=probe.endswith(SWAPPED))
+        if isinstance(texts, ShownPair):
+            return self.case_of(texts)
         if probe in EDITS:
             texts = texts._replace(output=EDITS[probe](texts.output))
         elif probe == "uniform":
             texts = texts._replace(output=rewrite_of(db, output))
         return self.case_of(texts)
 
-    def case_of(self, texts: Shown) -> Case:
+    def case_of(self, texts: Shown | ShownPair) -> Case:
         """The request for these texts."""
         if self.judge.name == REWRITER:
             return rewrite_case(self.system, texts.output)
         if self.judge.prompt:
-            return own_case(self.system, texts)
+            return own_case(self.system, texts, self.scale.name)
         return case_of(self.rubric, self.system, texts)
 
     @property
@@ -133,16 +142,43 @@ class VerdictSet:
         return "text and a context" if self.needs_context else "text"
 
     @property
+    def reader(self) -> ReplyReader:
+        return ReplyReader.of(self.judge, self.scale.name)
+
+    @property
     def reading(self) -> str:
         """The judge's `ReplyReader`, as it is stored."""
-        return json.dumps(ReplyReader.of(self.judge))
+        return self.reader.to_json()
 
 
 def set_for(study: Context, judge: JudgeConfig) -> VerdictSet:
     """The set that a judge would add to under the study's present settings."""
     rubric = study.rubric(judge.rubric)
-    system = load_prompt(judge, study.folder) if judge.prompt else system_prompt(rubric)
+    _check_scale(judge, rubric, study.scale)
+    system = (
+        load_prompt(judge, study.folder, study.scale) if judge.prompt else system_prompt(rubric)
+    )
     return VerdictSet(judge, rubric, study.config.rubric.text, study.folder, system)
+
+
+def _check_scale(judge: JudgeConfig, rubric: Rubric, scale: Scale) -> None:
+    """Refuse a judge that could not rate on the study's scale."""
+    if rubric.rating_scale != scale:
+        cause = f"Its rubric {rubric.title} has the scale {rubric.rating_scale.name}."
+    elif scale.is_binary:
+        return
+    elif judge.provider == "nli":
+        cause = "An entailment model only says whether a text is supported. Use another provider."
+    elif judge.valid_words:
+        cause = "Leave out its valid_words and invalid_words, which are for binary verdicts."
+    elif "threshold" in judge.model_fields_set:
+        cause = "Leave out its threshold, which is for binary verdicts."
+    else:
+        return
+    raise InputError(
+        f"The judge {quoted(judge.name)} cannot rate on the scale {scale.name}, which the study's "
+        f"rubric has. {cause}"
+    )
 
 
 def stored_set(db: Database, name: str) -> VerdictSet:
@@ -189,7 +225,8 @@ def check_prompt(db: Database, verdicts: VerdictSet) -> None:
     if verdicts.judge.prompt:
         outputs = judgeable_outputs(db, verdicts.needs_context)
         texts = (shown(db, output, verdicts.text) for output in outputs)
-        check_placeholders(verdicts.system, verdicts.folder / verdicts.judge.prompt, texts)
+        path = verdicts.folder / verdicts.judge.prompt
+        check_placeholders(verdicts.system, path, verdicts.scale, texts)
 
 
 def request_for(verdicts: VerdictSet, output: int, probe: str, case: Case) -> Request:
@@ -199,13 +236,15 @@ def request_for(verdicts: VerdictSet, output: int, probe: str, case: Case) -> Re
 
 
 def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: bool) -> int:
-    """Give every output its requests, and `probes` of the audited ones their probes too.
+    """Give every item its requests, and `probes` of the audited ones their probes too.
 
     Returns:
         How many stored replies were read again, because the way of reading them has changed.
     """
     added = set()
     samples = ["", *(f"#{number + 1}" for number in range(1, verdicts.judge.samples))]
+    if verdicts.scale.is_pairwise:
+        samples += [f"#{number + 1}{SWAPPED}" for number in range(verdicts.judge.samples)]
     for probe in [*samples, *EDITS] if probes else samples:
         among = probes if probe in EDITS else 0
         missing = without_request(db, verdicts.key, verdicts.needs_context, probe, among, labelled)
@@ -217,7 +256,7 @@ def plan_requests(db: Database, verdicts: VerdictSet, probes: int, labelled: boo
             add_request(db, verdicts.key, request, text_hash)
             added.add(request.key)
     reuse_replies(db, verdicts.key)
-    reader, keys = ReplyReader.of(verdicts.judge), answered(db, verdicts.key)
+    reader, keys = verdicts.reader, answered(db, verdicts.key)
     if judging.reading_of(db, verdicts.key) != verdicts.reading:
         return judging.read_again(db, verdicts.key, reader, keys)
     # The replies of a set that was set aside have missed any change since.

@@ -10,6 +10,7 @@ from judgekit.config.judges import HOSTED, REWRITER, JudgeConfig
 from judgekit.context import Context, StatusPart
 from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
 from judgekit.hashing import digest
+from judgekit.io.snapshot import unpaired_notes
 from judgekit.judges import rewriting
 from judgekit.judges import storage as judging
 from judgekit.judges.cost import CostLimit, Meter, price_of
@@ -68,6 +69,11 @@ def run(study: Context, names: Collection[str] | None, options: JudgeOptions) ->
 def _verdict_sets(
     study: Context, names: Collection[str] | None, options: JudgeOptions
 ) -> list[VerdictSet]:
+    if options.probes and not study.scale.is_binary:
+        raise InputError(
+            "--probes counts how often a verdict flips between valid and invalid, so it needs a "
+            f"binary rubric. This study has the scale {study.scale.name}."
+        )
     chosen = _chosen(study, names, options.functions)
     models = filter(None, [*chosen, study.config.rewriter if options.probes else None])
     if (options.batch or options.wait) and not any(one.provider in HOSTED for one in models):
@@ -122,6 +128,8 @@ def _plan_work(
     to_rewrite = options.pending(db, rewrites) if rewrites else None
     for verdicts in sets:
         judgeable, _ = count_judgeable(db, verdicts.needs_context)
+        if not judgeable and study.scale.is_pairwise and (causes := unpaired_notes(study, db)):
+            raise InputError(f"The study has no pair with {verdicts.needs}. {causes[0]}")
         if not judgeable:
             raise InputError(
                 f"The study has no output with {verdicts.needs}. "
@@ -209,13 +217,13 @@ def report_sections(study: Context, db: Database) -> list[Section]:
 
 def manifest_part(study: Context, db: Database) -> dict[str, Any]:
     """Each set's settings and prompt, for an export. Imported verdicts have None."""
-    prompts: dict[str, Any] = dict.fromkeys(judging.judges_with_verdicts(db))
+    prompts: dict[str, Any] = dict.fromkeys(judging.judges_with_verdicts(db, on_any_scale=False))
     for row in judging.sets_in_use(db):
         if row["name"] == REWRITER:  # Probes are not exported.
             continue
         more = {key: row[key] for key in ("served", "system_prompt")}
         if not (reader := ReplyReader.from_json(row["reading"])).is_json:
-            more["reading"] = reader._asdict()
+            more["reading"] = reader.stored
         prompts[row["name"]] = row["settings"] | more
     return {"prompts": prompts}
 

@@ -4,6 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import takewhile
+from typing import TypeVar
+
+Rating = TypeVar("Rating", bool, float)
 
 # What a pattern's match means, if the judge has no words of its own.
 USUAL_WORDS = dict.fromkeys(("true", "yes", "valid", "correct", "supported", "pass", "1"), True)
@@ -71,7 +74,7 @@ def read_words(answer: str, words: Mapping[str, bool]) -> bool | None:
     if not reply.lines:
         return None
     found = reply.stated() or reply.in_fields() or reply.in_opening_clause()
-    valid = _unanimous(found or reply.in_a_sentence())
+    valid = unanimous(found or reply.in_a_sentence())
     return None if valid is None or reply.contradicts(valid) else valid
 
 
@@ -91,10 +94,11 @@ def read_pattern(answer: str, pattern: str, words: Mapping[str, bool]) -> bool |
             found.update(name == "valid" for name in verdicts)
         else:
             found.add(meaning.get(_plain(next(filter(None, match.groups()), match[0]))))
-    return _unanimous(found)
+    return unanimous(found)
 
 
-def _unanimous(found: set[bool | None]) -> bool | None:
+def unanimous(found: set[Rating | None]) -> Rating | None:
+    """The one rating that a reply gives, or None if it gives none, several or an unclear one."""
     return found.pop() if len(found) == 1 else None
 
 

@@ -177,6 +177,11 @@ class Work:
         if self.name == REWRITER:
             return "They held no text, or only a thought. Give [rewriter] another model."
         see = f"`judgekit show ID` prints them, and one ended: {quoted(self._unparsed[-80:])}"
+        if not self.verdicts.scale.is_binary:
+            return (
+                f"They give no rating on the scale {self.verdicts.scale.name} that could be read. "
+                f"A judge with a prompt of its own can have a pattern, which costs nothing. {see}"
+            )
         if judge.prompt:
             return f"Change valid_words and invalid_words, or pattern, which costs nothing. {see}"
         return (

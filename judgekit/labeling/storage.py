@@ -112,7 +112,7 @@ def rounds(db: Database) -> list[Round]:
 
 def add_round(db: Database, rubric: str, fingerprint: str, text: str, failures: list[str]) -> Round:
     db.execute(
-        "INSERT INTO label_rounds VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO label_rounds VALUES (NULL, ?, ?, ?, ?, ?, ?, 'binary')",
         (rubric, fingerprint, text, json.dumps(failures), *stamp()),
     )
     return rounds(db)[-1]
@@ -160,7 +160,7 @@ def items_of(db: Database, project: Project) -> dict[str, tuple[int, bool]]:
 def add_items(db: Database, round: int, role: str, new: Iterable[tuple[int, int, int]]) -> None:
     """Append items. Each is an output's key, the labels wanted, and its length in words."""
     rows = [(f"jk-{secrets.token_hex(6)}", round, role, *rest, output) for output, *rest in new]
-    cells = "NULL, ?, ?, ?, key, text_hash, ?, ?"
+    cells = "NULL, ?, ?, ?, key, text_hash, ?, ?, 0"
     db.executemany(f"INSERT INTO label_items SELECT {cells} FROM outputs WHERE key = ?", rows)
 
 

@@ -1,6 +1,7 @@
 """A study's one SQLite file. Every change is one transaction.
 
     database     Opens the file, and migrates it with the SQL in schema/
+    items        The outputs or pairs that are rated, on the scale of the rubric
     tables       Reads the tables that an audit or an export takes
     status       Counts what the study holds
     outputs      Looks up outputs, and reads and sets their grades
@@ -12,6 +13,6 @@
     importing    Merges those rows into the study
     misreadings  Corrects what an earlier import read in the wrong encoding
 
-A rating is stored as its value on the study's scale, whatever that scale is. SQL that only one
-stage needs is in that stage's `storage`.
+A rating is stored as its value from 0 to 1, and `items` says how its scale is recorded. SQL that
+only one stage needs is in that stage's `storage`.
 """

@@ -17,7 +17,7 @@ from judgekit.store import texts
 
 FILE_NAME = "study.sqlite"
 APPLICATION_ID = 0x4A4B4954  # "JKIT"
-FORMAT = 5
+FORMAT = 6
 # The files schema/N*.sql make format N of the one before, and are never edited once released. They
 # are split at every semicolon, so their comments hold none. A study's user_version is its format.
 _SCHEMA = Path(__file__).parent / "schema"

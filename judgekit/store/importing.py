@@ -19,6 +19,7 @@ from judgekit.records import (
 )
 from judgekit.store import texts
 from judgekit.store.database import Database, records, value
+from judgekit.store.items import IS_ON_THE_SCALE
 from judgekit.store.outputs import kinds
 from judgekit.store.staging import StagedRows, keep_overrides, with_nulls
 from judgekit.store.tables import pseudonyms
@@ -56,7 +57,8 @@ def merge_outputs(stage: StagedRows, number: int, replace: bool) -> Merged:
     was_in_a_draw = "old.key IN (SELECT output FROM frame)"
     moved = stage.first("0", f"{pairs} AND s.method <> old.method AND {was_in_a_draw}")
     stage.refuse(moved, "was in a draw under another method. Give it a new id.")
-    rewritten = f"SELECT old.key {pairs} AND s.text_hash <> old.text_hash"
+    new_texts = f"SELECT old.key {pairs} AND s.text_hash <> old.text_hash"
+    rewritten = f"SELECT key FROM items WHERE key IN ({new_texts}) OR opponent IN ({new_texts})"
     views = ("current_verdicts", "current_labels")
     if stage.corrects != "false":
         _carry_over_ratings(stage)
@@ -86,12 +88,13 @@ def merge_outputs(stage: StagedRows, number: int, replace: bool) -> Merged:
 def _carry_over_ratings(stage: StagedRows) -> None:
     """Keep imported ratings of a corrected text. Only the study's own raters saw it garbled."""
     for table, is_imported in (("verdicts", "t.import IS NOT NULL"), ("labels", "t.item IS NULL")):
-        stage.db.execute(
-            f"""UPDATE OR IGNORE {table} AS t SET text_hash = s.text_hash
-            FROM {stage.name} s JOIN whole_outputs old USING (id)
-            WHERE (t.output, t.text_hash) = (old.key, old.text_hash)
-                AND {is_imported} AND {stage.corrects}"""
-        )
+        for output in ("t.output", "(SELECT opponent FROM items WHERE key = t.output)"):
+            stage.db.execute(
+                f"""UPDATE OR IGNORE {table} AS t
+                SET text_hash = replace(t.text_hash, old.text_hash, s.text_hash)
+                FROM {stage.name} s JOIN whole_outputs old USING (id)
+                WHERE old.key = {output} AND {is_imported} AND {stage.corrects}"""
+            )
 
 
 def _fill_measures(stage: StagedRows) -> int:
@@ -174,14 +177,14 @@ def merge_sheet(stage: StagedRows, number: int, replace: bool) -> Merged:
     """Add a sheet's labels, each for the text that its row showed, which may be outdated."""
     db = stage.db
     news = f"""FROM {stage.name} s JOIN label_items i ON i.token = s.id
-        JOIN outputs o ON o.key = i.output
+        LEFT JOIN items o ON o.key = i.output
         LEFT JOIN labels old ON old.number = (
             SELECT max(number) FROM labels l WHERE l.withdrawn IS NULL AND l.item = i.number
                 AND (l.output, l.annotator) = (i.output, s.annotator)
                 AND (l.kind, l.role) = (s.kind, s.role)
         ) WHERE {stage.differs}"""
     total, changed, outdated = db.execute(
-        f"SELECT count(*), count(old.number), total(o.text_hash <> i.text_hash) {news}"
+        f"SELECT count(*), count(old.number), total(o.text_hash IS NOT i.text_hash) {news}"
     ).fetchone()
     own = ("annotator", "kind", "role", *stage.compared)
     sql = f"""INSERT INTO labels (import, output, text_hash, item, round, {", ".join(own)})
@@ -278,7 +281,7 @@ def _same_rating(stage: StagedRows) -> str:
 def _news_sql(stage: StagedRows, table: str) -> str:
     """SQL: the staged rows `s` that the study does not already have, with their outputs `o`."""
     return (
-        f"FROM {stage.name} s JOIN outputs o USING (id) WHERE NOT EXISTS "
+        f"FROM {stage.name} s JOIN items o USING (id) WHERE NOT EXISTS "
         f"(SELECT 1 FROM current_{table} old WHERE {_same_rating(stage)} AND NOT {stage.differs})"
     )
 
@@ -287,11 +290,17 @@ def _check_targets(stage: StagedRows, table: str, replace: bool) -> None:
     """Refuse ratings of an output that is unknown, or that were given to its earlier text."""
     unknown = stage.first("0", f"FROM {stage.name} s WHERE id NOT IN (SELECT id FROM outputs)")
     stage.refuse(unknown, "is not among the study's outputs. Import those first.")
+    stage.refuse(
+        stage.first("0", f"FROM {stage.name} s WHERE id NOT IN (SELECT id FROM items)"),
+        "names no pair. A pair has the id of the output that is compared with the baseline's, and "
+        "the baseline must have an output for the same model, task, question and seed.",
+    )
     if not replace:
         # Importing the old file again must not attach its opinions to a text that nobody saw.
         outdated = (
             f"SELECT 1 FROM {table} old WHERE {_same_rating(stage)} "
-            f"AND old.text_hash <> o.text_hash AND NOT {stage.differs}"
+            f"AND old.text_hash <> o.text_hash AND NOT {stage.differs} "
+            f"AND {IS_ON_THE_SCALE.format('old')}"
         )
         stage.refuse(
             stage.first("0", f"{_news_sql(stage, table)} AND EXISTS ({outdated})"),

@@ -199,12 +199,14 @@ def _rename_outputs(db: Database, new_ids: dict[str, str], correction: Correctio
             "UPDATE OR IGNORE outputs SET id = ? WHERE id = ?", (right, garbled)
         ).rowcount:
             continue
-        key = value(db, "SELECT key FROM outputs WHERE id = ?", garbled)
+        sql = "SELECT key, text_hash FROM outputs WHERE id = ?"
+        key, garbled_hash = db.execute(sql, [garbled]).fetchone()
         for table in ("verdicts", "labels"):
             db.execute(
-                f"""UPDATE OR IGNORE {table} SET (output, text_hash)
-                    = (SELECT key, text_hash FROM outputs WHERE id = ?) WHERE output = ?""",
-                (right, key),
+                f"""UPDATE OR IGNORE {table} AS t SET (output, text_hash) = (
+                    SELECT key, replace(t.text_hash, ?, text_hash) FROM outputs WHERE id = ?
+                ) WHERE output = ?""",
+                (garbled_hash, right, key),
             )
         db.execute("DELETE FROM verdicts WHERE output = ?", [key])
         try:

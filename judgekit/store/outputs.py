@@ -8,10 +8,13 @@ from judgekit.degeneracy import UNFINISHED
 from judgekit.grading.graders import Grade
 from judgekit.records import GUESSES
 from judgekit.store.database import Database, column, records, stamp, value
+from judgekit.store.items import IS_PAIRWISE
 
-# The outputs that an audit is about: the right answers, or all if none is graded.
+# The outputs that an audit is about: every pair, or the right answers, or all if none is graded.
 _NONE_IS_GRADED = "NOT EXISTS (SELECT 1 FROM outputs WHERE answer_correct IS NOT NULL)"
-AUDITED = f"(answer_correct = 1 OR {_NONE_IS_GRADED})"
+AUDITED = (
+    f"iif({IS_PAIRWISE}, id IN (SELECT id FROM items), answer_correct = 1 OR {_NONE_IS_GRADED})"
+)
 
 
 class OutputKind(NamedTuple):
@@ -26,6 +29,10 @@ class OutputKind(NamedTuple):
 def kinds(db: Database) -> list[OutputKind]:
     rows = db.execute(f"SELECT DISTINCT {', '.join(OutputKind._fields)} FROM outputs")
     return list(map(OutputKind._make, rows))
+
+
+def has_method(db: Database, method: str) -> bool:
+    return bool(value(db, "SELECT 1 FROM outputs WHERE method = ?", method))
 
 
 def keys_by_id(db: Database, ids: Iterable[str]) -> dict[str, int]:

@@ -17,6 +17,7 @@ from judgekit.degeneracy import UNFINISHED, Group
 from judgekit.errors import InputError, quoted
 from judgekit.records import LABEL_DETAILS, MEASURE_COLUMNS, PLACE_COLUMNS, TEXT_COLUMNS
 from judgekit.store.database import Database, records, value
+from judgekit.store.items import scale_of
 from judgekit.store.outputs import IS_GUESS, OVERRIDE
 
 _LABEL_KEYS = ("id", "annotator", "kind", "role")
@@ -107,19 +108,23 @@ class StagedRows:
         row = self.first(f"{old_place} AS old_place, {olds}", f"{pairs} AND {self.differs}")
         if row is not None:
             name = next(name for name in self.compared if row[name] != row[f"old_{name}"])
-            was, now = (_shown(row[column]) for column in (f"old_{name}", name))
+            was, now = (self._shown(name, row[column]) for column in (f"old_{name}", name))
             found = where.format(row_word=self.row_word, old_place=row["old_place"])
             self.refuse(row, f"{found} its {name} is {was} and not {now}. {remedy}")
+
+    def _shown(self, column: str, cell: Any) -> str:
+        """A cell as the user wrote it."""
+        if cell is None:
+            return "blank"
+        if column in ("label", "swapped") and not (scale := scale_of(self.db)).is_binary:
+            return quoted(scale.name_of(cell))
+        return quoted(f"{cell:g}" if isinstance(cell, float) else cell)
 
 
 def with_nulls(rows: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
     """These columns as SQLite takes them, with None for a blank or a column that is absent."""
     cells = rows.reindex(columns=list(columns)).astype(object)
     return cells.where(cells.notna() & (cells != ""), None)
-
-
-def _shown(value: object) -> str:
-    return "blank" if value is None else quoted(f"{value:g}" if isinstance(value, float) else value)
 
 
 def output_stage(db: Database) -> StagedRows:
@@ -130,9 +135,8 @@ def output_stage(db: Database) -> StagedRows:
 
 
 def verdict_stage(db: Database) -> StagedRows:
-    return StagedRows(
-        db, "new_verdicts", ("id", "judge"), ("label", "score", "explanation", "cut", "in_prompt")
-    )
+    compared = ("label", "swapped", "score", "explanation", "cut", "in_prompt")
+    return StagedRows(db, "new_verdicts", ("id", "judge"), compared)
 
 
 def label_stages(db: Database) -> tuple[StagedRows, StagedRows]:

@@ -1,9 +1,11 @@
 """Count what a study holds."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from judgekit.store.database import Database, records, value
+from judgekit.store.items import IS_ON_THE_SCALE, SCALE_OF
 from judgekit.store.outputs import AUDITED, IS_GUESS
 from judgekit.store.sampling import ASKED
 from judgekit.store.tables import pseudonyms
@@ -29,8 +31,8 @@ _QUERIES = {
         count(*) FILTER (WHERE {IS_GUESS}) AS guessed_grades FROM outputs
         WHERE EXISTS (SELECT 1 FROM outputs WHERE degenerate IS NOT NULL OR {IS_GUESS})
         GROUP BY method""",
-    "judges": """SELECT judge, count(label) AS verdicts,
-        (SELECT count(*) FROM outputs) - count(label) AS missing
+    "judges": """SELECT judge, count(coalesce(label, swapped)) AS verdicts,
+        (SELECT count(*) FROM items) - count(coalesce(label, swapped)) AS missing
         FROM current_verdicts GROUP BY judge""",
     "waves": f"""SELECT wave, count(*) AS drawn, sum(output {_LABELLED}) AS labelled,
         sum(output {_UNTOLD}) AS cannot_tell, sum(output {_SKIPPED}) AS skipped,
@@ -42,7 +44,7 @@ _QUERIES = {
 }
 _OUTDATED = """SELECT count(*) FROM (
     SELECT DISTINCT t.output, {rater} FROM {table} t
-    JOIN outputs o ON o.key = t.output AND o.text_hash <> t.text_hash
+    JOIN items o ON o.key = t.output AND o.text_hash <> t.text_hash AND {on_the_scale}
     EXCEPT SELECT output, {rater} FROM current_{table})"""
 
 
@@ -60,10 +62,22 @@ def counts(db: Database) -> dict[str, list[dict[str, Any]]]:
 
 def count_outdated(db: Database) -> dict[str, int]:
     """Verdicts and labels whose text has been replaced."""
+    outdated = partial(_OUTDATED.format, on_the_scale=IS_ON_THE_SCALE.format("t"))
     return {
-        "verdict": value(db, _OUTDATED.format(table="verdicts", rater="judge")),
-        "label": value(db, _OUTDATED.format(table="labels", rater="annotator")),
+        "verdict": value(db, outdated(table="verdicts", rater="judge")),
+        "label": value(db, outdated(table="labels", rater="annotator")),
     }
+
+
+def count_on_other_scales(db: Database) -> dict[str, int]:
+    """By scale, the verdicts and labels that were given under a rubric with another scale."""
+    return dict(
+        db.execute(
+            f"""SELECT {SCALE_OF.format("t")}, count(label) FROM (
+                SELECT text_hash, label FROM verdicts UNION ALL SELECT text_hash, label FROM labels
+            ) t WHERE NOT {IS_ON_THE_SCALE.format("t")} GROUP BY 1"""
+        )
+    )
 
 
 def count_late(status: Mapping[str, Any]) -> int:

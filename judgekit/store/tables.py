@@ -1,5 +1,6 @@
 """Read a study's tables in the form that an audit takes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,13 +10,14 @@ from judgekit.pseudonyms import Pseudonyms
 from judgekit.records import EVIDENCE_TABLES, INPUT_TABLES, TEXT_COLUMNS, text_hash
 from judgekit.store import tuning
 from judgekit.store.database import Database, value
+from judgekit.store.items import as_given, scale_of
 
 _SOURCES = {
     "outputs": "whole_outputs outputs LEFT JOIN frame ON frame.output = key ORDER BY key",
     "verdicts": "current_verdicts ORDER BY output, judge",
     "human": "current_labels ORDER BY number",
     # As `judgekit.calibration.sampling.design_of` has it. Duplicates share a rank.
-    "design": """draws JOIN frame USING (output) JOIN outputs ON key = draws.output JOIN (
+    "design": """draws JOIN frame USING (output) JOIN items ON key = draws.output JOIN (
         SELECT stratum, rank, count(*) AS copies,
             1.0 * sum(count(position) > 0) OVER own / count(*) OVER own
                 * (1.0 * count(position) / count(*)) AS probability
@@ -26,6 +28,23 @@ _SOURCES = {
     "retrieval": "retrieval ORDER BY method, task, question_id, rank",
     "relevance": "relevance ORDER BY task, question_id, passage_id",
 }
+_PAIRS = """(SELECT key AS pair, opponent FROM items) JOIN whole_outputs outputs ON key = pair
+    LEFT JOIN frame ON frame.output = key ORDER BY key"""
+# A table of pairs has the first columns once, and the others for each side, as in `method_a`.
+_OF_A_PAIR = (
+    "id",
+    "model",
+    "task",
+    "question_id",
+    "seed",
+    "stratum",
+    "first_wave",
+    "question",
+    "reference_answer",
+    "context",
+)
+_OF_A_SIDE = ("method", "length", "output")
+_OF_THE_OPPONENT = "(SELECT {} FROM whole_outputs outputs WHERE outputs.key = opponent)"
 _OF_THE_TRACE = "(SELECT traces.{} FROM traces WHERE traces.key = outputs.trace)"
 _SHOWN_HASH = """(SELECT shown_hash(own.output, question_key, context_key, own.reference_answer, {})
     FROM main.outputs own WHERE own.key = outputs.key)"""
@@ -51,6 +70,7 @@ _IF_WHOLE = {
     "length": f"outputs.length + coalesce({_OUTPUT_SQL['trace_length']}, 0)",
     "shown_hash": _SHOWN_HASH.format("thought_key, own.trace"),
 }
+_RATINGS = ("label", "swapped")
 _CHUNK_ROWS = 5_000
 _CHUNK_ROWS_WITH_TRACES = 250  # A trace can be 100 KB.
 
@@ -67,19 +87,36 @@ def chunks(
     db: Database, table: str, instead: dict[str, str] | None = None
 ) -> Iterator[pd.DataFrame]:
     """One or more parts of a table. `instead` gives SQL to take the place of some columns."""
-    types = INPUT_TABLES[table].types
+    scale, source, types = scale_of(db), _SOURCES[table], INPUT_TABLES[table].types
     sql = _COMPUTED.get(table, {}) | (instead or {})
     if table == "verdicts":
         sql["in_prompt"] = tuning.in_prompt_sql(db)
     with_traces = sql.get("trace") == _OUTPUT_SQL["trace"] and has_rows(db, "traces")
     size = _CHUNK_ROWS_WITH_TRACES if with_traces else _CHUNK_ROWS
-    cells = ", ".join(sql.get(name, name) for name in types)
-    cursor = db.execute(f"SELECT {cells} FROM {_SOURCES[table]}")
+    cells = {name: sql.get(name, name) for name in types}
+    if scale.is_pairwise and table == "outputs":
+        source, cells = _PAIRS, _pair_columns(cells)
+        types = {name: types[re.sub(r"_[ab]$", "", name)] for name in cells}
+    if scale.is_pairwise and table == "verdicts":
+        cells["swapped"] = "swapped"
+    cursor = db.execute(f"SELECT {', '.join(cells.values())} FROM {source}")
     while True:
-        rows = cursor.fetchmany(size)
-        yield pd.DataFrame(rows, columns=list(types), dtype=object).astype(types)
+        rows = pd.DataFrame(cursor.fetchmany(size), columns=list(cells), dtype=object)
+        ratings = {name: as_given(rows[name], scale) for name in _RATINGS if name in cells}
+        others = {name: kind for name, kind in types.items() if name not in ratings}
+        yield rows.astype(others).assign(**ratings)
         if len(rows) < size:
             return
+
+
+def _pair_columns(of_an_output: dict[str, str]) -> dict[str, str]:
+    """The SQL for each column of the table of pairs, in which b is the baseline's output."""
+    columns = {name: of_an_output[name] for name in _OF_A_PAIR}
+    for name in _OF_A_SIDE:
+        columns[f"{name}_a"] = of_an_output[name]
+        columns[f"{name}_b"] = _OF_THE_OPPONENT.format(of_an_output[name])
+    own = of_an_output["shown_hash"]
+    return columns | {"shown_hash": f"{own} || {_OF_THE_OPPONENT.format(own)}"}
 
 
 def has_rows(db: Database, table: str) -> bool:
@@ -89,7 +126,8 @@ def has_rows(db: Database, table: str) -> bool:
 def for_audit(db: Database, whole: bool = False, evidence: bool = True) -> dict[str, pd.DataFrame]:
     """The tables, in a large study with text only on the outputs that have labels."""
     labelled = "IN (SELECT output FROM labels)"
-    instead = {name: f"iif(key {labelled}, outputs.{name}, NULL)" for name in TEXT_COLUMNS}
+    item = "pair" if scale_of(db).is_pairwise else "key"
+    instead = {name: f"iif({item} {labelled}, outputs.{name}, NULL)" for name in TEXT_COLUMNS}
     if not db.execute("SELECT 1 FROM outputs WHERE question_id IS NOT NULL").fetchone():
         del instead["question"]  # It then tells which outputs belong together.
     if evidence and _has_little_text(db):  # Then unlabelled outputs can be set side by side too.

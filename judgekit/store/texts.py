@@ -13,6 +13,7 @@ from typing import Any
 
 from judgekit.degeneracy import UNFINISHED, degeneracy
 from judgekit.records import Shown, text_hash
+from judgekit.rubrics import ShownPair
 from judgekit.thinking import THINK_CLOSE, THINK_OPEN, continuation, end_of_thought, parts_of
 
 # Each key column of `outputs`, and the SQL for its text in a row that still has the whole texts.
@@ -85,14 +86,32 @@ def forget_unused(db: sqlite3.Connection) -> None:
     db.execute(f"DELETE FROM texts WHERE key NOT IN ({used})")
 
 
-def shown(db: sqlite3.Connection, output: int, text: str) -> Shown:
-    """All that a judge or an annotator sees of an output. Nothing else may supply that text.
+def shown(
+    db: sqlite3.Connection, item: int, text: str, is_swapped: bool = False
+) -> Shown | ShownPair:
+    """All that a judge or an annotator sees of an item. Nothing else may supply that text.
 
     Args:
         db: The study's file.
-        output: The output's key.
+        item: The key of an output, or of a pair.
         text: `whole` to include the trace, or `continuation` to leave it out.
+        is_swapped: Whether the baseline's output is output A of a pair.
     """
+    own = shown_alone(db, item, text)
+    (opponent,) = db.execute("SELECT max(opponent) FROM items WHERE key = ?", [item]).fetchone()
+    if opponent is None:
+        return own
+    baseline = shown_alone(db, opponent, text)
+    first, second = (baseline, own) if is_swapped else (own, baseline)
+    # Two methods may have retrieved different passages. Their order must not tell which is whose.
+    passages = "\n\n".join(sorted({own.context, baseline.context} - {""}))
+    question = baseline.question or own.question
+    reference = baseline.reference_answer or own.reference_answer
+    return ShownPair(question, reference, passages, first.output, second.output)
+
+
+def shown_alone(db: sqlite3.Connection, output: int, text: str) -> Shown:
+    """The texts of one output, without its opponent."""
     *asked, written, is_generated, trace, own = db.execute(
         "SELECT question, reference_answer, context, output, trace IS NOT NULL, "
         "(SELECT text FROM traces WHERE traces.key = trace AND ?), "

@@ -9,6 +9,7 @@ from judgekit.calibration.sampling import candidates_of
 from judgekit.context import Context
 from judgekit.errors import InputError
 from judgekit.generation import stage as generation
+from judgekit.io.importing import stage as importing
 from judgekit.io.snapshot import snapshot
 from judgekit.judges import stage as judging
 from judgekit.judges.work import JudgeOptions
@@ -60,15 +61,15 @@ def _generate(study: Context) -> Ran | None:
             _say(f"Generated {plural(done.outputs, 'output')}.")
         if done.missing:
             return Ran("outputs", f"{plural(done.missing, 'output')} failed. Run this again.")
-    status = status_of(study)
-    methods = {row["method"] for row in status["methods"]}
-    if status["baseline"] not in methods or len(methods) < 2:
-        return Ran(
-            "outputs",
-            f"The study needs outputs of {status['baseline']} and of another method. "
-            "Run `judgekit import outputs FILE`, or add [generation] to study.toml.",
-        )
-    return None
+    with study.open() as db:
+        if not importing.lacks_outputs(study, db):
+            return None
+    wanted = f" of {study.baseline} and of another method" if study.baseline else ""
+    return Ran(
+        "outputs",
+        f"The study needs outputs{wanted}. "
+        "Run `judgekit import outputs FILE`, or add [generation] to study.toml.",
+    )
 
 
 def _judge(
@@ -103,9 +104,12 @@ def _draw(study: Context) -> Ran | None:
     status = status_of(study)
     if not (status["waves"] or status["annotators"]):
         with study.open() as db:
-            available = candidates_of(snapshot(study, db), study.settings())["text"].nunique()
+            candidates = candidates_of(snapshot(study, db), study.audit_settings())
+        available = candidates["text"].nunique()
         drawn = sampling.run(study, min(study.config.run.labels, available))
-        _say(f"Drew {plural(len(drawn), 'output')} for labelling.")
+        _say(
+            f"Drew {plural(len(drawn), 'pair' if study.scale.is_pairwise else 'output')} for labelling."
+        )
     elif late := count_late(status):
         _say(f"{late:,} outputs came after the draw. `judgekit sample -n N` adds a wave for them.")
     return None

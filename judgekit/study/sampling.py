@@ -27,7 +27,7 @@ def run(study: Context, n: int, seed: int | None = None) -> pd.DataFrame:
     with study.open() as db, transaction(db, write=True):
         inputs = snapshot(study, db)
         warn(methods_left_out(inputs))
-        return _draw_wave(db, inputs, study.settings(seed=seed), n)
+        return _draw_wave(db, inputs, study.audit_settings(seed=seed), n)
 
 
 def _draw_wave(db: Database, inputs: Inputs, settings: AuditOptions, n: int) -> pd.DataFrame:
@@ -50,7 +50,9 @@ def _draw_wave(db: Database, inputs: Inputs, settings: AuditOptions, n: int) -> 
         wave = next_wave(candidates, n, settings.seed, earlier, number)
         ids = inputs.outputs["id"]
         entered = wave.entered.assign(id=ids[wave.entered.index])
-        sampling.add_wave(db, number, int(n), settings.seed, entered, ids[wave.drawn].tolist())
+        opponent = settings.baseline if settings.rating_scale.is_pairwise else None
+        drawn = ids[wave.drawn].tolist()
+        sampling.add_wave(db, number, int(n), settings.seed, opponent, entered, drawn)
     design = pd.concat(tables.chunks(db, "design"))
     return design[design["wave"] == number].head(n).reset_index(drop=True)
 
@@ -78,7 +80,7 @@ def plan(
 ) -> Plan:
     """Forecast the widths of intervals by simulation: draw, make up labels, and audit."""
     with study.open() as db:
-        inputs, settings = snapshot(study, db), study.settings(target=target)
+        inputs, settings = snapshot(study, db), study.audit_settings(target=target)
     check_range("judge_error", judge_error, Real, 0.001, 0.45)
     candidates = candidates_of(inputs, settings, judge_error)
     if candidates["method"].nunique() < 2 or "baseline" not in set(candidates["side"]):

@@ -8,19 +8,20 @@ from judgekit.context import Context
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.judges import storage as judging
 from judgekit.judges.sets import set_for, stored_set
+from judgekit.ratings import BINARY, Scale
 from judgekit.records import Shown
 from judgekit.report.wording import printable
-from judgekit.rubrics import TITLES
+from judgekit.rubrics import TITLES, ShownPair
 from judgekit.store import texts
 from judgekit.store.database import Database
 from judgekit.store.outputs import keys_by_id
 from judgekit.study import stored_opinions as showing
 
-_PLACEHOLDERS = Shown(*(f"{{{name}}}" for name in Shown._fields))
-
 
 class Showing(dict[str, Any]):
     """Plain values, under `outputs` or `messages`, that show themselves as text."""
+
+    scale = BINARY
 
     def __repr__(self) -> str:
         if messages := self.get("messages"):
@@ -29,7 +30,7 @@ class Showing(dict[str, Any]):
         earlier: dict[str, Any] = {}
         lines: list[str] = []
         for output in self["outputs"]:
-            lines += _lines(output, earlier)
+            lines += _lines(output, earlier, self.scale)
             earlier = output
         return printable("\n".join(lines).strip().replace("\r\n", "\n").expandtabs(4))
 
@@ -54,8 +55,12 @@ def show(study: Context, id: str | None, question: str | None, judge: str | None
                 return _prompt(study, db, name, [])
             raise InputError(f"The study has no output or question {quoted(name)}.")
         part = study.config.rubric.text
-        found = [showing.described(db, key) | texts.shown(db, key, part)._asdict() for key in keys]
-    return Showing(outputs=found)
+        found = [
+            showing.described(db, key) | texts.shown_alone(db, key, part)._asdict() for key in keys
+        ]
+    shown = Showing(outputs=found)
+    shown.scale = study.scale
+    return shown
 
 
 def _prompt(study: Context, db: Database, name: str, keys: list[int]) -> Showing:
@@ -68,12 +73,17 @@ def _prompt(study: Context, db: Database, name: str, keys: list[int]) -> Showing
             f"There is one for {listed(known) or 'no judge'}."
         )
     verdicts = set_for(study, configured[name]) if name in configured else stored_set(db, name)
-    case = verdicts.case_of(texts.shown(db, keys[0], verdicts.text) if keys else _PLACEHOLDERS)
+    kind = ShownPair if verdicts.scale.is_pairwise else Shown
+    placeholders = kind._make(f"{{{name}}}" for name in kind._fields)
+    shown = texts.shown(db, keys[0], verdicts.text) if keys else placeholders
+    if verdicts.scale.is_pairwise != isinstance(shown, ShownPair):
+        raise InputError(f"{quoted(name)} is not asked about that output under the present rubric.")
+    case = verdicts.case_of(shown)
     parts = {"system": case.system, "user": case.user}
     return Showing(messages=[{"role": x, "content": text} for x, text in parts.items() if text])
 
 
-def _lines(output: dict[str, Any], earlier: dict[str, Any]) -> Iterator[str]:
+def _lines(output: dict[str, Any], earlier: dict[str, Any], scale: Scale) -> Iterator[str]:
     """Without the texts that the output before it had too."""
     names = ("method", "model", "task", "question_id", "seed", "split", "degenerate")
     facts = [f"{name} {output[name]}" for name in names if output[name] is not None]
@@ -82,29 +92,38 @@ def _lines(output: dict[str, Any], earlier: dict[str, Any]) -> Iterator[str]:
         facts.append(f"{'right' if output['answer_correct'] else 'wrong'} answer")
     if output["answer_rule"]:
         facts.append(f"read as {quoted(output['final_answer'], 40)} ({output['answer_rule']})")
+    if opponent := output.get("opponent"):
+        facts.append(f"it is a in a pair whose b is {opponent}")
     yield f"\n=== {output['id']}: {', '.join(facts)}"
     for name, title in TITLES.items():
-        if output[name] and output[name] != earlier.get(name):
+        if output.get(name) and output[name] != earlier.get(name):
             yield f"{title}:\n{_indented(output[name])}"
-        elif output[name] and name == "output":
+        elif name == "output" and output[name]:
             yield f"{title}: the same as that of {earlier['id']}"
     for one in output["verdicts"]:
         score = "" if one["score"] is None else f"score {one['score']:.3g}"
         outcome = f"no verdict ({one['outcome']})" if one["outcome"] else "no verdict"
-        yield _opinion(f"Judge {one['judge']}", one, outcome, score)
+        swapped = f"with b shown first: {one['swapped'] or 'none'}" if "swapped" in one else ""
+        yield _opinion(f"Judge {one['judge']}", one, scale, outcome, score or swapped)
         if reason := one["raw"] if one["label"] is None else one["explanation"]:
             yield _indented(reason)
     for one in output["labels"]:
         who = f"{one['role'].capitalize()} {one['annotator']}"
         mark = "model-labelled" if one["kind"] == "model" else ""
-        yield _opinion(who, one, (one["choice"] or "skip").replace("_", " "), mark)
+        yield _opinion(who, one, scale, (one["choice"] or "skip").replace("_", " "), mark)
         if one["note"]:
             yield _indented(one["note"])
 
 
-def _opinion(who: str, one: dict[str, Any], if_blank: str, remark: str) -> str:
-    said = if_blank if one["label"] is None else "valid" if one["label"] else "invalid"
-    failure = one["failure"] if one["label"] == 0 else ""
+def _opinion(who: str, one: dict[str, Any], scale: Scale, if_blank: str, remark: str) -> str:
+    label = one["label"]
+    if label is None:
+        said = if_blank
+    elif scale.is_graded:
+        said = f"{label:.3g}"
+    else:
+        said = scale.name_of(label) if scale.is_binary else label
+    failure = one["failure"] if label == 0 else ""
     return f"{who}: {', '.join(filter(None, [said, failure, remark]))}"
 
 

@@ -12,7 +12,7 @@ from judgekit.options import names_of
 def write_template(folder: Path, template: str, baseline: str | None, force: bool) -> None:
     path = folder / config.FILE_NAME
     is_new = not path.exists()
-    for name, text in config.template_files(template, baseline or "full_kv").items():
+    for name, text in config.template_files(template, baseline).items():
         target = path.with_name(name)
         if force or (is_new and not target.exists()):
             with replacing(target) as draft:
@@ -20,8 +20,6 @@ def write_template(folder: Path, template: str, baseline: str | None, force: boo
         elif template != "own" and target.is_file() and target.read_bytes() != text.encode():
             warn([f"{target} exists, and was kept. To take the template's, pass {FORCE}."])
     study = Context(folder)
-    settings = study.settings()
-    if baseline and names_of(baseline) != (settings.baseline,):
-        raise InputError(f"{path} exists and has another baseline. Edit it there.")
-    with study.open():
-        pass  # Opening makes the study's file.
+    with study.open():  # Opening makes the study's file.
+        if baseline and names_of(baseline) != (study.settings().baseline,):
+            raise InputError(f"{path} exists and has another baseline. Edit it there.")

@@ -17,9 +17,11 @@ class Status(dict[str, Any]):
     """Plain values, as `judgekit status --json` prints them, that show themselves as tables."""
 
     def __repr__(self) -> str:
-        blocks = [f"Baseline: {self['baseline']}"]
+        blocks = [f"Baseline: {self['baseline'] or 'none, so the methods are only ranked'}"]
+        if self["scale"] != "binary":
+            blocks[0] += f"\nScale: {self['scale']}"
         for name, rows in self.items():
-            if name in ("baseline", "notes", "next"):
+            if name in ("baseline", "scale", "notes", "next"):
                 continue
             if rows:
                 columns = [key for key in rows[0] if key != "in_no_draw"]
@@ -39,8 +41,8 @@ def status_of(study: Context) -> Status:
     """Every stage's tables and notes, and the first command that some stage is waiting for."""
     with study.open() as db:
         generate, judge, label, imports = (stage.status(study, db) for stage in STAGES)
-    baseline = study.settings().baseline
-    status, notes = Status(baseline=baseline), []
+    status = Status(baseline=study.settings().baseline or None, scale=study.scale.name)
+    notes = []
     for part in (imports, generate, judge, label):
         status.update(part.tables)
         notes += part.notes

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import pandas as pd
+
 from judgekit.judges.storage.requests import IS_ASKING
-from judgekit.store.database import Database, column, records
+from judgekit.store.database import Database, column, records, value
+from judgekit.store.items import as_given, scale_of
 from judgekit.store.tuning import TUNE
 
 
@@ -31,9 +34,13 @@ def described(db: Database, output: int) -> dict[str, Any]:
             iif(key IN ({TUNE}), 'tune', NULL) AS split FROM outputs WHERE key = ?""",
         output,
     )
+    scale, swapped = scale_of(db), ""
+    if scale.is_pairwise:
+        sql = "SELECT b.id FROM items JOIN outputs b ON b.key = opponent WHERE items.key = ?"
+        found["opponent"], swapped = value(db, sql, output), "v.swapped,"
     found["verdicts"] = records(
         db,
-        f"""SELECT v.judge, v.label, v.score, v.explanation, outcome, failure, raw
+        f"""SELECT v.judge, v.label, {swapped} v.score, v.explanation, outcome, failure, raw
         FROM current_verdicts v LEFT JOIN verdict_sets s ON s.name = v.judge
         LEFT JOIN replies ON replies.key = (
             SELECT key FROM requests r JOIN replies own USING (key)
@@ -48,4 +55,8 @@ def described(db: Database, output: int) -> dict[str, Any]:
         WHERE output = ? ORDER BY number""",
         output,
     )
+    for rating in found["verdicts"] + found["labels"]:
+        for name in ("label", "swapped"):
+            if rating.get(name) is not None:
+                rating[name] = as_given(pd.Series([rating[name]]), scale).tolist()[0]
     return found

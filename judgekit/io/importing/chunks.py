@@ -197,7 +197,8 @@ def _log_tables(
         rows = [{"id": name, **label} for name, record in named for label in record.labels]
         numbers = [record.number for record in chunk for _ in record.labels]
         yield raw(outputs), raw(verdicts), raw(pd.DataFrame(rows, numbers, dtype=object))
-    _ask_for_cuts(file, uncut)
+    if options.scale.is_binary:
+        _ask_for_cuts(file, uncut)
 
 
 def _cut_at(verdict: Mapping[str, Any], cut: float) -> dict[str, object]:

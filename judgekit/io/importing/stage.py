@@ -23,7 +23,7 @@ from judgekit.report.blocks import Section
 from judgekit.report.wording import plural
 from judgekit.store.database import Database, transaction
 from judgekit.store.outputs import kinds
-from judgekit.store.status import count_late, count_outdated, counts
+from judgekit.store.status import count_late, count_on_other_scales, count_outdated, counts
 from judgekit.store.tables import has_rows, length_unit
 
 TableKind = Literal["outputs", "verdicts", "perturbed", "retrieval", "relevance"]
@@ -33,7 +33,7 @@ _CONSTANTS: tuple[str, ...] = ("method", "task", "model")  # These may be given 
 def plan(study: Context, db: Database) -> list[TableKind]:
     """The tables that an audit needs, which the study lacks and is not set up to make itself."""
     needed: list[TableKind] = []
-    if study.config.generation is None and _lacks_outputs(study, db):
+    if study.config.generation is None and lacks_outputs(study, db):
         needed.append("outputs")
     if not study.config.judges and not has_rows(db, "current_verdicts"):
         needed.append("verdicts")
@@ -60,7 +60,7 @@ def run(study: Context, kind: TableKind, source: TableLike, **given: Any) -> Imp
     source = with_encoding(source, given.pop("encoding", None))
     constants = {name: given.pop(name) for name in _CONSTANTS if name in given}
     given |= {name: names_of(given[name]) for name in ("invert", "rater_columns") if name in given}
-    options = ImportOptions(constants=constants, **given)
+    options = ImportOptions(constants=constants, scale=study.scale, **given)
     with study.open() as db:
         if kind == "outputs":
             return import_outputs(study, db, source, options)
@@ -75,21 +75,26 @@ def status(study: Context, db: Database) -> StatusPart:
         tables, outdated = counts(db), count_outdated(db)
     baseline, notes = study.settings().baseline, []
     methods = [row["method"] for row in tables["methods"]]
-    if methods and baseline not in methods:
+    if methods and baseline and baseline not in methods:
         notes.append(
             f"No output has the baseline {quoted(baseline)} as its method."
             f"{did_you_mean(baseline, methods)} Import it, or change it in study.toml."
         )
-    notes += left_out_notes(baseline, db)
+    notes += left_out_notes(study, db)
     if late := count_late(tables):
         notes.append(f"{late:,} outputs came after the last draw. No label speaks for them yet.")
     for noun, n in outdated.items():
         if n:
             notes.append(f"Set aside, because the text was replaced: {plural(n, noun)}.")
+    for scale, n in count_on_other_scales(db).items():
+        notes.append(
+            f"The study keeps {plural(n, 'rating')} on the scale {scale}. They do not count while "
+            f"the rubric has the scale {study.scale.name}."
+        )
     guessed = {row["method"]: row["guessed_grades"] for row in tables["doubtful_outputs"]}
     sizes = {row["method"]: row["outputs"] for row in tables["methods"]}
     notes += guess_warnings(pd.Series(guessed), pd.Series(sizes)) if guessed else []
-    is_due = _lacks_outputs(study, db)
+    is_due = lacks_outputs(study, db)
     return StatusPart(tables, notes, "judgekit import outputs FILE" if is_due else None)
 
 
@@ -103,7 +108,7 @@ def manifest_part(study: Context, db: Database) -> dict[str, Any]:
     return {"length_unit": length_unit(db)}
 
 
-def _lacks_outputs(study: Context, db: Database) -> bool:
-    """An audit compares the baseline with at least one other method."""
-    methods = {kind.method for kind in kinds(db)}
-    return study.settings().baseline not in methods or len(methods) < 2
+def lacks_outputs(study: Context, db: Database) -> bool:
+    """A baseline needs another method to be compared with."""
+    methods, baseline = {kind.method for kind in kinds(db)}, study.settings().baseline
+    return (baseline not in methods or len(methods) < 2) if baseline else not methods

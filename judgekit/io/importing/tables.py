@@ -25,6 +25,7 @@ from judgekit.io.importing.grading import (
 from judgekit.io.inputs import no_right_answers
 from judgekit.io.ratings import as_spelled
 from judgekit.io.schema import schemas_with
+from judgekit.io.snapshot import unpaired_notes
 from judgekit.io.sources import is_shard_file, open_table, stream_table
 from judgekit.io.table import RawTable
 from judgekit.io.values import label_words, unused_labels
@@ -65,12 +66,12 @@ def import_outputs(
     if is_shard_file(source):
         raise InputError(f"{source} is a shard. Use import_shards.")
     check_grader(grader)
-    words = label_words(options.labels, options.scale)
+    words = label_words(options.labels)  # For `answer_correct`, and a log's passes and failures.
     count_tokens = token_counter(tokenizer) if tokenizer else None
     outputs, verdicts = staging.output_stage(db), staging.verdict_stage(db)
     own = study.config.importing.thinking or []
     seen, doubts, was_graded, had_text = set[str](), list[str](), False, False
-    labels, n_labels = label_stages(db)[0], 0
+    labels, n_labels, has_unfit_scores = label_stages(db)[0], 0, False
     for table, scored, rated in output_chunks(db, source, options):
         if len(table.frame):
             rows, unit = parsing.parse_outputs(table, words)
@@ -80,6 +81,9 @@ def import_outputs(
             doubts = doubts or doubts_about_ids(table)
             was_graded |= "answer_outcome" in rows and rows["answer_outcome"].notna().any()
             had_text |= (rows["output"] != "").any()
+        if not options.scale.is_binary:
+            has_unfit_scores |= any(len(one.frame) for one in (scored, rated) if one is not None)
+            continue
         if scored is not None and len(scored.frame):
             stage_rows(verdicts, scored, parsing.parse_verdicts(scored, words, options.scale))
         if rated is not None and len(rated.frame):
@@ -117,7 +121,13 @@ def import_outputs(
     )
     counts = staging.staged_counts(outputs)
     done.understood = _understood(counts, unfinished if opened else None, is_prose)
-    done.understood += left_out_notes(study.settings().baseline, db)
+    study.prepare(db)  # The new outputs may have brought the baseline, or completed some pairs.
+    done.understood += left_out_notes(study, db)
+    if has_unfit_scores:
+        done.understood.append(
+            "The log's own scores were left out, because they are read as passes and failures, "
+            f"and the rubric has the scale {options.scale.name}."
+        )
     if n_labels:
         done.understood.append(f"The log also held people's ratings, kept as labels: {n_labels:,}.")
     return done
@@ -297,10 +307,13 @@ def _understood(methods: list[dict[str, Any]], unfinished: int | None, is_prose:
     return sentences
 
 
-def left_out_notes(baseline: str, db: Database) -> list[str]:
+def left_out_notes(study: Context, db: Database) -> list[str]:
     """What would keep systems that the user means to compare out of the audit."""
-    notes = no_right_answers(methods_without_a_right_answer(db))
-    present = kinds(db)
+    baseline, present = study.settings().baseline, kinds(db)
+    if study.scale.is_pairwise:
+        notes = unpaired_notes(study, db)
+    else:
+        notes = no_right_answers(methods_without_a_right_answer(db))
     if baseline in {kind.model for kind in present} - {kind.method for kind in present}:
         notes.append(
             f"The baseline {quoted(baseline)} is a model, and is no method. To compare the models, "

@@ -12,6 +12,7 @@ from judgekit.judges.local.claims import breaks_of, claims_of, premises
 from judgekit.judges.local.models import Checkpoint, PlainTokenizer, guarded, probabilities
 from judgekit.judges.reading import read_score
 from judgekit.judges.records import Case, JudgeReply, Usage
+from judgekit.ratings import BINARY, Scale
 
 GPU_BATCH_TOKENS = 16_384
 CPU_BATCH_TOKENS = 256  # Larger batches are no faster there.
@@ -27,8 +28,9 @@ class Claim:
     support: float = 0.0  # The best so far.
 
 
-def load(judge: JudgeConfig) -> Callable[[Case], JudgeReply]:
+def load(judge: JudgeConfig, scale: Scale = BINARY) -> Callable[[Case], JudgeReply]:
     """Load the model, and return the function that judges one case."""
+    assert scale.is_binary  # `sets.set_for` has refused any other.
     checkpoint = Checkpoint(judge)
     return guarded(EntailmentJudge(checkpoint), checkpoint.revision)
 

@@ -15,13 +15,14 @@ import pandas as pd
 
 from judgekit.config.judges import HOSTED, REWRITER
 from judgekit.io.ids import whole_number
-from judgekit.judges.reading import VERSION, ReplyReader
+from judgekit.judges.reading import FIELDS, VERSION, ReplyReader
 from judgekit.judges.records import FAILURES, JudgeReply
 from judgekit.judges.responses import read_response
 from judgekit.judges.storage.requests import (
     DECIDED_LABELS,
     FOR_THE_GAP,
     IS_ASKING,
+    LABEL_OF_A,
     OF_THE_REWRITER,
     answered,
     correct_reply,
@@ -29,6 +30,7 @@ from judgekit.judges.storage.requests import (
 )
 from judgekit.rubrics import Rubric
 from judgekit.store.database import Database, column, records, stamp, transaction, value
+from judgekit.store.items import IS_ON_THE_SCALE, as_given, scale_of
 from judgekit.store.outputs import AUDITED
 
 _REPLIES = """current_requests r JOIN replies USING (key)
@@ -45,9 +47,10 @@ def name_of(db: Database, verdict_set: str) -> str | None:
     return value(db, "SELECT name FROM verdict_sets WHERE key = ?", verdict_set)
 
 
-def judges_with_verdicts(db: Database) -> list[str]:
+def judges_with_verdicts(db: Database, on_any_scale: bool = True) -> list[str]:
     """The names that have verdicts, whether judged here or imported."""
-    return column(db, "SELECT DISTINCT judge FROM verdicts ORDER BY judge")
+    where = "true" if on_any_scale else IS_ON_THE_SCALE.format("verdicts")
+    return column(db, f"SELECT DISTINCT judge FROM verdicts WHERE {where} ORDER BY judge")
 
 
 def names_with_requests(db: Database) -> list[str]:
@@ -105,16 +108,14 @@ def read_again(db: Database, verdict_set: str, reader: ReplyReader, keys: Iterab
     """Apply a way of reading to the stored replies with these keys, and return how many it read."""
     settings, rubric, _ = prompt_of(db, name_of(db, verdict_set) or "")
     provider, has_own_prompt = settings["provider"], settings["rubric"] != rubric.title
-    db.execute(
-        "UPDATE verdict_sets SET reading = ? WHERE key = ?", (json.dumps(reader), verdict_set)
-    )
+    db.execute("UPDATE verdict_sets SET reading = ? WHERE key = ?", (reader.to_json(), verdict_set))
     if not (provider in HOSTED or has_own_prompt):
         return 0  # Probabilities and Python values are read once and for all.
-    number = 0
+    number, field = 0, json.dumps(FIELDS[rubric.rating_scale.kind])
     for key in keys:
         stored = db.execute("SELECT outcome, raw FROM replies WHERE key = ?", [key]).fetchone()
         outcome, raw = stored or (None, "")
-        if provider == "python" and raw.startswith('{"') and '"valid"' in raw:
+        if provider == "python" and raw.startswith('{"') and field in raw:
             continue  # The function returned a value, not a text.
         if outcome == "unparsed" or (outcome == "ok" and has_own_prompt):
             correct_reply(db, key, reader.read(raw, rubric.failures))
@@ -166,12 +167,14 @@ def forget_unanswered_sets(db: Database, judge: str) -> None:
 def replies(db: Database, only_failed: bool = False) -> pd.DataFrame:
     """The replies about the outputs' present texts, with their probes."""
     where = "outcome NOT IN ('ok', 'deferred')" if only_failed else "true"
-    return pd.read_sql(
-        f"""SELECT id, method, name AS judge, probe, outcome, label, score, failure, explanation,
-            raw, model, attempts FROM {_REPLIES} WHERE {where} ORDER BY name, probe, output""",
+    found = pd.read_sql(
+        f"""SELECT id, method, name AS judge, probe, outcome, {LABEL_OF_A} AS label, score, failure,
+            explanation, raw, model, attempts
+        FROM {_REPLIES} WHERE {where} ORDER BY name, probe, output""",
         db,
-        dtype={"label": "Int64", "score": float, "attempts": int, "raw": "str", "id": "str"},
+        dtype={"label": float, "score": float, "attempts": int, "raw": "str", "id": "str"},
     )
+    return found.assign(label=as_given(found["label"], scale_of(db)))
 
 
 def failure_counts(db: Database) -> list[dict[str, Any]]:
@@ -190,9 +193,11 @@ def sets_in_use(db: Database) -> list[dict[str, Any]]:
     """Each set's settings, with its cost and the models that its replies name."""
     found = records(
         db,
-        """SELECT s.*, count(*) = count(cost) AS is_priced, total(cost) AS cost,
+        f"""SELECT s.*, count(*) = count(cost) AS is_priced, total(cost) AS cost,
             count(*) AS replies, json_group_array(DISTINCT model) AS served
-        FROM (SELECT DISTINCT verdict_set, key FROM requests) r JOIN replies USING (key)
+        FROM (
+            SELECT DISTINCT verdict_set, key FROM requests WHERE {IS_ON_THE_SCALE.format("requests")}
+        ) r JOIN replies USING (key)
         JOIN verdict_sets s ON s.key = r.verdict_set GROUP BY s.key ORDER BY name""",
     )
     return [

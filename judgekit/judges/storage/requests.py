@@ -8,20 +8,39 @@ from typing import Any, NamedTuple
 from judgekit.config.judges import REWRITER
 from judgekit.judges.records import JudgeReply
 from judgekit.store.database import Database, column, stamp, transaction, value
+from judgekit.store.items import SCALE_OF
 from judgekit.store.outputs import AUDITED
 from judgekit.store.tuning import FOR_TRYING
 
 _PAGE = 500
+_IS_AUDITED = f"key IN (SELECT key FROM outputs WHERE {AUDITED})"
 # The column `probe` is "" for the first time that an output is asked about, and "#2", "#3" and so
 # on for further samples. Any other value names a probe, whose reply is no part of the verdict.
 IS_ASKING = "(probe = '' OR probe GLOB '#*')"
-# A verdict is written once all of its samples are in. It is their majority, and with several
-# samples its score is the share that say valid.
-_COPY_VERDICTS = f"""REPLACE INTO verdicts (output, judge, text_hash, label, score, explanation)
-    SELECT r.output, s.name, r.text_hash, avg(label) >= 0.5,
-        iif(count(*) = 1, max(score), avg(label)),
-        iif(avg(label) >= 0.5,
-            max(iif(label, explanation, NULL)), max(iif(label, NULL, explanation)))
+# The same for a pair that is shown with b first, as in "#1 swapped".
+SWAPPED = " swapped"
+_IS_SWAPPED = f"probe GLOB '*{SWAPPED}'"
+# A reply's label is about the output that was shown first. This one is about the pair's a.
+LABEL_OF_A = f"iif({_IS_SWAPPED}, 1 - label, label)"
+
+
+def _combined(mean: str) -> str:
+    """SQL for the verdict of several samples: their majority, or on a graded scale their mean."""
+    return f"""CASE {SCALE_OF.format("r")} WHEN 'binary' THEN {mean} >= 0.5
+        WHEN 'pairwise' THEN 0.5 + 0.5 * (({mean} > 0.5) - ({mean} < 0.5)) ELSE {mean} END"""
+
+
+# A verdict is written once all of its samples are in, in both orders for a pair. With several
+# samples, a binary one's score is the share that say valid.
+_COPY_VERDICTS = f"""REPLACE INTO verdicts
+        (output, judge, text_hash, label, swapped, score, explanation)
+    SELECT r.output, s.name, r.text_hash,
+        {_combined(f"avg(label) FILTER (WHERE NOT {_IS_SWAPPED})")},
+        {_combined(f"avg({LABEL_OF_A}) FILTER (WHERE {_IS_SWAPPED})")},
+        iif(count(*) > 1 AND {SCALE_OF.format("r")} = 'binary', avg(label), max(score)),
+        CASE WHEN {SCALE_OF.format("r")} <> 'binary' THEN max(iif(probe = '', explanation, NULL))
+            WHEN avg(label) >= 0.5 THEN max(iif(label, explanation, NULL))
+            ELSE max(iif(label, NULL, explanation)) END
     FROM requests r LEFT JOIN replies USING (key) JOIN verdict_sets s ON s.key = r.verdict_set
     WHERE {IS_ASKING} AND {{}}
     GROUP BY r.verdict_set, r.output, r.text_hash
@@ -53,19 +72,19 @@ def count_judgeable(db: Database, needs_context: bool) -> tuple[int, int]:
     """How many outputs have the texts that a rubric needs, and how many lack them."""
     has_texts = _judgeable(needs_context)
     sql = f"SELECT count(*) FILTER (WHERE {has_texts}), count(*) FILTER (WHERE NOT {has_texts})"
-    return db.execute(f"{sql} FROM outputs").fetchone()
+    return db.execute(f"{sql} FROM items").fetchone()
 
 
 def judgeable_outputs(db: Database, needs_context: bool) -> list[int]:
     """The keys of the outputs that have the texts that a rubric needs."""
-    return column(db, f"SELECT key FROM outputs WHERE {_judgeable(needs_context)}")
+    return column(db, f"SELECT key FROM items WHERE {_judgeable(needs_context)}")
 
 
 def lacks_verdicts(db: Database, name: str | None, needs_context: bool) -> bool:
     """Whether an output that could be judged has no verdict under this name."""
-    sql = f"""SELECT 1 FROM outputs WHERE {_judgeable(needs_context)} AND NOT EXISTS (
+    sql = f"""SELECT 1 FROM items WHERE {_judgeable(needs_context)} AND NOT EXISTS (
         SELECT 1 FROM verdicts v
-        WHERE (v.output, v.judge, v.text_hash) = (key, ?, outputs.text_hash))"""
+        WHERE (v.output, v.judge, v.text_hash) = (key, ?, items.text_hash))"""
     return bool(value(db, sql, name))
 
 
@@ -77,11 +96,11 @@ def without_request(
     If `probes` is not 0, only so many of the audited outputs are considered. With `labelled`, only
     those on which judges may be tried are.
     """
-    outputs = f"SELECT key, text_hash FROM outputs WHERE {_judgeable(needs_context)}"
+    outputs = f"SELECT key, text_hash FROM items WHERE {_judgeable(needs_context)}"
     if labelled:
         outputs += f" AND key IN ({FOR_TRYING})"
     if probes:  # The order of a hash is a random one, and the same for every judge.
-        outputs += f" AND {AUDITED} ORDER BY text_hash LIMIT {int(probes)}"
+        outputs += f" AND {_IS_AUDITED} ORDER BY text_hash LIMIT {int(probes)}"
     return db.execute(
         f"""SELECT * FROM ({outputs}) o WHERE NOT EXISTS (SELECT 1 FROM requests r
         WHERE (verdict_set, probe, r.output, r.text_hash) = (?, ?, o.key, o.text_hash))""",
@@ -122,7 +141,7 @@ def sample_for_rewriting(
     db: Database, size: int, label: int | None = None
 ) -> list[tuple[int, str]]:
     """The keys and text hashes of random audited outputs, perhaps only of those with one label."""
-    outputs = f"SELECT key, text_hash FROM outputs WHERE {_judgeable(False)} AND {AUDITED}"
+    outputs = f"SELECT key, text_hash FROM items WHERE {_judgeable(False)} AND {_IS_AUDITED}"
     if label is not None:
         outputs += f" AND key IN (SELECT output FROM ({DECIDED_LABELS}) WHERE label = {int(label)})"
     return db.execute(f"{outputs} ORDER BY text_hash LIMIT ?", [size]).fetchall()
@@ -149,7 +168,7 @@ def rewrites_to_judge(db: Database, verdict_set: str, needs_context: bool) -> li
     rows = db.execute(
         f"""SELECT DISTINCT key, output, text_hash, outcome IS 'ok'
         FROM current_requests LEFT JOIN replies USING (key) WHERE {OF_THE_REWRITER}
-        AND output IN (SELECT key FROM outputs WHERE {_judgeable(needs_context)})
+        AND output IN (SELECT key FROM items WHERE {_judgeable(needs_context)})
         AND output NOT IN (
             SELECT output FROM current_requests WHERE verdict_set = ? AND probe = 'uniform')""",
         [verdict_set],
@@ -257,7 +276,7 @@ def _columns(reply: JudgeReply) -> dict[str, Any]:
     """A reply and its verdict as the columns of the table `replies`."""
     return {
         "outcome": reply.outcome,
-        "label": reply.verdict.valid,
+        "label": reply.verdict.label,
         "score": reply.verdict.score,
         "failure": reply.verdict.failure,
         "explanation": _storable(reply.verdict.explanation),
@@ -274,8 +293,7 @@ def _storable(text: str | None) -> str | None:
 
 
 def _judgeable(needs_context: bool) -> str:
-    has_text = "(outputs.output IS NOT NULL OR length = 0)"
-    return f"({has_text} AND context_key IS NOT NULL)" if needs_context else has_text
+    return "(has_text AND has_context)" if needs_context else "has_text"
 
 
 class Batch(NamedTuple):
