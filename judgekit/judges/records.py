@@ -11,7 +11,7 @@ FAILURES = ("refused", "truncated", "unparsed", "error", "too_long")
 
 @dataclass(frozen=True)
 class Case:
-    """One output or pair as a judge sees it: the texts alone, and as the two messages of a prompt."""
+    """An output or a pair as a judge sees it: the texts alone, and as a prompt's two messages."""
 
     question: str
     reference_answer: str

@@ -30,15 +30,16 @@ _PAIRS = f"""SELECT a.key, a.id, a.method, opponent,
         coalesce(a.context_key, b.context_key) IS NOT NULL AS has_context
     FROM opponents JOIN outputs a ON a.key = item JOIN outputs b ON b.key = opponent"""
 # Where the baseline answered one question several times, its answers take turns.
-_OPPONENTS = """WITH placed AS MATERIALIZED (
-        SELECT key, method, model, task, seed, coalesce(question_id, question_key) AS question,
-            row_number() OVER (place ORDER BY key) - 1 AS turn, count(*) OVER place AS repeats
+_OPPONENTS = """WITH asked AS (
+        SELECT key, method, model, task, seed, coalesce(question_id, question_key) AS question
         FROM outputs
-        WINDOW place AS (PARTITION BY method, model, task, seed, coalesce(question_id, question_key))
+    ), placed AS MATERIALIZED (
+        SELECT *, row_number() OVER (place ORDER BY key) - 1 AS turn, count(*) OVER place AS repeats
+        FROM asked WINDOW place AS (PARTITION BY method, model, task, seed, question)
     )
     SELECT a.key, b.key FROM placed a JOIN placed b USING (question)
-    WHERE a.method <> ?1 AND b.method = ?1 AND (a.model, a.task, a.seed) IS (b.model, b.task, b.seed)
-        AND b.turn = a.turn % b.repeats"""
+    WHERE a.method <> ?1 AND b.method = ?1 AND b.turn = a.turn % b.repeats
+        AND (a.model, a.task, a.seed) IS (b.model, b.task, b.seed)"""
 
 
 def define_items(db: Database, scale: Scale, baseline: str) -> None:

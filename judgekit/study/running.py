@@ -107,9 +107,8 @@ def _draw(study: Context) -> Ran | None:
             candidates = candidates_of(snapshot(study, db), study.audit_settings())
         available = candidates["text"].nunique()
         drawn = sampling.run(study, min(study.config.run.labels, available))
-        _say(
-            f"Drew {plural(len(drawn), 'pair' if study.scale.is_pairwise else 'output')} for labelling."
-        )
+        item = "pair" if study.scale.is_pairwise else "output"
+        _say(f"Drew {plural(len(drawn), item)} for labelling.")
     elif late := count_late(status):
         _say(f"{late:,} outputs came after the draw. `judgekit sample -n N` adds a wave for them.")
     return None

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from copy import deepcopy
 from inspect import signature
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import torch
@@ -141,8 +141,9 @@ class CausalJudge:
         form = " {}" if self.scale.is_graded else ' "{}'
         values = {CHOICES.get(name, name): value for name, value in self.scale.levels}
         tokens = {word: self._after_the_opening(form.format(word)) for word in values}
-        lead_in = commonprefix([own[:-1] for own in tokens.values()])
-        return list(lead_in), {
+        places = zip(*(own[:-1] for own in tokens.values()), strict=False)
+        lead_in = [same[0] for same in takewhile(lambda place: len(set(place)) == 1, places)]
+        return lead_in, {
             word: Answer(values[word], {own[len(lead_in) :]} - {()}) for word, own in tokens.items()
         }
 

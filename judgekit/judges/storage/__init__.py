@@ -196,7 +196,7 @@ def sets_in_use(db: Database) -> list[dict[str, Any]]:
         f"""SELECT s.*, count(*) = count(cost) AS is_priced, total(cost) AS cost,
             count(*) AS replies, json_group_array(DISTINCT model) AS served
         FROM (
-            SELECT DISTINCT verdict_set, key FROM requests WHERE {IS_ON_THE_SCALE.format("requests")}
+            SELECT DISTINCT verdict_set, key FROM requests r WHERE {IS_ON_THE_SCALE.format("r")}
         ) r JOIN replies USING (key)
         JOIN verdict_sets s ON s.key = r.verdict_set GROUP BY s.key ORDER BY name""",
     )
