@@ -44,7 +44,7 @@ YES, NO = verdict(True), verdict(False)
 )
 def test_reading_a_verdict(text, expected):
     reply = ReplyReader().read(text, ["contradiction"])
-    assert (reply.verdict.valid, reply.raw) == (expected, text)
+    assert (reply.verdict.label, reply.raw) == (expected, text)
     assert reply.outcome == ("unparsed" if expected is None else "ok")
 
 
@@ -92,7 +92,7 @@ def test_nearly_json(valid):
     assert [
         text
         for text in json_shapes(valid)
-        if ReplyReader().read(text, ()).verdict.valid is not valid
+        if ReplyReader().read(text, ()).verdict.label is not valid
     ] == []
 
 
@@ -126,7 +126,7 @@ def test_a_users_words(shape):
     for valid, words in ((True, WORDS.valid_words), (False, WORDS.invalid_words)):
         for word in (*words, words[0].upper()):
             text = shape.replace("@", word).replace("~", REASONING)
-            assert WORDS.read(text, ()).verdict.valid is valid, text
+            assert WORDS.read(text, ()).verdict.label is valid, text
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_no_verdict_by_words(text):
     ],
 )
 def test_a_users_pattern(reading, text, expected):
-    assert reading.read(text, ()).verdict.valid is expected
+    assert reading.read(text, ()).verdict.label is expected
 
 
 USUAL = ReplyReader(["correct", "yes"], ["incorrect", "no"])
@@ -264,4 +264,4 @@ def test_a_reply_that_conflicts_or_wavers_gives_no_verdict(text):
     ],
 )
 def test_ordinary_replies_are_read(reading, text, valid):
-    assert reading.read(text, ()).verdict.valid is valid
+    assert reading.read(text, ()).verdict.label is valid

@@ -157,7 +157,7 @@ WORDS = ReplyReader(["yes"], ["no"])
 )
 def test_endings_and_reasoning_fields(response, reading, outcome):
     found = read_response("openai", response, reading, ())
-    assert (found.outcome, found.verdict.valid) == (outcome, True if outcome == "ok" else None)
+    assert (found.outcome, found.verdict.label) == (outcome, True if outcome == "ok" else None)
 
 
 @pytest.mark.parametrize(("thought", "sent"), [(YES, 4), (f"Let me see. {YES}", 5)])

@@ -85,12 +85,12 @@ def test_the_verdict_follows_the_threshold(judge, ask, monkeypatch):
     score = ask(case("1 + 1 = 2")).verdict.score
     for threshold, valid in ((score - 0.001, True), (score + 0.001, False)):
         monkeypatch.setattr(judge, "threshold", threshold)
-        assert ask(case("1 + 1 = 2")).verdict.valid is valid
+        assert ask(case("1 + 1 = 2")).verdict.label is valid
 
 
 def test_a_long_text_is_reported_and_not_cut(ask):
     reply = ask(case("word " * 9000))
-    assert (reply.outcome, reply.verdict.valid) == ("too_long", None)
+    assert (reply.outcome, reply.verdict.label) == ("too_long", None)
     assert "8,192" in reply.raw
 
 
@@ -106,7 +106,7 @@ def test_a_fault_is_an_error_and_spoils_nothing(judge, ask, fault):
     before = ask(case("1 + 1 = 2")).verdict.score
     with patch.object(judge, "_forward", **fault):
         replies = [ask(case("1 + 1 = 2", system)) for system in (SYSTEM, "Another.")]
-    assert [(reply.outcome, reply.verdict.valid) for reply in replies] == [("error", None)] * 2
+    assert [(reply.outcome, reply.verdict.label) for reply in replies] == [("error", None)] * 2
     assert ask(case("1 + 1 = 2")).verdict.score == before
 
 
@@ -123,7 +123,7 @@ def test_other_families_in_chunks(tmp_path, tokenizer, monkeypatch, family, sett
         expected = odds_without_a_cache(judge, asked)
         assert [raw["true"], raw["false"]] == pytest.approx(expected, rel=1e-3)
         # A random model has no mind to say either.
-        assert (reply.outcome, reply.verdict.valid, reply.verdict.score) == ("unparsed", None, None)
+        assert (reply.outcome, reply.verdict.label, reply.verdict.score) == ("unparsed", None, None)
     assert reply.usage.cache_read > 0
 
 

@@ -48,13 +48,13 @@ def test_the_score_is_the_weakest_sentences_best_premise(judge, ask):
     best = [max(entailment(judge, premise, claim) for premise in premises) for claim in claims]
     reply = ask(case(" ".join(claims)))
     assert best[0] > 0.5 > best[1]
-    assert (reply.outcome, reply.verdict.valid) == ("ok", False)
+    assert (reply.outcome, reply.verdict.label) == ("ok", False)
     assert reply.verdict.score == pytest.approx(best[1], rel=1e-3)
     assert reply.verdict.explanation.endswith(claims[1])
 
 
 def test_a_bare_answer_is_checked_as_an_answer_to_the_question(ask):
-    assert [ask(case(answer)).verdict.valid for answer in ("Peter Vane", "Maria Holt")] == [
+    assert [ask(case(answer)).verdict.label for answer in ("Peter Vane", "Maria Holt")] == [
         True,
         False,
     ]
@@ -63,7 +63,7 @@ def test_a_bare_answer_is_checked_as_an_answer_to_the_question(ask):
 def test_support_is_found_past_the_models_length(judge, ask):
     filler = "Rain fell on the hills for most of that week. " * 60
     assert len(judge.tokenize(filler).ids) > judge.size == 512
-    assert ask(case("Peter Vane", filler + LOCKS)).verdict.valid
+    assert ask(case("Peter Vane", filler + LOCKS)).verdict.label
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_support_is_found_past_the_models_length(judge, ask):
 )
 def test_what_cannot_be_checked_has_no_verdict(ask, output, context, outcome):
     reply = ask(case(output, context))
-    assert (reply.outcome, reply.verdict.valid, reply.verdict.score) == (outcome, None, None)
+    assert (reply.outcome, reply.verdict.label, reply.verdict.score) == (outcome, None, None)
 
 
 def test_a_separator_in_the_text_stays_text(judge):
