@@ -20,19 +20,22 @@ _CHOICES |= dict.fromkeys(("tie", "a tie", "draw", "equal", "a=b"), 0.5)
 _MARKED_TIE = "[[c]]"
 
 _MARKUP = re.compile(r"\\(?:text\w*|math\w+)\b|\\[()\[\]]|^\s*```\w*|[*#$`\"'\u201c\u201d]", re.M)
-_HEADING = r"(?:grade|score|rating|verdict|choice|winner|preference|decision|judge?ment|result)"
-# What follows a heading counts only if its clause ends there, so "3 or 4" and "3-4" give no grade.
-_VALUE = r"(?P<value>[^\n]*?)(?=[.,;!:]?(?:$|\})|[.,;!:] | [-\u2013\u2014] \D| \(\D{2}| is better)"
-_AFTER_A_HEADING = rf"(?: \([^()\n]*\))?(?: ?[:=]| is:?| of)\s*{_VALUE}"
-_STARTS = r"(?:^\W*(?:\d\. )?|[.!?,{] ?)"
+# "Answer" and "result" are absent, because they often head the answer to the question itself.
+_HEADING = r"(?:grade|score|rating|verdict|choice|winner|preference|decision|judge?ment)"
+# A value counts only if its clause ends with it, so "3 or 4" and "3, maybe 4" give no grade.
+_NO_OTHER_NUMBER = r"(?!\D{0,12}\d)"
+_END_OF_CLAUSE = (
+    rf"[.,;!:]?(?:$|\}})|[.!:] |(?:[,;] | [-\u2013\u2014] | \(){_NO_OTHER_NUMBER}| is better"
+)
+_AFTER_A_HEADING = rf"(?: \([^()\n]*\))?(?: ?[:=]| is:?| of)\s*([^\n]{{0,80}}?)(?={_END_OF_CLAUSE})"
+_MARKED = rf"\[\[([^\[\]\n]+)\]\]|\[result\]:?\s*([^\n]+)$|<{_HEADING}>([^<]+)</"
 # The places where a reply gives its rating, with the surest first.
 _PLACES = [
     re.compile(pattern, re.M)
     for pattern in (
-        rf"\[\[(?P<value>[^\[\]\n]+)\]\]|\[result\]:?\s*(?P<result>[^\n]+?)\.?$"
-        rf"|\\boxed\{{+(?P<boxed>[^{{}}]+)\}}|<(?:{_HEADING}|answer)>\s*(?P<tagged>[^<]+)</",
-        rf"\b(?:final|overall|total) (?:{_HEADING}|answer){_AFTER_A_HEADING}",
-        rf"{_STARTS}(?:(?:the|my) )?{_HEADING}{_AFTER_A_HEADING}",
+        rf"{_MARKED}|\b(?:final|overall|total) {_HEADING}{_AFTER_A_HEADING}",
+        rf"(?:^[^\w\n]*(?:\d\. )?|[.!?,{{] ?)(?:(?:the|my) )?{_HEADING}{_AFTER_A_HEADING}",
+        r"\\boxed\{+([^{}]+)\}+\.?\Z",
     )
 ]
 

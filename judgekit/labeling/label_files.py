@@ -24,6 +24,7 @@ from judgekit.ratings import BINARY
 from judgekit.records import LABEL_DETAILS
 from judgekit.store.database import Database
 from judgekit.store.importing import merge_labels, merge_sheet, restore_names
+from judgekit.store.items import scale_of
 from judgekit.store.outputs import keys_by_id
 from judgekit.store.staging import label_stages
 
@@ -35,7 +36,7 @@ def import_labels(db: Database, source: TableLike, options: ImportOptions) -> Im
     `options.constants` may give the annotator and the kind of rows that have none.
     """
     check_kind(options.constants.get("kind"))
-    words = label_words(options.labels)
+    words = label_words(options.labels, scale := scale_of(db))
     warn(parsing.unused_mappings(options.columns, ["human"]))
     items = stored.items_by_token(db)
     failures = {round.number: round.failures for round in stored.rounds(db)}
@@ -49,7 +50,7 @@ def import_labels(db: Database, source: TableLike, options: ImportOptions) -> Im
         if not is_blind.all() or table.frame.empty:
             own = _part(table, ~is_blind)
             returned_texts.check_own_table(db, own)
-            rows = parsing.parse_human(own, words).assign(**_details(own))
+            rows = parsing.parse_human(own, words, scale).assign(**_details(own))
             choices = np.where(_cannot_tell(own) & rows["label"].isna(), CANNOT_TELL, "")
             stage_rows(plain, own, rows.assign(choice=choices))
             table.warnings = []

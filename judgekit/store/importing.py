@@ -139,7 +139,8 @@ def merge_verdicts(stage: StagedRows, number: int, replace: bool) -> Merged:
     pairs = f"FROM {stage.name} s JOIN current_verdicts old USING (id, judge) WHERE true"
     if not replace:  # Filling in a missing verdict overwrites nothing.
         remedy = "To overwrite it pass --replace (in Python, replace=True), or rename the judge."
-        stage.refuse_difference(f"{pairs} AND old.label IS NOT NULL", _STORED, remedy)
+        overwrites = "coalesce(old.label, old.swapped) IS NOT NULL"
+        stage.refuse_difference(f"{pairs} AND {overwrites}", _STORED, remedy)
     changed = _count_rows(db, f"{pairs} AND {stage.differs}")
     sql = f"""REPLACE INTO verdicts (output, judge, text_hash, import, {", ".join(stage.compared)})
         SELECT o.key, s.judge, o.text_hash, ?, s.{", s.".join(stage.compared)}"""

@@ -70,7 +70,9 @@ class StagedRows:
     def seal(self) -> int:
         """Refuse rows that conflict, drop equal repeats, and return how many rows are left."""
         keys = ", ".join(self.keys)
-        self.db.execute(f"CREATE INDEX temp.{self.name}_by_key ON {self.name} ({keys})")
+        self.db.execute(
+            f"CREATE INDEX IF NOT EXISTS temp.{self.name}_by_key ON {self.name} ({keys})"
+        )
         later = f"FROM {self.name} s JOIN {self.name} old USING ({keys}) WHERE s.rowid > old.rowid"
         self.refuse_difference(
             later, "is also at {row_word} {old_place}, where", "Keep one of the two.", "old.place"
@@ -200,6 +202,19 @@ def drop_staged_scores(stage: StagedRows, judges: Iterable[str]) -> None:
     sql = f"UPDATE {stage.name} SET score = NULL WHERE cut IS NULL AND judge IN "
     if names := list(judges):
         stage.db.execute(f"{sql} (SELECT value FROM json_each(?))", [json.dumps(names)])
+
+
+def join_orders(stage: StagedRows, judge: str, column: str) -> None:
+    """Make the verdicts that were read under the name `column` the judge's with b shown first."""
+    stage.seal()
+    for sql in (
+        f"""UPDATE {stage.name} AS s SET swapped = second.label FROM {stage.name} second
+            WHERE (s.judge, second.judge, s.id) = (?1, ?2, second.id)""",
+        f"""DELETE FROM {stage.name} WHERE judge = ?2
+            AND id IN (SELECT id FROM {stage.name} WHERE judge = ?1)""",
+        f"UPDATE {stage.name} SET (judge, label, swapped) = (?1, NULL, label) WHERE judge = ?2",
+    ):
+        stage.db.execute(sql, (judge, column))
 
 
 def ungrade_if_mostly(stage: StagedRows, is_long_text: Callable[[str], bool]) -> bool:

@@ -115,8 +115,7 @@ def _pair_columns(of_an_output: dict[str, str]) -> dict[str, str]:
     for name in _OF_A_SIDE:
         columns[f"{name}_a"] = of_an_output[name]
         columns[f"{name}_b"] = _OF_THE_OPPONENT.format(of_an_output[name])
-    own = of_an_output["shown_hash"]
-    return columns | {"shown_hash": f"{own} || {_OF_THE_OPPONENT.format(own)}"}
+    return columns
 
 
 def has_rows(db: Database, table: str) -> bool:

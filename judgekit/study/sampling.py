@@ -1,6 +1,6 @@
 """The sampling stage of a study: forecast what labels would buy, and draw the next wave."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -15,6 +15,7 @@ from judgekit.errors import InputError, check_range, warn
 from judgekit.io.inputs import methods_left_out
 from judgekit.io.snapshot import snapshot
 from judgekit.options import AuditOptions
+from judgekit.ratings import Scale
 from judgekit.records import Inputs
 from judgekit.report.plan import Plan
 from judgekit.report.tables import Tables
@@ -74,6 +75,9 @@ LARGE_STUDY, SIMULATIONS_IF_LARGE = 100_000, 2
 # A fitted probability is used in place of an assumed one from this many labels on.
 MIN_LABELS_FOR_A_FIT = 50
 
+# Makes up a label for each of the given rows of the outputs.
+Labeller = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
 
 def plan(
     study: Context, budgets: Sequence[int] | None, judge_error: float, target: str | None
@@ -83,41 +87,85 @@ def plan(
         inputs, settings = snapshot(study, db), study.audit_settings(target=target)
     check_range("judge_error", judge_error, Real, 0.001, 0.45)
     candidates = candidates_of(inputs, settings, judge_error)
-    if candidates["method"].nunique() < 2 or "baseline" not in set(candidates["side"]):
-        raise InputError("A plan needs right answers from the baseline and from another method.")
-    least = candidates["method"].nunique()
+    least, remark = candidates["method"].nunique(), ""
+    if not settings.baseline:  # The draws stay those of a study without one.
+        settings = replace(settings, baseline=candidates["method"].min())
+        remark = f". The study has no baseline, so the gaps are to {settings.baseline}"
+    has_gaps = least > 1 and settings.baseline in set(candidates["method"])
+    if not (has_gaps or study.scale.is_pairwise):
+        raise InputError("A plan needs right answers from two methods, with any baseline as one.")
     for budget in budgets or ():
         check_range("A budget", budget, Integral, least, len(candidates))
     texts = candidates["text"].nunique()
     usual = [n for n in BUDGETS if n < texts] or [texts]
     budgets = sorted(set(budgets or usual))
 
-    basis = f"if judges err on {judge_error:.0%} of outputs, or as often as they disagree"
-    if inputs.verdicts.empty:
-        basis = "with no judge to help"
+    has_judges = not inputs.verdicts.empty
+    if not has_judges:
         nobody = pd.DataFrame({"judge": pd.Categorical(["none"]), "label": np.nan, "row": 0})
         inputs = replace(inputs, verdicts=nobody)
     tables = Tables(Analysis(inputs, settings))
-    probabilities = candidates["probability"]
-    if (n_labels := tables.about["n_labelled"]) >= MIN_LABELS_FOR_A_FIT:
+    n_labels, scale = tables.about["n_labelled"], study.scale
+    if n_labels >= MIN_LABELS_FOR_A_FIT:
         if judge_error != JUDGE_ERROR:
             warn([f"--judge-error has no effect: the {n_labels:,} labels so far take its place."])
-        probabilities = tables.analysis.expected_labels()
+        labeller: Labeller = (
+            partial(_verdicts_by_chance, tables.analysis.expected_labels())
+            if scale.is_binary
+            else _like_the_labels(inputs, scale)
+        )
         basis = f"as the {n_labels:,} labels so far suggest"
+    elif scale.is_binary:
+        labeller = partial(_verdicts_by_chance, candidates["probability"])
+        basis = f"if judges err on {judge_error:.0%} of outputs, or as often as they disagree"
+        basis = basis if has_judges else "with no judge to help"
+    else:
+        if judge_error != JUDGE_ERROR:
+            warn(["--judge-error has no effect: it is for binary verdicts."])
+        labeller = partial(_any_levels, scale)
+        basis = "cautiously, as if every level were equally common and the judges were no help"
 
     seeds = range(SIMULATIONS_IF_LARGE if len(candidates) > LARGE_STUDY else SIMULATIONS)
-    simulate = partial(_simulated_widths, inputs, settings, candidates, probabilities)
+    simulate = partial(_simulated_widths, inputs, settings, candidates, labeller)
     simulated = [simulate(budget, seed) for budget in budgets for seed in seeds]
     widths = pd.concat(simulated).groupby(["budget", "method"], sort=False, as_index=False).mean()
     claims = tables.forecasts_of(tables.headline_claims().query("verdict == 'undecided'"))
-    return Plan(widths, claims, basis, settings.target, tables.words.group)
+    return Plan(widths, claims, basis + remark, settings.target, tables.words.group)
+
+
+def _verdicts_by_chance(
+    probabilities: pd.Series, rows: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    return (rng.random(len(rows)) >= 1 - probabilities[rows].to_numpy()).astype(float)
+
+
+def _any_levels(scale: Scale, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rng.choice([level.value for level in scale.levels], len(rows))
+
+
+def _like_the_labels(inputs: Inputs, scale: Scale) -> Labeller:
+    """Labels that follow the judges' mean rating as closely as the real ones do.
+
+    Each is the least-squares line's value at that rating, plus one of its residuals.
+    """
+    labels = _votes(inputs)[0].dropna()
+    judged = inputs.verdicts.groupby("row")["label"].mean().reindex(inputs.outputs.index)
+    predictors = np.c_[np.ones(len(judged)), judged.fillna(judged.mean()).fillna(0)]
+    fitted = predictors @ np.linalg.lstsq(predictors[labels.index], labels.to_numpy())[0]
+    residuals, steps = labels.to_numpy() - fitted[labels.index], len(scale.levels) - 1
+
+    def labeller(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        values = fitted[rows] + rng.choice(residuals, len(rows))
+        return np.round(steps * values.clip(0, 1)) / steps
+
+    return labeller
 
 
 def _simulated_widths(
     inputs: Inputs,
     settings: AuditOptions,
     candidates: pd.DataFrame,
-    probabilities: pd.Series,
+    labeller: Labeller,
     budget: int,
     seed: int,
 ) -> pd.DataFrame:
@@ -126,8 +174,7 @@ def _simulated_widths(
     design = design_of(wave.entered, rows).astype({"stratum": "category"})
     design["row"] = rows
     rng = np.random.default_rng([settings.seed, budget, seed])
-    valid = rng.random(len(rows)) >= 1 - probabilities[rows].to_numpy()
-    human = pd.DataFrame({"row": rows, "annotator": "", "label": valid.astype(float)})
+    human = pd.DataFrame({"row": rows, "annotator": "", "label": labeller(rows, rng)})
     human = human.assign(kind="human", role="annotator", is_tune=False)
     outputs = inputs.outputs.drop(columns=["stratum", "first_wave"], errors="ignore")
     simulated = replace(inputs, outputs=outputs, human=human, design=design)

@@ -211,14 +211,16 @@ class Study:
         replace: bool = False,
         encoding: str | None = None,
         judge_columns: Collection[str] = (),
+        swapped: Mapping[str, str] | None = None,
     ) -> Imported:
-        """Add verdicts, in long form or with a column for each judge.
+        """Add verdicts on the rubric's scale, in long form or with a column for each judge.
 
         Args:
             source, columns, labels, replace, encoding: As in `import_outputs`.
             invert: Judges whose 1 means invalid.
             cuts: By judge that gives scores, the least that is valid.
             judge_columns: The judges' columns in a wide table. Its other columns are ignored.
+            swapped: For a judge of pairs, the column of its verdicts when b was shown first.
 
         Returns:
             The same counts.
@@ -234,6 +236,7 @@ class Study:
             replace=replace,
             encoding=encoding,
             rater_columns=judge_columns,
+            swapped=swapped,
         )
 
     def import_human(

@@ -46,7 +46,8 @@ def test_a_label_outside_the_scale_is_refused(cell):
 
 
 def test_a_study_stores_grades_and_says_what_it_still_needs(tmp_path):
-    study = Context(judgekit.Study.init(tmp_path).folder)
+    (tmp_path / "study.toml").write_text('baseline = "full_kv"\nrubric.name = "quality"')
+    study = Context(tmp_path)
 
     def needed():
         with study.open() as db:
@@ -57,7 +58,7 @@ def test_a_study_stores_grades_and_says_what_it_still_needs(tmp_path):
     assert needed() == ["outputs", "verdicts"]
     stage.run(study, "outputs", OUTPUTS)
     assert needed() == ["verdicts"]
-    stage.run(study, "verdicts", ratings([1, 2, 4, 5]), scale=GRADES)
+    stage.run(study, "verdicts", ratings([1, 2, 4, 5]))
     assert needed() == []
     with study.open() as db:
         assert column(db, "SELECT label FROM verdicts ORDER BY output") == [0, 0.25, 0.75, 1]

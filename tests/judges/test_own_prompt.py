@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import judgekit
+from judgekit.context import Context
 from judgekit.judges import storage as judging
 from judgekit.store import database
-from judgekit.store.database import opened
 from tests.judges.server import Says, user_text
 from tests.judges.studies import (
     PROVIDERS,
@@ -180,7 +180,7 @@ def test_an_archived_study_is_read_again_without_being_changed(tmp_path, server,
         return connect(f"file:{name}?mode=ro" if name else name, uri=True, **options)
 
     monkeypatch.setattr(sqlite3, "connect", read_only)
-    with opened(path, refresh=judging.apply_present_rules) as db:
+    with Context(study.folder, refresh=judging.apply_present_rules).open() as db:
         assert judging.replies(db).outcome.tolist() == ["unparsed", "ok", "ok"]
     assert path.read_bytes() == before
 

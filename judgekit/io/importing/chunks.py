@@ -45,6 +45,7 @@ class ImportOptions(NamedTuple):
         grader, tokenizer: By default the study's.
         rater_columns: The judges' or the annotators' columns in a wide table.
         scale: The levels that the raters could give.
+        swapped: For a judge of pairs, the column of its verdicts when b was shown first.
     """
 
     columns: Mapping[str, str] = MappingProxyType({})
@@ -60,6 +61,7 @@ class ImportOptions(NamedTuple):
     tokenizer: str | None = None
     rater_columns: Collection[str] = ()
     scale: Scale = BINARY
+    swapped: Mapping[str, str] = MappingProxyType({})
 
 
 def output_chunks(

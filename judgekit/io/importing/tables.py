@@ -137,22 +137,33 @@ def import_verdicts(db: Database, source: TableLike, options: ImportOptions) -> 
     """Import judges' verdicts or scores, in long or wide form."""
     words, stage = label_words(options.labels, options.scale), staging.verdict_stage(db)
     judges, seen, unscored = set[str](), set[str](), set[str]()
-    schema = schemas_with(options.columns, verdicts=options.rater_columns)["verdicts"]
+    scale, swapped = options.scale, options.swapped
+    if swapped and not scale.is_pairwise:
+        raise InputError(f"--swapped is for pairs, and the rubric has the scale {scale.name}.")
+    raters = options.rater_columns and [*options.rater_columns, *swapped.values()]
+    invert = [*options.invert, *(swapped[judge] for judge in options.invert if judge in swapped)]
+    schema = schemas_with(options.columns, scale.is_pairwise, verdicts=raters)["verdicts"]
     for table in stream_table(source, schema):
         parsing.check_mappings_used(options.columns, {"verdicts": table})
-        rows = parsing.parse_verdicts(table, words, options.scale, options.invert, options.cuts)
+        rows = parsing.parse_verdicts(table, words, scale, invert, options.cuts)
         judges.update(rows["judge"].cat.categories)
-        stage_rows(stage, table, rows)
+        stage_rows(stage, table, rows.rename(columns={"b_first": "swapped"}))
         seen |= table.label_words
         unscored |= table.unscored
     staging.drop_staged_scores(stage, unscored)
     warn(parsing.unused_mappings(options.columns, ["verdicts"]))
     warn(unused_labels(options.labels, seen))
-    for verb, names in (("invert", options.invert), ("cut", options.cuts or ())):
+    both_orders = [*swapped, *swapped.values()]
+    named = {"invert": options.invert, "cut": options.cuts or (), "swap": both_orders}
+    for verb, names in named.items():
         for name in set(as_spelled(names, judges)) - judges:
             raise InputError(
                 f"{stage.source} has no judge {quoted(name)} to {verb}.{did_you_mean(name, judges)}"
             )
+    if len(set(as_spelled(both_orders, judges))) < len(both_orders):
+        raise InputError("With --swapped, each judge needs its own column for the second order.")
+    for judge, column in swapped.items():
+        staging.join_orders(stage, *as_spelled([judge, column], judges))
     return commit(db, "verdicts", source, options, [(stage, importing.merge_verdicts)])
 
 
