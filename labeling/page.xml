@@ -17,10 +17,12 @@
     <HyperText name="ask" inline="true" selectionEnabled="false" value="{{ question | static }}"/>
     <Choices name="label" toName="output" choice="single-radio" required="true"
              requiredMessage="Choose {{ levels }} or cannot tell.">
-      {% for choice, key in choices.items() %}
-      <Choice value="{{ choice }}" html="{{ choice | replace("_", " ") | capitalize }}" hotkey="{{ key }}"/>
+      {% for choice, title in choices.items() %}
+      {% set text %}{% if choice in rubric.levels %}<b>{{ title }}.</b> {{ rubric.levels[choice] }}{% else %}{{ title }}{% endif %}{% endset %}
+      <Choice value="{{ choice }}" html="{{ text | static }}"{% if choice in hotkeys %} hotkey="{{ hotkeys[choice] }}"{% endif %}/>
       {% endfor %}
     </Choices>
+    {% if rubric.failures %}
     <View className="jk-failures">
       <Choices name="failure" toName="output" choice="single-radio" required="true"
                requiredMessage="Choose the kind of failure."
@@ -31,6 +33,7 @@
         {% endfor %}
       </Choices>
     </View>
+    {% endif %}
     <TextArea name="note" toName="output" rows="2" maxSubmissions="1" editable="true"
               showSubmitButton="false" placeholder="Note (optional)"/>
     {% set criterion %}<div class="jk-hint"><p>Ctrl+Enter submits. After a note, press Tab first.</p><div class="jk-text">{{ rubric.criterion | rendered }}</div></div>{% endset %}

@@ -113,7 +113,7 @@ def _of_user(user: Any, key: str) -> Any:
 
 
 # A sheet's columns of text. A long output goes on in output_2.
-TEXT_PART = re.compile(rf"(?:{'|'.join(TEXT_COLUMNS)})(?:_[1-9]\d*)?")
+TEXT_PART = re.compile(rf"(?:{'|'.join(TEXT_COLUMNS)}|output_[ab])(?:_[1-9]\d*)?")
 
 _EXPORTED = "exported "
 _NESTED, _FLAT = {"id", "data", "annotations"}, {"id", "annotator", "annotationid", "leadtime"}

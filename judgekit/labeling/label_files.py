@@ -20,7 +20,7 @@ from judgekit.labeling import returned_texts
 from judgekit.labeling import storage as stored
 from judgekit.labeling.page import CANNOT_TELL
 from judgekit.labeling.queue import check_kind
-from judgekit.ratings import BINARY
+from judgekit.ratings import BINARY, Scale
 from judgekit.records import LABEL_DETAILS
 from judgekit.store.database import Database
 from judgekit.store.importing import merge_labels, merge_sheet, restore_names
@@ -36,10 +36,10 @@ def import_labels(db: Database, source: TableLike, options: ImportOptions) -> Im
     `options.constants` may give the annotator and the kind of rows that have none.
     """
     check_kind(options.constants.get("kind"))
-    words = label_words(options.labels, scale := scale_of(db))
+    scale = scale_of(db)
+    words = label_words(options.labels, scale)
     warn(parsing.unused_mappings(options.columns, ["human"]))
     items = stored.items_by_token(db)
-    failures = {round.number: round.failures for round in stored.rounds(db)}
     plain, blind = label_stages(db)
     has_unfilled, annotators, seen = False, set[str](), set[str]()
     for table in _tables(db, source, options, items):
@@ -58,7 +58,7 @@ def import_labels(db: Database, source: TableLike, options: ImportOptions) -> Im
             returned_texts.check_sheet(db, _part(table, is_blind))
             filled = _filled(_part(table, is_blind))
             has_unfilled |= len(filled.frame) < is_blind.sum()
-            stage_rows(blind, filled, _sheet_rows(filled, words, items, failures))
+            stage_rows(blind, filled, _sheet_rows(filled, words, scale, items, stored.rounds(db)))
         seen |= table.label_words
     warn(unused_labels(options.labels, seen))
     _warn_if_annotator_is_unused(options.constants.get("annotator"), annotators)
@@ -184,22 +184,32 @@ def _details(table: RawTable) -> dict[str, object]:
 def _sheet_rows(
     table: RawTable,
     words: Mapping[str, float],
+    scale: Scale,
     items: pd.DataFrame,
-    failures: Mapping[int, tuple[str, ...]],
+    rounds: list[stored.Round],
 ) -> pd.DataFrame:
-    """Check and parse the filled rows of a sheet. `failures` has each round's kinds of failure."""
+    """Check and parse the filled rows of a sheet, with each pair's label for its own a and b."""
     cause = "is blank. Fill it in, or pass --annotator NAME (in Python, annotator=)."
     table.refuse(_cells(table, "annotator") == "", "annotator", cause)
-    rows = parsing.parse_human(table, words).assign(**_details(table))
     asked = items.loc[table.frame["id"]].reset_index()
+    for round in rounds:
+        cause = (
+            f"was queued on the scale {round.scale}, but the rubric now has the scale "
+            f"{scale.name}. Restore the rubric {round.rubric} to import this sheet."
+        )
+        table.refuse((asked["round"] == round.number) & (round.scale != scale.name), "id", cause)
+    rows = parsing.parse_human(table, words, scale).assign(**_details(table))
+    rows["label"] = rows["label"].mask(asked["is_swapped"] == 1, 1 - rows["label"])
     has_failure = rows["failure"] != ""
+    table.refuse(has_failure & (not scale.is_binary), "failure", "is for binary labels only.")
     cause = f"is named, but the label is not {BINARY.worst.name}."
     table.refuse(has_failure & (rows["label"] != BINARY.worst.value), "failure", cause)
-    for round, known in failures.items():
-        is_unknown = has_failure & (asked["round"] == round) & ~rows["failure"].isin(known)
-        table.refuse(is_unknown, "failure", f"is not one of {listed(known)}.")
+    for round in rounds:
+        is_unknown = has_failure & (asked["round"] == round.number)
+        is_unknown &= ~rows["failure"].isin(round.failures)
+        table.refuse(is_unknown, "failure", f"is not one of {listed(round.failures)}.")
     unrated = pd.Series(np.where(_cannot_tell(table), CANNOT_TELL, "skip"), rows.index)
-    choice = rows["label"].map({level.value: level.name for level in BINARY.levels}).fillna(unrated)
+    choice = rows["label"].map(scale.name_of, na_action="ignore").astype(object).fillna(unrated)
     # A row of the annotators' sheet may also be marked with another role.
     role = asked["role"].mask(rows["role"] != "annotator", rows["role"].astype(str))
     return rows.assign(choice=choice, role=role)

@@ -11,8 +11,10 @@ from judgekit.labeling import storage as stored
 from judgekit.labeling.client import ANY_PORT, Client, RemoteProject, reached
 from judgekit.labeling.page import choices_of
 from judgekit.labeling.storage import Project, PulledLabel
-from judgekit.ratings import BINARY
+from judgekit.ratings import BINARY, Scale
 from judgekit.store.database import Database, stamp, transaction
+
+_OTHER_SIDE = {"a": "b", "b": "a"}
 
 
 class PullResult(NamedTuple):
@@ -81,8 +83,9 @@ def _merge(
 ) -> Counter[str]:
     """Store what has changed in one project, add it to `counts`, and return what was set aside."""
     aside, before = Counter[str](), stored.pulled_labels(db, project)
-    by_item, overwritten = _usable(db, project, tasks, aside)
-    failures = stored.rounds(db)[project.round - 1].failures
+    round = stored.rounds(db)[project.round - 1]
+    scale, swapped = Scale.named(round.scale), stored.swapped_items(db)
+    by_item, overwritten = _usable(db, project, scale, tasks, aside)
     # Someone who has left the server is no longer in its list of users.
     names = {str(user): email for user, email in emails.items()}
     earlier_names = {label.remote_annotation: label.annotator for label in before}
@@ -91,9 +94,13 @@ def _merge(
             names.setdefault(found.user, earlier_names[found.id])
 
     now = [
-        _label(item, found, names.get(found.user, f"user {found.user}"), failures, aside)
+        _label(item, found, names.get(found.user, f"user {found.user}"), round.failures, aside)
         for item, annotations in by_item.items()
         for found in last_words(annotations, aside)
+    ]
+    now = [
+        one._replace(choice=_OTHER_SIDE.get(one.choice, one.choice)) if one.item in swapped else one
+        for one in now
     ]
     # A pulled label is kept if a colleague has overwritten it, or its task has been deleted.
     present = {task["id"] for task in tasks}
@@ -109,7 +116,7 @@ def _merge(
     aside["deleted_tasks"] = sum(label.remote_task not in present for label in spared)
     gone, new = before.keys() - set(now) - spared, [one for one in now if one not in before]
     stored.withdraw(db, (before[label] for label in gone))
-    stored.add_pulled(db, project, new, BINARY)
+    stored.add_pulled(db, project, new, scale)
     stored.set_uploads(db, project, (str(task["data"].get("item")) for task in tasks))
     stored.update_project(db, project, pulled=stamp()[1], set_aside=json.dumps(+aside))
 
@@ -125,7 +132,7 @@ def _merge(
 
 
 def _usable(
-    db: Database, project: Project, tasks: list[Any], aside: Counter[str]
+    db: Database, project: Project, scale: Scale, tasks: list[Any], aside: Counter[str]
 ) -> tuple[dict[int, list[Annotation]], set[int]]:
     """Each item's annotations that can be read, and the ids of those that were overwritten."""
     ours = stored.items_of(db, project)
@@ -139,7 +146,7 @@ def _usable(
             elif found.is_overwritten:
                 aside["overwritten"] += 1
                 overwritten.add(found.id)
-            elif not found.is_skip and found.values.get("label") not in choices_of(BINARY):
+            elif not found.is_skip and found.values.get("label") not in choices_of(scale):
                 aside["unknown_choices"] += 1
             else:
                 aside["outdated"] += is_outdated  # Stored, but under the text that was shown.

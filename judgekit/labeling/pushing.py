@@ -195,7 +195,8 @@ def _batches(
     """The items' tasks, in uploads of a limited size."""
     batch, size = [], 0
     for item in items:
-        batch.append(page.task_data(item.token, rubric, texts.shown(db, item.output, round.text)))
+        shown = texts.shown(db, item.output, round.text, item.is_swapped)
+        batch.append(page.task_data(item.token, rubric, shown))
         size += sum(map(len, batch[-1].values()))
         if len(batch) == BATCH_TASKS or size >= BATCH_CHARACTERS or item is items[-1]:
             yield batch

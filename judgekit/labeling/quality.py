@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgekit.ratings import BINARY
+from judgekit.ratings import Scale
 from judgekit.report.blocks import Block, Section
 from judgekit.report.display import Cell, DisplayTable
 from judgekit.report.wording import UNDEFINED
+from judgekit.store.items import as_given
 
 # About four times the pace of ordinary reading.
 FASTEST_WORDS_A_SECOND = 20
@@ -19,28 +20,29 @@ FLAGGED_SHARE, FLAGGED_LABELS = 0.2, 3
 _CAVEAT = "These figures describe the labelled items as they are, without the sample's weights."
 
 
-def is_rushed(labels: pd.DataFrame, least_seconds: float) -> pd.Series:
+def is_rushed(labels: pd.DataFrame, least_seconds: float, scale: Scale) -> pd.Series:
     """Which labels were given too quickly.
 
-    Only a valid label needs the whole output read, since a failure may be in its first line.
+    A label needs the whole text read, unless it is invalid: a failure may be in the first line.
     """
-    is_accepted = labels["label"] == BINARY.best.value
-    reading = (labels["words"].fillna(0) / FASTEST_WORDS_A_SECOND).where(is_accepted, 0)
+    is_rejected = (labels["label"] == scale.worst.value) & scale.is_binary
+    reading = (labels["words"].fillna(0) / FASTEST_WORDS_A_SECOND).mask(is_rejected, 0)
     return labels["label"].notna() & (labels["seconds"] < reading.clip(lower=least_seconds))
 
 
-def annotator_work(labels: pd.DataFrame) -> list[dict[str, Any]]:
+def annotator_work(labels: pd.DataFrame, scale: Scale) -> list[dict[str, Any]]:
     """A row for each annotator and role, from `storage.current_labels` with a column `rushed`."""
     rows = []
     answered = labels.dropna(subset="label")
-    votes = answered.groupby(["output", "kind", "role"])["label"]
-    answered = answered.assign(
-        others=votes.transform("size") - 1, others_valid=votes.transform("sum") - answered["label"]
-    )
+    answered = answered.assign(level=(answered["label"] * (len(scale.levels) - 1)).round())
+    votes = answered[["output", "kind", "role", "annotator", "level"]]
+    pairs = votes.merge(votes, on=["output", "kind", "role"], suffixes=("", "_of_other"))
+    pairs = pairs[pairs["annotator"] != pairs["annotator_of_other"]]
+    with_others = dict(iter(pairs.groupby(["annotator", "kind", "role"])))
     for (annotator, kind, role), own in answered.groupby(["annotator", "kind", "role"]):
         timed, rushed = own["seconds"].dropna(), int(own["rushed"].sum())
-        shared = own[own["others"] > 0]
-        kappa, agreement = _with_the_others(shared)
+        shared = with_others.get((annotator, kind, role), pairs[:0])
+        kappa, agreement = _with_the_others(shared, scale)
         is_flagged = rushed >= max(FLAGGED_LABELS, FLAGGED_SHARE * len(timed))
         rows.append(
             {
@@ -50,7 +52,7 @@ def annotator_work(labels: pd.DataFrame) -> list[dict[str, Any]]:
                 "labels": len(own),
                 "median_seconds": _rounded(timed.median() if len(timed) else math.nan, 1),
                 "rushed": rushed if len(timed) else None,
-                "shared": len(shared),
+                "shared": shared["output"].nunique(),
                 "agreement": _rounded(agreement, 3),
                 "kappa": _rounded(kappa, 3),
                 "flag": "rushed" if is_flagged else "",
@@ -59,19 +61,26 @@ def annotator_work(labels: pd.DataFrame) -> list[dict[str, Any]]:
     return rows
 
 
-def _with_the_others(shared: pd.DataFrame) -> tuple[float, float]:
-    """Kappa and raw agreement. An item counts once, however many others labelled it."""
+def _with_the_others(shared: pd.DataFrame, scale: Scale) -> tuple[float, float]:
+    """Kappa and raw agreement, from a row for each label that another gave to one of these items.
+
+    An item counts once, however many others labelled it. Kappa has quadratic weights, which make
+    no difference on a binary scale.
+    """
     if shared.empty:
         return math.nan, math.nan
-    own, theirs = shared["label"].to_numpy(), (shared["others_valid"] / shared["others"]).to_numpy()
-    agreement = float(np.mean(own * theirs + (1 - own) * (1 - theirs)))
+    own, theirs = shared["level"].astype(int), shared["level_of_other"].astype(int)
+    weights = 1 / shared.groupby("output")["level"].transform("size")
+    agreement = float(np.average(own == theirs, weights=weights))
     if len({*own, *theirs}) == 1:  # Everyone always gave the one label.
         return math.nan, agreement
     from sklearn.metrics import cohen_kappa_score  # It takes a second to load.
 
-    # Each item has two rows, weighted by the shares of the others who said valid and invalid.
-    others, weights = np.repeat([1, 0], len(own)), np.concatenate([theirs, 1 - theirs])
-    return float(cohen_kappa_score(np.tile(own, 2), others, sample_weight=weights)), agreement
+    levels = np.arange(len(scale.levels))
+    kappa = cohen_kappa_score(
+        own, theirs, labels=levels, weights="quadratic", sample_weight=weights
+    )
+    return float(kappa), agreement
 
 
 def _rounded(value: float, digits: int) -> float | None:
@@ -83,15 +92,19 @@ def section(
     progress: list[dict[str, Any]],
     work: list[dict[str, Any]],
     rushed_seconds: float,
+    scale: Scale,
     warnings: list[str],
 ) -> Section:
     """The section, with tables of the queues' progress, the annotators' work and the failures."""
     named = labels.groupby(["kind", "failure"]).size().rename("labels").reset_index()
     failures = named[["failure", "kind", "labels"]].to_dict("records")
+    label, kappa = ("valid", "kappa") if scale.is_binary else ("given", "weighted kappa")
+    if not scale.is_binary:
+        labels = labels.assign(label=as_given(labels["label"], scale))
     rushed = (
-        f"Rushed: under {rushed_seconds:g} seconds, or valid at over "
+        f"Rushed: under {rushed_seconds:g} seconds, or {label} at over "
         f"{FASTEST_WORDS_A_SECOND} words of output a second. Rushed labels still count. "
-        "Agreement and kappa are with the others, on the shared items."
+        f"Agreement and {kappa} are with the others, on the shared items."
     )
     blocks: list[Block] = [_CAVEAT, _table("Progress", progress, 1)]
     blocks += [

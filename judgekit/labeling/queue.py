@@ -133,8 +133,7 @@ def _round(study: Context, db: Database, restart: bool) -> Round:
                 "labelled again under the present one with `judgekit label push --restart` or "
                 "`judgekit label sheet --restart`."
             )
-    rubric, text = study.rubric(), study.config.rubric.text
-    return stored.add_round(db, rubric.title, rubric.fingerprint, text, list(rubric.failures))
+    return stored.add_round(db, study.rubric(), study.config.rubric.text)
 
 
 def _wanted(study: Context, earlier: list[Item], new: int, rng: random.Random) -> list[int]:

@@ -16,6 +16,7 @@ from judgekit.io.table import RawTable
 from judgekit.labeling import storage as stored
 from judgekit.labeling.sheets import cells_of
 from judgekit.records import Shown
+from judgekit.rubrics import ShownPair
 from judgekit.store import texts
 from judgekit.store.database import Database
 from judgekit.store.outputs import keys_by_id
@@ -24,6 +25,10 @@ _CAUSE = (
     "is not the text that belongs to this row's id. Was one column sorted without the others? Then "
     "the labels would land on the wrong outputs, so undo the sort. If only the text was edited, "
     "clear that cell."
+)
+_OTHER_ORDER = (
+    "is the baseline's output, which this study calls b. Put the outputs and the labels in that "
+    "order, or use `judgekit label sheet`, which shuffles the pairs and remembers how."
 )
 
 # Programs cut long cells, the oldest at 255 characters.
@@ -50,12 +55,21 @@ def check_own_table(db: Database, table: RawTable) -> None:
         keys = keys_by_id(db, ids)
         shown = [texts.shown(db, keys[id], "whole") if id in keys else None for id in ids]
         _check(table, shown, is_ours=False)
+        if "output_a" in table.frame:
+            firsts = map(_plain, as_text(table.frame["output_a"]))
+            table.refuse(list(map(_shows_b_first, firsts, shown)), "output_a", _OTHER_ORDER)
 
 
-def _expected_cell(shown: Shown, column: str) -> str:
+def _shows_b_first(cell: str, shown: Shown | ShownPair | None) -> bool:
+    if not (cell and isinstance(shown, ShownPair)):
+        return False
+    return _plain(shown.output_b) == cell != _plain(shown.output_a)
+
+
+def _expected_cell(shown: Shown | ShownPair, column: str) -> str:
     """What a sheet has in a column such as `output` or `output_2`."""
     name, number = re.fullmatch(r"(\D+?)(?:_(\d+))?", column).groups()  # type: ignore[union-attr]
-    parts = cells_of(getattr(shown, name))
+    parts = cells_of(getattr(shown, name, ""))
     return "".join(parts[int(number or 1) - 1 :][:1])
 
 
@@ -63,7 +77,7 @@ def _text_columns(table: RawTable) -> list[str]:
     return [column for column in table.frame if TEXT_PART.fullmatch(column)]
 
 
-def _check(table: RawTable, shown: list[Shown | None], is_ours: bool) -> None:
+def _check(table: RawTable, shown: list[Shown | ShownPair | None], is_ours: bool) -> None:
     for column in _text_columns(table):
         own = [_plain(_expected_cell(one, column)) if one else None for one in shown]
         cells = map(_plain, as_text(table.frame[column]))

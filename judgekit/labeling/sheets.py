@@ -22,7 +22,6 @@ from judgekit.labeling.page import choices_of, sheet_guide
 from judgekit.labeling.queue import check_kind, check_recheckable, queued
 from judgekit.labeling.storage import TOKEN_PATTERN, Item
 from judgekit.markup import visible
-from judgekit.ratings import BINARY
 from judgekit.rubrics import TITLES, Rubric
 from judgekit.store import texts
 
@@ -30,7 +29,15 @@ CELL_CHARACTERS = 16_000  # Excel's cells hold 32,767 UTF-16 units, and a charac
 _GIVEN = ("id", "labels_wanted", "kind", "not_for")
 _TO_FILL = ("annotator", "label", "failure", "note")
 
-_WIDTHS = {"context": 70, "question": 45, "output": 90, "note": 30, "failure": 22}
+_WIDTHS = {
+    "context": 70,
+    "question": 45,
+    "output": 90,
+    "output_a": 70,
+    "output_b": 70,
+    "note": 30,
+    "failure": 22,
+}
 
 # It does not say why the outputs are read again, since that would sway the reader.
 _FOR_ANOTHER_PERSON = """\
@@ -91,9 +98,12 @@ def write_sheet(
         if not items:
             raise InputError(f"{_NOTHING_DUE[role]}, so no sheet was written.")
         rubric = study.rubric()
-        parts = [rubric.visible(texts.shown(db, item.output, round.text)) for item in items]
+        shown = (texts.shown(db, item.output, round.text, item.is_swapped) for item in items)
+        parts = list(map(rubric.visible, shown))
         readers = stored.readers(db)
     table, instructions = _table(items, parts, kind), sheet_guide(rubric)
+    if not rubric.failures:
+        table = table.drop(columns="failure")
     if role != "annotator" and kind == "human" and not study.config.labeling.self_review:
         names = [visible(", ".join(sorted(readers[item.output]))) for item in items]
         table.insert(list(table).index("annotator"), "not_for", names)
@@ -152,7 +162,7 @@ def _as_workbook(table: pd.DataFrame, rubric: Rubric, instructions: str) -> byte
                 elif value:
                     cell.value = value
     guide.column_dimensions["A"].width = 120
-    labels = [choice.replace("_", " ") for choice in choices_of(BINARY)]
+    labels = [choice.replace("_", " ") for choice in choices_of(rubric.rating_scale)]
     offered = {"label": ",".join(labels), "failure": ",".join(rubric.failures)}
     for column, name in enumerate(table, 1):
         letter = get_column_letter(column)

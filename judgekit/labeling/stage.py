@@ -103,9 +103,11 @@ def _plan_reviews(study: Context, db: Database) -> LabelingPlan:
             "recheck. Run this again if more labels come."
         )
     if disputed:
+        instead = "the mean of the labels counts there"
+        if study.scale.is_binary:
+            instead = "the majority's label counts there, and a tie counts half"
         sentences.append(
-            f"Nobody has decided {plural(len(disputed), 'disagreement')}, so the majority's label "
-            "counts there, and a tie counts half."
+            f"Nobody has decided {plural(len(disputed), 'disagreement')}, so {instead}."
         )
     sentences.append("For narrower intervals, draw more outputs with `judgekit sample -n N`.")
     return LabelingPlan(None, " ".join(sentences))
@@ -199,7 +201,7 @@ def _run_on_sheets(study: Context) -> LabelingPlan:
 def status(study: Context, db: Database) -> StatusPart:
     """Each queue's progress, each annotator's work, what to beware of, and the command due."""
     labels = _labels(study, db)
-    work = _work(labels)
+    work = _work(study, labels)
     notes = _warnings(study, db, labels, work)
     planned = plan(study, db)
     notes += _waiting_notes(study, db, planned) + _disputes(study, db) + _server_notes(study, db)
@@ -260,12 +262,12 @@ def _on_server(db: Database, role: str) -> set[int]:
 def report_sections(study: Context, db: Database) -> list[Section]:
     """The report's section on labelling, if there is a queue or any work to describe."""
     labels = study.pseudonyms(db).in_labels(_labels(study, db))
-    progress, work = _progress(db, labels), _work(labels)
+    progress, work = _progress(db, labels), _work(study, labels)
     if not (progress or work):
         return []
     rushed_seconds = study.config.labeling.rushed_seconds
     warnings = _warnings(study, db, labels, work)
-    return [quality.section(labels, progress, work, rushed_seconds, warnings)]
+    return [quality.section(labels, progress, work, rushed_seconds, study.scale, warnings)]
 
 
 def manifest_part(study: Context, db: Database) -> dict[str, Any]:
@@ -277,12 +279,13 @@ def manifest_part(study: Context, db: Database) -> dict[str, Any]:
 def _labels(study: Context, db: Database) -> pd.DataFrame:
     """The labels that count, with a column that tells which were rushed."""
     labels = stored.current_labels(db)
-    return labels.assign(rushed=quality.is_rushed(labels, study.config.labeling.rushed_seconds))
+    rushed_seconds = study.config.labeling.rushed_seconds
+    return labels.assign(rushed=quality.is_rushed(labels, rushed_seconds, study.scale))
 
 
-def _work(labels: pd.DataFrame) -> list[dict[str, Any]]:
+def _work(study: Context, labels: pd.DataFrame) -> list[dict[str, Any]]:
     """A row for each annotator, unless there is neither a time nor an agreement to show."""
-    work = quality.annotator_work(labels)
+    work = quality.annotator_work(labels, study.scale)
     return work if any(row["shared"] or row["rushed"] is not None for row in work) else []
 
 

@@ -12,11 +12,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from judgekit.ratings import Scale
+from judgekit.rubrics import Rubric
 from judgekit.store.database import Database, column, record_import, records, stamp
+from judgekit.store.items import SCALE_OF, as_given, scale_of
 from judgekit.store.outputs import AUDITED
 from judgekit.store.sampling import ASKED
 
 TOKEN_PATTERN = "jk-[0-9a-f]{12}"  # An item's id, which tells annotators nothing.
+# Two labels disagree if they are more than this share of the scale apart, as the audit has it.
+FAR_APART = 0.25 + 1e-9
 
 _LABELS = """SELECT id, l.output, annotator, kind, l.role, label, choice, failure, note, seconds,
     words, l.round FROM current_labels l LEFT JOIN label_items i ON i.number = l.item
@@ -36,6 +40,7 @@ class Round(NamedTuple):
         rubric, fingerprint: The rubric's title, and the hash of its content.
         text: The setting `text` under [rubric], which says what part of an output is shown.
         failures: The kinds of failure that annotators may name.
+        scale: The name of the rubric's scale.
     """
 
     number: int
@@ -43,6 +48,7 @@ class Round(NamedTuple):
     fingerprint: str
     text: str
     failures: tuple[str, ...]
+    scale: str
 
 
 class Item(NamedTuple):
@@ -53,6 +59,7 @@ class Item(NamedTuple):
         token: The random id under which annotators get it.
         output: The output's key.
         wanted: How many people should label it.
+        is_swapped: Whether people see a pair's b as output A. This never leaves the study.
         answers: How many have done so. "Cannot tell" is an answer, and a skip is none.
     """
 
@@ -60,6 +67,7 @@ class Item(NamedTuple):
     token: str
     output: int
     wanted: int
+    is_swapped: bool
     answers: int  # Labels that count, and cannot-tells, but no skips.
 
     @property
@@ -93,7 +101,10 @@ class Project(NamedTuple):
 
 
 class PulledLabel(NamedTuple):
-    """An annotation of a project. Its `choice` is one of `page.choices_of`, or "skip"."""
+    """An annotation of a project. Its `choice` is one of `page.choices_of`, or "skip".
+
+    For a pair, the choice names the pair's own a or b, wherever that was shown.
+    """
 
     item: int
     remote_task: int | None  # None once the task is known to be deleted.
@@ -106,14 +117,15 @@ class PulledLabel(NamedTuple):
 
 
 def rounds(db: Database) -> list[Round]:
-    rows = db.execute("SELECT number, rubric, fingerprint, text, failures FROM label_rounds")
-    return [Round._make([*row, tuple(json.loads(failures))]) for *row, failures in rows]
+    rows = records(db, f"SELECT {', '.join(Round._fields)} FROM label_rounds")
+    return [Round(**row | {"failures": tuple(json.loads(row["failures"]))}) for row in rows]
 
 
-def add_round(db: Database, rubric: str, fingerprint: str, text: str, failures: list[str]) -> Round:
+def add_round(db: Database, rubric: Rubric, text: str) -> Round:
+    failures, scale = json.dumps(list(rubric.failures)), rubric.rating_scale.name
     db.execute(
-        "INSERT INTO label_rounds VALUES (NULL, ?, ?, ?, ?, ?, ?, 'binary')",
-        (rubric, fingerprint, text, json.dumps(failures), *stamp()),
+        "INSERT INTO label_rounds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+        (rubric.title, rubric.fingerprint, text, failures, *stamp(), scale),
     )
     return rounds(db)[-1]
 
@@ -121,47 +133,64 @@ def add_round(db: Database, rubric: str, fingerprint: str, text: str, failures: 
 def items(db: Database, round: int, role: str, kind: str = "human") -> list[Item]:
     """A queue in order, with the answers of this `kind`, less items whose text was replaced."""
     rows = db.execute(
-        """SELECT i.number, token, i.output, wanted, (
+        """SELECT i.number, token, i.output, wanted, is_swapped, (
             SELECT count(*) FROM current_labels l
             WHERE l.output = i.output AND l.role = i.role AND l.kind = ?
                 AND coalesce(l.round, i.round) = i.round AND l.choice IS NOT 'skip'
                 AND (l.label IS NOT NULL OR l.choice IS NOT NULL)
-        ) FROM label_items i JOIN outputs o ON o.key = i.output AND o.text_hash = i.text_hash
+        ) FROM label_items i JOIN items o ON o.key = i.output AND o.text_hash = i.text_hash
         WHERE i.round = ? AND i.role = ? ORDER BY i.number""",
         (kind, round, role),
     )
     return [Item(*row) for row in rows]
 
 
-def unreplaced_items(db: Database) -> dict[str, tuple[int, str]]:
-    """By token, the output and the text setting of each item whose text the study still has."""
+def unreplaced_items(db: Database) -> dict[str, tuple[int, str, bool]]:
+    """By token, what `texts.shown` needs for each item whose text the study still has."""
     rows = db.execute(
-        """SELECT token, i.output, text FROM label_items i JOIN label_rounds r ON r.number = round
-        JOIN outputs o ON o.key = i.output AND o.text_hash = i.text_hash"""
+        """SELECT token, i.output, text, is_swapped
+        FROM label_items i JOIN label_rounds r ON r.number = round
+        JOIN items o ON o.key = i.output AND o.text_hash = i.text_hash"""
     )
-    return {token: (output, text) for token, output, text in rows}
+    return {token: (output, text, is_swapped) for token, output, text, is_swapped in rows}
 
 
 def items_by_token(db: Database) -> pd.DataFrame:
-    """The `role`, `round` and `is_pushed` of every item, indexed by its token."""
-    sql = """SELECT token, role, round, number IN (SELECT item FROM label_uploads) AS is_pushed
-        FROM label_items"""
+    """The `role`, `round`, `is_swapped` and `is_pushed` of every item, indexed by its token."""
+    sql = """SELECT token, role, round, is_swapped,
+        number IN (SELECT item FROM label_uploads) AS is_pushed FROM label_items"""
     return pd.read_sql(sql, db, index_col="token")
 
 
 def items_of(db: Database, project: Project) -> dict[str, tuple[int, bool]]:
     """By token, each item's number, and whether its text has been replaced."""
-    sql = """SELECT token, number, i.text_hash <> o.text_hash FROM label_items i
-        JOIN outputs o ON o.key = i.output WHERE round = ? AND role = ?"""
+    sql = """SELECT token, number, i.text_hash IS NOT o.text_hash FROM label_items i
+        LEFT JOIN items o ON o.key = i.output WHERE round = ? AND role = ?"""
     rows = db.execute(sql, (project.round, project.role))
     return {token: (item, is_outdated) for token, item, is_outdated in rows}
 
 
+def swapped_items(db: Database) -> set[int]:
+    """The numbers of the items that show a pair's b first."""
+    return set(column(db, "SELECT number FROM label_items WHERE is_swapped"))
+
+
 def add_items(db: Database, round: int, role: str, new: Iterable[tuple[int, int, int]]) -> None:
-    """Append items. Each is an output's key, the labels wanted, and its length in words."""
-    rows = [(f"jk-{secrets.token_hex(6)}", round, role, *rest, output) for output, *rest in new]
-    cells = "NULL, ?, ?, ?, key, text_hash, ?, ?, 0"
-    db.executemany(f"INSERT INTO label_items SELECT {cells} FROM outputs WHERE key = ?", rows)
+    """Append items. Each is an output's key, the labels wanted, and its length in words.
+
+    A pair's order comes from no seed, so nobody can work it out. It is the same in every queue,
+    since the server knows by the text who has read a pair before.
+    """
+    is_pairwise = scale_of(db).is_pairwise
+    for output, wanted, words in new:
+        token, coin = f"jk-{secrets.token_hex(6)}", is_pairwise and secrets.randbelow(2)
+        db.execute(
+            """INSERT INTO label_items SELECT NULL, ?, ?, ?, key, text_hash, ?, ?, coalesce((
+                SELECT is_swapped FROM label_items i
+                WHERE (i.output, i.text_hash) = (key, items.text_hash)
+            ), ?) FROM items WHERE key = ?""",
+            (token, round, role, wanted, words, coin, output),
+        )
 
 
 def drawn(db: Database) -> list[int]:
@@ -216,27 +245,35 @@ def skippers(db: Database) -> defaultdict[int, set[str]]:
 
 
 def disputed(db: Database, kind: str = "human") -> list[int]:
-    """Outputs that one annotator calls valid and another invalid, and nobody has decided."""
+    """Outputs whose labels are far apart, as valid and invalid are, and nobody has decided."""
     return column(
         db,
         """SELECT output FROM current_labels WHERE kind = ? AND label IS NOT NULL GROUP BY output
-        HAVING min(label) < max(label) AND NOT max(role = 'adjudicator') ORDER BY output""",
+        HAVING max(label) - min(label) > ? AND NOT max(role = 'adjudicator') ORDER BY output""",
         kind,
+        FAR_APART,
     )
 
 
 def single_labels(db: Database, kind: str) -> dict[int, bool]:
-    """For each audited output with just one annotator's label, whether most judges disagree."""
+    """For each audited output with just one annotator's label, whether most judges disagree.
+
+    A judge that is only one level away, as a tie is from a win, casts no doubt on a label.
+    """
+    steps = len(scale_of(db).levels) - 1
+    tolerance = max(FAR_APART, 1 / steps + 1e-9) if steps > 1 else FAR_APART
     rows = db.execute(
         f"""SELECT output, coalesce((
-            SELECT sum(iif(v.label = l.own, -1, 1)) FROM current_verdicts v
-            WHERE v.output = l.output AND v.label IS NOT NULL
+            SELECT sum(iif(abs(rating - l.own) > ?, 1, -1)) FROM (
+                SELECT coalesce((label + swapped) / 2, label, swapped) AS rating
+                FROM current_verdicts v WHERE v.output = l.output
+            ) WHERE rating IS NOT NULL
         ), 0) > 0 FROM (
             SELECT output, min(label) AS own FROM current_labels
             WHERE kind = ? AND label IS NOT NULL
             GROUP BY output HAVING count(*) = 1 AND min(role) = 'annotator'
         ) l WHERE EXISTS (SELECT 1 FROM outputs WHERE key = l.output AND {AUDITED})""",
-        [kind],
+        [tolerance, kind],
     )
     return {output: bool(is_contradicted) for output, is_contradicted in rows}
 
@@ -340,12 +377,15 @@ def round_counts(db: Database) -> list[dict[str, Any]]:
 
 def label_history(db: Database) -> pd.DataFrame:
     """Every label that was ever imported, oldest first. `current` marks those that count."""
-    return pd.read_sql(
-        """SELECT id, annotator, label, l.kind, role, time, file_name,
+    found = pd.read_sql(
+        f"""SELECT id, annotator, label, l.kind, role, time, file_name,
             choice, failure, note, seconds, withdrawn,
-            l.number IN (SELECT number FROM current_labels) AS current
+            l.number IN (SELECT number FROM current_labels) AS current,
+            {SCALE_OF.format("l")} AS scale
         FROM labels l JOIN outputs ON key = l.output LEFT JOIN imports i ON i.number = l.import
         ORDER BY l.number""",
         db,
-        dtype={"current": bool, "label": "Int64"},
+        dtype={"current": bool, "label": float},
     )
+    by_scale = [as_given(own, Scale.named(str(x))) for x, own in found.groupby("scale")["label"]]
+    return found.assign(label=pd.concat(by_scale)) if by_scale else found

@@ -656,7 +656,8 @@ class Study:
         """Every label ever imported.
 
         Returns:
-            The labels, oldest first. `current` marks those that count.
+            The labels, oldest first. `current` marks those that count, and `scale` says what each
+            label is on.
         """
         with self._context().open() as db:
             return label_history(db)

@@ -144,7 +144,7 @@ async function moveTo(wanted) {
 
 async function send(isSkip) {
   const values = isSkip ? { ...BLANK, note: form.note.value } : view.entered();
-  if (!isSkip && !values.label) return view.say("Choose valid, invalid or cannot tell.", true);
+  if (!isSkip && !values.label) return view.say(project.missing_label, true);
   if (values.label === "invalid" && !values.failure) return view.say("Choose the kind of failure.", true);
   const question = "Withdraw your label? The item then goes to someone else.";
   if (isSkip && shown.saved.label && !(await view.confirmed(question, "Withdraw"))) return;

@@ -8,13 +8,18 @@ export function showRubric(project) {
   part("question").innerHTML = project.question;
   part("criterion").innerHTML = project.criterion;
   part("rubric").innerHTML = project.guide;
-  for (const { value, html, hotkey } of project.failures) {
-    const row = part("failures").appendChild(document.createElement("label"));
-    row.innerHTML = `<input type="radio" name="failure"> <span>${html}</span>`;
+  showChoices(part("labels"), "label", project.labels);
+  showChoices(part("failures"), "failure", project.failures);
+}
+
+function showChoices(parent, name, choices) {
+  for (const { value, html, hotkey } of choices) {
+    const row = parent.appendChild(document.createElement("label"));
+    row.innerHTML = `<input type="radio" name="${name}"> <span>${html}</span>`;
     row.firstChild.value = value;
     if (hotkey) {
       row.firstChild.dataset.key = hotkey;
-      row.appendChild(document.createElement("kbd")).textContent = hotkey;
+      row.appendChild(document.createElement("kbd")).textContent = hotkey.toUpperCase();
     }
   }
 }
@@ -49,12 +54,14 @@ export function showProgress(progress) {
 
 export const focusReading = () => part("reading").focus({ preventScroll: true });
 
-// The long text scrolls: the passages if there are some, or else the output.
+// The long text scrolls: a pair of outputs, or the passages if there are some, or else the output.
 function fillPanes(data) {
   const [anchor, reading] = [part("anchor"), part("reading")];
   anchor.innerHTML = data.given + data.output;
+  const pair = anchor.querySelector(".jk-pair");
   const long = anchor.querySelector(".jk-context") ?? anchor.querySelector(".jk-output");
-  reading.replaceChildren(long.previousElementSibling, long);
+  reading.replaceChildren(...(pair ? [pair] : [long.previousElementSibling, long]));
+  part("item").dataset.isPair = Boolean(pair);
   if (part("raw").ariaPressed === "true") {
     reading.innerHTML = '<h4>Raw text</h4><div class="jk-text jk-raw"></div>';
     reading.lastChild.textContent = data.raw;
@@ -62,11 +69,13 @@ function fillPanes(data) {
   focusReading();
 }
 
-// A formula or table that is too wide for the first pane puts that pane above the other.
+// A formula or table that is too wide for the first pane puts that pane above the other. So does a
+// pair, which needs the whole width.
 function fitPanes() {
   part("item").classList.remove("stacked");
   const parts = [...part("anchor").querySelectorAll(".jk-text, math")];
-  part("item").classList.toggle("stacked", parts.some((one) => one.clientWidth && one.scrollWidth > one.clientWidth + 1));
+  const isTooWide = parts.some((one) => one.clientWidth && one.scrollWidth > one.clientWidth + 1);
+  part("item").classList.toggle("stacked", isTooWide || part("item").dataset.isPair === "true");
 }
 
 let left = null; // Where the reader was before the last switch of the raw text, and where it put them.

@@ -11,8 +11,6 @@ from judgekit.labeling.server import Answer, Body, accounts, queue
 from judgekit.labeling.server.accounts import Refused
 from judgekit.labeling.server.queue import Annotation, Task
 
-# These are `page.choices_of(BINARY)`, which cannot be imported here.
-_CHOICES = ("valid", "invalid", "cannot_tell")
 # This part of the guide is about Label Studio's own editor.
 _HOW_TO_WORK = re.compile(r"<h3>How to work</h3>\s*<ul>.*?</ul>", re.S)
 _IS_GONE = "This item was taken out of the queue."
@@ -131,9 +129,10 @@ def _checked(project: Any, body: Body) -> dict[str, Any]:
         note = "\n".join(given.get("note", {}).get("text", ()))
     except (AttributeError, IndexError, KeyError, TypeError):
         raise Refused("This is no label as the page sends it.", 400) from None
-    if not is_skip and label not in _CHOICES:
-        raise Refused("Choose valid, invalid or cannot tell.", 400)
-    if failure and failure not in [one["value"] for one in _asked(project)["failures"]]:
+    asked = _asked(project)
+    if not is_skip and label not in [one["value"] for one in asked["labels"]]:
+        raise Refused(asked["missing_label"], 400)
+    if failure and failure not in [one["value"] for one in asked["failures"]]:
         raise Refused("That is not one of the kinds of failure.", 400)
     result = [] if is_skip else [_part("label", "choices", label)]
     if result and failure and label == "invalid":
@@ -180,12 +179,14 @@ def _ticket(user: Any, data: dict[str, str]) -> str:
 
 
 def _asked(project: Any) -> dict[str, Any]:
-    """The question, criterion and guide as HTML, and the kinds of failure, from the layout."""
+    """The question, criterion and guide as HTML, and all the choices, from the layout."""
     layout = ElementTree.fromstring(project.label_config)
     texts = {one.get("name"): one.get("value", "") for one in layout.iter("HyperText")}
     return {
         "question": texts["ask"],
         "criterion": texts["criterion"],
         "guide": _HOW_TO_WORK.sub("", texts["guide"].replace("&#10;", "\n")),
-        "failures": [one.attrib for one in layout.findall(".//Choices[@name='failure']/Choice")],
+        "labels": queue.offered(project, "label"),
+        "missing_label": next(layout.iter("Choices")).get("requiredMessage"),
+        "failures": queue.offered(project, "failure"),
     }

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 from django.apps import apps
 from django.conf import settings
@@ -83,7 +84,8 @@ def kept_for_adjudication(user: Any, project: Any) -> set[int]:
         for part in result or ():
             if part.get("from_name") == "label":
                 choices[task].update(part["value"].get("choices", ()))
-    disputed = {task for task, chosen in choices.items() if len(chosen - {"cannot_tell"}) > 1}
+    levels = [one["value"] for one in offered(project, "label") if one["value"] != "cannot_tell"]
+    disputed = {task for task, chosen in choices.items() if _are_far_apart(chosen, levels)}
     adjudication = [
         other
         for other, kind in accounts.our_projects().items()
@@ -91,6 +93,18 @@ def kept_for_adjudication(user: Any, project: Any) -> set[int]:
     ]
     queued = Task.objects.filter(project__in=adjudication).values_list("data__raw", flat=True)
     return disputed | _tasks_with(project, set(queued))
+
+
+def offered(project: Any, field: str) -> list[dict[str, str]]:
+    """The `value`, `html` and any `hotkey` of each choice for a field of the project's layout."""
+    layout = ElementTree.fromstring(project.label_config)
+    return [one.attrib for one in layout.findall(f".//Choices[@name='{field}']/Choice")]
+
+
+def _are_far_apart(chosen: set[str], levels: list[str]) -> bool:
+    """Whether they span over a quarter of the scale, as `storage.FAR_APART` has it."""
+    places = [at for at, level in enumerate(levels) if level in chosen]
+    return bool(places) and 4 * (places[-1] - places[0]) > len(levels) - 1
 
 
 def _texts(annotations: Any) -> set[str]:
