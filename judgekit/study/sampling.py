@@ -87,11 +87,10 @@ def plan(
         inputs, settings = snapshot(study, db), study.audit_settings(target=target)
     check_range("judge_error", judge_error, Real, 0.001, 0.45)
     candidates = candidates_of(inputs, settings, judge_error)
-    least, remark = candidates["method"].nunique(), ""
+    least, with_baseline = candidates["method"].nunique(), settings
     if not settings.baseline:  # The draws stay those of a study without one.
-        settings = replace(settings, baseline=candidates["method"].min())
-        remark = f". The study has no baseline, so the gaps are to {settings.baseline}"
-    has_gaps = least > 1 and settings.baseline in set(candidates["method"])
+        with_baseline = replace(settings, baseline=candidates["method"].min())
+    has_gaps = least > 1 and with_baseline.baseline in set(candidates["method"])
     if not (has_gaps or study.scale.is_pairwise):
         raise InputError("A plan needs right answers from two methods, with any baseline as one.")
     for budget in budgets or ():
@@ -126,11 +125,16 @@ def plan(
         basis = "cautiously, as if every level were equally common and the judges were no help"
 
     seeds = range(SIMULATIONS_IF_LARGE if len(candidates) > LARGE_STUDY else SIMULATIONS)
-    simulate = partial(_simulated_widths, inputs, settings, candidates, labeller)
+    simulate = partial(_simulated_widths, inputs, with_baseline, candidates, labeller)
     simulated = [simulate(budget, seed) for budget in budgets for seed in seeds]
     widths = pd.concat(simulated).groupby(["budget", "method"], sort=False, as_index=False).mean()
     claims = tables.forecasts_of(tables.headline_claims().query("verdict == 'undecided'"))
-    return Plan(widths, claims, basis + remark, settings.target, tables.words.group)
+    if not settings.baseline:
+        basis += f". The study has no baseline, so the gaps are to {with_baseline.baseline}"
+    if scale.is_graded:  # A plan's widths are shares of the scale, as the audit's margin is.
+        widths, claims = (one.assign(width=one["width"] / scale.span) for one in (widths, claims))
+        basis += f". A point is a hundredth of the scale, which is {scale.span / 100:g} grades"
+    return Plan(widths, claims, basis, settings.target, tables.words.group)
 
 
 def _verdicts_by_chance(

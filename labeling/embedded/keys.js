@@ -7,7 +7,8 @@ const SECOND_DIGIT_MS = 1000;
 let typed = { digits: "", time: 0 };
 
 // Digits that follow each other quickly make a grade such as 10, if the scale has it.
-function radioOf(digit, time) {
+function radioOf(digit) {
+  const time = Date.now();
   const digits = time - typed.time < SECOND_DIGIT_MS ? typed.digits + digit : digit;
   const grade = digits.length > 1 && form.querySelector(`[name=label][value="${digits}"]`);
   typed = { digits: grade ? digits : digit, time };
@@ -27,7 +28,7 @@ function pressed(event) {
   if (key in BUTTONS) return () => part(BUTTONS[key]).click();
   // By its place, since some keyboards need Shift for a digit.
   const digit = /^Digit(\d)$/.exec(event.code)?.[1] ?? /^\d$/.exec(key)?.[0];
-  const radio = digit ? radioOf(digit, event.timeStamp) : key === "x" && form.querySelector('[data-key="x"]');
+  const radio = digit ? radioOf(digit) : key === "x" && form.querySelector('[data-key="x"]');
   return radio && !form.inert && radio.checkVisibility() && (() => radio.click());
 }
 

@@ -10,7 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import judgekit
 from judgekit.assets import asset
-from tests.labeling.helpers import ON_SERVER, ON_SITE, Annotator, project_of, token_of
+from tests.labeling.helpers import ON_SERVER, ON_SITE, Annotator, project_of, token_of, wait_for
 from tests.study.scales import (
     better,
     configure,
@@ -121,7 +121,6 @@ def rate(annotator, count):
             assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
         annotator.type(PAIR_KEYS[better(*texts)] if len(texts) == 2 else str(worth(*texts)))
         expect(page.locator("input:checked")).to_have_count(1)
-        page.screenshot(path=f"/tmp/pl/shot{len(texts)}{'ls' if 'projects' in page.url else ''}.png")  # SHOT
         annotator.type("Control+Enter")
         page.wait_for_function(
             "texts => !texts.every(text => document.body.innerText.includes(text))", arg=texts
@@ -134,6 +133,7 @@ def begin(annotator, link, button):
 
 
 @ON_SITE
+@pytest.mark.filterwarnings("ignore:.* rushed:judgekit.InputWarning")
 @pytest.mark.parametrize(("rubric", "items"), [("quality", 6), ("preference", 4)])
 def test_from_rubric_to_report(site, in_browser, tmp_path, monkeypatch, rubric, items):
     monkeypatch.setenv("LABEL_STUDIO_API_KEY", token_of(site.host))
@@ -191,6 +191,6 @@ def test_in_label_studios_own_editor(browser, server, host, person, tmp_path, mo
         dan.sign_in_as(person("dan"))
         begin(dan, study.label_push().link, "Label All Tasks")
         rate(dan, 1)
-    study.label_pull()
+        wait_for(lambda: study.label_pull().added, "the label")
     ((id, label),) = labels(study).items()
     assert label == truth(outputs, rubric)[id]

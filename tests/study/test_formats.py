@@ -35,7 +35,7 @@ def assert_migrates_whole(folder):
         pd.testing.assert_frame_equal(new[old.columns], old)
 
 
-@pytest.mark.parametrize("number", [1, 2, 3, 4])
+@pytest.mark.parametrize("number", [1, 2, 3, 4, 5])
 def test_a_migration_keeps_every_row_and_key(tmp_path, number):
     assert_migrates_whole(shutil.copytree(FORMAT_1.with_name(f"format_{number}"), tmp_path / "s"))
 
@@ -195,6 +195,19 @@ def test_a_format_5_study_opens_whole(tmp_path):
     assert (
         pd.read_parquet(manifest.with_name("outputs.parquet")).trace.tolist() == ["It is so."] * 4
     )
+
+
+def test_a_format_6_study_opens_whole(tmp_path):
+    """The fixture is simulated, and is never written again. Its second pair is shown b first."""
+    study = judgekit.Study(shutil.copytree(FORMAT_1.with_name("format_6"), tmp_path / "study"))
+    assert "4 ratings on the scale 1-5" in study.status()["notes"][0]
+    assert study.judge(dry_run=True)["judges"][0]["requests"] == 0
+    sheet = pd.read_csv(study.label_sheet(tmp_path / "sheet.csv").path)
+    study.import_human(sheet.assign(annotator="anna", label="a"))
+    folder = study.export(tmp_path / "export").parent
+    verdicts, human = (pd.read_csv(folder / f"{name}.csv") for name in ("verdicts", "human"))
+    assert (verdicts.label + verdicts.swapped).tolist() == ["ab", "ab"]
+    assert human.label.tolist() == ["a", "b"]
 
 
 def test_a_read_only_study_of_an_older_format_is_read_and_left_as_it_is(tmp_path, monkeypatch):

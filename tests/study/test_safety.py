@@ -80,7 +80,7 @@ def test_a_second_writer_waits_or_is_told(study, monkeypatch):
         ('baseline = "a"\n[audit]\nmargin = 5', "margin must be a number from 0 to 1"),
         ('baseline = "a"\n[audit]\nseed = "x"', "'audit.seed' cannot be 'x'"),
         ("baseline = a", "not valid TOML"),
-        ("[[judges]]", r"the key 'judges\[1\].name' is needed"),
+        ("[[judges]]", "the key 'judges[1].name' is needed"),
     ],
 )
 def test_config_mistakes(empty, text, expected):
