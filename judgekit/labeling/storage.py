@@ -118,7 +118,9 @@ class PulledLabel(NamedTuple):
 
 def rounds(db: Database) -> list[Round]:
     rows = records(db, f"SELECT {', '.join(Round._fields)} FROM label_rounds")
-    return [Round(**row | {"failures": tuple(json.loads(row["failures"]))}) for row in rows]
+    for row in rows:
+        row["failures"] = tuple(json.loads(row["failures"]))
+    return [Round(**row) for row in rows]
 
 
 def add_round(db: Database, rubric: Rubric, text: str) -> Round:
