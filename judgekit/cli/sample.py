@@ -71,16 +71,20 @@ def sample(
         )
         write_files(out.parent, "sample", {out.name: guarded_csv(drawn).encode()}, force=force)
         message = (
-            f"{out} lists the {len(drawn):,} drawn outputs by id, or by their number in the file.\n"
+            f"{out} lists the {len(drawn):,} drawn items by id, or by their number in the file.\n"
             f"Next: have them labelled in that order, and audit with --design {out}"
         )
     else:
         opened = judgekit.Study(study or ".")
-        earlier, drawn = len(opened.status()["waves"]), opened.sample(n, seed=seed)
+        before, drawn = opened.status(), opened.sample(n, seed=seed)
+        earlier, items = (
+            len(before["waves"]),
+            "pairs" if before["scale"] == "pairwise" else "outputs",
+        )
         wave, strata = drawn["wave"].iloc[0], drawn["stratum"].nunique()
         done = "was already drawn, and has no labels yet" if wave <= earlier else "is drawn"
         message = (
-            f"Wave {wave} {done}: {len(drawn):,} outputs in {strata:,} strata.\n"
+            f"Wave {wave} {done}: {len(drawn):,} {items} in {strata:,} strata.\n"
             f"Next: {opened.status()['next']}"
         )
     typer.echo(json.dumps(drawn.astype(object).to_dict("records")) if as_json else message)

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +15,7 @@ from judgekit.report.wording import (
     TARGET_WORDS,
     aligned,
     claim_titles,
+    coefficient,
     points,
     printable,
     wrapped,
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _OF_CLAIMS = (
-    "The same for the undecided claims, from the labels so far up to one for every output. Only "
-    "more questions would narrow them further:"
+    "The next table gives the same for the undecided claims. In its last column every output is "
+    "labelled, so only more questions would narrow an interval further."
 )
 
 
@@ -46,6 +46,11 @@ class Plan:
     basis: str
     target: str = "new_questions"
     group: str = "compressed"  # As in "the compressed methods".
+    is_graded: bool = False  # Then widths are in grades, and otherwise they are shares.
+
+    @property
+    def _unit(self) -> str:
+        return "grade points" if self.is_graded else "percentage points"
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write plan.csv, and the plot as plan.pdf and plan.png.
@@ -57,7 +62,7 @@ class Plan:
         Returns:
             The path of plan.png.
         """
-        drawn = rendered(partial(_draw, self.widths, self.group), ("pdf", "png"))
+        drawn = rendered(self._draw, ("pdf", "png"))
         contents = {f"plan.{ending}": content for ending, content in drawn.items()}
         contents["plan.csv"] = guarded_csv(self.widths).encode()
         path = Path(folder).expanduser()
@@ -65,12 +70,14 @@ class Plan:
         return path / "plan.png"
 
     def __repr__(self) -> str:
+        number = coefficient if self.is_graded else points
         rows = [["Labels in all", *(f"{n:,}" for n in self.widths["budget"].unique())]]
         for method, own in self.widths.groupby("method", sort=False):
-            rows.append([method, *map(points, own["width"])])
+            name = f"{self.group} methods" if method == COMPRESSED else method
+            rows.append([name, *map(number, own["width"])])
         title = (
-            f"Expected width of each corrected gap's 95% interval for {TARGET_WORDS[self.target]}, "
-            f"in points, {self.basis}:"
+            f"The table gives the width to expect of each corrected gap's 95% interval, in "
+            f"{self._unit}. It is for {TARGET_WORDS[self.target]}, {self.basis}."
         )
         blocks = [wrapped(title), aligned(rows)]
         if len(self.claims):
@@ -78,23 +85,25 @@ class Plan:
             rows = [["Undecided claim", *(f"{n:,}" for n in self.claims["labels"].unique())]]
             for (claim, judge), own in self.claims.groupby(["claim", "judge"], sort=False):
                 name = f"{titles[str(claim)]}: {judge}".removesuffix(": ")
-                rows.append([name, *map(points, own["width"])])
+                rows.append([name, *map(number, own["width"])])
             blocks += [wrapped(_OF_CLAIMS), aligned(rows)]
         return printable("\n\n".join(blocks).replace("\N{EN DASH}", "-"))
 
-
-def _draw(widths: pd.DataFrame, group: str, figure: "Figure") -> None:
-    figure.set_size_inches(5.2, 3.2)
-    axes, handles = figure.subplots(), {}
-    for method, own in widths.groupby("method"):
-        pooled = method == COMPRESSED
-        look: dict[str, Any] = (
-            {"color": INK, "zorder": 3} if pooled else {"color": ORANGE, "linewidth": 0.8, "ms": 3}
-        )
-        (line,) = axes.plot(own.budget, 100 * own.width, "o-", **look)
-        handles[f"The {group} methods together" if pooled else "A single method"] = line
-    axes.set_xscale("log")
-    axes.set_xticks(widths.budget.unique(), [f"{n:,}" for n in widths.budget.unique()])
-    axes.minorticks_off()
-    axes.set(xlabel="Labels in all", ylabel="Width of the gap's 95% interval (points)", ylim=0)
-    axes.legend(handles.values(), handles.keys())
+    def _draw(self, figure: "Figure") -> None:
+        widths, group, factor = self.widths, self.group, 1 if self.is_graded else 100
+        figure.set_size_inches(5.2, 3.2)
+        axes, handles = figure.subplots(), {}
+        for method, own in widths.groupby("method"):
+            pooled = method == COMPRESSED
+            look: dict[str, Any] = (
+                {"color": INK, "zorder": 3}
+                if pooled
+                else {"color": ORANGE, "linewidth": 0.8, "ms": 3}
+            )
+            (line,) = axes.plot(own.budget, factor * own.width, "o-", **look)
+            handles[f"The {group} methods together" if pooled else "A single method"] = line
+        axes.set_xscale("log")
+        axes.set_xticks(widths.budget.unique(), [f"{n:,}" for n in widths.budget.unique()])
+        axes.minorticks_off()
+        axes.set(xlabel="Labels in all", ylabel=f"Interval's width in {self._unit}", ylim=0)
+        axes.legend(handles.values(), handles.keys())

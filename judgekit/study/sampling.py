@@ -131,10 +131,7 @@ def plan(
     claims = tables.forecasts_of(tables.headline_claims().query("verdict == 'undecided'"))
     if not settings.baseline:
         basis += f". The study has no baseline, so the gaps are to {with_baseline.baseline}"
-    if scale.is_graded:  # A plan's widths are shares of the scale, as the audit's margin is.
-        widths, claims = (one.assign(width=one["width"] / scale.span) for one in (widths, claims))
-        basis += f". A point is a hundredth of the scale, which is {scale.span / 100:g} grades"
-    return Plan(widths, claims, basis, settings.target, tables.words.group)
+    return Plan(widths, claims, basis, settings.target, tables.words.group, scale.is_graded)
 
 
 def _verdicts_by_chance(

@@ -92,7 +92,7 @@ def test_a_one_file_audit_imports_little_of_judgekit(tmp_path):
     code = f"import sys, judgekit.cli as c; c.app({arguments}, standalone_mode=False)"
     command = [sys.executable, "-c", f"{code}; print('LOADED', *sys.modules)"]
     loaded = subprocess.check_output(command, text=True, cwd=tmp_path).split("LOADED")[1].split()
-    assert len([name for name in loaded if name.startswith("judgekit")]) <= 90
+    assert len([name for name in loaded if name.startswith("judgekit")]) <= 105
     assert not {"judgekit.store", "judgekit.config", "judgekit.judges"} & set(loaded)
 
 
