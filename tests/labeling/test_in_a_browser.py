@@ -30,7 +30,10 @@ pytestmark = WITH_TRACES
 
 @ON_SITE
 def test_two_annotators_and_an_adjudicator(site, site_study, in_browser):
-    study = site_study("[run]\nrecheck = false")
+    # Other tests show their thoughts on the same site, so these differ from theirs.
+    table = outputs(8)
+    table["output"] = table.output.str.replace("Hm.", "A private thought.")
+    study = site_study("[run]\nrecheck = false", table=table)
     pushed = study.label_push()
     assert (pushed.added, pushed.overlapping) == (8, 2)
     queue = sql(
@@ -91,7 +94,7 @@ def test_two_annotators_and_an_adjudicator(site, site_study, in_browser):
     held = b"".join(path.read_bytes() for path in files if path.is_file())
     strata = [name for (name,) in sql(study, "SELECT DISTINCT stratum FROM frame")]
     assert b"Case 7. It is 8." in held
-    for secret in (*METHODS, *strata, JUDGE, EXPLANATION, "own-id-", "Hm."):
+    for secret in (*METHODS, *strata, JUDGE, EXPLANATION, "own-id-", "A private thought."):
         assert secret.encode() not in held
 
 
