@@ -16,46 +16,11 @@ from scipy.special import expit
 
 import judgekit
 from analyses.common import arguments, print_markdown, repeat, seeds_from
+from judgekit.simulation.practice import graded, paired
 
 POOLED = "task == '(all)' and model == '(all)'"
 TARGET, KAPPA_TARGET = 0.93, 0.92
 TRUTH_QUESTIONS, TRUTH_SEED = 40_000, 10**6
-
-
-def graded(questions, rng, qualities):
-    """Grades from 1 to 5. The judge is kinder than people, and kinder still to long outputs."""
-    table = pd.MultiIndex.from_product([range(questions), range(len(qualities))]).to_frame(
-        index=False, name=["question_id", "method"]
-    )
-    quality = np.take(qualities, table.method) + rng.normal(0, 0.5, questions)[table.question_id]
-    quality += rng.normal(0, 0.7, len(table))
-    length = rng.lognormal(5, 0.5, len(table))
-    seen = quality + 0.3 + 0.4 * (np.log(length) - 5) + rng.normal(0, 0.6, len(table))
-    return table.assign(
-        method="m" + table.method.astype(str),
-        length=length.round(),
-        judge=seen.clip(1, 5).round(1),
-        human=(quality + rng.normal(0, 0.4, len(table))).clip(1, 5).round(),
-    )
-
-
-def paired(questions, rng, strengths, frequency):
-    """One pair for each question. `frequency(a, b)` is how often two systems meet."""
-    matchups = np.array(list(combinations(range(len(strengths)), 2)))
-    weights = np.array([frequency(*matchup) for matchup in matchups], dtype=float)
-    a, b = rng.permuted(rng.choice(matchups, questions, p=weights / weights.sum()), axis=1).T
-    lengths = rng.lognormal(5, 0.5, (2, questions))
-    lead = np.take(strengths, a) - np.take(strengths, b) + rng.logistic(size=questions)
-    seen = lead + np.log(lengths[0] / lengths[1]) + rng.normal(0, 1, questions)
-
-    def choice(margin):
-        return np.select([margin > 0.3, margin < -0.3], ["a", "b"], "tie")
-
-    columns = {"question_id": np.arange(questions), "judge": choice(seen), "human": choice(lead)}
-    columns |= {"method_a": [f"m{x}" for x in a], "method_b": [f"m{x}" for x in b]}
-    return pd.DataFrame(columns | {"length_a": lengths[0].round(), "length_b": lengths[1].round()})
-
-
 STRENGTHS = (-0.8, -0.3, 0.0, 0.0, 1.0)
 # Each world's scale, its maker with that one's arguments, its questions, and its labels.
 WORLDS = {

@@ -268,11 +268,12 @@ def _audit_simulated() -> "judgekit.AuditResult":
 
 def _simulated_tables() -> dict[str, "pd.DataFrame"]:
     from judgekit.simulation import simulate
+    from judgekit.simulation.practice import practice_tables
 
     study = simulate(_scenario())
     # A larger budget changes nothing but the labels, which a study can then draw from.
     everything = simulate(replace(_scenario(), labels=len(study.outputs))).human
-    return study._asdict() | {"all_labels": everything}
+    return study._asdict() | {"all_labels": everything} | practice_tables()
 
 
 def _scenario() -> "Scenario":
