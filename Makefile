@@ -14,7 +14,9 @@ demo: $(INSTALLED)
 	$(BIN)/judgekit demo
 
 docs: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --group docs
 	$(BIN)/python -m docs.reference
+	$(BIN)/mkdocs build
 
 quick: dev
 	.ci/offline $(BIN)/pytest -n auto --maxprocesses 4 @tests/quick.txt

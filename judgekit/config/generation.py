@@ -1,4 +1,4 @@
-"""The tables [generation] and [[tasks]] of study.toml. docs/generation.md explains each key."""
+"""The tables [generation] and [[tasks]] of study.toml. docs/settings.md explains each key."""
 
 import re
 from string import Template

@@ -10,7 +10,7 @@
 4. The grader compares that answer with the reference. Expressions go to math-verify
    (`symbolic.py`), which runs in a second process (`checker.py`).
 
-`comparing.py` compares two outputs with each other. docs/grading.md gives the rules for users.
+`comparing.py` compares two outputs with each other. docs/input.md sums them up for users.
 """
 
 from judgekit.grading.graders import GRADERS, Grade, grade, grader_for

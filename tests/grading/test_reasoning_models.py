@@ -40,7 +40,7 @@ def test_every_reader_agrees_where_a_thought_ends(opening, closing):
         ("<think>It is 4.</think>\n", "empty"),
         ("<think>It may be 4.", "unfinished_thought"),
         ("The digits are 1, 1, 1, 1, 1 and 1.", None),
-        (Path(__file__).parents[2].joinpath("docs/glossary.md").read_text(encoding="utf-8"), None),
+        (Path(__file__).parents[2].joinpath("docs/settings.md").read_text(encoding="utf-8"), None),
     ],
     ids=range(8),
 )

@@ -1,4 +1,4 @@
-"""Choose which outputs to label, so that the gaps come out precise. See docs/sampling.md.
+"""Choose which outputs to label, so that the gaps come out precise. See docs/statistics.md.
 
 `candidates` says what is known of each output before any label, and `strata` groups them and fixes
 a random order in each group. `allocation` shares a budget among the strata, and `waves` draws.
