@@ -41,8 +41,7 @@ Each table is an attribute of an audit's result, and is saved as a CSV file. \
 Besides the columns below, every table has `model`, `task`, `note`, the number of outputs `n`, \
 and the number of labelled texts `n_human`. `estimator` is `judge`, `human` for the labels \
 alone, or `corrected`. `low` and `high` are the limits of a 95% interval. Rates are shares, not \
-percents. An undefined value is NaN, and `note` gives the reason.
-"""
+percents. An undefined value is NaN, and `note` gives the reason."""
 
 
 def commands(command, name):
@@ -105,7 +104,8 @@ def python_lines():
 def table_lines():
     for name, table in TABLES.items():
         columns = ", ".join(column for column in table.columns if column not in IN_EVERY_TABLE)
-        yield f"- **{name}** (`{columns}`) " + re.sub(r"\s+", " ", table.description)
+        description = re.sub(r"\s+", " ", table.description)
+        yield f"\n### {name}\n\n`{columns}`\n\n{description}"
 
 
 def page():
