@@ -57,6 +57,11 @@ def listed(names: Iterable[object], limit: int = 15) -> str:
     return ", ".join(shown[:limit]) + rest
 
 
+def plural(number: int, noun: str) -> str:
+    """A number with its noun."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that suggests the nearest known name, or nothing."""
     by_lower = {candidate.lower(): candidate for candidate in known}

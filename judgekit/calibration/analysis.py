@@ -63,6 +63,7 @@ class Analysis:
             "n_due": data.labels_due,
             "n_disputed": _open_disputes(data),
             "n_rechecked": data.count(labels.rows[labels.is_rechecked & labels.is_representative]),
+            "n_adjudicated": data.count(np.intersect1d(_adjudicated(data), labels.rows)),
             "n_tune": data.count(labels.read[data.tuning.is_tune[labels.read]]),
             "has_gaps": population.has_baseline and len(population.methods) > 1,
             "waves_labelled": data.waves_labelled,
@@ -111,5 +112,10 @@ def _open_disputes(data: AuditData) -> int:
     """The texts on which annotators are far apart, and which no adjudicator has decided."""
     by_text = data.double_votes.groupby("text")["label"]
     disputed = by_text.max().index[by_text.max() - by_text.min() > 0.25].to_numpy(int)
-    decided = data.votes.loc[data.votes["role"] == "adjudicator", "row"].to_numpy(int)
-    return data.count(np.setdiff1d(disputed, data.population.representative[decided]))
+    return data.count(np.setdiff1d(disputed, _adjudicated(data)))
+
+
+def _adjudicated(data: AuditData) -> np.ndarray:
+    """The texts that an adjudicator has read, each by the output that stands in for it."""
+    rows = data.votes.loc[data.votes["role"] == "adjudicator", "row"].to_numpy(int)
+    return np.unique(data.population.representative[rows])

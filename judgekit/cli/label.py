@@ -11,6 +11,7 @@ from typer import Option
 
 import judgekit
 from judgekit.cli.options import HERE, AsJson, Force, StudyFolder, warn_of_unused
+from judgekit.errors import plural
 
 if TYPE_CHECKING:
     from judgekit.labeling.pushing import Pushed
@@ -58,7 +59,10 @@ def serve(
 def push(study: StudyFolder = HERE, restart: Restart = False, as_json: AsJson = False) -> None:
     """Queue the drawn outputs in Label Studio, blind."""
     opened = judgekit.Study(study)
-    _tell(opened, opened.label_push(restart=restart), as_json)
+    pushed = opened.label_push(restart=restart)
+    if not as_json:
+        _tell_question(study)
+    _tell(opened, pushed, as_json)
 
 
 @app.command()
@@ -174,11 +178,27 @@ def sheet(
         typer.echo(json.dumps(done._asdict(), default=str))
         return
     guide = "on its second sheet" if done.guide == done.path else f"in {done.guide}"
-    typer.echo(f"Rows in {done.path}: {done.rows:,}. For several annotators: {done.overlapping:,}.")
-    typer.echo(f"The annotators' guide is {guide}")
+    typer.echo(f"{done.path} has {plural(done.rows, 'row')}. The annotators' guide is {guide}.")
+    if done.overlapping:
+        typer.echo(
+            f"More than one annotator should label {done.overlapping:,} of the rows. "
+            "The column labels_wanted says which."
+        )
+    if not (recheck or adjudicate):
+        _tell_question(study)
     if recheck:
         typer.echo("Give it to someone who has not read these outputs, and do not say why.")
     typer.echo("Next, for each copy that is filled in: judgekit import human FILE")
+
+
+def _tell_question(folder: Path) -> None:
+    """A default rubric may ask something else than an imported judge was asked."""
+    from judgekit.context import Context
+
+    study = Context(folder)
+    typer.echo(f'The annotators are asked: "{study.rubric().question}"')
+    if not study.config.rubric.name:
+        typer.echo("If your judge had another question, set name under [rubric] in study.toml.")
 
 
 def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool, if_none: str = "") -> None:
@@ -195,7 +215,7 @@ def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool, if_none: str
     if pushed.removed:
         said += f", {pushed.removed:,} removed as no longer needed"
     if pushed.overlapping:
-        said += f". For several annotators: {pushed.overlapping:,}"
+        said += f". More than one annotator will label {pushed.overlapping:,} of them"
     typer.echo(f"{said}.")
     if pushed.who:
         typer.echo(pushed.who)

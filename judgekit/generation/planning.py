@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from judgekit.errors import InputError, quoted
+from judgekit.errors import InputError, plural, quoted
 from judgekit.generation import storage as stored
 from judgekit.generation.setup import OutputSpec, Setup
 from judgekit.generation.tasks import Instance
 from judgekit.hashing import digest
 from judgekit.options import END_TO_END
 from judgekit.records import MAX_METHODS, MAX_MODEL_TASK_PAIRS, WRONG_CHAIN
-from judgekit.report.wording import plural
 from judgekit.store.database import Database, transaction
 from judgekit.store.outputs import kinds
 

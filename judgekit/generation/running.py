@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from judgekit.errors import InputError, require_extra, warn
+from judgekit.errors import InputError, plural, require_extra, warn
 from judgekit.generation import storage as stored
 from judgekit.generation.conditions import RequestedWeights
 from judgekit.generation.jobs import (
@@ -37,7 +37,6 @@ from judgekit.grading import Grade, grade
 from judgekit.grading.comparing import gives, same_answer
 from judgekit.hashing import digest
 from judgekit.progress import Advance, progress_bars
-from judgekit.report.wording import plural
 from judgekit.store.database import transaction
 from judgekit.store.outputs import stored_grade
 

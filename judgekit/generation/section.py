@@ -4,9 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from judgekit.errors import plural
 from judgekit.report.blocks import Block, Section
 from judgekit.report.display import Cell, DisplayTable
-from judgekit.report.wording import UNDEFINED, plural
+from judgekit.report.wording import UNDEFINED
 
 CAVEAT = (
     "Cache quantization is simulated: values are rounded and restored, and cache sizes are what "

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from judgekit.context import Context, StatusPart
-from judgekit.errors import InputError, listed, quoted
+from judgekit.errors import InputError, listed, plural, quoted
 from judgekit.generation import section as generation
 from judgekit.generation import storage as stored
 from judgekit.generation.perturbation import claim_template
@@ -16,7 +16,6 @@ from judgekit.generation.shards import parse_shard, run_shard
 from judgekit.generation.tasks import NotDownloadedError
 from judgekit.io.importing.grading import regrade
 from judgekit.report.blocks import Section
-from judgekit.report.wording import plural
 from judgekit.store.database import Database, transaction
 from judgekit.store.tables import has_rows
 from judgekit.store.texts import forget_unused

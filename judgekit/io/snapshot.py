@@ -6,11 +6,10 @@ from dataclasses import replace
 import pandas as pd
 
 from judgekit.context import Context
-from judgekit.errors import InputError, quoted
+from judgekit.errors import InputError, plural, quoted
 from judgekit.io import read_inputs
 from judgekit.options import names_of
 from judgekit.records import Inputs
-from judgekit.report.wording import plural
 from judgekit.store import items, tables
 from judgekit.store.database import Database, transaction
 from judgekit.store.outputs import count_judged_without_their_trace

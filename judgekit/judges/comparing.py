@@ -6,13 +6,19 @@ import pandas as pd
 
 from judgekit.calibration.analysis import Analysis
 from judgekit.context import Context
-from judgekit.errors import InputError, did_you_mean, listed, quoted
+from judgekit.errors import InputError, did_you_mean, listed, plural, quoted
 from judgekit.io.snapshot import snapshot
 from judgekit.judges import storage as judging
-from judgekit.report.wording import aligned, coefficient, dollars, plain, plural, points, wrapped
+from judgekit.report.wording import aligned, coefficient, dollars, plain, points, wrapped
 
 MOST_IDS = 10
-_TITLES = {"kappa": "Kappa", "false_alarm_rate": "False alarms %", "miss_rate": "Misses %"}
+_TITLES = {
+    "kappa": "Kappa",
+    "false_alarm_rate": "Wrongly rejected %",
+    "miss_rate": "Wrongly accepted %",
+}
+_ERRORS = {"false alarm": "Wrongly rejected by the other", "miss": "Wrongly accepted by the other"}
+_CHANGES = {"mended": "Only the second judge is right", "broken": "Only the first judge is right"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,11 +52,11 @@ class Comparison:
             rows.append((_TITLES[row.statistic], *figures, interval, verdict))
         rows.append(("Cost of 1,000", *map(dollars, self.costs), "", "", ""))
         lines = []
-        for change in ("mended", "broken"):
+        for change, said in _CHANGES.items():
             own = self.changes[self.changes["change"] == change]
-            lines.append(f"{change.capitalize()}: {plural(len(own), 'output')}")
+            lines.append(f"{said} on {plural(len(own), 'output')}.")
             for error, ids in own.groupby("error")["id"]:
-                lines.append(wrapped(f"{error}: {listed(ids, MOST_IDS)}", "  "))
+                lines.append(wrapped(f"{_ERRORS[str(error)]}: {listed(ids, MOST_IDS)}", "  "))
         return plain("\n\n".join([aligned(rows), "\n".join(lines), *map(wrapped, self.notes)]))
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+from judgekit.errors import plural
 from judgekit.judges.cost import (
     BYTES_PER_TOKEN,
     DEFAULT_MAX_TOKENS,
@@ -17,7 +18,7 @@ from judgekit.judges.records import FAILURES
 from judgekit.judges.rewriting import BYTES_PER_WORD, RewriteSet
 from judgekit.judges.storage.requests import count_judgeable
 from judgekit.judges.work import JudgeOptions, Work
-from judgekit.report.wording import aligned, dollars, plural, printable, wrapped
+from judgekit.report.wording import aligned, dollars, printable, wrapped
 from judgekit.store import tuning
 from judgekit.store.database import Database
 from judgekit.store.items import scale_of

@@ -6,12 +6,13 @@ import pandas as pd
 
 from judgekit.calibration.estimators import shares
 from judgekit.config.judges import REWRITER
+from judgekit.errors import plural
 from judgekit.judges.records import FAILURES
 from judgekit.options import AuditOptions
 from judgekit.records import ALL
 from judgekit.report.blocks import Block, Heading, Section
 from judgekit.report.display import Cell, DisplayTable, estimate_cell, grouped, signed_points
-from judgekit.report.wording import count, dollars, plural, points
+from judgekit.report.wording import count, dollars, points
 
 _FAILED = (
     "A reply that failed gives no verdict. If one method's replies fail more often, its raw "

@@ -8,7 +8,7 @@ import pandas as pd
 from judgekit.calibration.estimators.shares import probe_table, uniform_table
 from judgekit.config.judges import HOSTED, REWRITER, JudgeConfig
 from judgekit.context import Context, StatusPart
-from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
+from judgekit.errors import InputError, did_you_mean, listed, plural, quoted, warn
 from judgekit.hashing import digest
 from judgekit.io.snapshot import unpaired_notes
 from judgekit.judges import rewriting
@@ -29,7 +29,6 @@ from judgekit.judges.storage.requests import (
 )
 from judgekit.judges.work import JudgeOptions, Work
 from judgekit.report.blocks import Section
-from judgekit.report.wording import plural
 from judgekit.store import tuning
 from judgekit.store.database import Database, transaction
 

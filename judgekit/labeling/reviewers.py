@@ -4,10 +4,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from judgekit.context import Context
-from judgekit.errors import quoted
+from judgekit.errors import plural, quoted
 from judgekit.labeling import embedded
 from judgekit.labeling import storage as stored
-from judgekit.report.wording import plural
 from judgekit.store.database import Database
 
 NAME_AN_ADJUDICATOR = "judgekit label people --adjudicator EMAIL"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from judgekit.context import Context, StatusPart
-from judgekit.errors import listed, quoted
+from judgekit.errors import listed, plural, quoted
 from judgekit.files.opening import UserFile
 from judgekit.files.writing import sha256
 from judgekit.io.importing.chunks import ImportOptions
@@ -21,7 +21,6 @@ from judgekit.labeling.label_files import import_labels
 from judgekit.labeling.queue import has_present_rubric, open_rechecks
 from judgekit.labeling.reviewers import NAME_AN_ADJUDICATOR, annotators, reviewers, team
 from judgekit.report.blocks import Section
-from judgekit.report.wording import plural
 from judgekit.store.database import Database
 from judgekit.store.importing import was_imported
 

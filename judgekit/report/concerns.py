@@ -8,18 +8,13 @@ from typing import NamedTuple
 
 from judgekit.calibration.tables.claims import ADVISED_DOUBLE_LABELS
 from judgekit.degeneracy import KINDS
+from judgekit.errors import plural
 from judgekit.records import ALL
 from judgekit.report.answers import on_the_same_questions
 from judgekit.report.blocks import Answer
 from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables, remembered, where
-from judgekit.report.wording import (
-    MAIN_CLAIMS,
-    and_list,
-    coefficient,
-    other_target,
-    plural,
-)
+from judgekit.report.wording import MAIN_CLAIMS, and_list, coefficient, other_target
 
 MOST_MISSING = 0.05
 FEWEST_LABELS, ADVISED_LABELS, LEAST_ADVISED = 20, 40, 200  # The first two are for each method.
@@ -28,6 +23,8 @@ BARELY_ANY_ALPHA = 0.1
 LITTLE_NARROWER = 0.9  # Of an interval's present width.
 MOST_DEGENERATE = 0.01  # Of some method's outputs.
 _IN_THE_STUDY = "In the study's folder, run:"
+
+_FOR_THE_QUEUE = "To see what the queue needs, run this in the study's folder:"
 
 
 class Advice(NamedTuple):
@@ -71,8 +68,7 @@ def _more_labels(tables: Tables, wanted: int) -> Advice:
     if due := about["n_due"]:
         step = f"have the {due:,} drawn {words.outputs} labelled that still lack a label."
         if origin.is_study:
-            how = "To see what the queue needs, run this in the study's folder:"
-            return Advice(step, how, "judgekit status")
+            return Advice(step, _FOR_THE_QUEUE, "judgekit status")
         return Advice(step, "Then add those labels, and audit again.")
     n = min(wanted, about["n_texts"] - about["n_labelled_texts"])
     step = f"have {n:,} {'more ' if about['n_labelled'] else ''}{words.outputs} labelled."
@@ -224,7 +220,7 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
         step = "read some labels, and make the criterion more precise, before you publish."
         advice, how_much = Advice(step), "barely agree"
     elif tables.origin.is_study and about["n_disputed"]:
-        advice = Advice(step, _IN_THE_STUDY, "judgekit label adjudicate")
+        advice = Advice(step, _FOR_THE_QUEUE, "judgekit status")
     elif about["n_disputed"] and about["n_labels"] < 2.5 * about["n_labelled"]:
         advice = Advice(step, "Add those labels to the others, and audit again.")
     yield Concern(f"The {words.labeller}s {how_much} with each other.", text, advice)

@@ -1,7 +1,7 @@
 """What the audit found out about each judge, in sentences that hold for every judge they name."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -23,7 +23,7 @@ from judgekit.report.wording import (
 )
 
 MOST_SIZES = 3  # For more judges than this, a sentence gives a range.
-USEFUL_BOUND = 0.25  # A limit beyond this share of the scale tells the reader nothing.
+SMALL_BOUND = 0.25  # A limit beyond this share of the scale must not sound reassuring.
 ON_THE_FIRST_SCREEN = 2  # Sentences on the judges' faults. Their table names all of them.
 
 
@@ -280,22 +280,29 @@ def claim_in_words(tables: Tables, claim: str, with_findings: bool = True) -> st
     rows = rows[~rows.judge.isin([one.judge for one in found])]
 
     is_main = claim.endswith("_off")
-    side = "short outputs" if claim == "stricter_on_short" else tables.pooled_name
+    side = f"{tables.pooled_name} in particular"
+    side = "short outputs" if claim == "stricter_on_short" else side
     figure = "gap" if claim == "gap_off" else f"overall {words.rate}"
-    fault = f"error in the {figure}" if is_main else f"bias against {side}"
+    whose = "the judge's" if len(tables.about["judges"]) == 1 else "the"
+    fault = f"error in {whose} {figure}" if is_main else f"bias against {side}"
     margin = words.margin(settings.main_margin if is_main else settings.narrow_margin)
     if len(cleared := where(rows, verdict="no")):
-        sentences.append(
-            f"For {tables.judges_named(cleared.judge)}, any {fault} is under {margin}."
-        )
+        sentences.append(_said_of(tables, cleared.judge, f"any {fault} is under {margin}"))
     if len(undecided := where(rows, verdict="undecided")):
-        sentence = f"For {tables.judges_named(undecided.judge)}, the data cannot tell whether "
-        sentence += f"there is any {fault}"
+        clause = f"the data cannot tell whether there is any {fault}"
         if reason := reason_for(undecided):
-            sentences.append(f"{sentence}, because {reason}.")
+            sentences.append(_said_of(tables, undecided.judge, f"{clause}, because {reason}"))
         else:
-            sentences += [f"{sentence}.", *_at_most(tables, undecided, is_main)]
+            sentences.append(_said_of(tables, undecided.judge, clause))
+            sentences += _at_most(tables, undecided, is_main)
     return " ".join(sentences)
+
+
+def _said_of(tables: Tables, judges: Collection[str], clause: str) -> str:
+    """A sentence that names the judges of which it is true, unless the audit has only one."""
+    if len(tables.about["judges"]) == 1:
+        return f"{capitalised(clause)}."
+    return f"For {tables.judges_named(judges)}, {clause}."
 
 
 def _at_most(tables: Tables, rows: pd.DataFrame, is_two_sided: bool) -> list[str]:
@@ -303,9 +310,11 @@ def _at_most(tables: Tables, rows: pd.DataFrame, is_two_sided: bool) -> list[str
     if not is_two_sided and tables.scale.is_binary:
         limits.append(-rows.miss_low)
     most = pd.concat(limits).max(skipna=False)
-    if not most < USEFUL_BOUND * tables.scale.span:
+    if not most < tables.scale.span:
         return []
-    return [f"If there is, it is at most {tables.words.amount(most)}."]
+    is_small = most < SMALL_BOUND * tables.scale.span
+    limit = "is at most" if is_small else "could be as large as"
+    return [f"If there is, it {limit} {tables.words.amount(most)}."]
 
 
 def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
@@ -321,7 +330,7 @@ def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
         outcome += provisionally(too_large.provisional_because or too_small.provisional_because)
         by_outcome.setdefault(outcome, []).append(too_large.judge)
     for outcome, judges in by_outcome.items():
-        sentences.append(f"For {tables.judges_named(judges)}, {outcome}.")
+        sentences.append(_said_of(tables, judges, outcome))
     return " ".join(sentences)
 
 
@@ -334,11 +343,12 @@ def _outcome_of_correction(too_large: Any, too_small: Any, threshold: str) -> st
         return "the labels remove the gap that the verdicts show"
     if "yes" in (too_large.verdict, too_small.verdict):
         return f"the gap by the labels is about {1 - too_large.estimate:.2f} times the judge's own"
-    if too_large.verdict == "no" and too_large.estimate > 0:
-        shrinkage = f"the labels shrink the gap by only {too_large.estimate:.0%}"
-        return f"{shrinkage}, and rule out a reduction of {threshold}"
     if too_large.verdict == "no":
-        return f"the labels do not shrink the gap, and rule out a reduction of {threshold}"
+        size = f"only {too_large.estimate:.0%} smaller" if too_large.estimate > 0 else "no smaller"
+        return (
+            f"the gap by the labels is {size} than the judge's own, and its interval rules out "
+            f"that it is {threshold} smaller"
+        )
     return f"the data cannot tell whether the true gap is {threshold} smaller than the judge's"
 
 
@@ -385,6 +395,11 @@ def replacement_in_words(tables: Tables) -> str:
         if judges := list(where(rows, verdict=verdict).judge):
             subject = tables.judges_named(judges, starts_sentence=True)
             sentences.append(f"{subject} {one if len(judges) == 1 else several} it.")
+    usable = where(tables["judge_value"], recommendation=USABLE).judge
+    if where(rows, verdict="fail").judge.isin(usable).any():
+        sentences.append(
+            "The test is about single outputs, so a judge can fail it and still give good averages."
+        )
     for note, own in where(rows, verdict="uninformative").groupby("note", sort=False):
         reason = str(note).removeprefix(f"{MODEL_MARK}; ")
         sentences.append(f"For {tables.judges_named(own.judge)}, {reason}.")

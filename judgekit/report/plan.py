@@ -71,7 +71,7 @@ class Plan:
 
     def __repr__(self) -> str:
         number = coefficient if self.is_graded else points
-        rows = [["Labels in all", *(f"{n:,}" for n in self.widths["budget"].unique())]]
+        rows = [["Outputs labelled", *(f"{n:,}" for n in self.widths["budget"].unique())]]
         for method, own in self.widths.groupby("method", sort=False):
             name = f"{self.group} methods" if method == COMPRESSED else method
             rows.append([name, *map(number, own["width"])])
@@ -105,5 +105,5 @@ class Plan:
         axes.set_xscale("log")
         axes.set_xticks(widths.budget.unique(), [f"{n:,}" for n in widths.budget.unique()])
         axes.minorticks_off()
-        axes.set(xlabel="Labels in all", ylabel=f"Interval's width in {self._unit}", ylim=0)
+        axes.set(xlabel="Outputs labelled", ylabel=f"Interval's width in {self._unit}", ylim=0)
         axes.legend(handles.values(), handles.keys())

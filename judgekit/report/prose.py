@@ -120,6 +120,9 @@ def _opening(tables: Tables) -> str:
         answer = "it is not" if is_one else "they are not"
         sentences = [f"{tested}, and found that {answer}, to within the limits given below."]
     sentences += [*_whether_the_gap_remains(tables), *judges.stated(tables, found)]
+    if biased and about["compressed"] and not any(one.topic == "gap_off" for one in found):
+        # An error that all methods share cancels in the gap, so the referee needs this as well.
+        sentences.append(judges.claim_in_words(tables, "gap_off"))
     if cleared and (found or undecided):
         margin = words.margin(tables.analysis.settings.main_margin)
         sentences.append(f"We found no bias in {tables.judges_named(cleared)}, to within {margin}.")
@@ -136,8 +139,9 @@ def _whether_the_gap_remains(tables: Tables) -> list[str]:
     measure, pool, baseline = tables.words.measure, tables.pooled_name, tables.baseline_name
     way = "higher" if claim.estimate > 0 else "lower"
     gap = f"gap in the {measure} between {pool} and {baseline}"
+    basis = "By the labels" if tables.words.is_census else "After correction with the labels"
     sentence = {
-        "yes": f"By the labels, the {measure} is clearly {way} for {pool} than for {baseline}",
+        "yes": f"{basis}, the {measure} is clearly {way} for {pool} than for {baseline}",
         "no": f"The labels show no notable {gap}",
         "undecided": f"The labels neither establish nor rule out a {gap}",
     }[claim.verdict]
@@ -177,10 +181,27 @@ def _labelling(tables: Tables) -> str:
     agreement = tables.rows("human_agreement", method=ALL, length_bin=ALL).dropna(subset="estimate")
     for row in named_rows(where(agreement, statistic="raw_agreement")):
         sentences.append(
-            f"Where an output had several labels, two {words.labeller}s gave the same one "
-            f"{row.estimate:.0%} of the time."
+            f"On the {row.n:,} {words.outputs} that got more than one label at first, two "
+            f"{words.labeller}s gave the same label {row.estimate:.0%} of the time."
         )
-    return " ".join(sentences)
+    return " ".join([*sentences, *_later_readings(tables)])
+
+
+def _later_readings(tables: Tables) -> list[str]:
+    """Rechecks and adjudication, which change the labels that the judges are tested on."""
+    about, words, sentences = tables.about, tables.words, []
+    if about["n_rechecked"]:
+        sentences.append(
+            f"We then had {about['n_rechecked']:,} of the {words.outputs} labelled again, to check "
+            "the labels that contradicted the verdicts. That step can raise the agreement between "
+            "labels and verdicts, since it misses errors that both share."
+        )
+    if about["n_adjudicated"]:
+        sentences.append(
+            f"An adjudicator gave the final label to {about['n_adjudicated']:,} of the "
+            f"{words.outputs}."
+        )
+    return sentences
 
 
 def _how_chosen(tables: Tables) -> str:

@@ -31,6 +31,8 @@ from judgekit.report.wording import (
     wrapped,
 )
 
+_RANKS_AND_GAPS = "The ranks hold for all methods at once, so they are more cautious than the gaps."
+
 
 @remembered
 def in_brief(tables: Tables) -> list[Answer]:
@@ -204,7 +206,10 @@ def _leaderboard_as_text(tables: Tables) -> str:
         ]
     corrected = tables.in_order_of_rank(where(board, estimator="corrected"))
     heading = capitalised(tables.words.score_heading)
-    return described(corrected, "", {heading: "method"}, columns).as_text()
+    table = described(corrected, "", {heading: "method"}, columns).as_text()
+    if tables.about["has_gaps"] and tables.about["n_labelled"] and len(corrected) > 2:
+        return f"{table}\n{wrapped(_RANKS_AND_GAPS)}"
+    return table
 
 
 def _gaps_as_text(tables: Tables) -> str:

@@ -7,14 +7,13 @@ from typing import Literal, NamedTuple
 
 from judgekit.calibration.sampling import candidates_of
 from judgekit.context import Context
-from judgekit.errors import InputError
+from judgekit.errors import InputError, plural
 from judgekit.generation import stage as generation
 from judgekit.io.importing import stage as importing
 from judgekit.io.snapshot import snapshot
 from judgekit.judges import stage as judging
 from judgekit.judges.work import JudgeOptions
 from judgekit.labeling import stage as labeling
-from judgekit.report.wording import plural
 from judgekit.store.status import count_late
 from judgekit.study import results, sampling
 from judgekit.study.status import status_of

@@ -164,7 +164,7 @@ def test_retrieval_tables_that_cannot_meet_are_warned_of():
     with pytest.warns(judgekit.InputWarning, match="the same labels serve all"):
         audited(pair(), retrieval=twice, relevance=relevance)
     result = audited(pair(), retrieval=lists.query("question_id > 0"), relevance=relevance)
-    assert "1 questions have relevance labels but no list" in " ".join(result.about["notes"])
+    assert "1 question with labels but no list" in " ".join(result.about["notes"])
 
 
 def test_perturbation_intervals_are_cluster_robust():

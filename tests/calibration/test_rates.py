@@ -42,7 +42,7 @@ def test_with_everything_labelled_the_figures_are_the_plain_ones():
     assert (accuracy.estimate, accuracy.n_correct, accuracy.n) == pytest.approx((0.75, 60, 80))
     rwac = one(result.rwac, method="full", estimator="corrected")
     assert (rwac.estimate, rwac.n) == pytest.approx((6 / 80, 80))
-    assert "5 outputs whose answer_correct is blank" in result.about["notes"][0]
+    assert "5 outputs with a blank answer_correct" in result.about["notes"][0]
 
 
 def test_without_a_design_labels_are_weighted_by_verdict():

@@ -109,7 +109,8 @@ def test_a_faulty_row_imports_nothing(study, tmp_path, cells, message):
 
 def test_a_models_labels_say_so_and_leave_the_queue_to_people(study):
     path = study.folder / "model.csv"
-    command(study, "label", "sheet", "--out", "model.csv")
+    printed = command(study, "label", "sheet", "--out", "model.csv")
+    assert 'asked: "Is the reasoning in the output valid?"' in printed and "[rubric]" in printed
     filled(read(path), "")[["id", "label"]].to_csv(path, index=False)
     said = command(study, "import", "human", "model.csv", "--annotator", "m", "--kind", "model")
     assert "8 added" in said and set(current(study, "annotator, kind")) == {("m", "model")}

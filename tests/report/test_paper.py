@@ -20,7 +20,7 @@ CLAIMS = [
 ]
 # What the reply says of each study below, and of no other.
 TOLD = {
-    "fair": ["found that it is not", "rule out a reduction of 20%"],
+    "fair": ["found that it is not", "rules out that it is 20% smaller"],
     "harsh": ["exaggerates the gap", "is stricter on small", "is stricter on short outputs"],
     "lenient": ["understates the gap", "rejects fewer outputs"],
     "no gap": ["The labels show no notable gap"],

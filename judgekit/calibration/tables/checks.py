@@ -9,7 +9,7 @@ from judgekit.calibration.estimators.data import AuditData
 from judgekit.calibration.stats.arrays import ratio
 from judgekit.calibration.tables.measures import retrieval_warnings
 from judgekit.calibration.tables.outputs import guess_warnings_of
-from judgekit.errors import listed, quoted
+from judgekit.errors import listed, plural, quoted
 from judgekit.options import END_TO_END
 from judgekit.ratings import TIED
 
@@ -149,7 +149,7 @@ def notes_for(data: AuditData) -> Iterator[str]:
 def _output_notes(data: AuditData) -> Iterator[str]:
     inputs, population = data.inputs, data.population
     if ungraded := len(inputs.outputs) - len(data.answers.population):
-        yield f"Every figure leaves out the {ungraded:,} outputs whose answer_correct is blank."
+        yield f"Every figure leaves out {plural(ungraded, 'output')} with a blank answer_correct."
     if inputs.length_unit == "none":
         side = "_a" if data.scale.is_pairwise else ""
         yield (
@@ -188,25 +188,25 @@ def _label_notes(data: AuditData, human: pd.DataFrame) -> Iterator[str]:
         yield f"{judge} was tried on labelled outputs, and has no part in the corrected figures."
     if tune := data.count(labels.read[data.tuning.is_tune[labels.read]]):
         yield (
-            f"The labels of {tune:,} outputs were set apart for tuning. They count for those "
-            "outputs alone, and the judges are tested on the other labels."
+            f"The labels of {plural(tune, 'output')} were set apart for tuning. They count for "
+            "those outputs alone, and the judges are tested on the other labels."
         )
     of_kind = human["kind"] == data.label_kind
     if data.label_kind == "human" and (unused := (~of_kind).sum()):
         unused //= 2 if data.scale.is_pairwise else 1
-        yield f"There are human labels, so the {unused:,} labels from a model are not used."
+        yield f"There are human labels, so the audit leaves out {plural(unused, 'model label')}."
     if unused := of_kind.sum() - len(data.votes):
-        yield f"The {unused:,} labels on outputs without a right answer are not used."
+        yield f"The audit leaves out {plural(unused, 'label')} on outputs without a right answer."
     if rechecked := data.count(texts[labels.is_rechecked[labels.is_representative]]):
         yield (
-            f"A second reading was made of {rechecked:,} outputs on which the judges and the first "
-            "label differed. That cannot find an error that both share, so it may flatter the "
-            "judges."
+            f"A second reading was made of {plural(rechecked, 'output')}, to check the labels "
+            "that contradicted the judges. That cannot find an error that both share, so it may "
+            "flatter the judges."
         )
     if skipped := data.count(labels.skipped):
-        yield f"{skipped:,} outputs have no label, because they were skipped or too hard to tell."
+        yield f"The annotators skipped {plural(skipped, 'output')}, or could not tell the label."
     if data.scale.is_binary and (ties := np.sum((labels.value == TIED) & labels.is_representative)):
-        yield f"The labels are tied on {ties:,} outputs, each of which counts as half valid."
+        yield f"The labels are tied on {plural(ties, 'output')}. A tie counts as half valid."
 
 
 def _design_notes(data: AuditData) -> Iterator[str]:
@@ -245,4 +245,4 @@ def _question_notes(data: AuditData) -> Iterator[str]:
         labelled = inputs.relevance["question_id"].cat.categories
         ranked = inputs.retrieval["question_id"].cat.categories
         if unranked := len(labelled.difference(ranked)):
-            yield f"{unranked:,} questions have relevance labels but no list, and are not scored."
+            yield f"Retrieval leaves out {plural(unranked, 'question')} with labels but no list."

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import torch
 
+from judgekit.errors import plural
 from judgekit.generation.check.agreement import made_up_text
 from judgekit.generation.engine import memory
 from judgekit.generation.engine.batch import (
@@ -34,7 +35,6 @@ from judgekit.generation.methods.base import Eviction, FullKV
 from judgekit.generation.planning import GenerationPlan
 from judgekit.generation.setup import Setup
 from judgekit.generation.tasks import Instance, Task
-from judgekit.report.wording import plural
 
 _TIMED_STEPS = 3
 _COMPRESSION_STEPS = 128  # The usual interval between evictions, and KIVI's residual.

@@ -11,7 +11,7 @@ import pandas as pd
 
 from judgekit.config import Config
 from judgekit.degeneracy import Group, degeneracy, opened_in_the_prompt
-from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
+from judgekit.errors import InputError, did_you_mean, listed, plural, quoted, warn
 from judgekit.grading import GRADERS, Grade, grade, grader_for
 from judgekit.grading.final import names_an_answer
 from judgekit.grading.graders import groups_of
@@ -21,7 +21,6 @@ from judgekit.hashing import digest
 from judgekit.io.parsing import parse_measures
 from judgekit.io.table import RawTable
 from judgekit.records import TEXT_COLUMNS
-from judgekit.report.wording import plural
 from judgekit.store.database import Database
 from judgekit.store.outputs import (
     StoredOutput,

@@ -6,7 +6,7 @@ import pandas as pd
 
 from judgekit.calibration.tables.outputs import guess_warnings
 from judgekit.context import Context, StatusPart
-from judgekit.errors import did_you_mean, quoted
+from judgekit.errors import did_you_mean, plural, quoted
 from judgekit.files.opening import with_encoding
 from judgekit.io import TableLike
 from judgekit.io.importing.chunks import ImportOptions
@@ -20,7 +20,6 @@ from judgekit.io.importing.tables import (
 )
 from judgekit.options import names_of
 from judgekit.report.blocks import Section
-from judgekit.report.wording import plural
 from judgekit.store.database import Database, transaction
 from judgekit.store.outputs import kinds
 from judgekit.store.status import count_late, count_on_other_scales, count_outdated, counts

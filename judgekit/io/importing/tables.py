@@ -9,7 +9,7 @@ import pandas as pd
 
 from judgekit.context import Context
 from judgekit.degeneracy import opened_in_the_prompt
-from judgekit.errors import InputError, did_you_mean, listed, quoted, warn
+from judgekit.errors import InputError, did_you_mean, listed, plural, quoted, warn
 from judgekit.files.opening import UserFile
 from judgekit.files.writing import sha256
 from judgekit.io import TableLike, parsing
@@ -29,7 +29,7 @@ from judgekit.io.snapshot import unpaired_notes
 from judgekit.io.sources import is_shard_file, open_table, stream_table
 from judgekit.io.table import RawTable
 from judgekit.io.values import label_words, unused_labels
-from judgekit.report.wording import and_list, plural
+from judgekit.report.wording import and_list
 from judgekit.store import importing, misreadings, staging
 from judgekit.store.database import Database, record_import, transaction, undo
 from judgekit.store.importing import merge_labels
@@ -296,7 +296,8 @@ def _understood(methods: list[dict[str, Any]], unfinished: int | None, is_prose:
         )
     elif not graded:
         sentences.append(
-            "None is graded. That needs a reference_answer or answer_correct (see --column)."
+            "No final answer was graded. If you want to audit only the right answers, give a "
+            "column reference_answer or answer_correct (see --column)."
         )
     if unfinished is not None:
         sentences.append(

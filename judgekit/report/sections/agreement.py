@@ -43,7 +43,9 @@ def agreement_section(tables: Tables) -> Section | None:
     """The judges' agreement with the labels and with each other, and that among annotators."""
     between_judges = _judge_pairs_table(tables)
     if not tables.about["n_labelled"]:
-        section = Section("agreement", "Agreement between judges", [between_judges], link="Kappa")
+        section = Section(
+            "agreement", "Agreement between judges", [between_judges], link="Agreement"
+        )
         return section if between_judges.rows else None
     blocks: list[Block] = [
         _agreement_table(tables).saved_as("agreement"),
@@ -56,7 +58,7 @@ def agreement_section(tables: Tables) -> Section | None:
         *folded("Judges against each other", between_judges),
     ]
     saved = [Plot("kappa", partial(figures.draw_kappa, tables))]
-    return Section("agreement", "Agreement", blocks, link="Kappa", only_saved=saved)
+    return Section("agreement", "Agreement", blocks, only_saved=saved)
 
 
 def _statistic_columns(*names: str) -> list[Column]:

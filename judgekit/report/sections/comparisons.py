@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from judgekit.calibration.tables.rankings import MAX_REVERSED_PAIRS
+from judgekit.errors import plural
 from judgekit.options import END_TO_END
 from judgekit.records import ALL
 from judgekit.report.blocks import (
@@ -32,7 +33,6 @@ from judgekit.report.wording import (
     coefficient,
     count,
     p_value,
-    plural,
     points,
 )
 

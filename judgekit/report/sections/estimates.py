@@ -56,7 +56,10 @@ def claims_section(tables: Tables) -> Section | None:
     if not about["n_labelled"]:
         section = Section("claims", "Findings in detail", [answers], link="Findings")
         return section if in_detail(tables) else None
-    text = "“Undecided” means that the labels allow both answers."
+    text = (
+        "“Undecided” means that the labels allow both answers. The intervals are at 95%. A “no” is "
+        "a one-sided test of each limit, so it rests on the slightly narrower interval at 90%."
+    )
     if len(about["compressed"]) > 1:
         text += f" The {tables.pool} are {and_list(about['compressed'])}."
     main, *second_tier = claims_tables(tables)

@@ -100,8 +100,8 @@ def quality_section(tables: Tables) -> Section | None:
         shown.append(_unsupported_table(tables).saved_as("unsupported"))
     if has_size:
         texts.append("The size is what the prefilled cache would take to store.")
-    title = "Answers and cache size" if has_size else "Answers"
-    return Section("quality", title, [" ".join(texts), *shown])
+    title = "Accuracy and cache size" if has_size else "Accuracy"
+    return Section("quality", title, [" ".join(texts), *shown], link="Accuracy")
 
 
 def _answer_table(tables: Tables) -> DisplayTable:

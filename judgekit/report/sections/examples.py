@@ -10,12 +10,13 @@ from markupsafe import Markup
 
 from judgekit.calibration.tables.disagreements import Opinion, differ
 from judgekit.calibration.tables.flips import MAX_PAIRS as MAX_LISTED
+from judgekit.errors import plural
 from judgekit.markup import FORMULA, rendered
 from judgekit.ratings import TIED, VALID, Scale
 from judgekit.report.blocks import Section, Template
 from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables
-from judgekit.report.wording import and_list, count, plural
+from judgekit.report.wording import and_list, count
 
 # The page's limit for labelled outputs. 5,000 outputs of 4,000 tokens have 80 million characters.
 MAX_CHARACTERS = 100_000_000
