@@ -78,7 +78,9 @@ def test_the_target_in_the_config_the_command_and_the_plan(tmp_path):
     study.import_outputs(outputs)
     study.import_verdicts(verdicts)
     new, own = (study.plan([60], target=target) for target in targets.TARGETS)
-    assert own.widths.width[0] < 0.6 * new.widths.width[0] and "these outputs" in said(own)
+    assert own.widths.width[0] < 0.6 * new.widths.width[0] and "these outputs" in " ".join(
+        str(own).split()
+    )
 
     study.import_human(labels)
     printed = run(tmp_path, "audit", "--target", "these_outputs", "--json").stdout

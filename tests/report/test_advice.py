@@ -76,7 +76,7 @@ def test_a_studys_commands_run_and_follow_what_has_been_done(tmp_path):
     for name in ("x", "y"):
         label = truth ^ (rng.random(200) < 0.2)
         study.import_human(pd.DataFrame({"id": ids, "annotator": name, "label": label}))
-    assert ["label", "adjudicate"] in commands(study.audit())
+    assert ["status"] in commands(study.audit())
     study.import_human(
         pd.DataFrame({"id": ids, "annotator": "z", "label": truth, "role": "adjudicator"})
     )

@@ -18,7 +18,7 @@ def test_a_harsh_judge():
     text = summary((300, "small", 0, 0), (250, "small", 0, 1), (450, "small", 1, 1))
     assert "is higher for small than for the baseline, full, by 25.0 percentage points" in text
     assert "The judge exaggerates the gap, by 25.0 percentage points." in text
-    assert "the gap by the labels is about 0.50 times the judge's own" in text
+    assert "The gap by the labels is about 0.50 times the judge's own" in text
     assert "rejects more outputs than the annotator does, by 12.5 percentage points" in text
     assert "j is not accurate enough" in text and "is good (kappa 0.66)" in text
     assert "The judge is stricter on small" in text
