@@ -16,7 +16,7 @@ from judgekit.errors import InputError, quoted
 from judgekit.generation.engine import memory
 from judgekit.generation.engine.cache import Cache
 from judgekit.generation.engine.compression import EndToEndRow
-from judgekit.generation.engine.network import Network
+from judgekit.generation.engine.network import Network, SharedPrefix
 from judgekit.generation.engine.passes import NOT_FINITE, next_logits, next_tokens, run_prefill
 from judgekit.generation.engine.rows import BatchRow, Prefill, shared_length
 from judgekit.generation.jobs import Decoding, Job, TooLongError, without_traceback
@@ -34,6 +34,7 @@ class ContinuousBatch:
         self.most_jobs = most_jobs or math.inf
         self.capacity = capacity(network)
         self.cache = Cache(network.heads)
+        self.prefix = SharedPrefix()
         self.running: list[Prefill] = []
         self.waiting: deque[Prefill] = deque()
         self._finished: dict[Job, Prefill] = {}
@@ -155,7 +156,7 @@ class ContinuousBatch:
         """Run the first waiting prefill. Out of memory, it waits, is split, or at last fails."""
         others = len(self.cache.rows)
         try:
-            if _fits(lambda: run_prefill(self.network, self.cache, prefill)):
+            if _fits(lambda: run_prefill(self.network, self.cache, prefill, prefix=self.prefix)):
                 self.running.append(self.waiting.popleft())
                 return
         except InputError as error:

@@ -100,11 +100,11 @@ class Chat:
         """Unless `thinks` is given, the template tells whether the model does."""
         self._tokenizer = tokenizer
         self.text = EscapingTokenizer(tokenizer)
-        probe = Prompt("?", 0)
-        usual, silenced = self._render(probe), self._render(probe, enable_thinking=False)
+        usual = self._after_user_turn(None, enable_thinking=True)
+        silenced = self._after_user_turn(None, enable_thinking=False)
         opens = usual.rstrip().endswith(THINK_OPEN)
-        can_be_silenced = THINK_CLOSE in silenced and THINK_CLOSE not in usual
-        self.thinks = bool(thinks or opens or can_be_silenced)
+        self._has_switch = THINK_CLOSE in silenced and THINK_CLOSE not in usual
+        self.thinks = bool(thinks or opens or self._has_switch)
         if self.thinks and thinks is False:
             raise InputError(
                 f"`thinks` is false, but the chat template of {tokenizer.name_or_path} makes it "
@@ -134,7 +134,7 @@ class Chat:
 
     def no_think(self, prompt: Prompt) -> PromptLayout:
         """The prompt for an answer without a trace. Its span is empty."""
-        tokens = self.text.encode(self._without_thinking(self._render(prompt)))
+        tokens = self.text.encode(self._without_thinking(prompt))
         return PromptLayout(tokens[:-1], [], tokens[-1:])
 
     def passages(self, prompt: Prompt, passages: str) -> PromptLayout:
@@ -145,9 +145,7 @@ class Chat:
     def hidden_in(self, prompt: Prompt, before: str, span: str) -> PromptLayout:
         """A prompt whose user turn begins with `before` and `span`, answered without thinking."""
         lead = self.text.escape(before) + self.text.span(span)
-        return PromptLayout(
-            *self.text.split(self._without_thinking(self._render(prompt, lead=lead)))
-        )
+        return PromptLayout(*self.text.split(self._without_thinking(prompt, lead)))
 
     def closing(self, prompt: Prompt, trace: str) -> list[int]:
         """The tokens that lead from a trace that is already in the cache to the answer."""
@@ -171,14 +169,32 @@ class Chat:
 
     def _up_to_trace(self, prompt: Prompt) -> str:
         text = self._render(prompt)
-        return (
-            _outside_thought(text) + f"{THINK_OPEN}\n" if self.thinks else text + WORDS["opening"]
-        )
+        if not self.thinks:
+            return text + WORDS["opening"]
+        if self._has_switch and THINK_CLOSE in self._after_user_turn(prompt.system, True):
+            raise InputError(
+                f"The task's system prompt switches off the thinking of "
+                f"{self._tokenizer.name_or_path}, so there is no trace to compress. Take the "
+                "switch, such as /no_think, out of it. The method no_think answers without a trace."
+            )
+        return _outside_thought(text) + f"{THINK_OPEN}\n"
 
-    def _without_thinking(self, text: str) -> str:
-        return (
-            _outside_thought(text) + f"{THINK_OPEN}\n\n{THINK_CLOSE}\n\n" if self.thinks else text
-        )
+    def _without_thinking(self, prompt: Prompt, lead: str = "") -> str:
+        """Switch thinking off in the template's own way, or else give the model an empty trace."""
+        text = self._render(prompt, lead=lead, enable_thinking=not self._has_switch)
+        if not self.thinks:
+            return text
+        if self._has_switch and THINK_CLOSE in self._after_user_turn(prompt.system, False):
+            return text
+        return _outside_thought(text) + f"{THINK_OPEN}\n\n{THINK_CLOSE}\n\n"
+
+    def _after_user_turn(self, system: str | None, enable_thinking: bool) -> str:
+        """What the template puts between the user's words and the model's.
+
+        Only this part tells whether the model thinks: a system prompt may merely explain the tags.
+        """
+        text = self._render(Prompt("?", 0, system), lead=_EDGE, enable_thinking=enable_thinking)
+        return text.rpartition(_EDGE)[2]
 
     def _render(
         self,

@@ -1,8 +1,11 @@
-"""The attention kernels. cuDNN's is never among them, because it plans anew for every shape."""
+"""The kernels for attention, and for a CPU's linear layers.
+
+cuDNN's attention is never used, because it plans anew for every shape.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import torch
@@ -15,6 +18,8 @@ from judgekit.generation.engine.memory import is_out_of_memory
 
 _MOST_PAGES = 65_535  # CUDA's limit on that side of a grid.
 _FED_AT_ONCE = 256  # Bounds the mask that fed tokens need.
+_LEAST_PACKED = 2**16  # Weights in a matrix. A smaller one gains nothing from packing.
+_PACKED_FOR_ROWS = 32  # oneDNN chooses a layout for so many rows, which then serves any number.
 
 # From queries [pages, queries, channels], keys and values [2, pages, slots, channels], each page's
 # number of tokens and the scaling, to each page's output and the log of its softmax's denominator.
@@ -44,6 +49,15 @@ def causal(queries: Tensor, keys: Tensor, values: Tensor, scaling: float) -> Ten
         return functional.scaled_dot_product_attention(
             grouped, keys, values, is_causal=True, scale=scaling
         ).flatten(0, 1)
+
+
+def causal_from(
+    first: int, queries: Tensor, keys: Tensor, values: Tensor, scaling: float
+) -> Tensor:
+    """`causal` for the tokens from `first` on."""
+    if 2 * first < queries.shape[1]:  # Attending from all tokens is cheaper than a mask.
+        return causal(queries, keys, values, scaling)[:, first:]
+    return fed(queries[:, first:], torch.stack([keys, values]), None, scaling)
 
 
 def fed(queries: Tensor, states: Tensor, visible: Tensor | None, scaling: float) -> Tensor:
@@ -156,3 +170,23 @@ def page_kernel(device: torch.device, dtype: torch.dtype, channels: int) -> Page
 def has_flash(device: torch.device, dtype: torch.dtype) -> bool:
     is_half = dtype in (torch.bfloat16, torch.float16)
     return is_half and device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+def pack_linear_layers(model: torch.nn.Module) -> None:
+    """On an x86 CPU, replace each linear layer's weights by oneDNN's packed form of them.
+
+    torch's own product packs the weights anew in every call, which at the few rows of a step takes
+    longer than the arithmetic. These are the operators that torch.compile would use.
+    """
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and layer.weight.numel() >= _LEAST_PACKED:
+            packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.data, _PACKED_FOR_ROWS)
+            layer.weight = torch.nn.Parameter(packed, requires_grad=False)
+            layer.forward = partial(_packed_product, packed, layer.bias)  # type: ignore[method-assign]
+    for weights in model.parameters():
+        if not weights.is_mkldnn:  # It may be a view of the model's file, and keep all that mapped.
+            weights.data = weights.data.clone()
+
+
+def _packed_product(weights: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weights, bias, "none", [], "")

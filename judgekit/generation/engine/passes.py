@@ -12,7 +12,7 @@ from torch import Tensor
 from judgekit.generation.engine import kernels
 from judgekit.generation.engine.cache import Cache
 from judgekit.generation.engine.compression import EndToEndRow, KeptStates, Queries, compress
-from judgekit.generation.engine.network import Network, upload
+from judgekit.generation.engine.network import Network, SharedPrefix, upload
 from judgekit.generation.engine.rows import BatchRow, Prefill, shared_length
 from judgekit.generation.jobs import Decoding
 from judgekit.generation.methods.layer import AttentionInputs, Layer
@@ -23,7 +23,11 @@ NOT_FINITE = -1
 
 
 def run_prefill(
-    network: Network, cache: Cache, prefill: Prefill, watch: Watch | None = None
+    network: Network,
+    cache: Cache,
+    prefill: Prefill,
+    watch: Watch | None = None,
+    prefix: SharedPrefix | None = None,
 ) -> None:
     """In one pass, read the prompt, compress it for each row, and feed the tokens that follow.
 
@@ -74,7 +78,7 @@ def run_prefill(
         return outputs
 
     fed = [(row.tokens[at], row.end + at) for row in rows for at in range(row.fed)]
-    network.prefill(prefill.tokens[:length], visit, fed)
+    network.prefill(prefill.tokens[:length], visit, fed, prefix)
     for row in rows:
         row.tokens_held /= network.layers * network.heads
 

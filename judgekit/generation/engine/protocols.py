@@ -1,13 +1,12 @@
 """The protocols. Each lays a job out as a prefill and its rows, which the batch then works on."""
 
 from dataclasses import dataclass
-from itertools import takewhile
-from operator import eq
 
 from torch import Tensor
 
 from judgekit.generation.engine.chat import Chat, PromptLayout
 from judgekit.generation.engine.compression import EndToEndRow
+from judgekit.generation.engine.network import common_length
 from judgekit.generation.engine.rows import ANSWER, TRACE, BatchRow, Prefill, TokenStream
 from judgekit.generation.jobs import Completion, Job, TooLongError, Trace
 from judgekit.generation.methods.base import FullKV, Quantization
@@ -132,9 +131,12 @@ class Protocols:
     def _no_think_row(self, layout: PromptLayout) -> BatchRow:
         """The row of no_think, which shares the others' prefill as far as the prompts agree."""
         own = self.chat.no_think(self.job.prompt)
-        end = sum(takewhile(bool, map(eq, own.before, layout.before)))
+        end = common_length(own.before, layout.before)
         stream = self._answer_stream(own.length)
-        return BatchRow("no_think", FullKV(), end, end, own.before[end:] + own.after, stream)
+        # Rows share pages only as far as all of them agree. If the template switches thinking off
+        # in the system prompt, this row keeps apart, so that the others still share the question.
+        start = end if 2 * end > len(layout.before) else 0
+        return BatchRow("no_think", FullKV(), start, end, own.before[end:] + own.after, stream)
 
     def _trace_stream(self) -> TokenStream:
         return TokenStream(self.job.prompt.seed, TRACE, self.trace_limit(), self.chat.trace_stops)
