@@ -88,6 +88,33 @@ def test_rulers_input_is_split_into_documents_and_question(read):
     assert grade("Bo", question.reference).outcome == "right"
 
 
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        (
+            "<|start_header_id|>user<|end_header_id|>\n\n",
+            "<|eot_id|><|start_header_id|>assistant\n",
+        ),
+        ("<|im_start|>user\n", "<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"),
+        ("[INST] ", " [/INST]"),
+        ("A chat. USER: ", " ASSISTANT: "),
+        ("User: hi\n\nAssistant: Hi.\n\nUser: ", "\n\nAssistant:"),
+        ("<SPECIAL_11>User\n", "\n<SPECIAL_11>Assistant\n"),
+        ("<start_of_turn>user\n", "<end_of_turn>\n<start_of_turn>model\n"),
+        ("<\uff5cUser\uff5c>", "<\uff5cAssistant\uff5c><think>\n"),
+    ],
+)
+def test_a_chat_template_around_rulers_input_is_left_out(read, opening, closing):
+    asked = "Who is <b>The Assistant: 2</b>, if a < b | c > d?"
+    rule = "Answer the question based on the given documents."
+    text = f"{opening}{rule} The following are given documents. One. {rule} Question: {asked}"
+    rows = [{"input": f"{text}{closing} Answer:"}]
+    rows.append({"input": text + closing, "answer_prefix": " Answer:"})
+    for row in rows:
+        (question,) = read("ruler", [row | {"outputs": ["Ann"]}])
+        assert (question.text, question.passages) == (asked, ("One.",))
+
+
 def test_hotpotqa_keeps_supporting_passages_in_both_of_its_forms(read):
     titles, row = list("ABCD"), {"question": "?", "answer": "x"}
     makers = {"context": [[t, ["One.", " Two."]] for t in titles]}

@@ -161,6 +161,15 @@ _MEDCALC = Format(
 
 _RULER_OPENING = "The following are given documents."
 _RULER_INSTRUCTION = "Answer the question based on the given documents."
+# RULER wraps its input in a model's chat template. This finds where that ends the user's turn.
+_END_OF_TURN = re.compile(
+    r"""
+    <\|[^<>\s]+> | <[^<>\s]+\|> | <\uff5c[^<>\s]+>                 # Like <|eot_id|>.
+    | </s> | <end_of_turn> | <(?:SPECIAL|extra_id)_\d+> | \[/INST\]
+    | \s(?:ASSISTANT|Assistant):\s*$
+    """,
+    re.VERBOSE,
+)
 
 
 def _read_ruler(row: Row, count: int | None) -> Question:
@@ -171,6 +180,7 @@ def _read_ruler(row: Row, count: int | None) -> Question:
     # RULER's instruction forbids any reasoning, which would leave nothing to judge.
     documents = before.split(_RULER_OPENING, 1)[-1].rsplit(_RULER_INSTRUCTION, 1)[0].strip()
     question = question.strip().removesuffix(row.text("answer_prefix") or "Answer:").strip()
+    question = _END_OF_TURN.split(question, maxsplit=1)[0].strip()
     row.filled("answer")
     return Question(question, as_reference(row.nested("answer")), (documents or before.strip(),))
 
