@@ -76,7 +76,7 @@ def _send(
                 if judge.provider in HOSTED and options.batch:
                     batches.submit(work, apis[work.name])
                     continue
-                work.advance = add_bar(work.name, len(work.pending))
+                work.advance = add_bar(work.name, len(work.pending), partial(_tokens_of, work))
                 if judge.provider in HOSTED:
                     ask = Asker(apis[work.name], pacer)
                     pools.append(
@@ -93,6 +93,10 @@ def _send(
         run_pools(pools)
         for work in local:  # One at a time, since each may need all of a device's memory.
             run_local(work, scale)
+
+
+def _tokens_of(work: Work) -> int:
+    return work.input_tokens + work.output_tokens
 
 
 def _ask_in_turn(
@@ -268,6 +272,7 @@ def run_local(work: Work, scale: ScaleConfig) -> None:
     if judge.device:
         scale = ScaleConfig(workers=1, gpus_per_worker=0)
     jobs = ((one, verdicts.case(work.db, one.output, one.probe)) for one in work.pending)
+    work.advance(0, "loading the model, then judging the first output")
     try:
         require_extra("generate", f"The provider {judge.provider}")
         with closing(run_jobs(partial(_load, judge, verdicts.scale), jobs, scale)) as results:
