@@ -16,7 +16,11 @@ from judgekit.config.sections import (
 )
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 
-TEMPLATES = ("own", "laptop", "replay", "rag")
+TEMPLATES = ("own", "laptop", "thinking", "replay", "rag")
+_QUESTIONS = {
+    "laptop": "analyses/real_study/questions.jsonl",
+    "thinking": "analyses/thinking_study/word_problems.jsonl",
+}
 
 
 def template_files(name: str, baseline: str | None) -> dict[str, str]:
@@ -43,5 +47,5 @@ def template_files(name: str, baseline: str | None) -> dict[str, str]:
             AUDIT_TEMPLATE,
         )
         text = "\n".join([text, *parts])
-    data = [asset("analyses/real_study/questions.jsonl")] if name == "laptop" else []
+    data = [asset(_QUESTIONS[name])] if name in _QUESTIONS else []
     return {path.name: path.read_text(encoding="utf-8") for path in data} | {FILE_NAME: text}
