@@ -7,6 +7,7 @@ Start at `stage`, which has `plan`, `run` and `status`. From the top down:
     imported_traces  `import traces`
     check/           `generate --check`
     running          Sends jobs to workers, and grades and stores what comes back
+    progress         Says how far a run has come, and how long it has left
     server           Has an OpenAI-compatible server write the traces
     scheduling       Makes the jobs, each when its inputs are ready
     planning         Compares what study.toml asks for with what the study has

@@ -9,6 +9,7 @@ from judgekit.generation.methods.specs import MethodSpec
 StopReason = Literal["stop", "length"]
 HeadScores = list[list[float]]  # For each head of each layer.
 InstanceKey = tuple[str, str, str]  # The task's name, the question's id, and the seed, as stored.
+TO_PREFILL, PREFILLED, WRITTEN = "to prefill", "prefilled", "written"  # Tokens that workers count.
 
 
 class TooLongError(InputError):

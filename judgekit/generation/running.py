@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,6 +21,7 @@ from judgekit.generation.jobs import (
 )
 from judgekit.generation.methods.specs import build_method
 from judgekit.generation.planning import GenerationPlan
+from judgekit.generation.progress import RunProgress
 from judgekit.generation.scheduling import Scheduler
 from judgekit.generation.setup import OutputSpec, Setup
 from judgekit.generation.storage import (
@@ -81,11 +82,20 @@ def worker_loader(setup: Setup, weights: RequestedWeights) -> Callable[[], Engin
             dtype=dtype,
             device=config.device,
             thinks=config.thinks,
+            gpu_share=gpu_share,
         )
-        engine.network.share = gpu_share
         return EngineWorker(engine, sampling, config.batch_size)
 
     return load
+
+
+def check_weights(setup: Setup, weights: RequestedWeights) -> None:
+    """Refuse weights that could not be loaded here, without loading them."""
+    from judgekit.generation.engine.loading import check_loadable
+
+    revision, dtype = setup.pinned(weights)
+    revision = None if weights.is_folder else revision
+    check_loadable(weights.source, revision, setup.config.device, dtype)
 
 
 class GenerationRun:
@@ -101,11 +111,11 @@ class GenerationRun:
         """`on_record` gets each record just before it is stored."""
         self.setup, self.plan = setup, plan
         self.traces_only, self.on_record = traces_only, on_record
-        self.scheduler = Scheduler(setup, plan, lambda count: self._bars["Outputs"](count, ""))
+        self.scheduler = Scheduler(setup, plan, self._skip)
+        self.progress = RunProgress(setup, plan, traces_only)
         self._counts = Generated(0, 0, 0, plan.done, plan.missing if traces_only else 0)
         self._failures: list[str] = []
-        self._failures_in_a_row = self._tokens = self._traces_left = 0
-        self._start = time.monotonic()
+        self._failures_in_a_row = 0
         self._bars: dict[str, Advance] = {}
 
     def finish(self) -> Generated:
@@ -116,14 +126,11 @@ class GenerationRun:
         require_extra("generate", "Generating outputs")
         for condition in setup.conditions:
             build_method(condition.spec)  # A user's faulty method fails before the model loads.
-        self._traces_left = sum(setup.lacks_trace(each, todo[each]) for each in todo)
-        totals = {
-            "Traces": self._traces_left,
-            "Outputs": 0 if self.traces_only else self.plan.missing,
-        }
-        with progress_bars() as add_bar:
-            self._bars = {title: add_bar(title, total) for title, total in totals.items() if total}
-            if self._traces_left and setup.config.server:
+        totals = self.progress.totals
+        with progress_bars(self.progress.line) as add_bar:
+            self._bars = {kind: add_bar(kind.title(), n) for kind, n in totals.items() if n}
+            self._check_later_weights()
+            if totals["traces"] and setup.config.server:
                 self._run_on_server()
             if self.traces_only:
                 self._run_on_workers(setup.own, self.scheduler.trace_jobs())
@@ -134,9 +141,21 @@ class GenerationRun:
             raise self._unfinished()
         return self._counts
 
+    def _check_later_weights(self) -> None:
+        """Refuse now any weights that would be loaded, and refused, only after other work."""
+        setup, config = self.setup, self.setup.config
+        if self.traces_only or setup.study.config.scale.address:  # Other machines may load them.
+            return
+        later = {output.condition.weights for each in self.plan.todo.values() for output in each}
+        if not (config.server and self.progress.totals["traces"]):
+            later.discard(setup.own)
+        for weights in filter(later.__contains__, setup.checkpoints.values()):
+            check_weights(setup, weights)
+
     def _run_on_server(self) -> None:
         from judgekit.generation.server import write_traces
 
+        self._begin("waiting for the server")
         jobs = list(self.scheduler.trace_jobs())
         replays_here = not (self.traces_only or self.setup.study.config.scale.address)
         try:
@@ -155,12 +174,17 @@ class GenerationRun:
         if self.setup.config.device and not (scale.address or scale.workers):
             scale = scale.model_copy(update={"workers": 1, "gpus_per_worker": 0})
         load = worker_loader(self.setup, weights)
+        self._begin(f"loading {weights.model}")
         with closing(run_jobs(load, jobs, scale, self._count_tokens, folder)) as results:
             for sent, returned in results:
                 if isinstance(returned, Lost):
                     self._note_failure(sent, returned)
                 else:
                     self._take(returned)
+        if not scale.address:  # A local judge may need the model's memory next.
+            from judgekit.generation.engine import memory
+
+            memory.release()
 
     def _take(self, job: Job) -> None:
         """Store a job that has come back, or note its failure."""
@@ -175,11 +199,12 @@ class GenerationRun:
         self._counts = with_record(self._counts, record)
         self.scheduler.note_stored(job)
         self._failures_in_a_row = 0
+        self.progress.finish(job)
         if job.stage == "traces":
-            self._traces_left -= 1
-            self._bars["Traces"](1, "")
+            self._bars["traces"](1, "")
         elif job.output_ids:
-            self._bars["Outputs"](len(job.output_ids), self._speed())
+            self._bars["outputs"](len(job.output_ids), "")
+        self._show_state()
 
     def _note_failure(self, job: Job, failure: InputError | Lost) -> None:
         if isinstance(failure, WrongProtocolError):
@@ -192,20 +217,26 @@ class GenerationRun:
         if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
             raise self._unfinished()
 
-    def _count_tokens(self, tokens: int) -> None:
-        if not self._tokens:  # The time that the model took to load is no part of its speed.
-            self._start = time.monotonic()
-        self._tokens += tokens
-        (self._bars.get("Outputs") or self._bars["Traces"])(0, self._speed())
+    def _skip(self, outputs: list[OutputSpec]) -> None:
+        self.progress.finish_outputs(outputs, used=0)
+        self._bars["outputs"](len(outputs), "")
 
-    def _speed(self) -> str:
-        seconds = time.monotonic() - self._start
-        return f"{self._tokens / seconds:,.1f} tokens/s" if seconds > 1 else ""
+    def _begin(self, stage: str) -> None:
+        self.progress.begin(stage)
+        self._show_state()
+
+    def _count_tokens(self, tokens: Counter[str]) -> None:
+        self.progress.count(tokens)
+        self._show_state()
+
+    def _show_state(self) -> None:
+        if advance := self._bars.get("outputs") or self._bars.get("traces"):
+            advance(0, self.progress.state())
 
     def _unfinished(self) -> InputError:
         left = f"{plural(len(self.scheduler.unfinished), 'output')} of {self.plan.missing:,}"
         if self.traces_only:
-            left = plural(self._traces_left, "trace")
+            left = plural(self.progress.totals["traces"] - self.progress.done["traces"], "trace")
         return InputError(
             f"{left} could not be generated. "
             f"{self._failures[0]} What was finished is kept, and the next run does only the rest."

@@ -20,7 +20,7 @@ class Scheduler:
     """Makes each job once the stored results that it needs are there."""
 
     def __init__(
-        self, setup: Setup, plan: GenerationPlan, on_skipped: Callable[[int], object]
+        self, setup: Setup, plan: GenerationPlan, on_skipped: Callable[[list[OutputSpec]], object]
     ) -> None:
         """`on_skipped` is told of runs that turn out to have no wrong chain to be given."""
         self.setup, self.on_skipped = setup, on_skipped
@@ -109,7 +109,7 @@ class Scheduler:
             ]
             if not (planted := self._planted(instance, text, position)):
                 self.unfinished.difference_update(outputs)
-                self.on_skipped(len(outputs))
+                self.on_skipped(outputs)
                 continue
             text, injected_answer = planted
             yield Job(

@@ -15,6 +15,7 @@ import openai
 from judgekit.config.generation import ServerConfig
 from judgekit.errors import InputError, listed, quoted
 from judgekit.generation.engine.chat import Chat
+from judgekit.generation.engine.hardware import placement_of
 from judgekit.generation.engine.loading import describe_model
 from judgekit.generation.engine.protocols import Protocols
 from judgekit.generation.jobs import Decoding, Job, Prompt, TooLongError, Trace, UnreachableError
@@ -92,6 +93,8 @@ class TraceServer:
             "stop_token_ids": sorted(self.chat.trace_stops),
             # Otherwise these would come from the server's defaults, or the model's.
             "min_p": 0,
+            "presence_penalty": 0,
+            "frequency_penalty": 0,
             "repetition_penalty": 1,
             "repeat_penalty": 1,
             "samplers": ["temperature", "top_k", "top_p"],
@@ -179,10 +182,11 @@ def write_traces(
     revision, dtype = setup.pinned(setup.own)
     revision = None if setup.own.is_folder else revision
     model = describe_model(setup.own.source, revision, config.device, dtype, config.thinks)
-    if not (dtype or replays_here or config.device) and model.dtype == "float32":
+    if not (dtype or replays_here or config.device) and placement_of(None) == "cpu":
         raise InputError(
-            "Set `dtype` under [generation]: bfloat16 if a GPU will replay these traces, or "
-            "float32 for a CPU. This machine has no GPU, so it cannot tell."
+            "Set `dtype` under [generation]: bfloat16 if a GPU will replay these traces (float16 "
+            "for an AWQ checkpoint, or a GPU before Ampere), or float32 for a CPU. This machine "
+            "has no GPU, so it cannot tell."
         )
     server = TraceServer(config.server, model.chat)
 

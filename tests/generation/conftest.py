@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from judgekit.generation.engine import loading
+from judgekit.generation.engine import loading, memory
 from judgekit.generation.engine.model import Engine, EngineWorker
 from tests.generation.common import HEAD_SCORES, DirectEngine
 from tests.generation.studies import save_tiny_model, study_in
@@ -38,7 +38,8 @@ def other_model(tmp_path_factory):
 def configured(tmp_path, model, monkeypatch):
     """Each call rewrites study.toml, and keeps the store."""
     # Collecting the whole test run's garbage would cost more than a tiny study does.
-    monkeypatch.setattr(loading, "release", lambda: None)
+    for module in (loading, memory):
+        monkeypatch.setattr(module, "release", lambda: None)
     return partial(study_in, tmp_path / "study", model=model)
 
 

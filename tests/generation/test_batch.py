@@ -123,14 +123,14 @@ def test_out_of_memory_keeps_partial_traces_and_grows_back(engine):
 
 
 def test_a_question_that_never_fits_fails_alone_and_shrinks_nothing(engine, monkeypatch):
-    real = kernels.causal
+    real = kernels.causal_from
 
-    def causal(queries, *rest):
+    def causal(first, queries, *rest):
         if queries.shape[1] > 200:
             raise MemoryError
-        return real(queries, *rest)
+        return real(first, queries, *rest)
 
-    monkeypatch.setattr(kernels, "causal", causal)
+    monkeypatch.setattr(kernels, "causal_from", causal)
     steps, batch = failing(engine, lambda steps: False), ContinuousBatch(engine.network, SAMPLED)
     long = lay_out(engine, "replay", PROMPT, SAMPLED, specs("full_kv", "knorm@9"), TRACE * 3)
     for prefill in (*traces(engine, 4, 5), long, *traces(engine, 6, 5)):
@@ -165,14 +165,6 @@ def test_a_row_is_not_blamed_for_a_failure_as_another_leaves(engine, monkeypatch
     assert not faults
 
 
-def test_workers_that_share_a_gpu_each_keep_to_their_share(monkeypatch):
-    figures = {"mem_get_info": (60e9, 80e9), "memory_reserved": 12e9, "memory_allocated": 10e9}
-    for name, figure in figures.items():
-        monkeypatch.setattr(torch.cuda, name, lambda device, figure=figure: figure)
-    found = [memory.usable_bytes(torch.device("cuda:0"), share) for share in (1, 0.5)]
-    assert found == [0.8 * 62e9, 0.8 * 30e9]
-
-
 def test_a_row_of_nans_spoils_no_other(engine):
     ((expected, _),) = engine.run(traces(engine, 1), SAMPLED)
     engine.network.decoder.embed_tokens.weight.data[-3] = torch.nan  # <|endoftext|>
@@ -194,6 +186,73 @@ def test_the_question_is_held_once(engine):
     batch, prompt = ContinuousBatch(engine.network, SAMPLED), Prompt("Why? " * 400, 0)
     batch.add(lay_out(engine, "replay", prompt, SAMPLED, METHODS, TRACE))
     assert len(batch.cache.rows) == 5 and 2000 < batch.cache.tokens < 2350
+
+
+def passing(engine):
+    """The list to which each prefill adds the number of tokens that pass through the model."""
+    lengths = []
+
+    def note(module, inputs):
+        if inputs[0].shape[1] > 1:
+            lengths.append(inputs[0].shape[1])
+
+    engine.network.decoder.embed_tokens.register_forward_pre_hook(note)
+    return lengths
+
+
+@pytest.mark.parametrize("trace", ["Six legs.", TRACE * 3])  # Shorter than the prefix, and longer.
+def test_a_system_prompt_is_computed_once_and_changes_no_output(engine, trace):
+    system = "Think it through, and then think again. " * 3
+    prompts = [Prompt(f"{n} hens?", n, system) for n in range(3)] + [Prompt("Why?", 3, "Be brief.")]
+    methods = specs("full_kv", "snapkv@6", "kv_quant@2bit")
+
+    def prefills():
+        return [lay_out(engine, "replay", each, SHORT, methods, trace) for each in prompts * 2]
+
+    lengths = passing(engine)
+    alone = [engine.run([prefill], SHORT)[0] for prefill in prefills()]
+    assert engine.run(prefills(), SHORT) == alone
+    saved = [whole - part for whole, part in zip(lengths[:8], lengths[8:], strict=True)]
+    shared = len(
+        engine.chat.text.encode(f"<|im_start|>system\n{system}<|im_end|>\n<|im_start|>user\n")
+    )
+    assert (saved[0], saved[1], saved[2], saved[6]) == (0, shared, shared, shared)
+
+
+def test_a_prefill_that_fails_leaves_no_half_of_a_prefix(engine, alone):
+    faults = []
+
+    def fail_once(module, inputs):
+        faults.append(inputs)
+        if len(faults) == 2:
+            raise MemoryError
+
+    engine.network.decoder.layers[1].register_forward_pre_hook(fail_once)
+    assert engine.run(mixed(engine), SHORT) == alone
+
+
+class Operations(TorchDispatchMode):
+    count = 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        self.count += 1
+        return operation(*args, **kwargs or {})
+
+
+def test_kivi_rounds_any_number_of_rows_in_as_many_operations(engine, monkeypatch):
+    monkeypatch.setattr(memory, "CPU_PAGES", (64, 64))
+    engine.chat.trace_stops, counts = set(), set()
+    for rows in (2, 12):
+        batch = ContinuousBatch(engine.network, SHORT)
+        for seed in range(rows):
+            batch.add(lay_out(engine, "end_to_end", Prompt("?" * seed, seed), SHORT, LIVE[1:]))
+        for _ in range(8):
+            batch.step()
+        with Operations() as operations:  # In this step, both keys and values are rounded.
+            batch.step()
+        assert all(row.saved_bytes for row in batch.cache.rows)
+        counts.add(operations.count)
+    assert len(counts) == 1
 
 
 class Flash(TorchDispatchMode):

@@ -45,7 +45,7 @@ def test_every_method_passes_the_check_in_bf16(tmp_path, architecture):
     agreement = Agreement(engine)
     findings = [agreement.full_kv(), *map(agreement.method, checked_methods(specs(*EVERY_METHOD)))]
     assert [finding for finding in findings if not finding.passed] == []
-    assert engine.dtype == "bfloat16"
+    assert engine.dtype in ("bfloat16", "float16")
 
 
 @pytest.mark.parametrize("architecture", TEMPLATES)
@@ -64,6 +64,12 @@ def test_every_protocol_runs_and_repeats(tmp_path, architecture):
     first = run()
     assert [answer.tokens_kept for answer in first[0][4:]] == [16] * len(EVICTING)
     assert run() == first
+
+
+def test_a_worker_cannot_take_more_than_its_share(tmp_path):
+    DirectEngine.load(save_tiny(tmp_path), device="cuda:0", gpu_share=0.1)
+    with pytest.raises(torch.OutOfMemoryError):
+        torch.empty(torch.cuda.mem_get_info(0)[1] // 5, dtype=torch.uint8, device="cuda:0")
 
 
 def test_32000_tokens_need_no_attention_matrix(tmp_path):

@@ -145,7 +145,7 @@ def test_questions_too_long_for_the_model_spare_the_others(configured):
     ("change", "message"),
     [
         ({"temperature": 1.5}, "temperature was 0.6, and is now 1.5"),
-        ({"dtype": "bfloat16"}, "dtype was 'float32', and is now 'bfloat16'"),
+        ({"dtype": "float16"}, "dtype was 'float32', and is now 'float16'"),
         ({"task": {"prompt": "math"}}, "the prompt's user was"),
         ({"options": {"streaming_llm": {"sinks": 1}}}, "sinks was 4, and is now 1"),
         (

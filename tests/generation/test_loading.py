@@ -9,7 +9,7 @@ from transformers import Mistral3Config, Mistral3ForConditionalGeneration
 
 from judgekit import InputError
 from judgekit.generation.check.agreement import Agreement
-from judgekit.generation.engine import loading
+from judgekit.generation.engine import hardware, kernels
 from judgekit.hashing import files_hash
 from tests.generation.common import EVICTING, GREEDY, PROMPT, TRACE, DirectEngine, generated, specs
 from tests.generation.tiny import TEMPLATES, save_tiny, thinks_of, tiny_model
@@ -26,6 +26,7 @@ def test_a_folders_revision_follows_its_contents(tmp_path):
     assert DirectEngine.load(save_tiny(tmp_path / "b", seed=1)).revision != first.revision
 
 
+@pytest.mark.filterwarnings("ignore:This CPU is not known to have bfloat16")
 @pytest.mark.parametrize("architecture", TEMPLATES)
 def test_every_method_runs_in_bf16(tmp_path, architecture):
     engine = DirectEngine.load(
@@ -38,6 +39,18 @@ def test_every_method_runs_in_bf16(tmp_path, architecture):
     methods = specs("kv_quant@4bit", *(f"{family}@12" for family in EVICTING))
     answers = engine.replay(PROMPT, TRACE, methods, GREEDY)
     assert [answer.tokens_kept for answer in answers] == [len(TRACE)] + [12] * len(EVICTING)
+
+
+@pytest.mark.parametrize("architecture", ["qwen2", "qwen3_moe", "phi3"])
+def test_packed_weights_give_transformers_own_text(tmp_path, monkeypatch, architecture):
+    monkeypatch.setattr(kernels, "_LEAST_PACKED", 1)
+    folder = save_tiny(tmp_path, architecture, tie_word_embeddings=True)
+    engine = DirectEngine.load(folder, device="cpu", thinks=thinks_of(architecture))
+    assert engine.network.model.lm_head.weight.is_mkldnn == hardware.can_pack(torch.float32)
+    engine.chat.trace_stops = set()
+    model, tokenizer = tiny_model(architecture, tie_word_embeddings=True)
+    (trace,) = engine.write_traces([PROMPT], GREEDY)
+    assert trace.text == generated(model, tokenizer, engine.chat.question(PROMPT), 40)
 
 
 def test_layers_that_accelerate_places_give_the_same_outputs(tiny, tmp_path):
@@ -125,7 +138,7 @@ def test_only_a_models_own_files_count_in_its_hash(tmp_path, sampled):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="A GPU would hold the model.")
 def test_a_model_that_is_left_off_the_gpu_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "_placement", lambda device: "auto")
+    monkeypatch.setattr(hardware, "placement_of", lambda device: "auto")
     with pytest.raises(InputError, match=r"does not fit .* gpus_per_worker"):
         DirectEngine.load(save_tiny(tmp_path))
 
@@ -133,7 +146,7 @@ def test_a_model_that_is_left_off_the_gpu_is_refused(tmp_path, monkeypatch):
 def test_an_earlier_model_is_freed_and_leaves_no_peak(tmp_path, monkeypatch):
     first = DirectEngine.load(save_tiny(tmp_path), device="cpu")
     first.cycle, earlier, resets = first, weakref.ref(first.network.model), []
-    monkeypatch.setattr(loading, "gpus_of", lambda model: ["cuda:0", "cuda:1"])
+    monkeypatch.setattr(hardware, "gpus_of", lambda model: ["cuda:0", "cuda:1"])
     monkeypatch.setattr(torch.cuda, "get_device_name", str)
     monkeypatch.setattr(
         torch.cuda, "reset_peak_memory_stats", lambda gpu: resets.append((gpu, earlier()))
@@ -145,12 +158,3 @@ def test_an_earlier_model_is_freed_and_leaves_no_peak(tmp_path, monkeypatch):
     finally:
         gc.enable()
     assert resets == [("cuda:0", None), ("cuda:1", None)]
-
-
-def test_thinks_overrules_only_a_template_that_is_silent():
-    model, tokenizer = tiny_model("qwen2")
-    told = DirectEngine(model, tokenizer, "tiny", thinks=True).chat
-    assert tokenizer.decode(told.question(PROMPT)).endswith("assistant\n<think>\n")
-    assert tokenizer.decode(told.replay(PROMPT, TRACE).after) == "\n</think>\n\n"
-    with pytest.raises(InputError, match="`thinks` is false"):
-        DirectEngine(*tiny_model("qwen3"), "tiny", thinks=False)

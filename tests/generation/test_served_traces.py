@@ -3,6 +3,7 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
 
 import pytest
 
@@ -70,6 +71,7 @@ def test_served_traces_resume_and_outlast_their_server(configured, server, calls
     sent = server.traces[0]
     assert TOKENIZER.decode(sent["prompt"]).endswith("<|im_start|>assistant\n<think>\n")
     sampling = {"temperature": 0.6, "top_p": 0.95, "top_k": -1, "min_p": 0, "max_tokens": 16}
+    sampling |= {"presence_penalty": 0, "frequency_penalty": 0, "repetition_penalty": 1}
     assert sent.items() >= (sampling | {"stop": ["</think>"]}).items()
     assert len({body["seed"] for body in server.traces}) == 6
 
@@ -90,6 +92,20 @@ def test_a_stopped_server_does_not_hold_up_the_traces_that_it_wrote(configured, 
     ):
         study.generate()
     assert len(outputs_of(study)) == 10
+
+
+def test_an_awq_checkpoint_is_refused_before_any_trace_is_paid_for(
+    configured, server, tmp_path, calls
+):
+    awq = str(save_tiny(tmp_path / "awq", quantization_config={"quant_method": "awq", "bits": 4}))
+    with pytest.raises(InputError, match=r'AWQ checkpoint.*dtype = "float16"'):
+        configured(model=awq, server=server.config, dtype="bfloat16").generate(traces_only=True)
+    if not find_spec("gptqmodel"):
+        other = {"methods": ["full_kv", "awq"], "checkpoints": {"awq": {"model": awq}}}
+        for settings in ({"model": awq, "server": server.config}, other):
+            with pytest.raises(InputError, match="pip install gptqmodel"):
+                configured(**settings).generate()
+    assert not server.traces and not calls
 
 
 def test_a_server_that_takes_only_text_gets_text(configured, server):

@@ -22,8 +22,9 @@ from judgekit.context import Context
 from judgekit.errors import InputError, require_extra
 from judgekit.generation.methods.specs import build_method
 from judgekit.generation.planning import plan_for
-from judgekit.generation.running import worker_loader
+from judgekit.generation.running import check_weights, worker_loader
 from judgekit.generation.setup import Setup
+from judgekit.progress import heartbeat
 from judgekit.store.database import stamp
 
 if TYPE_CHECKING:
@@ -46,19 +47,32 @@ def check_generation(study: Context) -> Checked:
     require_extra("generate", "Checking the engine")
     from judgekit.generation.check.forecast import Forecast
 
-    with study.copy() as db:
+    stages: list[str] = []
+
+    def begin(stage: str) -> None:
+        stages.append(stage)
+        print(f"The check is {stage}.", file=sys.stderr)
+
+    with (
+        study.copy() as db,
+        heartbeat(lambda: f"The check is still {stages[-1]}." if stages else ""),
+    ):
         setup = Setup(study, db, may_download=True)
         for condition in setup.conditions:
             build_method(condition.spec)
-        print("Loading the model. The check takes a few minutes.", file=sys.stderr)
+        begin("loading the model")
+        for weights in setup.checkpoints.values():
+            check_weights(setup, weights)
         engine = worker_loader(setup, setup.own)().engine
         engine.head_scores = setup.head_scores_for(setup.own)
+        begin("comparing the engine with its references")
         findings = _findings(setup, engine)
         lines, passed = _heading(setup, engine), all(finding.passed for finding in findings)
         width = max(len(finding.name) for finding in findings)
         for name, is_right, detail in findings:
             lines.append(f"  {'ok    ' if is_right else 'FAILED'} {name:{width}}  {detail}")
-        print("Timing the study's questions.", file=sys.stderr)
+        lines += _slow_paths(setup, engine)
+        begin("timing the study's questions")
         try:
             for line in Forecast(setup, plan_for(setup), engine).lines():
                 lines.append(line)
@@ -100,6 +114,17 @@ def _heading(setup: Setup, engine: Engine) -> list[str]:
         f"Hardware: {engine.hardware}, attention {kernel.replace('_', ' ')}",
         f"On a made-up trace of {SPAN} tokens, with every budget set to {BUDGET}:",
     ]
+
+
+def _slow_paths(setup: Setup, engine: Engine) -> list[str]:
+    from judgekit.generation.engine.hardware import gpus_of, slow_paths
+
+    model = engine.network.model
+    gpus, has_experts = gpus_of(model), hasattr(engine.network.config, "num_experts_per_tok")
+    found = slow_paths(gpus, model.dtype, has_experts)
+    if gpus and any(each.stage == "end_to_end" and each.spec.budget for each in setup.conditions):
+        found.append("An end-to-end eviction is done for one row at a time, and waits for the GPU.")
+    return [f"Slow here: {sentence}" for sentence in found]
 
 
 def _describe_error(error: Exception) -> str:

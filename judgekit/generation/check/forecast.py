@@ -26,7 +26,7 @@ from judgekit.generation.engine.batch import (
     working_tokens,
 )
 from judgekit.generation.engine.cache import Cache
-from judgekit.generation.engine.compression import EndToEndRow
+from judgekit.generation.engine.compression import EndToEndRow, compress_growing
 from judgekit.generation.engine.model import Engine
 from judgekit.generation.engine.passes import next_logits, next_tokens, run_prefill
 from judgekit.generation.engine.rows import BatchRow, Prefill, TokenStream
@@ -158,8 +158,8 @@ def _compression_seconds(engine: Engine, prefill: Prefill, length: float) -> flo
         logits, queries = next_logits(engine.network, cache)
         logits[0, 0].item()  # Waits for the device.
         start = time.perf_counter()
-        for place, row in enumerate(rows):
-            row.after_step(engine.network, cache, queries, place)
+        for failure in compress_growing(engine.network, cache, queries).values():
+            raise failure
         seconds += time.perf_counter() - start if step > _COMPRESSION_STEPS else 0
     return seconds * length / _COMPRESSION_STEPS
 

@@ -11,8 +11,9 @@ of many jobs share a batch (continuous batching) and a paged cache. From the top
     cache        The paged keys and values of all rows
     rows         The state of a prefill and its rows
     network      Runs a transformers model with our own attention
-    kernels      The attention kernels
+    kernels      The attention kernels, and a CPU's packed linear layers
     loading      Loads a model, or says why it cannot be used
+    hardware     The devices, the type that suits them, and their slow paths
     chat         The chat template and the tokenizer
     memory       What a device has free, and the sizes that suit it
     versions     The engine's part in content keys

@@ -15,12 +15,21 @@ import torch
 from judgekit.errors import InputError, quoted
 from judgekit.generation.engine import memory
 from judgekit.generation.engine.cache import Cache
-from judgekit.generation.engine.compression import EndToEndRow
+from judgekit.generation.engine.compression import EndToEndRow, KeptStates, compress_growing
 from judgekit.generation.engine.network import Network, SharedPrefix
 from judgekit.generation.engine.passes import NOT_FINITE, next_logits, next_tokens, run_prefill
 from judgekit.generation.engine.rows import BatchRow, Prefill, shared_length
-from judgekit.generation.jobs import Decoding, Job, TooLongError, without_traceback
+from judgekit.generation.jobs import (
+    PREFILLED,
+    TO_PREFILL,
+    WRITTEN,
+    Decoding,
+    Job,
+    TooLongError,
+    without_traceback,
+)
 from judgekit.generation.methods.base import Eviction
+from judgekit.generation.methods.layer import Layer
 
 
 class ContinuousBatch:
@@ -35,6 +44,7 @@ class ContinuousBatch:
         self.capacity = capacity(network)
         self.cache = Cache(network.heads)
         self.prefix = SharedPrefix()
+        self.on_tokens: Callable[[Counter[str]], None] = lambda tokens: None
         self.running: list[Prefill] = []
         self.waiting: deque[Prefill] = deque()
         self._finished: dict[Job, Prefill] = {}
@@ -78,11 +88,13 @@ class ContinuousBatch:
             self._shrink(count)
         for prefill, share in zip(prefills, shares, strict=True):
             prefill.job.seconds += share * (time.perf_counter() - start)
+        if written:
+            self.on_tokens(Counter({WRITTEN: len(written)}))
         return len(written)
 
     def _step(self, written: list[BatchRow]) -> None:
         logits, queries = next_logits(self.network, self.cache)
-        tokens, end_to_end_place = next_tokens(logits, self.cache, self.decoding), 0
+        tokens = next_tokens(logits, self.cache, self.decoding)
         jobs = {row: prefill.job for prefill in self.running for row in prefill.rows}
         for row, token in zip(self.cache.rows, tokens, strict=True):
             try:
@@ -91,11 +103,10 @@ class ContinuousBatch:
                 if row.fed == len(row.tokens):
                     row.take(token)
                     written.append(row)
-                if isinstance(row, EndToEndRow):
-                    row.after_step(self.network, self.cache, queries, end_to_end_place)
             except InputError as error:
                 jobs[row].error = without_traceback(error)
-            end_to_end_place += isinstance(row, EndToEndRow)
+        for row, failure in compress_growing(self.network, self.cache, queries).items():
+            jobs[row].error = jobs[row].error or failure
         self._remove_finished()
         while self.cache.tokens > self.capacity and len(self.running) > 1:
             self._preempt(self.running[-1:])
@@ -135,6 +146,7 @@ class ContinuousBatch:
         prefills = self.running
         self.cache = Cache(self.network.heads)
         self._preempt(prefills)
+        self.prefix.forget()
         memory.release()
         self.capacity = capacity(self.network)  # Other programs may have taken some.
         if count == 1 and prefills:
@@ -156,13 +168,14 @@ class ContinuousBatch:
         """Run the first waiting prefill. Out of memory, it waits, is split, or at last fails."""
         others = len(self.cache.rows)
         try:
-            if _fits(lambda: run_prefill(self.network, self.cache, prefill, prefix=self.prefix)):
+            if _fits(lambda: self._prefill(prefill)):
                 self.running.append(self.waiting.popleft())
                 return
         except InputError as error:
             prefill.job.error = without_traceback(error)
         with torch.inference_mode():
             self.cache.remove(prefill.rows)  # Its pages are the last, so none has to move.
+        self.prefix.forget()
         memory.release()
         if prefill.job.error:
             self._drop_failed()
@@ -172,6 +185,18 @@ class ContinuousBatch:
             self._split((len(prefill.rows) + 1) // 2)
         else:
             self._give_up(prefill)
+
+    def _prefill(self, prefill: Prefill) -> None:
+        """Run a prefill, and report its tokens layer by layer, since one can take many minutes."""
+        length, layers = max(row.end for row in prefill.rows), self.network.layers
+        self.on_tokens(Counter({TO_PREFILL: length}))
+
+        def report(row: BatchRow, layer: Layer, kept: KeptStates) -> None:
+            if row is prefill.rows[0]:
+                share = length * (layer.index + 1) // layers - length * layer.index // layers
+                self.on_tokens(Counter({PREFILLED: share}))
+
+        run_prefill(self.network, self.cache, prefill, report, self.prefix)
 
     def _split(self, count: int) -> None:
         """Divide the first waiting prefill in two, of which the first has `count` rows."""

@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from judgekit.generation.engine import kernels
-from judgekit.generation.engine.memory import page_sizes
+from judgekit.generation.engine.memory import page_sizes, release_idle
 from judgekit.generation.engine.network import upload
 from judgekit.generation.engine.rows import BatchRow
 
@@ -93,14 +93,24 @@ class Pages:
             self.states.index_copy_(1, to, self.states.index_select(1, source))
         self._table, self._ready = self._table[:, :count], min(self._ready, count)
 
-    def slots(self, owner: int, first: int = 0, end: int | None = None) -> Tensor:
-        """Where these tokens are in `flat`, as [heads, tokens]. The heads must be equally long."""
-        mine = np.flatnonzero(self.owners == owner)
-        mine = mine[np.lexsort((self._table[_FIRST, mine], self.heads[mine]))]
-        by_head = mine.reshape(self.heads[mine[-1]] + 1, -1)
-        tokens = np.arange(first, self.filled[by_head[0]].sum() if end is None else end)
-        slots = by_head[:, tokens // self.size] * self.size + tokens % self.size
-        return upload(self.states.device, slots)[0]
+    def slots(self, owners: Sequence[int], firsts: Sequence[int], count: int) -> Tensor:
+        """Where each owner's `count` tokens from its first on are in `flat`.
+
+        The result is [owners x heads, count].
+        """
+        heads = self.heads.max() + 1
+        targets = self.owners * heads + self.heads
+        in_order = np.lexsort((self._table[_FIRST], targets))
+        wanted = np.array(owners)[:, None] * heads + np.arange(heads)
+        first_pages = np.searchsorted(targets[in_order], wanted)[:, :, None]
+        tokens = np.array(firsts)[:, None, None] + np.arange(count)
+        slots = in_order[first_pages + tokens // self.size] * self.size + tokens % self.size
+        return upload(self.states.device, slots.reshape(wanted.size, count))[0]
+
+    def whole(self, owner: int) -> Tensor:
+        """An owner's states, [2, heads, tokens, channels]. Its heads must be equally long."""
+        length = self.filled[(self.owners == owner) & (self.heads == 0)].sum()
+        return self.flat[:, self.slots([owner], [0], length)]
 
     def allocate(self) -> None:
         """Bring the tensor into line with the table, with some pages to spare."""
@@ -110,6 +120,8 @@ class Pages:
             states = _empty(self.states, len(self) + spare)
             states[:, : self._ready] = self.states[:, : self._ready]
             self.states = states
+            if states.device.type != "cpu":
+                release_idle(states.device)
         if self._ready < len(self):
             self.states[:, self._ready : len(self)] = 0  # A masked NaN would still spread.
             self._ready = len(self)
@@ -161,7 +173,7 @@ class Cache:
         """A row's keys and values, [2, heads, tokens, channels]. Its heads must be equally long."""
         held = [(self.shared[index], at) for at, rows in enumerate(self.sharers) if row in rows]
         held.append((self.own[index], self.rows.index(row)))
-        return torch.cat([pages.flat[:, pages.slots(owner)] for pages, owner in held], 2)
+        return torch.cat([pages.whole(owner) for pages, owner in held], 2)
 
     def replace_own(self, index: int, row: BatchRow, heads: Sequence[Tensor]) -> None:
         numbers = np.arange(len(self.rows))

@@ -1,6 +1,6 @@
 """Apply a method to a row's cache: once in the prefill, or repeatedly as its trace grows."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,8 +14,10 @@ from judgekit.generation.engine.cache import Cache
 from judgekit.generation.engine.memory import is_out_of_memory
 from judgekit.generation.engine.network import Network
 from judgekit.generation.engine.rows import BatchRow, TokenStream
+from judgekit.generation.jobs import without_traceback
 from judgekit.generation.methods.base import Eviction, Quantization, Restored
 from judgekit.generation.methods.layer import Layer
+from judgekit.generation.methods.quantization import KIVI
 
 # For each layer, one step's queries as [rows, heads, 1, channels], and its scaling.
 Queries = list[tuple[Tensor, float]]
@@ -100,7 +102,7 @@ class EndToEndRow(BatchRow):
     answer: Callable[[TokenStream, int], tuple[list[int], TokenStream]]
     _span_length: int = 0  # In the first layer.
     _mean_excess: float = 0  # The span's mean length over all layers, less that.
-    _saved_bytes: int = 0
+    saved_bytes: int = 0  # By quantization.
     _queries: deque[tuple[Queries, int]] = field(default_factory=deque)
 
     @property
@@ -109,7 +111,7 @@ class EndToEndRow(BatchRow):
 
     def begin(self) -> None:
         """Start again. After preemption its tokens are fed step by step, to evict as before."""
-        self._mean_excess = self.fed = self._span_length = self._saved_bytes = 0
+        self._mean_excess = self.fed = self._span_length = self.saved_bytes = 0
         needed = self.method.queries_needed if isinstance(self.method, Eviction) else 0
         self._queries = deque(maxlen=needed)
 
@@ -119,44 +121,41 @@ class EndToEndRow(BatchRow):
             closing, self.stream = self.answer(self.trace, self.start + len(self.trace.tokens))
             self.tokens += closing
 
-    def after_step(self, network: Network, cache: Cache, queries: Queries, place: int) -> None:
-        """Compress whatever is due. `place` is this row's index in `queries`."""
+    def count_step(self, queries: Queries, place: int) -> list[tuple[int, int, int]]:
+        """Count the token that a step has fed. `place` is this row's index in `queries`.
+
+        Returns what the token has pushed out of a quantization's residual: for keys (0) or values
+        (1), the side, the first of the row's own tokens to round, and their number.
+        """
+        if not 1 < self.fed <= 1 + len(self.trace.tokens):
+            return []
+        self._span_length += 1
+        self._queries.append((queries, place))
+        if not isinstance(self.method, Quantization):
+            return []
+        with _naming_failures(self.name):
+            before, now = map(self.method.settled, (self._span_length - 1, self._span_length))
+            return [
+                (side, self.start - self.first + done, due - done)
+                for side, (done, due) in enumerate(zip(before, now, strict=True))
+                if due > done
+            ]
+
+    def evict_if_due(self, network: Network, cache: Cache) -> None:
+        """Evict at each interval and at the trace's end, where the cache's size is noted too."""
         method, written = self.method, len(self.trace.tokens)
-        if 1 < self.fed <= 1 + written:
-            self._span_length += 1
-            self._queries.append((queries, place))
-            if isinstance(method, Quantization):
-                self._quantize(method, cache)
-            elif (
-                isinstance(method, Eviction)
-                and self._span_length >= method.budget + method.interval
-            ):
+        is_at_the_end = bool(self.trace.stop_reason) and self.fed == 1 + written
+        if isinstance(method, Eviction) and self.fed <= 1 + written:
+            is_due = self._span_length >= method.budget + method.interval
+            if is_due or (is_at_the_end and method.changes(self._span_length)):
                 self._evict(cache)
-        if self.trace.stop_reason and self.fed == 1 + written:
-            if isinstance(method, Eviction) and method.changes(self._span_length):
-                self._evict(cache)
+        if is_at_the_end:
             self.forget_queries()
             self.tokens_held = self.start + self._span_length + self._mean_excess
-            self.cache_bytes = round(self.tokens_held * network.token_bytes) - self._saved_bytes
+            self.cache_bytes = round(self.tokens_held * network.token_bytes) - self.saved_bytes
 
     def forget_queries(self) -> None:
         self._queries.clear()
-
-    def _quantize(self, method: Quantization, cache: Cache) -> None:
-        """Round the keys and values that this step's token has pushed out of the residual."""
-        start, owner = self.start - self.first, cache.rows.index(self)
-        with _naming_failures(self.name):
-            settled = zip(
-                method.settled(self._span_length - 1),
-                method.settled(self._span_length),
-                strict=True,
-            )
-            for side, (done, due) in enumerate(settled):
-                for pages in cache.own if due > done else ():
-                    slots = pages.slots(owner, start + done, start + due)
-                    states = pages.flat[side, slots]
-                    self._saved_bytes += _round_in_place(method, side, states)
-                    pages.flat[side, slots] = states
 
     def _evict(self, cache: Cache) -> None:
         """Evict the span down to the budget in every layer, by the latest queries."""
@@ -172,3 +171,48 @@ class EndToEndRow(BatchRow):
                     raise ValueError("end to end, a layer's heads must keep equally many tokens")
             cache.replace_own(index, self, held.heads)
         self._span_length, self._mean_excess = spans[0], sum(spans) / layers - spans[0]
+
+
+def compress_growing(
+    network: Network, cache: Cache, queries: Queries
+) -> dict[BatchRow, InputError]:
+    """After a step, compress what is due in the end-to-end rows. Returns the rows that failed."""
+    rows = [row for row in cache.rows if isinstance(row, EndToEndRow)]
+    failures: dict[BatchRow, InputError] = {}
+
+    @contextmanager
+    def blaming(*suspects: BatchRow) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            failures.update(dict.fromkeys(suspects, without_traceback(error)))
+
+    # KIVI rounds each head by itself, so one call takes all rows. A user's method may not.
+    calls = defaultdict[tuple[object, int, int], dict[EndToEndRow, int]](dict)
+    for place, row in enumerate(rows):
+        with blaming(row):
+            for side, first, count in row.count_step(queries, place):
+                alike = repr(row.method) if type(row.method) is KIVI else row
+                calls[alike, side, count][row] = first
+    for (_, side, count), firsts in calls.items():
+        with blaming(*firsts):
+            _round_together(cache, firsts, side, count)
+    for row in rows:
+        with blaming(row):
+            row.evict_if_due(network, cache)
+    return failures
+
+
+def _round_together(cache: Cache, firsts: dict[EndToEndRow, int], side: int, count: int) -> None:
+    """Round `count` tokens of each of these rows, from its first on, in one call for a layer."""
+    rows, places = list(firsts), {row: place for place, row in enumerate(cache.rows)}
+    owners, method, saved = [places[row] for row in rows], rows[0].method, 0
+    assert isinstance(method, Quantization)
+    for pages in cache.own:
+        slots = pages.slots(owners, list(firsts.values()), count)
+        states = pages.flat[side, slots]
+        with _naming_failures(rows[0].name):
+            saved += _round_in_place(method, side, states) // len(rows)
+        pages.flat[side, slots] = states
+    for row in rows:
+        row.saved_bytes += saved

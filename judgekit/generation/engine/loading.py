@@ -1,9 +1,9 @@
 """Load a model and its tokenizer, or say why it cannot be used."""
 
-import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,11 +15,14 @@ from transformers import (
     AutoTokenizer,
     GenerationConfig,
 )
+from transformers.quantizers import AutoHfQuantizer
 from transformers.utils import cached_file, logging
 
 from judgekit.errors import InputError, listed, quoted, warn
+from judgekit.generation.engine import hardware
 from judgekit.generation.engine.chat import Chat
-from judgekit.generation.engine.memory import MORE_MEMORY, is_out_of_memory, release
+from judgekit.generation.engine.kernels import pack_linear_layers
+from judgekit.generation.engine.memory import MORE_MEMORY, hold_to_share, is_out_of_memory, release
 from judgekit.hashing import files_hash
 
 ARCHITECTURES = (
@@ -37,8 +40,6 @@ ARCHITECTURES = (
 )
 _WITH_VISION = "mistral3"  # Ministral 3 is published inside this, and only its text model runs.
 
-_DTYPES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
-
 
 class ModelDescription(NamedTuple):
     """All that is known of a model without its weights."""
@@ -53,38 +54,57 @@ def describe_model(
     name: str, revision: str | None, device: str | None, dtype: str | None, thinks: bool | None
 ) -> ModelDescription:
     """Read a model's tokenizer and configuration, for when a server writes the traces."""
-    precision = str(_precision(dtype, _placement(device))).removeprefix("torch.")
     with _explained(name, ""):
         config, tokenizer, found, pinned = _read(name, revision)
+        # The traces may be for a GPU on another machine.
+        precision = _precision(config, dtype, hardware.placement_of(device), device != "cpu")
         try:
             settings = GenerationConfig.from_pretrained(name, revision=pinned or "main")
         except OSError:
             settings = GenerationConfig.from_model_config(config)
+    chat = chat_of(tokenizer, settings, thinks)
     return ModelDescription(
-        chat_of(tokenizer, settings, thinks), positions_of(config), found, precision
+        chat, positions_of(config), found, str(precision).removeprefix("torch.")
     )
 
 
-def load_model(name: str, revision: str | None, device: str | None, dtype: str | None) -> tuple:
-    """Load the weights. Returns the model, its tokenizer and its revision."""
-    placement = _placement(device)
-    precision = _precision(dtype, placement)
+def check_loadable(name: str, revision: str | None, device: str | None, dtype: str | None) -> None:
+    """Without its weights, refuse a model that `load_model` would refuse hours later."""
+    placement = hardware.placement_of(device)
+    with _explained(name, ""):
+        config, *_ = _read(name, revision)
+        _precision(config, dtype, placement, placement != "cpu")
+        if quantization := getattr(config, "quantization_config", None):
+            quantizer = AutoHfQuantizer.from_config(quantization, pre_quantized=True)
+            quantizer.validate_environment(device_map=placement)
+
+
+def load_model(
+    name: str, revision: str | None, device: str | None, dtype: str | None, gpu_share: float = 1
+) -> tuple:
+    """Load the weights into `gpu_share` of each GPU. Returns model, tokenizer and revision."""
+    placement = hardware.placement_of(device)
+    gpus = hardware.gpus_in(placement)
     release()  # An earlier model would take this one's room, and count in its peak memory.
     with _explained(name, placement):
         config, tokenizer, found, pinned = _read(name, revision)
-        has_vision = config.model_type == _WITH_VISION
-        kind = AutoModelForImageTextToText if has_vision else AutoModelForCausalLM
-        loaded: Any = kind.from_pretrained(
+        precision = _precision(config, dtype, placement, placement != "cpu")
+    warn(hardware.unsuitable_dtype(gpus, precision))
+    with _explained(name, placement):
+        for gpu in gpus:
+            hold_to_share(gpu, gpu_share)
+        loaded: Any = _model_class(config).from_pretrained(
             name, revision=pinned, dtype=precision, device_map=placement, output_loading_info=True
         )
-    model, report = loaded
-    if missing := sorted(report["missing_keys"]):
-        raise InputError(f"{name} lacks weights, which would be random: {listed(missing, 3)}.")
-    # What does not fit, accelerate leaves on the CPU or the disk, which is very slow.
-    if placement == "auto" and any(each.device.type != "cuda" for each in model.parameters()):
-        raise _too_large(name)
-    if model.config.model_type == "qwen3_moe" and gpus_of(model) and torch.__version__ < "2.9":
-        warn(["Before torch 2.9, a mixture's experts run one by one, which is very slow."])
+        model, report = loaded
+        if missing := sorted(report["missing_keys"]):
+            raise InputError(f"{name} lacks weights, which would be random: {listed(missing, 3)}.")
+        # What does not fit, accelerate leaves on the CPU or the disk, which is very slow.
+        if placement == "auto" and any(each.device.type != "cuda" for each in model.parameters()):
+            raise _too_large(name)
+        is_plain = not getattr(model, "is_quantized", False)
+        if placement == "cpu" and is_plain and hardware.can_pack(precision):
+            pack_linear_layers(model)
     return model, tokenizer, found
 
 
@@ -125,21 +145,6 @@ def positions_of(config: Any) -> int:
     return max(config.max_position_embeddings, int(stretched))
 
 
-def gpus_of(model: Any) -> list[torch.device]:
-    devices = {parameter.device for parameter in model.parameters()}
-    return sorted((device for device in devices if device.type == "cuda"), key=str)
-
-
-def hardware_of(model: Any) -> str:
-    if names := [torch.cuda.get_device_name(gpu) for gpu in gpus_of(model)]:
-        return ", ".join(f"{names.count(name)} x {name}" for name in dict.fromkeys(names))
-    cpu, listing = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
-    for line in listing.read_text().splitlines() if listing.exists() else []:
-        if line.startswith("model name"):
-            cpu = line.partition(":")[2].strip()
-    return f"{cpu} ({model.device.type.upper()}, threads: {torch.get_num_threads()})"
-
-
 def _read(name: str, revision: str | None) -> tuple[Any, Any, str, str | None]:
     """The config, the tokenizer, the revision, and the revision to ask the hub for."""
     if not sys.stderr.isatty():
@@ -176,25 +181,28 @@ def _too_large(name: str) -> InputError:
     )
 
 
-def _placement(device: str | None) -> str:
-    """transformers' `device_map` for the user's `device`."""
-    if device in (None, "auto"):
-        return "auto" if torch.cuda.is_available() else "cpu"
-    kind, _, number = str(device).partition(":")
-    if device != "cpu" and not (kind == "cuda" and (number or "0").isdecimal()):
-        raise InputError(f"device should be 'cpu', 'cuda' or like 'cuda:1', not {quoted(device)}.")
-    if kind == "cuda" and int(number or 0) >= (count := torch.cuda.device_count()):
-        raise InputError(f"device is {quoted(device)}, but torch sees {count} GPUs.")
-    return "auto" if device == "cuda" else str(device)
+def _model_class(config: Any) -> Any:
+    has_vision = config.model_type == _WITH_VISION
+    return AutoModelForImageTextToText if has_vision else AutoModelForCausalLM
 
 
-def _precision(dtype: str | None, placement: str) -> torch.dtype:
-    if dtype in (None, "auto"):
-        return torch.float32 if placement == "cpu" else torch.bfloat16
-    for name, short in _DTYPES.items():
-        if dtype in (name, short):
-            return getattr(torch, name)
-    raise InputError(f"dtype should be one of {listed(_DTYPES)}, not {quoted(dtype)}.")
+def _precision(config: Any, dtype: str | None, placement: str, is_for_gpu: bool) -> torch.dtype:
+    """The type in which the model will really run: the one asked for, or the one that suits."""
+    asked = hardware.named_dtype(dtype) if dtype and dtype != "auto" else None
+    is_awq = (getattr(config, "quantization_config", None) or {}).get("quant_method") == "awq"
+    if is_awq and is_for_gpu and asked == torch.bfloat16:
+        raise InputError(
+            f"{config.name_or_path} is an AWQ checkpoint, which transformers runs on a GPU in "
+            'float16 and never in bfloat16. Set dtype = "float16" for it in study.toml.'
+        )
+    if is_awq and placement != "cpu":
+        return asked or torch.float16
+    return asked or hardware.default_dtype(hardware.gpus_in(placement), _parameters(config))
+
+
+def _parameters(config: Any) -> int:
+    with torch.device("meta"):
+        return _model_class(config).from_config(deepcopy(config)).num_parameters()
 
 
 def _revision(name: str, revision: str | None) -> str:

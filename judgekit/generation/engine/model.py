@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from judgekit.errors import InputError
-from judgekit.generation.engine import loading
+from judgekit.generation.engine import hardware, loading
 from judgekit.generation.engine.batch import ContinuousBatch
 from judgekit.generation.engine.chat import Chat
 from judgekit.generation.engine.memory import MORE_MEMORY, is_out_of_memory
@@ -39,13 +39,13 @@ class Engine:
     ) -> None:
         loading.check_architecture(model.config, model.name_or_path or "The model")
         self.revision = revision
-        self.hardware = loading.hardware_of(model)
+        self.hardware = hardware.hardware_of(model)
         self.dtype = str(model.dtype).removeprefix("torch.")
         self.positions = loading.positions_of(model.config)
         self.head_scores: HeadScores | None = None
         self.network = Network(model)
         self.chat = loading.chat_of(tokenizer, model.generation_config, thinks)
-        for gpu in loading.gpus_of(model):
+        for gpu in hardware.gpus_of(model):
             torch.cuda.reset_peak_memory_stats(gpu)
 
     @classmethod
@@ -57,14 +57,19 @@ class Engine:
         device: str | None = None,
         dtype: str | None = None,
         thinks: bool | None = None,
+        gpu_share: float = 1,
     ) -> Self:
         """Load a hub name or a folder, by default on all visible GPUs, or else on the CPU."""
-        network, tokenizer, found = loading.load_model(str(model), revision, device, dtype)
-        return cls(network, tokenizer, found, thinks)
+        network, tokenizer, found = loading.load_model(
+            str(model), revision, device, dtype, gpu_share
+        )
+        engine = cls(network, tokenizer, found, thinks)
+        engine.network.share = gpu_share
+        return engine
 
     def peak_bytes(self) -> int:
         """The peak memory of its GPUs since it was loaded, or without any, of the process."""
-        if gpus := loading.gpus_of(self.network.model):
+        if gpus := hardware.gpus_of(self.network.model):
             return sum(map(torch.cuda.max_memory_allocated, gpus))
         if sys.platform == "win32":
             return psutil.Process().memory_info().peak_wset
@@ -117,6 +122,7 @@ class EngineWorker:
     def turn(self, jobs: dict[int, Job], report: OnProgress) -> Turn:
         """Take on new jobs, and decode until one is finished or it is time to ask for more."""
         engine, finished = self.engine, []
+        self.batch.on_tokens = report
         for number, job in jobs.items():
             self._numbers[job] = number
             try:
@@ -133,7 +139,7 @@ class EngineWorker:
         finished += self.batch.take_finished()
         start, is_filling = time.monotonic(), bool(jobs) and self.batch.has_room
         while not (finished or is_filling or self.batch.is_empty):
-            report(self.batch.step())
+            self.batch.step()
             finished = self.batch.take_finished()
             if time.monotonic() - start > _TURN_SECONDS:
                 break

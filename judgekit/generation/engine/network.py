@@ -16,7 +16,7 @@ from judgekit.generation.engine import kernels, memory
 
 ATTENTION = "judgekit"
 _LONG_PREFILL = 4096  # Tokens.
-_LONGEST_PREFIX = 2048  # Tokens. It bounds the memory that a shared prefix holds.
+_LONGEST_PREFIX = 1024  # Tokens. It bounds the memory that a shared prefix holds.
 _LEAST_PREFIX_SHARE = 1 / 32  # Of a prefill. A shorter prefix saves less than joining it costs.
 
 # Takes a layer's index, its queries, keys and values as [rows, heads, tokens, channels], and its
@@ -65,7 +65,13 @@ class SharedPrefix:
         return tensors
 
     def finish(self) -> None:
-        self._held = self._to_hold
+        """End a prefill. A later token's NaN spreads through masks, and must spoil no other job."""
+        if self._layers and self._layers[max(self._layers)][0].isfinite().all():
+            self._held = self._to_hold
+
+    def forget(self) -> None:
+        """Free what is held, and hold nothing in the next prefill, since memory is short."""
+        self._last_prompt, self._layers, self._held = (), {}, 0
 
 
 def common_length(first: Sequence[int], second: Sequence[int]) -> int:

@@ -17,7 +17,7 @@ from judgekit.generation.engine.rows import BatchRow, Prefill, shared_length
 from judgekit.generation.jobs import Decoding
 from judgekit.generation.methods.layer import AttentionInputs, Layer
 
-# A function that is shown what each row keeps of each layer. The checks use it.
+# A function that is shown what each row keeps of each layer.
 Watch = Callable[[BatchRow, Layer, KeptStates], None]
 NOT_FINITE = -1
 

@@ -10,14 +10,15 @@ Generation and the local judges both use this, so it knows nothing of what a job
 Ray is imported only for more than one worker, or for a cluster.
 """
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from judgekit.config.sections import ScaleConfig
 from judgekit.errors import require_extra
 from judgekit.generation.workers.allocation import local_allocation
 from judgekit.generation.workers.interface import (
@@ -28,6 +29,9 @@ from judgekit.generation.workers.interface import (
     OnProgress,
     as_batching,
 )
+
+if TYPE_CHECKING:  # Each worker imports this module, and the config would bring pandas.
+    from judgekit.config.sections import ScaleConfig
 
 __all__ = ["NOT_YET", "Lost", "run_jobs"]
 
@@ -57,6 +61,7 @@ def run_jobs(
             done again does not count twice.
         folder: Workers can import the modules in it.
 
+    >>> from judgekit.config.sections import ScaleConfig
     >>> list(run_jobs(lambda: lambda job, report: job * 2, [1, 2], ScaleConfig(workers=1)))
     [(1, 2), (2, 4)]
     """

@@ -1,11 +1,15 @@
 """How many workers there are, and the GPUs and threads that each one gets."""
 
+from __future__ import annotations
+
 import os
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from judgekit.config.sections import ScaleConfig
 from judgekit.errors import InputError
+
+if TYPE_CHECKING:  # Each worker imports this module, and the config would bring pandas.
+    from judgekit.config.sections import ScaleConfig
 
 
 class Machine(NamedTuple):
@@ -39,6 +43,7 @@ def visible_gpus() -> int:
 def allocate(machines: list[Machine], scale: ScaleConfig, place: str) -> Allocation:
     """Allocate workers on these machines. Each takes one CPU, and its GPUs from one machine.
 
+    >>> from judgekit.config.sections import ScaleConfig
     >>> allocate([Machine(32, 8), Machine(32, 3)], ScaleConfig(gpus_per_worker=2), "")
     Allocation(workers=5, gpus=2.0, threads=8)
     """

@@ -1,10 +1,11 @@
 """What a worker is, and what stands in for a job or a result that has not come."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-OnProgress = Callable[[int], None]
+OnProgress = Callable[[Counter[str]], None]  # Takes the units of each kind that were just done.
 DoJob = Callable[[Any, OnProgress], Any]
 
 NOT_YET: Any = object()  # Among the jobs: none is ready until another result has been taken.

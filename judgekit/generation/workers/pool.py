@@ -1,24 +1,25 @@
 """Ray's actors, and the pool that keeps them busy and replaces those that die."""
 
+from __future__ import annotations
+
 import math
 import os
 import sys
 import time
 import traceback
 import warnings
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import ray
 from ray import cloudpickle
 from ray.exceptions import RayError, RayTaskError
 
-from judgekit.config.sections import ScaleConfig
 from judgekit.errors import InputError, InputWarning, warn
 from judgekit.generation.workers.allocation import Allocation
 from judgekit.generation.workers.interface import (
@@ -29,6 +30,9 @@ from judgekit.generation.workers.interface import (
     OnProgress,
     as_batching,
 )
+
+if TYPE_CHECKING:  # Each worker imports this module, and the config would bring pandas.
+    from judgekit.config.sections import ScaleConfig
 
 REPORT_SECONDS = 0.5
 _LOADING_SECONDS = 30  # For so long, the first worker leaves jobs to those that are still loading.
@@ -48,7 +52,7 @@ class ActorReply(NamedTuple):
     value: bytes
     trace: str | None  # Set if the value is an exception.
     warnings: list[str]
-    units: int
+    units: Counter[str]
 
     def unpack(self) -> Any:
         """Repeat the actor's warnings here, and return its value or raise its exception."""
@@ -68,7 +72,7 @@ class WorkerActor:
         os.environ["OMP_NUM_THREADS"] = threads  # Before `load` imports torch.
         if folder:
             sys.path.append(str(folder))
-        self.progress, self.units = progress, 0
+        self.progress, self.units = progress, Counter[str]()
 
     def placed(self) -> None:
         """Returns once the cluster has found room for this worker."""
@@ -78,9 +82,9 @@ class WorkerActor:
 
     def turn(self, number: int | None, jobs: bytes) -> ActorReply:
         """Work for a moment. Progress counts under `number`, which is the new job's, if any."""
-        self.units, sent = 0, time.monotonic()
+        self.units, sent = Counter(), time.monotonic()
 
-        def report(units: int) -> None:
+        def report(units: Counter[str]) -> None:
             nonlocal sent
             self.units += units
             if self.progress and number is not None and time.monotonic() - sent > REPORT_SECONDS:
@@ -103,12 +107,12 @@ class ProgressActor:
     """Holds the progress of running jobs, since a busy worker cannot be asked."""
 
     def __init__(self) -> None:
-        self.units: dict[int, int] = {}
+        self.units: dict[int, Counter[str]] = {}
 
-    def put(self, number: int, units: int) -> None:
+    def put(self, number: int, units: Counter[str]) -> None:
         self.units[number] = units
 
-    def take(self) -> dict[int, int]:
+    def take(self) -> dict[int, Counter[str]]:
         taken, self.units = self.units, {}
         return taken
 
@@ -129,7 +133,7 @@ class PendingJob:
     job: Any
     attempts: int = 0  # Those that killed a worker which held no other job.
     most_jobs: float = math.inf  # The most jobs that its worker may hold.
-    units: int = 0  # The progress passed on so far.
+    units: Counter[str] = field(default_factory=Counter)  # The progress passed on so far.
 
 
 @dataclass(eq=False)
@@ -301,10 +305,10 @@ class ActorPool:
         if self.progress and not self.progress_asked and time.monotonic() > self.last_asked + 0.25:
             self.progress_asked, self.last_asked = self.progress.take.remote(), time.monotonic()
 
-    def _advance(self, pending: PendingJob, units: int) -> None:
-        if self.on_progress and units > pending.units:
-            self.on_progress(units - pending.units)
-            pending.units = units
+    def _advance(self, pending: PendingJob, units: Counter[str]) -> None:
+        if self.on_progress and (new := units - pending.units):
+            self.on_progress(new)
+            pending.units += new
 
     def _check_timeout(self) -> None:
         """Stop if the cluster has had no room for any worker for `timeout` seconds."""

@@ -4,6 +4,7 @@ import os
 import signal
 import time
 import warnings
+from collections import Counter
 from pathlib import Path
 
 from judgekit.errors import InputError, InputWarning
@@ -20,14 +21,14 @@ def load_and_die():
 
 def work(job, report):
     action, argument = job
-    report(1)
+    report(Counter(steps=1))
     if action == "die":
         with Path(argument).open("a") as attempts:
             attempts.write("x")
         load_and_die()
     if action == "die once" and not Path(argument).exists():
         time.sleep(0.6)
-        report(1)
+        report(Counter(steps=1))
         Path(argument).touch()
         time.sleep(1)
         load_and_die()
@@ -35,12 +36,12 @@ def work(job, report):
         (Path(argument) / str(os.getpid())).touch()
         wait_until(lambda: len(list(Path(argument).iterdir())) >= 2)
     if action == "wait for":
-        wait_until(lambda: report(0) or Path(argument).exists())
+        wait_until(lambda: report(Counter(steps=0)) or Path(argument).exists())
     if action == "refuse":
         raise InputError(argument)
     if action == "warn":
         warnings.warn(argument, InputWarning, stacklevel=1)
-    report(2)
+    report(Counter(steps=2))
     return {"argument": argument, "pid": os.getpid(), "parent": os.getppid()}
 
 

@@ -68,7 +68,7 @@ def test_one_worker_is_this_process_and_takes_jobs_as_it_needs_them(tmp_path):
         lambda: __import__("beside_the_study").work, jobs, scale, progress.append, tmp_path
     )
     assert next(results)[1]["pid"] == os.getpid()
-    assert (next(jobs), progress) == (("echo", 1), [1, 2])
+    assert (next(jobs), progress) == (("echo", 1), [{"steps": 1}, {"steps": 2}])
     results.close()
     assert str(tmp_path) not in sys.path
 
