@@ -8,6 +8,8 @@ from judgekit.generation.planning import GenerationPlan
 from judgekit.generation.setup import OutputSpec, Setup
 from judgekit.progress import duration
 
+_WORKING = {PREFILLED: "prefilling", WRITTEN: "writing"}  # The stage that makes each kind of token.
+
 
 class RunProgress:
     """Counts a run's tokens and finished jobs, and says in words where it stands.
@@ -25,32 +27,31 @@ class RunProgress:
         self.done = Counter[str]()
         self._allowed = sum(setup.decodings[each.task].max_trace_tokens for each in traces)
         self._allowed += sum(map(self._allowance, outputs))
-        self._written = self._unused = 0  # Tokens. The unused are those that finished jobs left.
-        self._start: float | None = None  # When the first tokens came.
+        self._unused = 0  # Of that allowance, what finished jobs have left.
+        self._tokens = Counter[str]()
+        self._seconds = {PREFILLED: 0.0, WRITTEN: 0.0}  # Spent on each kind of token.
         self.begin("starting")
 
     def begin(self, stage: str) -> None:
         """Name a stage in which no tokens come for a while, such as loading the model."""
-        self._stage, self._stage_start = stage, time.monotonic()
-        self._stage_tokens = Counter[str]()
+        self._stage, self._last_report = stage, time.monotonic()
 
     def count(self, tokens: Counter[str]) -> None:
-        """Take a worker's report."""
-        stage = "writing" if tokens[WRITTEN] else "prefilling"
-        if stage != self._stage:
-            self.begin(stage)
-        if self._start is None:
-            self._start = time.monotonic()
-        self._stage_tokens += tokens
-        self._written += tokens[WRITTEN]
+        """Take a worker's report. The time since the last one went into these tokens."""
+        kind = WRITTEN if tokens[WRITTEN] else PREFILLED
+        now = time.monotonic()
+        if self._stage in _WORKING.values():  # Loading is no part of the speed.
+            self._seconds[kind] += now - self._last_report
+        self._stage, self._last_report = _WORKING[kind], now
+        self._tokens.update(tokens)
 
     def finish(self, job: Job) -> None:
         """Count a job that was stored."""
         used = sum(each.tokens for each in job.traces)
         used += sum(each.tokens for each in job.completions)
         if job.server:  # A server reports nothing until its trace is whole.
-            self._start = self._stage_start
-            self._written += used
+            self._stage = _WORKING[WRITTEN]
+            self.count(Counter({WRITTEN: used}))
         if job.stage == "traces":
             self.done["traces"] += 1
             self._unused += job.decoding.max_trace_tokens - used
@@ -62,14 +63,10 @@ class RunProgress:
         self._unused += sum(map(self._allowance, outputs)) - used
 
     def state(self) -> str:
-        """The stage and its speed."""
-        now, prefilled = time.monotonic(), self._stage_tokens[PREFILLED]
-        seconds = max(now - self._stage_start, 1)
-        if prefilled and self._stage == "prefilling":
-            return f"prefilling {prefilled / seconds:,.1f} tokens/s"
-        if self._written and self._start is not None and not self._stage.startswith("loading"):
-            speed = f"{self._written / max(now - self._start, 1):,.1f} tokens/s"
-            return f"writing {speed}" if self._stage == "writing" else f"{self._stage}, {speed}"
+        """The stage, and its speed once that is known."""
+        for kind, stage in _WORKING.items():
+            if stage == self._stage and (speed := self._speed(kind)):
+                return f"{stage} {speed:,.1f} tokens/s"
         return self._stage
 
     def line(self) -> str:
@@ -77,15 +74,19 @@ class RunProgress:
         counts = (f"{self.done[kind]:,} of {n:,} {kind}" for kind, n in self.totals.items() if n)
         return f"Generating: {self.state()}; {' and '.join(counts)} done; {self._time_left()}."
 
+    def _speed(self, kind: str) -> float:
+        return self._tokens[kind] / self._seconds[kind] if self._seconds[kind] else 0
+
     def _time_left(self) -> str:
-        now, prefilled = time.monotonic(), self._stage_tokens[PREFILLED]
-        if self._written and self._start is not None:
-            behind = self._written + self._unused
-            seconds = (now - self._start) * max(0, self._allowed - behind) / max(1, behind)
-            return f"{'about' if self.done else 'at this speed at most'} {duration(seconds)} left"
-        if prefilled:
-            share_left = max(0, self._stage_tokens[TO_PREFILL] / prefilled - 1)
-            return f"about {duration((now - self._stage_start) * share_left)} left in this prefill"
+        if writing := self._speed(WRITTEN):
+            behind = max(1, self._tokens[WRITTEN] + self._unused)
+            ahead = max(0, self._allowed - behind)
+            if not self.done:
+                return f"at this speed, at most {duration(ahead / writing)} of writing left"
+            return f"about {duration(sum(self._seconds.values()) * ahead / behind)} left"
+        if prefilling := self._speed(PREFILLED):
+            ahead = max(0, self._tokens[TO_PREFILL] - self._tokens[PREFILLED])
+            return f"about {duration(ahead / prefilling)} left in this prefill"
         return "the time left is not known yet"
 
     def _allowance(self, output: OutputSpec) -> int:

@@ -59,24 +59,21 @@ def test_the_time_left_begins_as_a_bound_and_learns_from_finished_jobs(configure
     with study.open() as db:
         setup = Setup(study, db, may_download=False)
         run = run_progress.RunProgress(setup, plan_for(setup), traces_only=True)
-    run.count(Counter({TO_PREFILL: 800}))
-    run.count(Counter({PREFILLED: 200}))
-    clock.monotonic = lambda: 20
-    assert run.line().endswith(
-        "10.0 tokens/s; 0 of 6 traces done; about 60 seconds left in this prefill."
-    )
-    run.count(Counter({WRITTEN: 200}))
-    clock.monotonic = lambda: 100
-    assert run.line().endswith(
-        "2.0 tokens/s; 0 of 6 traces done; at this speed at most 48 minutes left."
-    )
-    for _ in range(2):
-        run.finish(
-            Job(
-                "traces", setup.instances[0].prompt, setup.sampling, traces=[Trace("", 100, "stop")]
-            )
-        )
-    assert run.line().endswith("2 of 6 traces done; about 3 minutes left.")
+
+    def after(seconds, tokens):
+        clock.monotonic = lambda: seconds
+        run.count(Counter(tokens))
+        return run.line().removeprefix("Generating: ").split("; ")
+
+    after(500, {TO_PREFILL: 800})  # The model has loaded.
+    state, _, left = after(520, {PREFILLED: 200})
+    assert (state, left) == ("prefilling 10.0 tokens/s", "about 60 seconds left in this prefill.")
+    state, _, left = after(620, {WRITTEN: 200})  # Of 6,000 tokens that the limit allows.
+    assert state == "writing 2.0 tokens/s" and "at most 48 minutes of writing left" in left
+    trace = Trace("", 100, "stop")
+    for instance in setup.instances[:2]:
+        run.finish(Job("traces", instance.prompt, setup.sampling, traces=[trace]))
+    assert run.line().endswith("2 of 6 traces done; about 4 minutes left.")
 
 
 def test_each_unfinished_bar_is_logged_with_its_speed_and_time_left(await_line):
