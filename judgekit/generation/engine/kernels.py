@@ -14,7 +14,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from judgekit.errors import warn
-from judgekit.generation.engine.memory import is_out_of_memory
+from judgekit.generation.engine.memory import is_out_of_memory, trim_heap
 
 _MOST_PAGES = 65_535  # CUDA's limit on that side of a grid.
 _FED_AT_ONCE = 256  # Bounds the mask that fed tokens need.
@@ -183,9 +183,11 @@ def pack_linear_layers(model: torch.nn.Module) -> None:
             packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.data, _PACKED_FOR_ROWS)
             layer.weight = torch.nn.Parameter(packed, requires_grad=False)
             layer.forward = partial(_packed_product, packed, layer.bias)  # type: ignore[method-assign]
+            trim_heap()  # Otherwise the weights would be in memory twice.
     for weights in model.parameters():
         if not weights.is_mkldnn:  # It may be a view of the model's file, and keep all that mapped.
             weights.data = weights.data.clone()
+    trim_heap()
 
 
 def _packed_product(weights: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:

@@ -73,6 +73,12 @@ def off_the_heap() -> Iterator[None]:
         set_option(_TRIM_THRESHOLD, 64 << 20)
 
 
+def trim_heap() -> None:
+    """Have glibc give freed memory back. It would keep what other threads had allocated."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def usable_bytes(device: torch.device, share: float) -> float:
     """The bytes that a cache may take now. `share` is this worker's fraction of a GPU."""
     if device.type != "cuda":
