@@ -34,12 +34,16 @@ def other_model(tmp_path_factory):
     return save_tiny_model(tmp_path_factory.mktemp("models") / "other", seed=1)
 
 
-@pytest.fixture
-def configured(tmp_path, model, monkeypatch):
-    """Each call rewrites study.toml, and keeps the store."""
-    # Collecting the whole test run's garbage would cost more than a tiny study does.
+@pytest.fixture(autouse=True)
+def no_collecting(monkeypatch):
+    """Collecting the whole test run's garbage would cost more than a tiny study does."""
     for module in (loading, memory):
         monkeypatch.setattr(module, "release", lambda: None)
+
+
+@pytest.fixture
+def configured(tmp_path, model):
+    """Each call rewrites study.toml, and keeps the store."""
     return partial(study_in, tmp_path / "study", model=model)
 
 

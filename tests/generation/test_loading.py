@@ -9,7 +9,8 @@ from transformers import Mistral3Config, Mistral3ForConditionalGeneration
 
 from judgekit import InputError
 from judgekit.generation.check.agreement import Agreement
-from judgekit.generation.engine import hardware, kernels
+from judgekit.generation.engine import hardware, kernels, loading
+from judgekit.generation.engine.memory import release
 from judgekit.hashing import files_hash
 from tests.generation.common import EVICTING, GREEDY, PROMPT, TRACE, DirectEngine, generated, specs
 from tests.generation.tiny import TEMPLATES, save_tiny, thinks_of, tiny_model
@@ -151,6 +152,7 @@ def test_an_earlier_model_is_freed_and_leaves_no_peak(tmp_path, monkeypatch):
     monkeypatch.setattr(
         torch.cuda, "reset_peak_memory_stats", lambda gpu: resets.append((gpu, earlier()))
     )
+    monkeypatch.setattr(loading, "release", release)
     gc.disable()
     try:
         del first

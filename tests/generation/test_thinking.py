@@ -1,6 +1,6 @@
 """Whether a model thinks, and how its thinking is switched off, as its chat template tells."""
 
-from datetime import datetime
+import re
 
 import pytest
 from transformers import AutoTokenizer
@@ -79,9 +79,9 @@ def test_smollm3_thinks_and_is_silenced_by_its_own_template(smollm3):
             [{"role": "user", "content": user}],
             tokenize=False,
             add_generation_prompt=True,
-            strftime_now=datetime(2024, 7, 26).strftime,
             **options,
         )
+        text = re.sub("Today Date: .*", "Today Date: 26 July 2024", text)
         return generated(model, tokenizer, tokenizer.encode(text + then), 12)
 
     full, silent = engine.replay(PROMPT, TRACE, specs("full_kv", "no_think"), GREEDY)

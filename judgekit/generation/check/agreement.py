@@ -60,6 +60,9 @@ class Agreement:
         model, ids = self.network.model, self._ids()
         settings = GenerationConfig(max_new_tokens=STEPS, min_new_tokens=STEPS, do_sample=False)
         settings.update(pad_token_id=0, output_logits=True, return_dict_in_generate=True)
+        settings.update(
+            temperature=1.0, top_p=1.0, top_k=50
+        )  # The model's own would draw a warning.
         with _attention(self.network, "sdpa"), kernels.without_cudnn():
             found = model.generate(
                 ids, attention_mask=torch.ones_like(ids), generation_config=settings

@@ -18,8 +18,6 @@ from judgekit.thinking import THINK_CLOSE, THINK_OPEN
 _BREAK, _EDGE = "\ufdd0", "\ufdd1"
 # Llama 3.2's and SmolLM3's templates would put in today's date. This one is what 3.1's has.
 _DATE = datetime(2024, 7, 26)
-_FIELDS = "".join(f"|replace('%{code}', '{_DATE:%{code}}')" for code in "aAbBdHmMSyY")
-_FIXED_CLOCK = "{% macro strftime_now(form) %}{{ form" + _FIELDS + " }}{% endmacro %}{{ '' }}"
 
 
 class EscapingTokenizer:
@@ -212,12 +210,18 @@ class Chat:
                 add_generation_prompt=True,
                 enable_thinking=enable_thinking,
                 date_string="26 Jul 2024",
-                chat_template=_FIXED_CLOCK + self._tokenizer.get_chat_template(),
+                chat_template=with_fixed_date(self._tokenizer.get_chat_template(), _DATE),
             )
         except TemplateError as error:
             raise InputError(
                 f"The chat template of {self._tokenizer.name_or_path} refused the prompt: {error}"
             ) from None
+
+
+def with_fixed_date(template: str, date: datetime) -> str:
+    """The chat template, with a `strftime_now` of its own that always gives this date."""
+    fields = "".join(f"|replace('%{code}', '{date:%{code}}')" for code in "aAbBdHmMSyY")
+    return "{% macro strftime_now(form) %}{{ form" + fields + " }}{% endmacro %}{{ '' }}" + template
 
 
 def _outside_thought(text: str) -> str:
