@@ -23,7 +23,7 @@ def init(
         str,
         Option(
             help="own: for outputs that you bring. laptop: a small study with no key and no GPU. "
-            "replay, rag: the two papers' set-ups."
+            "thinking: a reasoning model on one GPU. replay, rag: the two papers' set-ups."
         ),
     ] = "own",
     force: Annotated[

@@ -113,12 +113,15 @@ def _gap(tables: Tables) -> tuple[str, str]:
         f"{words.amount(abs(row.estimate))} (95% interval {low} to {high})."
     )
     sentences = [_basis(tables, "This gap is")]
+    estimate = f"The {words.measure} differs from the baseline's by {_signed(tables, row)}."
     if claim.verdict == "no":
-        margin = words.margin(tables.analysis.settings.main_margin)
-        sentences.insert(0, finding)
-        finding = f"Any gap between {pool} and {baseline} is under {margin}."
+        margin = tables.analysis.settings.main_margin
+        if max(-row.low, row.high) > margin * tables.scale.span:
+            estimate += " The limit rests on the 90% interval, as a test of equivalence does."
+        sentences.insert(0, estimate)
+        finding = f"Any gap between {pool} and {baseline} is under {words.margin(margin)}."
     elif claim.verdict == "undecided":
-        sentences.insert(0, finding.replace(f" is {way} for", f" appears {way} for", 1))
+        sentences.insert(0, estimate)
         finding = f"The labels cannot tell whether there is a gap between {pool} and {baseline}."
     elif length_may_explain_the_gap(tables):
         (row,) = named_rows(tables.headline("gap_at_equal_length"))

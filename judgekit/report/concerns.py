@@ -241,10 +241,10 @@ def _degenerate(tables: Tables) -> Iterator[Concern]:
     counts = rows[list(KINDS)].sum(axis=1)
     if (counts > MOST_DEGENERATE * rows.n).any():
         total, audited = counts[rows.method == ALL].item(), rows.audited[rows.method == ALL].item()
-        text = f"In all, {total:,} loop, are empty or never end their thought."
+        text = f"In all, {total:,} end in a loop, are empty, or have a thought that never ends."
         if tables.about["graded"]:
             text += f" Of those, {audited:,} count among the right answers."
-        yield Concern("Some outputs are not proper replies.", text)
+        yield Concern("Some outputs are broken or incomplete.", text)
 
 
 def _unmeasured_error(tables: Tables) -> Iterator[Concern]:
@@ -367,7 +367,7 @@ def fragile(tables: Tables) -> str:
     conditions = {
         "annotator alone": f"With one {tables.words.labeller}'s labels alone",
         "without rechecks": "Without the second readings",
-        "without degenerate outputs": "Without the outputs that are not proper replies",
+        "without degenerate outputs": "Without the broken or incomplete outputs",
         "missing verdicts": "In the worst case for the missing verdicts",
         "skipped labels": "In the worst case for the skipped labels",
     }

@@ -85,7 +85,7 @@ class Study:
             folder: Made if it is missing.
             baseline: The method with which the others are compared. By default it is `full_kv`
                 if the study comes to have that method, and otherwise there is none.
-            template: `own`, `laptop`, `replay` or `rag`.
+            template: `own`, `laptop`, `thinking`, `replay` or `rag`.
             force: Replace the template's files, but never what the study has stored.
 
         Returns:

@@ -76,11 +76,11 @@ def test_a_studys_commands_run_and_follow_what_has_been_done(tmp_path):
     for name in ("x", "y"):
         label = truth ^ (rng.random(200) < 0.2)
         study.import_human(pd.DataFrame({"id": ids, "annotator": name, "label": label}))
-    assert ["status"] in commands(study.audit())
+    assert commands(result := study.audit()) == [["status"]] and "disputed" in next_step(result)
     study.import_human(
         pd.DataFrame({"id": ids, "annotator": "z", "label": truth, "role": "adjudicator"})
     )
-    assert ["label", "adjudicate"] not in commands(study.audit())
+    assert "disputed" not in next_step(study.audit())
 
 
 def test_a_failed_judge_is_not_blamed_on_the_labels():

@@ -13,6 +13,7 @@ from transformers.utils import cached_file, logging
 from judgekit import hashing
 from judgekit.config.judges import JudgeConfig
 from judgekit.errors import quoted
+from judgekit.generation.engine.chat import with_fixed_date
 from judgekit.judges.records import Case, JudgeReply, JudgeStoppedError
 
 
@@ -49,11 +50,13 @@ class Checkpoint:
 
     def chat(self, messages: list[dict[str, str]], **options: Any) -> str:
         """The messages as the model's chat template writes them, ready for its reply."""
+        # Verdicts would otherwise vary by the day.
+        template = with_fixed_date(self.tokenizer.get_chat_template(), datetime(2025, 1, 1))
         return self.tokenizer.apply_chat_template(
             messages,
             tokenize=False,
             add_generation_prompt=True,
-            strftime_now=datetime(2025, 1, 1).strftime,  # Or verdicts would vary by the day.
+            chat_template=template,
             **options,
         )
 
