@@ -64,6 +64,7 @@ class Analysis:
             "n_disputed": _open_disputes(data),
             "n_rechecked": data.count(labels.rows[labels.is_rechecked & labels.is_representative]),
             "n_adjudicated": data.count(np.intersect1d(_adjudicated(data), labels.rows)),
+            "n_tied": data.n_tied,
             "n_tune": data.count(labels.read[data.tuning.is_tune[labels.read]]),
             "has_gaps": population.has_baseline and len(population.methods) > 1,
             "waves_labelled": data.waves_labelled,
@@ -110,7 +111,8 @@ class Analysis:
 
 def _open_disputes(data: AuditData) -> int:
     """The texts on which annotators are far apart, and which no adjudicator has decided."""
-    by_text = data.double_votes.groupby("text")["label"]
+    votes = data.votes[data.votes["role"] != "adjudicator"]
+    by_text = votes["label"].groupby(data.population.representative[votes["row"].to_numpy(int)])
     disputed = by_text.max().index[by_text.max() - by_text.min() > 0.25].to_numpy(int)
     return data.count(np.setdiff1d(disputed, _adjudicated(data)))
 

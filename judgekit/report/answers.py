@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from judgekit.calibration.stats.logistic import MIN_OVERLAP
 from judgekit.records import ALL
 from judgekit.report import judges
 from judgekit.report.blocks import Answer
@@ -135,11 +136,33 @@ def _gap(tables: Tables) -> tuple[str, str]:
 
 
 def length_may_explain_the_gap(tables: Tables) -> bool:
-    """Whether under half of a clear gap is left at equal length, and that is not clear itself."""
+    """Whether over half of a clear gap goes at equal length, and what is left is not clear.
+
+    At equal length, methods weigh by how much their lengths overlap with the baseline's. The plain
+    gaps are weighted alike here, or a mere change in the mix of methods would pass for length.
+    """
     plain, controlled = map(tables.headline, ("gap_exists", "gap_at_equal_length"))
     if plain.verdict.item() != "yes" or controlled.verdict.item() == "yes":
         return False
-    return bool(controlled.estimate.item() / plain.estimate.item() < 0.5)
+    if _without_overlap(tables):
+        return False
+    overlaps = _single_gaps(tables, length_controlled=True).overlap.fillna(1)  # Pairs have none.
+    gaps = _single_gaps(tables, length_controlled=False).estimate
+    whole, left = plain.estimate.item(), controlled.estimate.item()
+    of_the_same_mix = (gaps * overlaps).sum(skipna=False) / overlaps.sum()
+    return bool(left / whole < 0.5 and (of_the_same_mix - left) / whole > 0.5)
+
+
+def _single_gaps(tables: Tables, length_controlled: bool) -> pd.DataFrame:
+    """The corrected gaps of the pooled methods, by method."""
+    rows = tables.rows("gaps", estimator="corrected", length_controlled=length_controlled)
+    return rows[rows.method.isin(tables.about["compressed"])].set_index("method")
+
+
+def _without_overlap(tables: Tables) -> list[str]:
+    """The pooled methods whose lengths are too far from the baseline's to be compared with it."""
+    rows = _single_gaps(tables, length_controlled=True)
+    return list(rows.index[rows.overlap < MIN_OVERLAP])
 
 
 def _rate(tables: Tables) -> tuple[str, str]:
@@ -249,8 +272,17 @@ def at_equal_length(tables: Tables) -> str:
         return f"The gap at equal length cannot be measured, because {reason_for(rows)}."
     sentence = f"Among outputs of equal length, the gap is {_signed(tables, row)}"
     if row.low <= 0 <= row.high:
-        return f"{sentence}, which does not rule out zero."
-    return f"{sentence}{judges.provisionally(row.provisional_because)}."
+        sentence += ", which does not rule out zero."
+    else:
+        sentence += f"{judges.provisionally(row.provisional_because)}."
+    if apart := _without_overlap(tables):
+        return (
+            f"{sentence} That figure says little about {_some(apart, 'and')}, whose lengths hardly "
+            "overlap with the baseline's."
+        )
+    if len(tables.about["compressed"]) > 1 and not tables.scale.is_pairwise:
+        return f"{sentence} Methods whose lengths are like the baseline's count most in it."
+    return sentence
 
 
 def on_the_same_questions(tables: Tables) -> str:

@@ -222,7 +222,7 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
     elif tables.origin.is_study and about["n_disputed"]:
         advice = Advice(step, _FOR_THE_QUEUE, "judgekit status")
     elif about["n_disputed"] and about["n_labels"] < 2.5 * about["n_labelled"]:
-        advice = Advice(step, "Add those labels to the others, and audit again.")
+        advice = Advice(step, "Add those labels as a further annotator's, and audit again.")
     yield Concern(f"The {words.labeller}s {how_much} with each other.", text, advice)
 
 
@@ -375,7 +375,7 @@ def fragile(tables: Tables) -> str:
     for check, condition in conditions.items():
         changed = dict.fromkeys(row.quantity for row in changes if row.check == check)
         if topics := list(dict.fromkeys(tables.words.claim_topics[name] for name in changed)):
-            sentences.append(f"{condition}, a verdict would change on {and_list(topics)}.")
+            sentences.append(f"{condition}, the answer would change on {and_list(topics)}.")
     return " ".join(sentences)
 
 

@@ -239,6 +239,8 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
     if alike := _as_good_as(tables, best):
         others = and_list(alike) if len(alike) <= MOST_SIZES else "several others"
         doubt = f" These labels cannot tell it from {others}."
+    elif (closest := tables.kappas.judge[tables.kappas.estimate.idxmax()]) != best.judge:
+        doubt = f" On single outputs, {closest} agrees with the labels more."
     return f"If you keep one, choose {best.judge}{how}. It {reason}, and its {agreement}.{doubt}"
 
 
@@ -307,12 +309,14 @@ def _said_of(tables: Tables, judges: Collection[str], clause: str) -> str:
 
 def _at_most(tables: Tables, rows: pd.DataFrame, is_two_sided: bool) -> list[str]:
     limits = [rows.high, -rows.low] if is_two_sided else [rows.high]
-    if not is_two_sided and tables.scale.is_binary:
+    has_two_errors = not is_two_sided and tables.scale.is_binary
+    if has_two_errors:
         limits.append(-rows.miss_low)
     most = pd.concat(limits).max(skipna=False)
-    if not most < tables.scale.span:
-        return []
     is_small = most < SMALL_BOUND * tables.scale.span
+    # Strictness has two kinds of error. A wide limit could be of either, and would only confuse.
+    if math.isnan(most) or (has_two_errors and not is_small):
+        return []
     limit = "is at most" if is_small else "could be as large as"
     return [f"If there is, it {limit} {tables.words.amount(most)}."]
 
@@ -344,11 +348,10 @@ def _outcome_of_correction(too_large: Any, too_small: Any, threshold: str) -> st
     if "yes" in (too_large.verdict, too_small.verdict):
         return f"the gap by the labels is about {1 - too_large.estimate:.2f} times the judge's own"
     if too_large.verdict == "no":
-        size = f"only {too_large.estimate:.0%} smaller" if too_large.estimate > 0 else "no smaller"
-        return (
-            f"the gap by the labels is {size} than the judge's own, and its interval rules out "
-            f"that it is {threshold} smaller"
-        )
+        effect = "do not inflate the gap"
+        if too_large.estimate > 0:
+            effect = f"inflate the gap little, as the labels shrink it by {too_large.estimate:.0%}"
+        return f"the verdicts {effect}, and a true gap that is {threshold} smaller is ruled out"
     return f"the data cannot tell whether the true gap is {threshold} smaller than the judge's"
 
 

@@ -125,7 +125,10 @@ def _opening(tables: Tables) -> str:
         sentences.append(judges.claim_in_words(tables, "gap_off"))
     if cleared and (found or undecided):
         margin = words.margin(tables.analysis.settings.main_margin)
-        sentences.append(f"We found no bias in {tables.judges_named(cleared)}, to within {margin}.")
+        sentences.append(
+            f"We found no bias in {tables.judges_named(cleared)}, although one of under {margin} "
+            "remains possible."
+        )
     if undecided and biased:
         named = tables.judges_named(undecided)
         sentences.append(f"For {named}, the labels neither establish a bias nor rule one out.")
@@ -156,7 +159,11 @@ def _judging(tables: Tables) -> str:
     asked = (
         f"We asked the judge{'s' if len(names) > 1 else ''} {and_list(names)} {words.criterion}."
     )
-    return f"{asked} This covered {answers.audited_phrase(tables)}."
+    sentences = [asked, f"This covered {answers.audited_phrase(tables)}."]
+    lacking = [f"{n:,} from {judge}" for judge, n in about["n_missing"].items() if n]
+    if lacking:
+        sentences.append(f"Some verdicts are missing: {and_list(lacking)}.")
+    return " ".join(sentences)
 
 
 def _labelling(tables: Tables) -> str:
@@ -180,15 +187,17 @@ def _labelling(tables: Tables) -> str:
         )
     agreement = tables.rows("human_agreement", method=ALL, length_bin=ALL).dropna(subset="estimate")
     for row in named_rows(where(agreement, statistic="raw_agreement")):
+        counted = words.outputs if about["n_texts"] == total else "distinct texts"
+        weighted = ", after weighting" if n < total else ""
         sentences.append(
-            f"On the {row.n:,} {words.outputs} that got more than one label at first, two "
-            f"{words.labeller}s gave the same label {row.estimate:.0%} of the time."
+            f"On the {row.n:,} {counted} that got more than one label at first, two "
+            f"{words.labeller}s gave the same label {row.estimate:.0%} of the time{weighted}."
         )
     return " ".join([*sentences, *_later_readings(tables)])
 
 
 def _later_readings(tables: Tables) -> list[str]:
-    """Rechecks and adjudication, which change the labels that the judges are tested on."""
+    """Rechecks, adjudication and ties, which shape the labels that judges are tested on."""
     about, words, sentences = tables.about, tables.words, []
     if about["n_rechecked"]:
         sentences.append(
@@ -200,6 +209,11 @@ def _later_readings(tables: Tables) -> list[str]:
         sentences.append(
             f"An adjudicator gave the final label to {about['n_adjudicated']:,} of the "
             f"{words.outputs}."
+        )
+    if about["n_tied"]:
+        sentences.append(
+            f"The labels remain tied on {about['n_tied']:,} of the {words.outputs}, and we count a "
+            f"tie as half {words.valid}."
         )
     return sentences
 
@@ -234,6 +248,7 @@ def _result(tables: Tables) -> str:
             sentences.append(
                 judges.claim_in_words(tables, "stricter_on_compressed", with_findings=False)
             )
+            sentences.append(_excess_of_rejections(tables, "stricter_on_compressed"))
     elif len(about["methods"]) > 1:
         sentences.append(judges.order_in_words(tables))
     elif not has_no_figure:
@@ -273,18 +288,38 @@ def _length(tables: Tables) -> str:
         return ""
     verb = "penalises" if len(about["judges"]) == 1 else "penalise"
     meaning = {
-        "binary": "comparing outputs of the same method",
+        "binary": "within each method",
         "grades": "meaning those up to the median length of their method",
         "pairwise": "meaning the shorter one of each pair",
     }[tables.scale.kind]
     sentences = [
         f"We also tested whether {_our_judges(tables)} {verb} short outputs, {meaning}.",
         judges.claim_in_words(tables, "stricter_on_short"),
+        _excess_of_rejections(tables, "stricter_on_short"),
         _errors_by_length(tables),
     ]
     if about["compressed"]:
         sentences.append(answers.at_equal_length(tables))
     return " ".join(filter(None, sentences))
+
+
+def _excess_of_rejections(tables: Tables, claim: str) -> str:
+    """The figure behind a claim of strictness, for the recommended judge."""
+    best, words = judges.best_judge(tables), tables.words
+    if best is None or not tables.scale.is_binary:
+        return ""
+    rows = where(tables.headline(claim), judge=best.judge).dropna(subset="estimate")
+    if rows.empty:
+        return ""
+    (row,) = named_rows(rows)
+    sides = "the shortest quarter of the outputs with the longest"
+    if claim == "stricter_on_compressed":
+        sides = f"{tables.pooled_name} with {tables.baseline_name}, at equal length"
+    return (
+        f"Comparing {sides}, the rate at which {tables.judges_named([best.judge])} wrongly rejects "
+        f"differs by {words.signed(row.estimate)} {words.unit} (interval {words.signed(row.low)} "
+        f"to {words.signed(row.high)}, which allows for wrong labels)."
+    )
 
 
 def _errors_by_length(tables: Tables) -> str:
@@ -297,11 +332,14 @@ def _errors_by_length(tables: Tables) -> str:
     if short.isna().any() or long.isna().any():
         return ""
     edges, unit = about["length_edges"], about["length_unit"]
+    # Methods differ in length, so these rates can hide a bias that each method shows.
+    subject = tables.judges_named([best.judge])
+    if len(about["methods"]) > 1:
+        subject = f"with all the methods mixed, {subject}"
     return (
-        f"Of the outputs that are labelled {tables.words.valid}, "
-        f"{tables.judges_named([best.judge])} wrongly rejected {short.item():.0%} of the short "
-        f"ones (up to {count(edges[0])} {unit}) and {long.item():.0%} of the long ones (over "
-        f"{count(edges[-1])} {unit})."
+        f"{capitalised(subject)} rejected {short.item():.0%} of the short outputs that are "
+        f"labelled {tables.words.valid} (up to {count(edges[0])} {unit}), and {long.item():.0%} of "
+        f"the long ones (over {count(edges[-1])} {unit})."
     )
 
 

@@ -117,7 +117,7 @@ class Words:
         self.measure = f"share of {self.invalid} {self.outputs}"
         self.rate = f"{self.invalid} rate"
         if criterion == "faithfulness":
-            self.judged, self.criterion = "answer", "whether the passages support each answer"
+            self.judged, self.criterion = "answer", "whether its sources support each answer"
             if is_graded:
                 self.measure = "share of right answers that the passages do not support"
         elif criterion != "chain":

@@ -61,7 +61,7 @@ def test_by_sheet_a_slip_is_mended_through_adjudication(tmp_path):
     with pytest.raises(judgekit.InputError, match="is left to recheck"):
         sheet_of(study, "third.csv", recheck=True)
     disputes = sheet_of(study, "disputes.csv", adjudicate=True)
-    assert cases_of(disputes) == [SLIP]
+    assert cases_of(disputes) == [SLIP] and study.audit().about["n_disputed"] == 1
     study.import_human(filled(disputes, "cy"))
 
     result = study.audit()

@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 import judgekit
+from judgekit.report import prose
 from tests.helpers import audited, blocks, said, tables_of
 
 FULL = [(950, "full", 1, 1), (50, "full", 0, 0)]
@@ -37,6 +38,39 @@ def test_an_undefined_pool_points_to_the_methods_that_have_labels():
     assert "no corrected gap, because 50% of these" in text and "There is one for small." in text
 
 
+def with_invalid(method, length, share, n=400):
+    """Outputs that the judge gets right, of which this share is invalid."""
+    invalid, more = round(share * n), {"length": length}
+    return [(invalid, method, 0, 0, more), (n - invalid, method, 1, 1, more)]
+
+
+def test_length_is_blamed_where_short_outputs_are_worse_under_every_method():
+    full = with_invalid("full", 50, 0.6, n=100) + with_invalid("full", 200, 0.1, n=900)
+    small = with_invalid("small", 50, 0.6, n=900) + with_invalid("small", 200, 0.1, n=100)
+    assert "Length may explain much of it" in said(audited(blocks(*full, *small)))
+
+
+def test_length_is_not_blamed_if_only_the_harmless_method_has_the_baselines_lengths():
+    alike = [
+        kind for name in ("full", "mild") for n in (150, 200) for kind in with_invalid(name, n, 0.1)
+    ]
+    text = said(audited(blocks(*alike, *with_invalid("harsh", 20, 0.7, n=800))))
+    assert "by 30.0 percentage points" in text and "Length may explain" not in text
+    assert "That figure says little about harsh" in text
+
+
+def test_the_reply_shows_a_bias_by_length_that_mixing_the_methods_hides():
+    """The judge rejects 20 points more of each method's shorter half, and more of `full`."""
+    rejected = {("small", 50): 60, ("small", 100): 20, ("full", 100): 100, ("full", 200): 60}
+    kinds = []
+    for (method, length), n in rejected.items():
+        more = {"length": length}
+        kinds += [(n, method, 0, 1, more), (200 - n, method, 1, 1, more), (50, method, 0, 0, more)]
+    text = " ".join(prose.reply(audited(blocks(*kinds))._tables))
+    assert re.search(r"longest, [^.]* differs by \+[2-4]\d\.\d percentage points", text)
+    assert "With all the methods mixed" in text
+
+
 def test_counts_tell_labels_from_labelled_outputs():
     outputs, verdicts, human = tables_of(blocks((60, "m", 1, 1), (40, "m", 0, 0)))
     twice = pd.concat([human, human[:30].assign(annotator="b")])
@@ -60,7 +94,7 @@ def test_a_finding_that_skips_could_undo_is_flagged():
         (400, "small", 1, "skip"),
         labels_chosen="random",
     )
-    assert re.search("skipped labels, a verdict would change[^.]*gap at equal length", text)
+    assert re.search("skipped labels, the answer would change[^.]*gap at equal length", text)
 
 
 def test_a_notebook_gets_html():

@@ -33,7 +33,7 @@ from judgekit.calibration.estimators.rogan_gladen import class_weights, mean_ver
 from judgekit.calibration.estimators.sample import Sample, model_terms
 from judgekit.degeneracy import degenerate_kinds
 from judgekit.options import AuditOptions
-from judgekit.ratings import Design, Ratings
+from judgekit.ratings import TIED, Design, Ratings
 from judgekit.records import Inputs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -116,6 +116,12 @@ class AuditData:
         others = (by_text.transform("sum") - votes["label"]) / n_others
         votes = votes[["annotator", "text", "label"]].assign(n_others=n_others, others=others)
         return votes[n_others > 0]
+
+    @property
+    def n_tied(self) -> int:
+        """How many texts have as many votes for valid as against."""
+        is_tied = (self.labels.value == TIED) & self.labels.is_representative
+        return int(is_tied.sum()) if self.scale.is_binary else 0
 
     @cached_property
     def other_target(self) -> Evidence:

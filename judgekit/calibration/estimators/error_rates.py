@@ -30,7 +30,7 @@ MIN_CLASS_SIGNAL = 2.0
 MAX_SELECTED_OUT = 0.02
 
 _TOO_FEW = {
-    "stricter_on_compressed": "too few outputs labelled {valid} have a like one on the other side",
+    "stricter_on_compressed": "too few outputs labelled {valid} match the other side in length",
     "stricter_on_short": "too few outputs labelled {valid} differ in length within a method",
 }
 

@@ -11,7 +11,6 @@ from judgekit.calibration.tables.measures import retrieval_warnings
 from judgekit.calibration.tables.outputs import guess_warnings_of
 from judgekit.errors import listed, plural, quoted
 from judgekit.options import END_TO_END
-from judgekit.ratings import TIED
 
 # A judge is called inverted when its correlation with a reference is this many SEs below 0.
 INVERTED_BEYOND = 2.5
@@ -205,7 +204,7 @@ def _label_notes(data: AuditData, human: pd.DataFrame) -> Iterator[str]:
         )
     if skipped := data.count(labels.skipped):
         yield f"The annotators skipped {plural(skipped, 'output')}, or could not tell the label."
-    if data.scale.is_binary and (ties := np.sum((labels.value == TIED) & labels.is_representative)):
+    if ties := data.n_tied:
         yield f"The labels are tied on {plural(ties, 'output')}. A tie counts as half valid."
 
 
