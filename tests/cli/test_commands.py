@@ -105,6 +105,7 @@ def test_the_wheel_holds_the_package_with_its_templates(tmp_path):
         *(path for name in ("prompts", "labeling") for path in (ROOT / name).rglob("*.*")),
         *(ROOT / "exports/real_study").iterdir(),
         ROOT / "analyses/real_study/questions.jsonl",
+        ROOT / "analyses/thinking_study/word_problems.jsonl",
     ]
     assert {name for name in names if ".dist-info" not in name} == {
         *(path.relative_to(ROOT).as_posix() for path in sources),
