@@ -52,6 +52,7 @@ _STYLE: dict[Any, Any] = {
     "axes.titley": 1.0,  # The default place, which matplotlib otherwise searches for at length.
 }
 _FONT_FILE = "DejaVuSans.ttf"
+_ALL_OF_UNICODE = (3, 10)  # The platform and encoding of a font's fullest character map.
 _NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
@@ -91,7 +92,7 @@ def rendered(
 
 @cache
 def _font() -> Path:
-    """A copy of matplotlib's own font, less its tables of ligatures and of maths.
+    """A copy of matplotlib's own font, less its ligatures, its maths and its spare character maps.
 
     matplotlib takes those tables apart again for each PDF, which would be a sixth of a figure's
     time. The copy lasts as long as the process.
@@ -104,6 +105,7 @@ def _font() -> Path:
     with TTFont(Path(get_data_path(), "fonts/ttf", _FONT_FILE), recalcTimestamp=False) as font:
         for table in ("GSUB", "GPOS", "GDEF", "MATH"):
             del font[table]
+        font["cmap"].tables = [font["cmap"].getcmap(*_ALL_OF_UNICODE)]
         font.save(copy := Path(folder.name, _FONT_FILE))
     return copy
 

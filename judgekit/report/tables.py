@@ -161,7 +161,11 @@ class Tables:
 
     def headline_claims(self, model: str = ALL, task: str = ALL) -> pd.DataFrame:
         """The pooled claims. A rate is that of all methods, and a gap that of the pool."""
-        claims = self.rows("claims", model, task)
+        if (key := ("headline claims", model, task)) not in self._selected:
+            self._selected[key] = self._headline_of(self.rows("claims", model, task))
+        return self._selected[key]
+
+    def _headline_of(self, claims: pd.DataFrame) -> pd.DataFrame:
         if self.scale.is_pairwise:  # The win rate of a says little, since errors cancel in it.
             claims = claims[claims.claim != "rate_off"]
         if not self.about["has_gaps"]:
