@@ -124,15 +124,29 @@ def _gap(tables: Tables) -> tuple[str, str]:
     elif claim.verdict == "undecided":
         sentences.insert(0, estimate)
         finding = f"The labels cannot tell whether there is a gap between {pool} and {baseline}."
-    elif length_may_explain_the_gap(tables):
-        (row,) = named_rows(tables.headline("gap_at_equal_length"))
-        sentences.append(
-            f"Length may explain much of it, since among outputs of equal length the gap is "
-            f"{_signed(tables, row)}."
-        )
+    else:
+        sentences += _for_single_methods(tables, sign)
+        if length_may_explain_the_gap(tables):
+            (row,) = named_rows(tables.headline("gap_at_equal_length"))
+            sentences.append(
+                f"Length may explain much of it, since among outputs of equal length the gap is "
+                f"{_signed(tables, row)}."
+            )
     if claim.provisional:
         sentences.append("This is provisional until more labels confirm it.")
     return finding, " ".join(sentences)
+
+
+def _for_single_methods(tables: Tables, sign: int) -> list[str]:
+    """A pooled gap must not pass for a gap of every method in the pool."""
+    pooled = tables.about["compressed"]
+    rows = tables.rows("claims", claim="gap_exists", verdict="yes")
+    shown = list(rows.method[rows.method.isin(pooled) & (sign * rows.estimate > 0)])
+    if len(pooled) < 2 or len(shown) == len(pooled):
+        return []
+    if not shown:
+        return ["The labels do not establish it for any single method."]
+    return [f"Among single methods, it is established only for {_some(shown, 'and')}."]
 
 
 def length_may_explain_the_gap(tables: Tables) -> bool:
@@ -281,7 +295,8 @@ def at_equal_length(tables: Tables) -> str:
             "overlap with the baseline's."
         )
     if len(tables.about["compressed"]) > 1 and not tables.scale.is_pairwise:
-        return f"{sentence} Methods whose lengths are like the baseline's count most in it."
+        weighting = "That figure gives most weight to methods that are as long as the baseline."
+        return f"{sentence} {weighting}"
     return sentence
 
 

@@ -216,7 +216,7 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
         )
     step = f"have a further person decide the {about['n_disputed']:,} disputed {words.outputs}."
     advice, how_much = None, "often disagree"
-    if alpha.estimate < BARELY_ANY_ALPHA:
+    if annotators_barely_agree(tables):
         step = "read some labels, and make the criterion more precise, before you publish."
         advice, how_much = Advice(step), "barely agree"
     elif tables.origin.is_study and about["n_disputed"]:
@@ -224,6 +224,11 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
     elif about["n_disputed"] and about["n_labels"] < 2.5 * about["n_labelled"]:
         advice = Advice(step, "Add those labels as a further annotator's, and audit again.")
     yield Concern(f"The {words.labeller}s {how_much} with each other.", text, advice)
+
+
+def annotators_barely_agree(tables: Tables) -> bool:
+    among = tables.rows("human_agreement", method=ALL, length_bin=ALL, statistic="alpha")
+    return bool(((among.n >= FEWEST_DOUBLE_LABELS) & (among.estimate < BARELY_ANY_ALPHA)).any())
 
 
 def _no_design(tables: Tables) -> Iterator[Concern]:
@@ -334,7 +339,7 @@ def if_labels_are_wrong(tables: Tables) -> str:
     basis = f", as the {words.labeller}s' disagreements allow" if row.is_measured else ""
     return (
         f"Random errors in the labels {effect}. If up to {row.error_rate:.0%} of labels are "
-        f"wrong{basis}, the true {figure} could be anywhere from {span}."
+        f"wrong at random{basis}, the true {figure} could be anywhere from {span}."
     )
 
 

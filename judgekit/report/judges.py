@@ -228,7 +228,7 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
     agreement = agreement_clause(tables, best.kappa)
     if best.recommendation == OF_NO_USE:
         whose = "Its" if len(tables.judges) == 1 else f"The best is {best.judge}, whose"
-        return f"{whose} {agreement}, so the verdicts cannot reduce the labels needed."
+        return f"{whose} {agreement}, so the verdicts cannot save any labelling."
     if len(tables.judges) == 1 or usable == [best.judge]:
         return f"Its {agreement}."
     is_faulty = any(one.judge == best.judge for one in findings(tables))
@@ -238,7 +238,7 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
     doubt = ""
     if alike := _as_good_as(tables, best):
         others = and_list(alike) if len(alike) <= MOST_SIZES else "several others"
-        doubt = f" These labels cannot tell it from {others}."
+        doubt = f" Its lead over {others} could be chance."
     elif (closest := tables.kappas.judge[tables.kappas.estimate.idxmax()]) != best.judge:
         doubt = f" On single outputs, {closest} agrees with the labels more."
     return f"If you keep one, choose {best.judge}{how}. It {reason}, and its {agreement}.{doubt}"
@@ -282,11 +282,13 @@ def claim_in_words(tables: Tables, claim: str, with_findings: bool = True) -> st
     rows = rows[~rows.judge.isin([one.judge for one in found])]
 
     is_main = claim.endswith("_off")
-    side = f"{tables.pooled_name} in particular"
-    side = "short outputs" if claim == "stricter_on_short" else side
-    figure = "gap" if claim == "gap_off" else f"overall {words.rate}"
     whose = "the judge's" if len(tables.about["judges"]) == 1 else "the"
-    fault = f"error in {whose} {figure}" if is_main else f"bias against {side}"
+    fault = {
+        "rate_off": f"error in {whose} overall {words.rate}",
+        "gap_off": f"error in {whose} gap",
+        "stricter_on_compressed": f"extra strictness on {tables.pooled_name}",
+        "stricter_on_short": "bias against short outputs",
+    }[claim]
     margin = words.margin(settings.main_margin if is_main else settings.narrow_margin)
     if len(cleared := where(rows, verdict="no")):
         sentences.append(_said_of(tables, cleared.judge, f"any {fault} is under {margin}"))
@@ -325,7 +327,7 @@ def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
     """For which judges correction changes the gap by more than the referee's threshold."""
     claims = tables.without_trials(tables.headline_claims())
     over, under = (where(claims, claim=name) for name in ("gap_overstated", "gap_understated"))
-    threshold, sentences = f"{100 * tables.analysis.settings.threshold:g}%", []
+    threshold, sentences = 100 * tables.analysis.settings.threshold, []
     by_outcome: dict[str, list[str]] = {}
     for too_large, too_small in zip(named_rows(over), named_rows(under), strict=True):
         outcome = _outcome_of_correction(too_large, too_small, threshold)
@@ -338,7 +340,8 @@ def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
     return " ".join(sentences)
 
 
-def _outcome_of_correction(too_large: Any, too_small: Any, threshold: str) -> str:
+def _outcome_of_correction(too_large: Any, too_small: Any, threshold: float) -> str:
+    """`threshold` is in percent."""
     if too_small.is_reversed:
         return "the labels give the gap the opposite sign"
     if too_small.is_erased:
@@ -348,11 +351,9 @@ def _outcome_of_correction(too_large: Any, too_small: Any, threshold: str) -> st
     if "yes" in (too_large.verdict, too_small.verdict):
         return f"the gap by the labels is about {1 - too_large.estimate:.2f} times the judge's own"
     if too_large.verdict == "no":
-        effect = "do not inflate the gap"
-        if too_large.estimate > 0:
-            effect = f"inflate the gap little, as the labels shrink it by {too_large.estimate:.0%}"
-        return f"the verdicts {effect}, and a true gap that is {threshold} smaller is ruled out"
-    return f"the data cannot tell whether the true gap is {threshold} smaller than the judge's"
+        kept = f"at least {100 - threshold:g}% as large as the judge's own"
+        return f"the true gap is {kept}, so the verdicts do not notably inflate it"
+    return f"the data cannot tell whether the true gap is {threshold:g}% smaller than the judge's"
 
 
 def order_in_words(tables: Tables) -> str:
@@ -415,7 +416,7 @@ def findings_cell(tables: Tables, judge: str) -> tuple[str, bool]:
     phrases = [one.phrase + provisionally(one.doubt) for one in own]
     advice = where(tables["judge_value"], judge=judge).recommendation.tolist()
     if advice == [OF_NO_USE]:
-        phrases.append("is too inaccurate to reduce the labels needed")
+        phrases.append("is too inaccurate to save any labelling")
     if advice == [USABLE]:
         margin = tables.words.margin(tables.analysis.settings.main_margin)
         phrases.insert(0, f"usable without correction, to within {margin}")

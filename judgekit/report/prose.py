@@ -10,7 +10,7 @@ from importlib.metadata import version
 from judgekit.calibration.tables.advice import USABLE
 from judgekit.records import ALL
 from judgekit.report import answers, judges
-from judgekit.report.concerns import concerns, fragile, if_labels_are_wrong
+from judgekit.report.concerns import annotators_barely_agree, concerns, fragile, if_labels_are_wrong
 from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables, where
 from judgekit.report.wording import and_list, capitalised, coefficient, count, in_words
@@ -132,6 +132,10 @@ def _opening(tables: Tables) -> str:
     if undecided and biased:
         named = tables.judges_named(undecided)
         sentences.append(f"For {named}, the labels neither establish a bias nor rule one out.")
+    if annotators_barely_agree(tables):
+        sentences.append(
+            f"All this is weak evidence, because {words.people} barely agree with each other."
+        )
     return " ".join([thanks, *sentences])
 
 
@@ -142,6 +146,8 @@ def _whether_the_gap_remains(tables: Tables) -> list[str]:
     measure, pool, baseline = tables.words.measure, tables.pooled_name, tables.baseline_name
     way = "higher" if claim.estimate > 0 else "lower"
     gap = f"gap in the {measure} between {pool} and {baseline}"
+    if claim.verdict == "yes" and len(tables.about["compressed"]) > 1:
+        pool += " together"
     basis = "By the labels" if tables.words.is_census else "After correction with the labels"
     sentence = {
         "yes": f"{basis}, the {measure} is clearly {way} for {pool} than for {baseline}",
@@ -160,9 +166,11 @@ def _judging(tables: Tables) -> str:
         f"We asked the judge{'s' if len(names) > 1 else ''} {and_list(names)} {words.criterion}."
     )
     sentences = [asked, f"This covered {answers.audited_phrase(tables)}."]
-    lacking = [f"{n:,} from {judge}" for judge, n in about["n_missing"].items() if n]
-    if lacking:
-        sentences.append(f"Some verdicts are missing: {and_list(lacking)}.")
+    if failed := tables.failed_judges:
+        sentences.append(f"We got no verdict from {and_list(failed)}.")
+    missing = about["n_missing"]
+    if lacking := [f"{n:,} from {x}" for x, n in missing.items() if n and x not in failed]:
+        sentences.append(f"Some verdicts are missing or unusable: {and_list(lacking)}.")
     return " ".join(sentences)
 
 
@@ -188,9 +196,10 @@ def _labelling(tables: Tables) -> str:
     agreement = tables.rows("human_agreement", method=ALL, length_bin=ALL).dropna(subset="estimate")
     for row in named_rows(where(agreement, statistic="raw_agreement")):
         counted = words.outputs if about["n_texts"] == total else "distinct texts"
+        when = " in the first reading" if about["n_rechecked"] or about["n_adjudicated"] else ""
         weighted = ", after weighting" if n < total else ""
         sentences.append(
-            f"On the {row.n:,} {counted} that got more than one label at first, two "
+            f"On the {row.n:,} {counted} that were labelled more than once{when}, two "
             f"{words.labeller}s gave the same label {row.estimate:.0%} of the time{weighted}."
         )
     return " ".join([*sentences, *_later_readings(tables)])
@@ -255,7 +264,9 @@ def _result(tables: Tables) -> str:
         rates = tables.rows("rates", method=ALL)
         sentences.append(answers.by_the_judges(tables, rates, "it", is_difference=False))
     if (best := judges.best_judge(tables)) is not None:
-        whose = f"The judge {best.judge} {judges.why_the_best(tables, best)}. Its"
+        is_faulty = any(one.judge == best.judge for one in judges.findings(tables))
+        subject = "Despite its faults, the judge" if is_faulty else "The judge"
+        whose = f"{subject} {best.judge} {judges.why_the_best(tables, best)}. Its"
         whose = whose if len(tables.judges) > 1 else "The judge's"
         sentence = f"{whose} {judges.agreement_clause(tables, best.kappa)}"
         sentences.append(f"{sentence}, on a scale where 0 is chance and 1 is perfect.")
@@ -286,14 +297,14 @@ def _length(tables: Tables) -> str:
     about = tables.about
     if about["length_unit"] == "none" or tables.failed_judges == about["judges"]:
         return ""
-    verb = "penalises" if len(about["judges"]) == 1 else "penalise"
+    subject = "our judge treats" if len(about["judges"]) == 1 else "our judges treat"
     meaning = {
         "binary": "within each method",
         "grades": "meaning those up to the median length of their method",
         "pairwise": "meaning the shorter one of each pair",
     }[tables.scale.kind]
     sentences = [
-        f"We also tested whether {_our_judges(tables)} {verb} short outputs, {meaning}.",
+        f"We also tested whether {subject} short outputs differently, {meaning}.",
         judges.claim_in_words(tables, "stricter_on_short"),
         _excess_of_rejections(tables, "stricter_on_short"),
         _errors_by_length(tables),
@@ -317,8 +328,9 @@ def _excess_of_rejections(tables: Tables, claim: str) -> str:
         sides = f"{tables.pooled_name} with {tables.baseline_name}, at equal length"
     return (
         f"Comparing {sides}, the rate at which {tables.judges_named([best.judge])} wrongly rejects "
-        f"differs by {words.signed(row.estimate)} {words.unit} (interval {words.signed(row.low)} "
-        f"to {words.signed(row.high)}, which allows for wrong labels)."
+        f"differs by {words.signed(row.estimate)} {words.unit} (95% interval "
+        f"{words.signed(row.low)} to {words.signed(row.high)}, widened for wrong labels and for "
+        "the number of tests)."
     )
 
 

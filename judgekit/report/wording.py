@@ -117,7 +117,8 @@ class Words:
         self.measure = f"share of {self.invalid} {self.outputs}"
         self.rate = f"{self.invalid} rate"
         if criterion == "faithfulness":
-            self.judged, self.criterion = "answer", "whether its sources support each answer"
+            self.judged = "answer"
+            self.criterion = "whether each answer is supported by its sources"
             if is_graded:
                 self.measure = "share of right answers that the passages do not support"
         elif criterion != "chain":

@@ -57,6 +57,7 @@ def test_length_is_not_blamed_if_only_the_harmless_method_has_the_baselines_leng
     text = said(audited(blocks(*alike, *with_invalid("harsh", 20, 0.7, n=800))))
     assert "by 30.0 percentage points" in text and "Length may explain" not in text
     assert "That figure says little about harsh" in text
+    assert "it is established only for harsh." in text
 
 
 def test_the_reply_shows_a_bias_by_length_that_mixing_the_methods_hides():

@@ -20,7 +20,7 @@ CLAIMS = [
 ]
 # What the reply says of each study below, and of no other.
 TOLD = {
-    "fair": ["found that it is not", "a true gap that is 20% smaller is ruled out"],
+    "fair": ["found that it is not", "true gap is at least 80% as large as the judge"],
     "harsh": ["exaggerates the gap", "is stricter on small", "is stricter on short outputs"],
     "lenient": ["understates the gap", "rejects fewer outputs"],
     "no gap": ["The labels show no notable gap"],
