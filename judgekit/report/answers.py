@@ -284,7 +284,8 @@ def at_equal_length(tables: Tables) -> str:
     (row,) = named_rows(rows)
     if math.isnan(row.estimate):
         return f"The gap at equal length cannot be measured, because {reason_for(rows)}."
-    sentence = f"Among outputs of equal length, the gap is {_signed(tables, row)}"
+    gap = f"the gap between {tables.pooled_name} and {tables.baseline_name}"
+    sentence = f"Among outputs of equal length, {gap} is {_signed(tables, row)}"
     if row.low <= 0 <= row.high:
         sentence += ", which does not rule out zero."
     else:
@@ -295,7 +296,7 @@ def at_equal_length(tables: Tables) -> str:
             "overlap with the baseline's."
         )
     if len(tables.about["compressed"]) > 1 and not tables.scale.is_pairwise:
-        weighting = "That figure gives most weight to methods that are as long as the baseline."
+        weighting = "That figure mostly reflects the methods whose lengths are like the baseline's."
         return f"{sentence} {weighting}"
     return sentence
 

@@ -228,7 +228,7 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
     agreement = agreement_clause(tables, best.kappa)
     if best.recommendation == OF_NO_USE:
         whose = "Its" if len(tables.judges) == 1 else f"The best is {best.judge}, whose"
-        return f"{whose} {agreement}, so the verdicts cannot save any labelling."
+        return f"{whose} {agreement}, so the verdicts cannot reduce the number of labels needed."
     if len(tables.judges) == 1 or usable == [best.judge]:
         return f"Its {agreement}."
     is_faulty = any(one.judge == best.judge for one in findings(tables))
@@ -240,7 +240,7 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
         others = and_list(alike) if len(alike) <= MOST_SIZES else "several others"
         doubt = f" Its lead over {others} could be chance."
     elif (closest := tables.kappas.judge[tables.kappas.estimate.idxmax()]) != best.judge:
-        doubt = f" On single outputs, {closest} agrees with the labels more."
+        doubt = f" The judge {closest} has a higher kappa."
     return f"If you keep one, choose {best.judge}{how}. It {reason}, and its {agreement}.{doubt}"
 
 
@@ -282,16 +282,17 @@ def claim_in_words(tables: Tables, claim: str, with_findings: bool = True) -> st
     rows = rows[~rows.judge.isin([one.judge for one in found])]
 
     is_main = claim.endswith("_off")
-    whose = "the judge's" if len(tables.about["judges"]) == 1 else "the"
+    pool, baseline = tables.pooled_name, tables.baseline_name
     fault = {
-        "rate_off": f"error in {whose} overall {words.rate}",
-        "gap_off": f"error in {whose} gap",
-        "stricter_on_compressed": f"extra strictness on {tables.pooled_name}",
+        "rate_off": f"error in the uncorrected {words.rate}",
+        "gap_off": "error in the uncorrected gap",
+        "stricter_on_compressed": f"strictness on {pool} beyond that on {baseline}",
         "stricter_on_short": "bias against short outputs",
     }[claim]
     margin = words.margin(settings.main_margin if is_main else settings.narrow_margin)
     if len(cleared := where(rows, verdict="no")):
-        sentences.append(_said_of(tables, cleared.judge, f"any {fault} is under {margin}"))
+        clause = f"no {fault} was detected, and any that exists is under {margin}"
+        sentences.append(_said_of(tables, cleared.judge, clause))
     if len(undecided := where(rows, verdict="undecided")):
         clause = f"the data cannot tell whether there is any {fault}"
         if reason := reason_for(undecided):
@@ -350,9 +351,11 @@ def _outcome_of_correction(too_large: Any, too_small: Any, threshold: float) -> 
         return "the labels remove the gap that the verdicts show"
     if "yes" in (too_large.verdict, too_small.verdict):
         return f"the gap by the labels is about {1 - too_large.estimate:.2f} times the judge's own"
-    if too_large.verdict == "no":
+    if too_large.verdict == "no" and abs(100 * too_large.estimate) <= threshold:
         kept = f"at least {100 - threshold:g}% as large as the judge's own"
-        return f"the true gap is {kept}, so the verdicts do not notably inflate it"
+        return f"the true gap is {kept}, so the verdicts do not notably exaggerate it"
+    if too_large.verdict == "no":
+        return "the labels rule out that the verdicts notably exaggerate the gap"
     return f"the data cannot tell whether the true gap is {threshold:g}% smaller than the judge's"
 
 
@@ -416,7 +419,7 @@ def findings_cell(tables: Tables, judge: str) -> tuple[str, bool]:
     phrases = [one.phrase + provisionally(one.doubt) for one in own]
     advice = where(tables["judge_value"], judge=judge).recommendation.tolist()
     if advice == [OF_NO_USE]:
-        phrases.append("is too inaccurate to save any labelling")
+        phrases.append("is too inaccurate to reduce the number of labels needed")
     if advice == [USABLE]:
         margin = tables.words.margin(tables.analysis.settings.main_margin)
         phrases.insert(0, f"usable without correction, to within {margin}")

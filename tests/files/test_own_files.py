@@ -1,6 +1,7 @@
 """Only what judgekit wrote, and nobody has changed, is replaced or removed."""
 
 import json
+from functools import cache
 
 import pytest
 
@@ -8,9 +9,10 @@ import judgekit
 from judgekit.files import writing
 from tests.helpers import run
 
+plan_of = cache(lambda study: study.plan([4]))
 WRITERS = {
     "accuracy.csv": lambda study, out, **flag: study.audit().save(out, **flag),
-    "plan.csv": lambda study, out, **flag: study.plan([4]).save(out, **flag),
+    "plan.csv": lambda study, out, **flag: plan_of(study).save(out, **flag),
     "human.csv": lambda study, out, **flag: study.export(out, **flag),
     "manifest.json": lambda study, out, **flag: study.export(out, **flag),
     "queue.csv": lambda study, out, **flag: study.label_sheet(out / "queue.csv", **flag),

@@ -28,7 +28,7 @@ def test_a_harsh_judge():
 def test_a_gap_below_the_baseline_and_one_near_zero():
     text = summary((1000, "small", 1, 1))
     assert "is lower for small than for the baseline, full, by 5.0" in text
-    assert "equal length, the gap is \N{MINUS SIGN}5.0" in text
+    assert "the gap between small and full is \N{MINUS SIGN}5.0" in text
     near_zero = summary((945, "small", 1, 1), (55, "small", 0, 0))
     assert "Any gap between small and full is under 10 percentage points" in near_zero
 
