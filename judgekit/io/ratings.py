@@ -8,6 +8,7 @@ two ways, the reader stops and names the flag that settles it.
 import re
 import shlex
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Literal
 
@@ -39,6 +40,7 @@ _REMARK = re.compile(
 _LEAST_ROWS_TO_CORRELATE = 30
 _LEAST_CORRELATION = 0.1
 _LEAST_ROWS_FOR_A_SCALE = 20
+_LONG_SCALE = 10
 _ROUNDING = 1e-9
 
 
@@ -97,10 +99,17 @@ def _grades(
     table: RawTable, raters: pd.Categorical, scale: Scale, words: Mapping[str, float]
 ) -> np.ndarray:
     """The values of grades, which may be fractional. Only a judge may leave the scale."""
+    codes, texts = distinct_text(table.frame["label"])
+    own_words = [values.plain_word(text) in words for text in texts]
+    texts = texts.where(own_words, texts.str.replace(_out_of_the_top(scale), r"\1", regex=True))
+    table = replace(table, frame=table.frame.assign(label=texts.array.take(codes)))
     is_number = values.is_score(table, "label", {*values.words_of(scale), *words})
+    if scale.name != "0-1":  # A percent is read as a share, which is a grade on no other scale.
+        is_number &= ~texts.str.endswith("%").to_numpy()[codes]
     labels = np.full(len(raters), np.nan)
     labels[~is_number] = values.parse_labels(table.part(~is_number), "label", words, scale)
     labels[is_number] = scale.value_of(values.parse_scores(table.part(is_number), "label"))
+    _refuse_shares(table, raters, scale, labels)
     is_outside = (labels < -_ROUNDING) | (labels > 1 + _ROUNDING)
     if "annotator" in table.frame:
         cause = f"is outside the scale {scale.name}. Correct that grade, or change --scale."
@@ -116,6 +125,29 @@ def _grades(
             f"{scale.score(labels[first]):g}, at {table.place(first)}."
         )
     return np.where(is_outside, np.nan, labels.clip(0, 1))
+
+
+def _out_of_the_top(scale: Scale) -> str:
+    """A pattern for a grade that names the top of its scale, as 4/5 does, or 80% on 0-100."""
+    percent = "|%" if scale.best.name == "100" else ""
+    return rf"^([0-9.,]+) ?(?:(?:/|out of) ?{scale.best.name}{percent})$"
+
+
+def _refuse_shares(
+    table: RawTable, raters: pd.Categorical, scale: Scale, labels: np.ndarray
+) -> None:
+    """Refuse shares from 0 to 1, which would pass for the worst grades of a long scale."""
+    if scale.lowest != 0 or scale.span < _LONG_SCALE:
+        return
+    grades = pd.Series(scale.score(labels)).round(9)
+    for rater, own in grades.dropna().groupby(pd.Series(raters), observed=True):
+        are_shares = own.between(0, 1).all() and own.between(0, 1, "neither").mean() > 0.5
+        if are_shares and len(own) >= _LEAST_ROWS_FOR_A_SCALE:
+            raise InputError(
+                f"{table.source}, {table.place(own.index[0])}: the grades of {quoted(rater)} run "
+                f"from {own.min():g} to {own.max():g}, so they are not on the scale {scale.name}. "
+                "A spreadsheet stores 95% as 0.95. Convert them to that scale."
+            )
 
 
 def _check_judges_use_the_scale(

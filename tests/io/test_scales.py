@@ -149,3 +149,29 @@ def test_pairs_in_separate_tables_give_the_same_as_in_one():
 def test_faults_in_a_table_of_pairs(table, options, message):
     with pytest.raises(judgekit.InputError, match=message):
         judgekit.audit(table, **AS_PAIRS | options)
+
+
+@pytest.mark.parametrize("table", ["verdicts", "human"])
+@pytest.mark.parametrize(
+    ("scale", "cells"),
+    [
+        ("0-100", ["0%", "25 %", "87,5%", "100/100"]),
+        ("0-1", ["0%", "0.25", "87.5%", "1"]),
+        ("1-5", ["1/5", "2 / 5", "4.5/5", "5 out of 5"]),
+    ],
+)
+def test_a_grade_may_name_the_top_of_its_scale(table, scale, cells):
+    np.testing.assert_allclose(read(table, cells, Scale.named(scale), {}), [0, 0.25, 0.875, 1])
+
+
+@pytest.mark.parametrize("cell", ["80%", "4/5", "4/100"])
+def test_a_grade_out_of_another_top_is_refused(cell):
+    with pytest.raises(judgekit.InputError, match=f"row 2: label '{cell}' is not a known label"):
+        read("verdicts", ["1", "2", cell, "4"], Scale.named("0-10"), {})
+
+
+@pytest.mark.parametrize("column", ["j", "h"])
+def test_shares_are_not_taken_for_the_worst_grades_of_a_long_scale(column):
+    table = pd.DataFrame({"j": [20, 95] * 10, "h": 50}).assign(**{column: [0.2, 0.95] * 10})
+    with pytest.raises(judgekit.InputError, match=rf"'{column}' run from 0\.2 to 0\.95"):
+        judgekit.audit(table, judge_columns=["j"], human_columns=["h"], scale="0-100")
