@@ -75,8 +75,8 @@ def parse_ratings(
         )
     else:
         read = _grades if scale.is_graded else _levels
-        if "label" not in table.frame:  # A judge's score is then its rating.
-            table.frame = table.frame.rename(columns={"score": "label"})
+        if "score" in table.frame and not table.has_values("label"):  # The score is the rating.
+            table.frame = table.frame.assign(label=table.frame["score"].array).drop(columns="score")
             table.headers["label"] = table.headers["score"]
         label = read(table, raters, scale, words)
         is_inverted = raters.isin(as_spelled(invert, raters.categories))

@@ -175,3 +175,9 @@ def test_shares_are_not_taken_for_the_worst_grades_of_a_long_scale(column):
     table = pd.DataFrame({"j": [20, 95] * 10, "h": 50}).assign(**{column: [0.2, 0.95] * 10})
     with pytest.raises(judgekit.InputError, match=rf"'{column}' run from 0\.2 to 0\.95"):
         judgekit.audit(table, judge_columns=["j"], human_columns=["h"], scale="0-100")
+
+
+def test_a_judges_score_is_its_grade_beside_an_empty_column_of_labels():
+    sources = {"outputs": OUTPUTS, "verdicts": ratings(None).assign(score=[1, 2, 4.5, 5])}
+    inputs = read_inputs(sources, methods={}, columns={}, labels={}, invert=(), scale=GRADES)
+    np.testing.assert_array_equal(inputs.verdicts["label"], [0, 0.25, 0.875, 1])
