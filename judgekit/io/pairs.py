@@ -3,7 +3,10 @@
 A pair is read as its output a, under the usual column names, with b as its `opponent`.
 """
 
+import ast
+import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +14,7 @@ import pandas as pd
 
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.io.ratings import as_spelled
-from judgekit.io.schema import PAIR_COLUMNS
+from judgekit.io.schema import PAIR_COLUMNS, plain_name
 from judgekit.io.table import RawTable
 
 ONLY_METHOD = "outputs"
@@ -24,11 +27,24 @@ def as_outputs(chunks: Iterable[RawTable]) -> Iterator[RawTable]:
             yield chunk
             continue
         frame = chunk.frame.rename(columns=PAIR_COLUMNS)
+        headers = {PAIR_COLUMNS.get(ours, ours): theirs for ours, theirs in chunk.headers.items()}
         for name in frame.columns.intersection(["output", "opponent_output"]):
+            if plain_name(headers[name]).startswith("conversation"):
+                frame[name] = frame[name].astype(object).map(_decoded)
             if frame[name].dtype == object:
                 frame[name] = frame[name].map(_replies)
-        headers = {PAIR_COLUMNS.get(ours, ours): theirs for ours, theirs in chunk.headers.items()}
         yield replace(chunk, frame=frame, headers=headers)
+
+
+def _decoded(cell: object) -> object:
+    """A conversation that a CSV file or a workbook holds as JSON, or as pandas prints it."""
+    if not (isinstance(cell, str) and cell.startswith("[{")):
+        return cell
+    with suppress(RecursionError, ValueError):
+        return json.loads(cell)
+    with suppress(MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
+        return ast.literal_eval(cell.replace("}\n {", "}, {"))  # NumPy prints no commas.
+    return cell
 
 
 def _replies(cell: object) -> object:
@@ -40,8 +56,15 @@ def _replies(cell: object) -> object:
     is_list = isinstance(cell, list | np.ndarray)
     turns = list(cell) if is_list else []  # type: ignore[call-overload]
     if turns and all(isinstance(turn, dict) and "role" in turn for turn in turns):
-        return "\n\n".join(str(x.get("content")) for x in turns if x["role"] == "assistant")
+        return "\n\n".join(_text(x.get("content")) for x in turns if x["role"] == "assistant")
     return cell
+
+
+def _text(content: object) -> str:
+    """A turn's content, which may be a list of parts."""
+    if isinstance(content, list | np.ndarray):
+        return "\n".join(map(_text, content))
+    return str((content.get("text") if isinstance(content, dict) else content) or "")
 
 
 def check_both_sides(table: RawTable) -> None:

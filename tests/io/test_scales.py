@@ -1,5 +1,7 @@
 """One reader and one store take judges' and people's ratings on any scale."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -181,3 +183,23 @@ def test_a_judges_score_is_its_grade_beside_an_empty_column_of_labels():
     sources = {"outputs": OUTPUTS, "verdicts": ratings(None).assign(score=[1, 2, 4.5, 5])}
     inputs = read_inputs(sources, methods={}, columns={}, labels={}, invert=(), scale=GRADES)
     np.testing.assert_array_equal(inputs.verdicts["label"], [0, 0.25, 0.875, 1])
+
+
+@pytest.mark.parametrize("written", [json.dumps, str, lambda turns: str(np.array(turns))])
+def test_a_conversation_in_a_csv_file_gives_only_the_assistants_words(tmp_path, written):
+    in_parts = conversation([{"type": "text", "text": "it's one"}])
+    sides = {"conversation_a": conversation("one\ntwo three"), "conversation_b": in_parts}
+    path = tmp_path / "arena.csv"
+    ARENA.assign(**{name: written(turns) for name, turns in sides.items()}).to_csv(
+        path, index_label="id"
+    )
+    pairwise = Scale.named("pairwise")
+    inputs = read_inputs(
+        {"outputs": path},
+        methods={},
+        columns={},
+        labels={},
+        invert=(),
+        scale=pairwise,
+    )
+    assert inputs.outputs[["length", "opponent_length"]].to_numpy().tolist() == [[3, 2]] * 4
