@@ -89,10 +89,23 @@ def _levels(
     table: RawTable, raters: pd.Categorical, scale: Scale, words: Mapping[str, float]
 ) -> np.ndarray:
     """The values of the words in the column `label`."""
+    if scale.is_pairwise:
+        _refuse_indicators(table, raters)
     labels = values.parse_labels(table, "label", words, scale)
     if scale.is_binary:
         _check_words_are_clear(table, raters, labels, words)
     return labels
+
+
+def _refuse_indicators(table: RawTable, raters: pd.Categorical) -> None:
+    """Refuse Chatbot Arena's winner_model_a and the like, whose 0 is both a loss and a tie."""
+    for name in raters.categories:
+        if plain_name(name) in ("winnermodela", "winnermodelb", "winnertie"):
+            raise InputError(
+                f"{table.source}: the column {quoted(name)} marks only one of the three outcomes. "
+                "Join winner_model_a, winner_model_b and winner_tie into one column that holds a, "
+                "b or tie, and name that column."
+            )
 
 
 def _grades(

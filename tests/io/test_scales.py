@@ -145,6 +145,11 @@ def test_pairs_in_separate_tables_give_the_same_as_in_one():
         (ARENA, {"swapped": {"gtp": "gpt_swapped"}}, "names 'gtp'.*Did you mean 'gpt'"),
         (ARENA, {"swapped": {"gpt": "gpt"}}, "names 'gpt' twice"),
         (ARENA, {"swapped": {"gpt": "gpt_swapped"}, "scale": "1-5"}, "needs --scale pairwise"),
+        (
+            ARENA.assign(winner_model_a=[1, 0, 0, 0]),
+            {"human_columns": ["winner_model_a"], "labels": {"1": "a", "0": "b"}},
+            "marks only one of the three outcomes",
+        ),
         (ARENA, {"cuts": 0.5}, "--cut makes binary verdicts"),
     ],
 )
