@@ -15,7 +15,13 @@ from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.io import parsing, values
 from judgekit.io.ids import in_key_order, mend_ids, output_rows
 from judgekit.io.one_table import Raters, taken_apart
-from judgekit.io.pairs import ONLY_METHOD, as_outputs, check_both_sides, with_both_orders
+from judgekit.io.pairs import (
+    ONLY_METHOD,
+    as_outputs,
+    check_both_sides,
+    inverted_in_both_orders,
+    with_both_orders,
+)
 from judgekit.io.ratings import Cuts, as_spelled, cut_warnings
 from judgekit.io.schema import Schema, plain_name, schemas_with
 from judgekit.io.sources import TableLike, joined, open_table, stream_table
@@ -71,7 +77,7 @@ def read_inputs(
     raw = _opened(given, schemas, raters if is_one_table else None)
     parsing.check_mappings_used(columns, raw)
     if scale.is_pairwise:
-        invert = [*invert, *(swapped[judge] for judge in invert if judge in swapped)]
+        invert = inverted_in_both_orders(invert, swapped)
         check_both_sides(raw["outputs"])
     lacks_length = (is_one_table or scale.is_pairwise) and _give_equal_lengths(raw["outputs"])
     for name, table in raw.items():

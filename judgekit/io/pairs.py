@@ -5,7 +5,7 @@ A pair is read as its output a, under the usual column names, with b as its `opp
 
 import ast
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -82,6 +82,12 @@ def check_both_sides(table: RawTable) -> None:
     if not table.has_values("method"):
         table.frame = table.frame.assign(method=ONLY_METHOD, opponent=ONLY_METHOD)
         table.headers |= {"method": "method_a", "opponent": "method_b"}
+
+
+def inverted_in_both_orders(invert: Collection[str], swapped: Mapping[str, str]) -> list[str]:
+    """The judges to invert, with the columns that hold their second order."""
+    judges = as_spelled(invert, swapped)
+    return [*invert, *(swapped[judge] for judge in judges if judge in swapped)]
 
 
 def with_both_orders(

@@ -208,3 +208,8 @@ def test_a_conversation_in_a_csv_file_gives_only_the_assistants_words(tmp_path, 
         scale=pairwise,
     )
     assert inputs.outputs[["length", "opponent_length"]].to_numpy().tolist() == [[3, 2]] * 4
+
+
+def test_an_inverted_judge_is_inverted_in_both_orders_however_its_name_is_spelled():
+    result = judgekit.audit(ARENA, swapped={"gpt": "gpt_swapped"}, invert=["GPT"], **AS_PAIRS)
+    assert result.rates.query("method == '(all)' and judge == 'gpt'").estimate.item() == 1 - 0.4375

@@ -23,6 +23,7 @@ from judgekit.io.importing.grading import (
     token_counter,
 )
 from judgekit.io.inputs import no_right_answers
+from judgekit.io.pairs import inverted_in_both_orders
 from judgekit.io.ratings import as_spelled
 from judgekit.io.schema import schemas_with
 from judgekit.io.snapshot import unpaired_notes
@@ -141,7 +142,7 @@ def import_verdicts(db: Database, source: TableLike, options: ImportOptions) -> 
     if swapped and not scale.is_pairwise:
         raise InputError(f"--swapped is for pairs, and the rubric has the scale {scale.name}.")
     raters = options.rater_columns and [*options.rater_columns, *swapped.values()]
-    invert = [*options.invert, *(swapped[judge] for judge in options.invert if judge in swapped)]
+    invert = inverted_in_both_orders(options.invert, swapped)
     schema = schemas_with(options.columns, scale.is_pairwise, verdicts=raters)["verdicts"]
     for table in stream_table(source, schema):
         parsing.check_mappings_used(options.columns, {"verdicts": table})
