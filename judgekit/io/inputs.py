@@ -20,6 +20,7 @@ from judgekit.io.pairs import (
     as_outputs,
     check_both_sides,
     inverted_in_both_orders,
+    refuse_reversed,
     with_both_orders,
 )
 from judgekit.io.ratings import Cuts, as_spelled, cut_warnings
@@ -85,6 +86,9 @@ def read_inputs(
     outputs, length_unit = _outputs(raw["outputs"], words, methods)
     linked = [name for name in raw if name not in ("outputs", *EVIDENCE_TABLES)]
     rows = {name: output_rows(raw[name], outputs["id"], raw["outputs"].source) for name in linked}
+    if scale.is_pairwise:
+        for name in rows:
+            refuse_reversed(raw[name], outputs["opponent"].to_numpy()[rows[name]])
     evidence = {
         name: parsing.parse_evidence(name, raw[name]) for name in EVIDENCE_TABLES if name in raw
     }

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from judgekit.cells import as_key
 from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.io.ratings import as_spelled
 from judgekit.io.schema import PAIR_COLUMNS, plain_name
@@ -82,6 +83,19 @@ def check_both_sides(table: RawTable) -> None:
     if not table.has_values("method"):
         table.frame = table.frame.assign(method=ONLY_METHOD, opponent=ONLY_METHOD)
         table.headers |= {"method": "method_a", "opponent": "method_b"}
+
+
+def refuse_reversed(table: RawTable, method_b: np.ndarray | str | None) -> None:
+    """Refuse ratings that call a the method that their pairs have as b."""
+    (table,) = as_outputs([table])
+    if {"method", "opponent"} <= set(table.frame):
+        first, second = (as_key(table.frame[side]).to_numpy() for side in ("method", "opponent"))
+        table.refuse(
+            (first == method_b) & (first != second),
+            "method",
+            "is the b of the pair with this id, so the rating would count for the wrong side. "
+            "In such rows, exchange the two methods, and the ratings a and b.",
+        )
 
 
 def inverted_in_both_orders(invert: Collection[str], swapped: Mapping[str, str]) -> list[str]:

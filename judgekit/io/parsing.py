@@ -317,7 +317,7 @@ def check_mappings_used(columns: Mapping[str, str], raw: Mapping[str, RawTable])
         only, _, column = key.rpartition(".")
         tables = [table for name, table in raw.items() if only in ("", name)]
         ours = PAIR_COLUMNS.get(column, column)
-        found = [plain_name(table.headers.get(ours, "")) for table in tables]
+        found = [plain_name(x.headers.get(ours, x.headers.get(column, ""))) for x in tables]
         if tables and plain_name(theirs) not in found:
             sources = " or ".join(table.source for table in tables)
             raise InputError(f"No column {quoted(theirs)} to use as {column} in {sources}.")

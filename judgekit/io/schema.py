@@ -22,7 +22,7 @@ _OTHER_NAMES = {
     "context": "contexts retrievedcontexts passages documents",
     "judge": "judgename judgemodel evaluator scorer",
     "annotator": "rater worker workerid user labeler labeller reviewer",
-    "label": "verdict grade rating judgement judgment valid correct correctnesspred",
+    "label": "verdict grade winner rating judgement judgment valid correct correctnesspred",
 }
 # The columns of a table of pairs, side by side, each with the name that it has once it is read.
 PAIR_COLUMNS = {
@@ -45,7 +45,7 @@ _SYNONYMS = {
 _OF_A_WHOLE_PAIR = (
     "model task question_id seed stratum first_wave question reference_answer context"
 )
-_BESIDE_RATERS = {"id", "kind", "role", "split", "failure", "note"}
+_BESIDE_RATERS = {"id", "kind", "role", "split", "failure", "note", "method_a", "method_b"}
 _NOT_RATERS = {"", "unnamed:0", "note", "notes", "comment", "comments", "remark", "remarks"}
 
 
@@ -198,8 +198,11 @@ def _for_pairs(schema: Schema) -> Schema:
     """A pair takes the place of an output, and a judge may have seen it in both orders."""
     if schema.table == "outputs":
         return Schema("outputs", ("id",), (*PAIR_COLUMNS, *_OF_A_WHOLE_PAIR.split()))
+    sides = ("method_a", "method_b")  # They show whether a rating's a is the pair's a.
     if schema.table == "verdicts":
-        return replace(schema, optional=(*schema.optional, "swapped"))
+        return replace(schema, optional=(*schema.optional, *sides, "swapped"))
+    if schema.table == "human":
+        return replace(schema, optional=(*schema.optional, *sides))
     return schema
 
 

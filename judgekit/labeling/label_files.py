@@ -12,6 +12,7 @@ from judgekit.io import TableLike, parsing
 from judgekit.io.importing.chunks import ImportOptions
 from judgekit.io.importing.tables import Imported, commit, stage_rows
 from judgekit.io.label_studio import LabelFile, as_human_table, is_export, seconds_of
+from judgekit.io.pairs import refuse_reversed
 from judgekit.io.schema import schemas_with
 from judgekit.io.sources import stream_table
 from judgekit.io.table import RawTable
@@ -49,6 +50,7 @@ def import_labels(db: Database, source: TableLike, options: ImportOptions) -> Im
         _refuse_other_sheets(db, _part(table, ~is_blind))
         if not is_blind.all() or table.frame.empty:
             own = _part(table, ~is_blind)
+            refuse_reversed(own, options.baseline)
             returned_texts.check_own_table(db, own)
             rows = parsing.parse_human(own, words, scale).assign(**_details(own))
             choices = np.where(_cannot_tell(own) & rows["label"].isna(), CANNOT_TELL, "")
@@ -76,7 +78,8 @@ def _tables(
     def count_known(ids: set[str]) -> int:
         return len(keys_by_id(db, ids)) + len(ids.intersection(items.index))
 
-    schema = LabelFile(**vars(schemas_with(options.columns, human=options.rater_columns)["human"]))
+    schemas = schemas_with(options.columns, scale_of(db).is_pairwise, human=options.rater_columns)
+    schema = LabelFile(**vars(schemas["human"]))
     if "annotator" in options.constants and not options.rater_columns:
         optional = ("annotator", *schema.optional)
         schema = replace(schema, needed=("id", "label"), optional=optional, rater=None)

@@ -264,8 +264,11 @@ class Study:
         """
         constants = _given(annotator=annotator, kind=kind)
         options = ImportOptions(columns or {}, labels or {}, replace, constants)
-        options = options._replace(rater_columns=names_of(human_columns))
-        with self._context().open() as db:
+        study = self._context()
+        options = options._replace(
+            rater_columns=names_of(human_columns), baseline=study.settings().baseline
+        )
+        with study.open() as db:
             return label_files.import_labels(db, with_encoding(source, encoding), options)
 
     def import_perturbed(

@@ -213,3 +213,16 @@ def test_a_conversation_in_a_csv_file_gives_only_the_assistants_words(tmp_path, 
 def test_an_inverted_judge_is_inverted_in_both_orders_however_its_name_is_spelled():
     result = judgekit.audit(ARENA, swapped={"gpt": "gpt_swapped"}, invert=["GPT"], **AS_PAIRS)
     assert result.rates.query("method == '(all)' and judge == 'gpt'").estimate.item() == 1 - 0.4375
+
+
+@pytest.mark.parametrize("name", ["verdicts", "human"])
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_a_rating_of_a_pair_in_the_other_order_is_refused(name, is_wide):
+    pairs = ARENA.assign(id=list("pqrs"))
+    rated = pairs[["id", "model_a", "model_b"]].assign(anna="a")
+    if not is_wide:
+        rated = rated.rename(columns={"anna": "label"}).assign(judge="j", annotator="anna")
+    turned = rated.assign(model_a=list("xzzx"), model_b=list("yyxz"))
+    tables = {"verdicts": rated, "human": rated, name: turned}
+    with pytest.raises(judgekit.InputError, match=f"{name} table, row 1: model_a 'z' is the b"):
+        judgekit.audit(pairs, **tables, scale="pairwise")

@@ -199,3 +199,12 @@ def test_a_rubric_must_fit_its_scale(tmp_path, rest, message):
     (tmp_path / "own.toml").write_text(RUBRIC + rest)
     with pytest.raises(judgekit.InputError, match=message):
         load_rubric("own.toml", tmp_path)
+
+
+def test_an_imported_rating_whose_a_is_the_baseline_is_refused(tmp_path):
+    study = study_of(tmp_path, "preference", OUTPUTS)
+    table = rated({"fair/0": "a"}, judge="j", annotator="anna", model_a="fair", model_b="base")
+    for imported in (study.import_verdicts, study.import_human):
+        with pytest.raises(judgekit.InputError, match="model_a 'base' is the b of the pair"):
+            imported(table.assign(model_a="base", model_b="fair"))
+        assert imported(table).added == 1

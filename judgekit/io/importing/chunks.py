@@ -46,6 +46,7 @@ class ImportOptions(NamedTuple):
         rater_columns: The judges' or the annotators' columns in a wide table.
         scale: The levels that the raters could give.
         swapped: For a judge of pairs, the column of its verdicts when b was shown first.
+        baseline: The study's, which is the b of all its pairs.
     """
 
     columns: Mapping[str, str] = MappingProxyType({})
@@ -62,6 +63,7 @@ class ImportOptions(NamedTuple):
     rater_columns: Collection[str] = ()
     scale: Scale = BINARY
     swapped: Mapping[str, str] = MappingProxyType({})
+    baseline: str | None = None
 
 
 def output_chunks(

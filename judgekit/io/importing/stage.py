@@ -64,7 +64,7 @@ def run(study: Context, kind: TableKind, source: TableLike, **given: Any) -> Imp
         if kind == "outputs":
             return import_outputs(study, db, source, options)
         if kind == "verdicts":
-            return import_verdicts(db, source, options)
+            return import_verdicts(db, source, options._replace(baseline=study.settings().baseline))
         return import_evidence(db, kind, source, options)
 
 

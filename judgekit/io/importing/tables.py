@@ -23,7 +23,7 @@ from judgekit.io.importing.grading import (
     token_counter,
 )
 from judgekit.io.inputs import no_right_answers
-from judgekit.io.pairs import inverted_in_both_orders
+from judgekit.io.pairs import inverted_in_both_orders, refuse_reversed
 from judgekit.io.ratings import as_spelled
 from judgekit.io.schema import schemas_with
 from judgekit.io.snapshot import unpaired_notes
@@ -146,6 +146,7 @@ def import_verdicts(db: Database, source: TableLike, options: ImportOptions) -> 
     schema = schemas_with(options.columns, scale.is_pairwise, verdicts=raters)["verdicts"]
     for table in stream_table(source, schema):
         parsing.check_mappings_used(options.columns, {"verdicts": table})
+        refuse_reversed(table, options.baseline)
         rows = parsing.parse_verdicts(table, words, scale, invert, options.cuts)
         judges.update(rows["judge"].cat.categories)
         stage_rows(stage, table, rows.rename(columns={"b_first": "swapped"}))
