@@ -370,3 +370,11 @@ def test_llmbars_position_figures():
 def test_always_valid_passes_the_alt_test_on_mtrag():
     files = (SHARED / "mtrag" / name for name in ("outputs.jsonl", "verdicts.csv", "human.csv"))
     assert one(judgekit.audit(*files).replacement).verdict == "uninformative"
+
+
+@pytest.mark.parametrize(("first", "second"), [("tie", "tie"), ("a", "b")])
+def test_a_judge_that_never_decides_does_not_make_labels_look_picked(pairs, first, second):
+    table = pairs.assign(judge=first, second=second, human=pairs.human.where(pairs.index % 3 == 0))
+    board = audit(table, "pairwise", swapped={"judge": "second"}).leaderboard
+    whole = corrected(audit(pairs, "pairwise").leaderboard, method="m2").estimate
+    assert (row := corrected(board, method="m2")).low < whole < row.high

@@ -69,7 +69,8 @@ def _contradiction(verdicts: Ratings, labels: Labels, population: Population) ->
     """Whether people labelled only the outputs on which they disagreed with a judge."""
     for judge, verdict in zip(verdicts.raters, verdicts.value[:, labels.rows], strict=True):
         compared = ~np.isnan(verdict) & (labels.value != TIED) & labels.is_representative
-        compared &= ~population.is_mirror[labels.rows]
+        # A judge that calls every pair a tie would otherwise contradict any sample.
+        compared &= ~population.is_mirror[labels.rows] & (verdict != TIED)
         is_contrary = np.sign(verdict - TIED) != np.sign(labels.value - TIED)
         n, differing = compared.sum(), is_contrary[compared].sum()
         if n >= FEWEST_CONTRADICTIONS and differing >= CONTRADICTING_SHARE * n:
