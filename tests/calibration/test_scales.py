@@ -378,3 +378,20 @@ def test_a_judge_that_never_decides_does_not_make_labels_look_picked(pairs, firs
     board = audit(table, "pairwise", swapped={"judge": "second"}).leaderboard
     whole = corrected(audit(pairs, "pairwise").leaderboard, method="m2").estimate
     assert (row := corrected(board, method="m2")).low < whole < row.high
+
+
+def test_a_pair_counts_once_and_not_for_a_system_that_meets_itself():
+    table = meetings(("x", "y", 30, 10), ("y", "z", 10, 10), ("z", "x", 5, 25), ("x", "x", 50, 0))
+    table["judge"] = table.judge.mask(table.model_a == table.model_b, "b")
+    result = audit(table, "pairwise", baseline="x")
+    plain = {"length_controlled": False}
+    rows = [
+        corrected(result.leaderboard, method="x"),
+        one(result.bias, method="x"),
+        corrected(result.rates, method="(compressed)"),
+        corrected(result.gaps, method="y", **plain),
+        corrected(result.differences, method="y", other_method="z", **plain),
+        one(result.bias, method="(all)"),
+    ]
+    assert [(row.n, row.n_human) for row in rows] == [(n, n) for n in (70, 70, 90, 90, 90, 140)]
+    assert one(result.bias, method="x").estimate == 0

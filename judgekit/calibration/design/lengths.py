@@ -60,17 +60,23 @@ class Buckets:
         """All outputs in the bucket, in order."""
         rows = self.population.domain(bucket.cells, bucket.group.methods).rows
         rows = rows if bucket.bin is None else rows[self.bin[rows] == bucket.bin]
-        return rows[self._counts_its_pair(rows)]
+        return rows[self._counts_its_pair(bucket, rows)]
 
     def members(self, bucket: Bucket, rows: np.ndarray) -> np.ndarray:
         """The positions in `rows` of the outputs that are in the bucket."""
         at = self.population.members(rows, bucket.cells, bucket.group.methods)
         at = at if bucket.bin is None else at[self.bin[rows[at]] == bucket.bin]
-        return at[self._counts_its_pair(rows[at])]
+        return at[self._counts_its_pair(bucket, rows[at])]
 
-    def _counts_its_pair(self, rows: np.ndarray) -> np.ndarray | slice:
-        """A pair that has both its items in a bucket counts once, as its a."""
-        pairs = self.population.pairs
+    def _counts_its_pair(self, bucket: Bucket, rows: np.ndarray) -> np.ndarray | slice:
+        """A pair that has both its items in a bucket counts once, as its a.
+
+        One in which a system meets itself tests a judge, but says nothing of that system.
+        """
+        population, pairs = self.population, self.population.pairs
         if pairs is None:
             return slice(None)
-        return ~(pairs.is_mirror[rows] & np.isin(pairs.other[rows], rows))
+        counts = ~(pairs.is_mirror[rows] & np.isin(pairs.other[rows], rows))
+        if bucket.group.methods != population.whole.methods:
+            counts &= pairs.opponent[rows] != population.method[rows]
+        return counts

@@ -179,6 +179,15 @@ class Population:
         """What makes an output long or short. In a pair, that is its length beside the other's."""
         return self.length if self.pairs is None else self.pairs.length_advantage
 
+    def meetings(self, cells: Cells, methods: Methods) -> np.ndarray:
+        """One item for each pair in which one of these systems meets another system."""
+        assert self.pairs is not None
+        own = [self.domain(cells, (one,)).rows for one in set(methods)]
+        rows = np.concatenate([np.zeros(0, np.int32), *own])
+        opponent = self.pairs.opponent[rows]
+        is_repeat = self.is_mirror[rows] & _among(opponent, methods, len(self.methods))
+        return rows[(opponent != self.method[rows]) & ~is_repeat]
+
     @cached_property
     def representative(self) -> np.ndarray:
         """For each output, the one among its duplicates that stands for their text.

@@ -165,7 +165,8 @@ class Evidence:
         """The mean win rate of these systems, as `Tournament` defines it: equation 15."""
         tournament, own = self._tournament(cells), self.population.domain(cells, methods)
         domain, weights, offset, note = rate = tournament.win_rate(methods, at_equal_length)
-        counted = self.weighted(own, np.ones(len(own.rows)))
+        n, texts = self.count_meetings(cells, methods)
+        counted = self.weighted(own, np.ones(len(own.rows)))._replace(n=n, texts=texts)
         offsets, total = np.full(len(counted.n), offset), np.full(len(counted.n), weights.sum())
         if not weights.any():  # It is undefined, or the half that a common opponent has.
             mean = counted.mean.rescaled(total, offsets)
@@ -187,6 +188,12 @@ class Evidence:
             exact = [tournament.modelled(x)[list(methods)].mean() for x in self.verdicts.value]
             offsets[JUDGES] = exact - (total * measured.mean.estimate.value)[JUDGES]
         return counted._replace(mean=measured.mean.rescaled(total, offsets), notes=measured.notes)
+
+    def count_meetings(self, cells: Cells, methods: Methods) -> tuple[np.ndarray, np.ndarray]:
+        """Each estimator's number of pairs behind these systems' win rates, and those labelled."""
+        rows = self.population.meetings(cells, methods)
+        n_judged = np.count_nonzero(self.verdicts.is_rated.take(rows, axis=1), axis=1)
+        return np.array([*n_judged, len(rows), len(rows)]), rows[~self.sample.is_unlabelled[rows]]
 
     def tournament_note(self, cells: Cells) -> str:
         tournament = self._tournament(cells)

@@ -165,15 +165,12 @@ def gap_in_win_rates(evidence: Evidence, cells: Cells, methods: Methods, control
     """For pairs: these systems' mean win rate less the baseline's, perhaps at equal length."""
     baseline = evidence.population.baseline.methods
     first, second = (evidence.win_rate(cells, one, controlled) for one in (methods, baseline))
-    pairs = evidence.population.pairs
-    assert pairs is not None
-    texts = np.concatenate([first.texts, second.texts])
-    n_labelled = len(np.unique(np.minimum(texts, pairs.other[texts])))
+    n, texts = evidence.count_meetings(cells, (*methods, *baseline))
     return Gap(
         sides=(first, second),
         overlap=np.nan,
-        n=np.maximum(first.n, second.n),
-        n_labelled=labels_behind(len(first.n), n_labelled),
+        n=n,
+        n_labelled=labels_behind(len(n), len(texts)),
         notes=_of_both_sides(first, second, "baseline"),
         is_comparable=~evidence.sample.tuning.is_pilot,
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from judgekit.calibration.design.population import Cells, Group
 from judgekit.calibration.estimators.data import AuditData, shared
-from judgekit.calibration.estimators.evidence import Measured
+from judgekit.calibration.estimators.evidence import Measured, labels_behind
 from judgekit.calibration.estimators.gaps import measure_gap
 from judgekit.calibration.notes import Row, joined
 from judgekit.calibration.stats.intervals import Interval, Sum, all_differences
@@ -32,7 +32,7 @@ class _Board(NamedTuple):
 
 
 @shared
-def _board(data: AuditData, cells: Cells, at_equal_length: bool = False) -> _Board | None:
+def _board(data: AuditData, cells: Cells, at_equal_length: bool) -> _Board | None:
     population = data.population
     present = data.everyone.sizes[:, list(cells)].sum(axis=1)
     groups = [group for group in population.single_methods if present[group.methods[0]]]
@@ -58,7 +58,7 @@ def leaderboard(data: AuditData, cells: Cells) -> Iterator[Row]:
     Higher is better. With 95% confidence, every method's true rank lies between its `best_rank` and
     its `worst_rank`.
     """
-    return _score_rows(data, _board(data, cells))
+    return _score_rows(data, _board(data, cells, False))
 
 
 @table_by_domain(_SCORES, needs_baseline=False, scales=("pairwise",))
@@ -106,17 +106,16 @@ def differences(data: AuditData, cells: Cells) -> Iterator[Row]:
     n_methods, is_pooled = len(population.methods), cells == population.all_cells
     if not is_pooled and n_methods**2 * len(population.domain_cells) > MAX_PAIRS_BY_DOMAIN:
         return
-    yield from _difference_rows(data, _board(data, cells), length_controlled=False)
+    yield from _difference_rows(data, cells, length_controlled=False)
     if is_pooled and n_methods <= MAX_METHODS_AT_EQUAL_LENGTH and data.inputs.length_unit != "none":
         if population.pairs is None:
             yield from _by_overlap_weights(data, cells)
         else:
-            yield from _difference_rows(data, _board(data, cells, True), length_controlled=True)
+            yield from _difference_rows(data, cells, length_controlled=True)
 
 
-def _difference_rows(
-    data: AuditData, board: _Board | None, length_controlled: bool
-) -> Iterator[Row]:
+def _difference_rows(data: AuditData, cells: Cells, length_controlled: bool) -> Iterator[Row]:
+    board = _board(data, cells, length_controlled)
     if board is None:
         return
     interval = board.differences.interval().scaled(data.scale.span)
@@ -128,6 +127,10 @@ def _difference_rows(
         one, other = board.measured[first], board.measured[second]
         names = {"method": board.groups[first].name, "other_method": board.groups[second].name}
         n, n_human = one.n + other.n, one.n_labelled + other.n_labelled
+        if data.scale.is_pairwise:  # The pairs in which these two met would count twice.
+            both = board.groups[first].methods + board.groups[second].methods
+            n, texts = data.evidence.count_meetings(cells, both)
+            n_human = labels_behind(len(n), len(texts))
         for at, estimator in estimators:
             row: Row = {"length_controlled": length_controlled, "n": n[at], "n_human": n_human[at]}
             row["is_clear"] = bool(is_clear[first, second, at])
