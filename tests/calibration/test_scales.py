@@ -395,3 +395,10 @@ def test_a_pair_counts_once_and_not_for_a_system_that_meets_itself():
     ]
     assert [(row.n, row.n_human) for row in rows] == [(n, n) for n in (70, 70, 90, 90, 90, 140)]
     assert one(result.bias, method="x").estimate == 0
+
+
+def test_systems_that_never_meet_leave_the_baselines_group_ranked():
+    table = meetings(("w", "x", 30, 10), ("y", "z", 5, 15), ("v", "v", 50, 50))
+    assert corrected(audit(table, "pairwise").leaderboard, method="w").estimate == 0.75
+    gaps = audit(table, "pairwise", baseline="y").gaps
+    assert corrected(gaps, method="z", length_controlled=False).estimate == pytest.approx(0.25)

@@ -27,7 +27,7 @@ MIN_JUDGED = 0.98
 # The precision of the prior on a system's strength, which keeps that of an unbeaten one finite.
 STRENGTH_PENALTY = 0.01
 
-NOT_CONNECTED = "it never meets most other systems, even through a common opponent"
+NOT_CONNECTED = "it never meets the ranked systems, even through a common opponent"
 NEVER_AS_LONG = "its outputs are too seldom as long as its opponents' to compare at equal length"
 _OTHER_SIDE = {"method": "opponent", "length": "opponent_length", "output": "opponent_output"}
 
@@ -102,7 +102,10 @@ class Tournament:
         self._counts = 1 - np.eye(size)  # A system's meetings with itself say nothing.
         met = self._by_matchup(np.ones(len(population)))
         _, component = connected_components(met)
-        is_present = component == np.bincount(component, met.sum(axis=1)).argmax()
+        sizes = np.bincount(component, (met * self._counts).sum(axis=1))
+        of_baseline = component[population.baseline.methods[0]]
+        is_met = population.has_baseline and sizes[of_baseline] > 0
+        is_present = component == (of_baseline if is_met else sizes.argmax())
         self._counts *= np.outer(is_present, is_present)
         self.meetings = (met * self._counts).round()
         self._present = np.flatnonzero(self.meetings.any(axis=1))
