@@ -402,3 +402,12 @@ def test_systems_that_never_meet_leave_the_baselines_group_ranked():
     assert corrected(audit(table, "pairwise").leaderboard, method="w").estimate == 0.75
     gaps = audit(table, "pairwise", baseline="y").gaps
     assert corrected(gaps, method="z", length_controlled=False).estimate == pytest.approx(0.25)
+
+
+def test_kappa_credits_a_good_judge_although_the_better_output_is_always_a():
+    table = meetings(("x", "y", 45, 5), ("y", "x", 45, 5)).assign(human="a")
+    agreement = audit(table, "pairwise").agreement
+    kappa = one(agreement, method="(all)", statistic="weighted_kappa")
+    assert kappa.estimate == pytest.approx(0.8) and 0.6 < kappa.low < 0.7
+    assert one(agreement, method="(all)", statistic="raw_agreement").estimate == pytest.approx(0.9)
+    assert one(agreement, method="x", statistic="weighted_kappa").estimate == pytest.approx(0.8)

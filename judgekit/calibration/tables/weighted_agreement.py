@@ -17,6 +17,7 @@ from judgekit.calibration.stats.weighted_kappa import STATISTICS, Moments, boots
 from judgekit.records import ALL
 
 ONE_LEVEL = "every rating here is the same"
+SORTED_PAIRS = "the same side won every pair, so kappa counts each pair in both orders"
 _OF_AGREEMENT = ("weighted_kappa", "raw_agreement")
 
 
@@ -28,12 +29,17 @@ def against_labels(data: AuditData, cells: Cells, statistics: tuple[str, ...]) -
 @shared
 def _against_labels(data: AuditData, cells: Cells) -> list[Row]:
     labels, sample, rows = data.labels, data.evidence.sample, list[Row]()
+    of_a = labels.value[~data.population.is_mirror[labels.rows]]
+    is_sorted = data.scale.is_pairwise and set(of_a) in ({0}, {1})
     for bucket in data.buckets.within(cells):
         outputs, at = data.buckets.rows(bucket), data.buckets.members(bucket, labels.rows)
         verdicts, (note, is_defined) = data.evidence.tested[:, at], _note(data, outputs, len(at))
         if is_defined:
             items = Moments.of(verdicts, labels.value[at], len(data.scale.levels))
             interval = _interval(data, items, sample.weight[at], labels.rows[at])
+            if is_sorted:
+                interval = _with_kappa_in_both_orders(data, interval, at)
+                note = joined(note, SORTED_PAIRS)
         n_judged = np.count_nonzero(data.verdicts.is_rated.take(outputs, axis=1), axis=1)
         for code, judge in enumerate(data.verdicts.raters):
             n_human = labels.count(at[~np.isnan(verdicts[code])])
@@ -45,6 +51,16 @@ def _against_labels(data: AuditData, cells: Cells) -> list[Row]:
                 reason = "no labelled output here has a verdict" if is_defined else common["note"]
                 rows += [common | UNDEFINED | {"statistic": x, "note": reason} for x in STATISTICS]
     return rows
+
+
+def _with_kappa_in_both_orders(data: AuditData, interval: Interval, at: np.ndarray) -> Interval:
+    """If the better output is always a, kappa is 0 for any judge. So each pair is also reversed."""
+    verdicts, labels = data.evidence.tested[:, at], data.labels.value[at]
+    both = [np.hstack([ratings, 1 - ratings]) for ratings in (verdicts, labels)]
+    items, twice = Moments.of(both[0], both[1], len(data.scale.levels)), np.tile(at, 2)
+    mirrored = _interval(data, items, data.evidence.sample.weight[twice], data.labels.rows[twice])
+    is_kappa = np.equal(STATISTICS, "weighted_kappa")[:, None]
+    return Interval(*np.where(is_kappa, mirrored, interval))
 
 
 def _note(data: AuditData, outputs: np.ndarray, n_labelled: int) -> tuple[str, bool]:
