@@ -411,3 +411,12 @@ def test_kappa_credits_a_good_judge_although_the_better_output_is_always_a():
     assert kappa.estimate == pytest.approx(0.8) and 0.6 < kappa.low < 0.7
     assert one(agreement, method="(all)", statistic="raw_agreement").estimate == pytest.approx(0.9)
     assert one(agreement, method="x", statistic="weighted_kappa").estimate == pytest.approx(0.8)
+
+
+def test_a_second_order_that_names_positions_is_noticed():
+    table = meetings(("x", "y", 30, 10))
+    table["second"], both = table.judge.map({"a": "b", "b": "a"}), {"judge": "second"}
+    with pytest.warns(judgekit.InputWarning, match="'judge' with b shown first tend to be the opp"):
+        audit(table, "pairwise", swapped=both)
+    result = audit(table, "pairwise", swapped=both, invert=["second"])
+    assert one(result.leaderboard, method="x", judge="judge").estimate == 0.75

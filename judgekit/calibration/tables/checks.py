@@ -90,6 +90,7 @@ def _tuning_warnings(data: AuditData) -> Iterator[str]:
 def _inverted_judges(data: AuditData) -> Iterator[str]:
     labels, scale = data.labels, data.scale
     if scale.is_pairwise:  # Such a judge names its choice, so if it is contrary it is just wrong.
+        yield from _second_orders_by_position(data)
         return
     votes, reference = data.verdicts.votes, 2 * labels.value - 1
     association: Callable[[np.ndarray, np.ndarray], float] = _association
@@ -108,6 +109,21 @@ def _inverted_judges(data: AuditData) -> Iterator[str]:
             yield (
                 f"The judge {quoted(judge)} looks inverted, because it tends to say the opposite "
                 f"of {against}. If its {best}, pass --invert with its name (in Python, invert=)."
+            )
+
+
+def _second_orders_by_position(data: AuditData) -> Iterator[str]:
+    """A bias for a position shifts a judge's two orders apart, but cannot make them opposites."""
+    verdicts = data.inputs.verdicts
+    if "b_first" not in verdicts:
+        return
+    both = verdicts[verdicts["row"] < data.n_audited].dropna(subset=["a_first", "b_first"])
+    for judge, own in both.groupby("judge", observed=True):
+        if _correlation(own["a_first"].to_numpy(), own["b_first"].to_numpy()) < -INVERTED_BEYOND:
+            yield (
+                f"The verdicts of {quoted(judge)} with b shown first tend to be the opposite of "
+                "its others. They must name the row's own a and b. If a there means the output "
+                "that was shown first, pass --invert with that column's name (in Python, invert=)."
             )
 
 
