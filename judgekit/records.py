@@ -8,6 +8,7 @@ import pandas as pd
 
 ALL = "(all)"
 COMPRESSED = "(compressed)"
+ONLY_METHOD = "outputs"  # The method of a table that names none.
 
 WRONG_CHAIN = "wrong_chain"  # The perturbation that plants another seed's chain, and no claim.
 

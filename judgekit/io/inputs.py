@@ -16,7 +16,6 @@ from judgekit.io import parsing, values
 from judgekit.io.ids import in_key_order, mend_ids, output_rows
 from judgekit.io.one_table import Raters, taken_apart
 from judgekit.io.pairs import (
-    ONLY_METHOD,
     as_outputs,
     check_both_sides,
     inverted_in_both_orders,
@@ -29,7 +28,7 @@ from judgekit.io.sources import TableLike, joined, open_table, stream_table
 from judgekit.io.table import RawTable
 from judgekit.io.texts import abridged, with_text_codes
 from judgekit.ratings import BINARY, Scale
-from judgekit.records import EVIDENCE_TABLES, MAX_MODEL_TASK_PAIRS, Inputs
+from judgekit.records import EVIDENCE_TABLES, MAX_MODEL_TASK_PAIRS, ONLY_METHOD, Inputs
 
 _NO_VERDICTS = pd.DataFrame(
     {"judge": pd.Categorical([]), "label": [], "row": np.zeros(0, dtype=int)}

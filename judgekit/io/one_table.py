@@ -9,12 +9,13 @@ import pandas as pd
 
 from judgekit.cells import as_key
 from judgekit.errors import InputError, quoted
-from judgekit.io.pairs import ONLY_METHOD, as_outputs, check_both_sides
+from judgekit.io.pairs import as_outputs, check_both_sides
 from judgekit.io.schema import Schema, plain_name
 from judgekit.io.sources import TableLike, joined, stream_table
 from judgekit.io.table import RawTable
 from judgekit.io.texts import abridged
 from judgekit.io.values import BLANKS
+from judgekit.records import ONLY_METHOD
 
 _TOTAL = r"(?:grand )?(?:total|average):?"
 

@@ -17,8 +17,7 @@ from judgekit.errors import InputError, did_you_mean, listed, quoted
 from judgekit.io.ratings import as_spelled
 from judgekit.io.schema import PAIR_COLUMNS, plain_name
 from judgekit.io.table import RawTable
-
-ONLY_METHOD = "outputs"
+from judgekit.records import ONLY_METHOD
 
 
 def as_outputs(chunks: Iterable[RawTable]) -> Iterator[RawTable]:

@@ -226,3 +226,9 @@ def test_a_rating_of_a_pair_in_the_other_order_is_refused(name, is_wide):
     tables = {"verdicts": rated, "human": rated, name: turned}
     with pytest.raises(judgekit.InputError, match=f"{name} table, row 1: model_a 'z' is the b"):
         judgekit.audit(pairs, **tables, scale="pairwise")
+
+
+def test_a_table_whose_systems_were_not_found_says_how_to_name_them():
+    table = pd.DataFrame({"system": list("xyxy"), "j": [1, 2, 3, 4]})
+    result = judgekit.audit(table, judge_columns=["j"], scale="1-5")
+    assert any("--column method=NAME" in note for note in result.about["notes"])

@@ -11,6 +11,7 @@ from judgekit.calibration.tables.measures import retrieval_warnings
 from judgekit.calibration.tables.outputs import guess_warnings_of
 from judgekit.errors import listed, plural, quoted
 from judgekit.options import END_TO_END
+from judgekit.records import ONLY_METHOD
 
 # A judge is called inverted when its correlation with a reference is this many SEs below 0.
 INVERTED_BEYOND = 2.5
@@ -165,8 +166,13 @@ def _output_notes(data: AuditData) -> Iterator[str]:
     inputs, population = data.inputs, data.population
     if ungraded := len(inputs.outputs) - len(data.answers.population):
         yield f"Every figure leaves out {plural(ungraded, 'output')} with a blank answer_correct."
+    side = "_a" if data.scale.is_pairwise else ""
+    if population.methods == (ONLY_METHOD,):
+        yield (
+            f"There is no column method{side}, so nothing is ranked. If your systems are in a "
+            f"column of another name, pass --column method{side}=NAME."
+        )
     if inputs.length_unit == "none":
-        side = "_a" if data.scale.is_pairwise else ""
         yield (
             "There is no text or length, so nothing is said about length. Name such a column with "
             f"--column output{side}=NAME or --column length{side}=NAME."
