@@ -157,7 +157,10 @@ class Schema:
         """A hint at the --column flags that would map other tools' usual names to ours."""
         free = {plain_name(name): name for name in names}
         if "method" in self.columns and free.keys() & {"methoda", "modela", "outputa", "lengtha"}:
-            return " If this is a table of pairs, pass --scale pairwise (in Python, scale=)."
+            return (
+                " If this is a table of pairs, `audit` and `sample` read it with --scale pairwise "
+                "(in Python, scale=). A study takes one output to a row, and pairs them itself."
+            )
         flags = []
         for column in self.columns:
             others = [free[x] for x in _OTHER_NAMES.get(column, "").split() if x in free]

@@ -143,7 +143,8 @@ class Words:
 
     def margin(self, share: float) -> str:
         """This share of the scale, with its unit."""
-        return f"{share * (self._scale.span if self._scale.is_graded else 100):g} {self.unit}"
+        size = f"{share * (self._scale.span if self._scale.is_graded else 100):g}"
+        return f"{size} {self.unit.removesuffix('s') if size == '1' else self.unit}"
 
     @property
     def pool(self) -> str:

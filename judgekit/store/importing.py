@@ -293,8 +293,9 @@ def _check_targets(stage: StagedRows, table: str, replace: bool) -> None:
     stage.refuse(unknown, "is not among the study's outputs. Import those first.")
     stage.refuse(
         stage.first("0", f"FROM {stage.name} s WHERE id NOT IN (SELECT id FROM items)"),
-        "names no pair. A pair has the id of the output that is compared with the baseline's, and "
-        "the baseline must have an output for the same model, task, question and seed.",
+        "names no pair. A pair has the id of the output that is compared with the baseline's. So "
+        "study.toml must name a baseline that has an output for the same model, task, question "
+        "and seed.",
     )
     if not replace:
         # Importing the old file again must not attach its opinions to a text that nobody saw.
