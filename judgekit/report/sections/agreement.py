@@ -160,7 +160,7 @@ def _bias_cell(tables: Tables, row: Any) -> Cell:
 def bias_section(tables: Tables) -> Section | None:
     """Each judge's bias, by method and length."""
     words = tables.words
-    if tables.about["length_unit"] == "none" or not tables.about["n_labelled"]:
+    if not (tables.length_bins and tables.about["n_labelled"]):
         return None
     description = "Each judge's bias by length"
     text = (
