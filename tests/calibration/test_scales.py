@@ -400,8 +400,11 @@ def test_a_pair_counts_once_and_not_for_a_system_that_meets_itself():
 def test_systems_that_never_meet_leave_the_baselines_group_ranked():
     table = meetings(("w", "x", 30, 10), ("y", "z", 5, 15), ("v", "v", 50, 50))
     assert corrected(audit(table, "pairwise").leaderboard, method="w").estimate == 0.75
-    gaps = audit(table, "pairwise", baseline="y").gaps
-    assert corrected(gaps, method="z", length_controlled=False).estimate == pytest.approx(0.25)
+    result = audit(table, "pairwise", baseline="y")
+    assert any("no win rate for 'v', 'w', 'x'" in note for note in result.about["notes"])
+    assert corrected(result.gaps, method="z", length_controlled=False).estimate == pytest.approx(
+        0.25
+    )
 
 
 def test_kappa_credits_a_good_judge_although_the_better_output_is_always_a():

@@ -163,7 +163,7 @@ class Evidence:
 
     def win_rate(self, cells: Cells, methods: Methods, at_equal_length: bool = False) -> Measured:
         """The mean win rate of these systems, as `Tournament` defines it: equation 15."""
-        tournament, own = self._tournament(cells), self.population.domain(cells, methods)
+        tournament, own = self.tournament(cells), self.population.domain(cells, methods)
         domain, weights, offset, note = rate = tournament.win_rate(methods, at_equal_length)
         n, texts = self.count_meetings(cells, methods)
         counted = self.weighted(own, np.ones(len(own.rows)))._replace(n=n, texts=texts)
@@ -196,13 +196,13 @@ class Evidence:
         return np.array([*n_judged, len(rows), len(rows)]), rows[~self.sample.is_unlabelled[rows]]
 
     def tournament_note(self, cells: Cells) -> str:
-        tournament = self._tournament(cells)
+        tournament = self.tournament(cells)
         note = BY_BRADLEY_TERRY if tournament.is_modelled else ""
         if (common := tournament.common_opponent) is not None:
             note = f"win rates are against {self.population.methods[common]}"
         return joined(note, OTHER_TASKS if tournament.mixes_differ else "")
 
-    def _tournament(self, cells: Cells) -> Tournament:
+    def tournament(self, cells: Cells) -> Tournament:
         if cells not in self._tournaments:
             expected = np.nan_to_num(self.verdicts.averaged().value[0], nan=TIED)
             if self.sample.weights.unlabelled_weight.any() or not self.sample.is_unlabelled.any():

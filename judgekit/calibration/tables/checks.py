@@ -153,6 +153,7 @@ def notes_for(data: AuditData) -> Iterator[str]:
     yield from _output_notes(data)
     yield from _question_notes(data)
     yield from _pooling_notes(data)
+    yield from _unranked_notes(data)
     is_counted, items = ~data.population.is_mirror, "pairs" if data.scale.is_pairwise else "outputs"
     for judge, is_rated in zip(data.verdicts.raters, data.verdicts.is_rated, strict=True):
         if 0 < (absent := np.count_nonzero(~is_rated & is_counted)) < data.n_audited:
@@ -184,6 +185,18 @@ def _output_notes(data: AuditData) -> Iterator[str]:
             f"The {len(population):,} audited outputs hold {population.n_texts:,} distinct texts, "
             "because methods can give the same output for a question. Those outputs share their "
             f"labels, and {data.n_labelled_texts:,} distinct texts have one."
+        )
+
+
+def _unranked_notes(data: AuditData) -> Iterator[str]:
+    population = data.population
+    if population.pairs is None or len(population.methods) == 1:
+        return
+    is_ranked = data.evidence.tournament(population.all_cells).meetings.any(axis=1)
+    if apart := np.compress(~is_ranked, population.methods).tolist():
+        yield (
+            f"There is no win rate for {listed(apart)}, which no pair connects with the ranked "
+            "systems. Add pairs between the two groups, or audit each group alone."
         )
 
 
