@@ -295,9 +295,12 @@ def at_equal_length(tables: Tables) -> str:
             f"{sentence} That figure says little about {_some(apart, 'and')}, whose lengths hardly "
             "overlap with the baseline's."
         )
-    if len(tables.about["compressed"]) > 1 and not tables.scale.is_pairwise:
-        weighting = "That figure mostly reflects the methods whose lengths are like the baseline's."
-        return f"{sentence} {weighting}"
+    overlaps = _single_gaps(tables, length_controlled=True).overlap
+    if slight := list(overlaps.index[overlaps < overlaps.max() / 2]):
+        return (
+            f"{sentence} That figure gives little weight to {_some(slight, 'and')}, whose lengths "
+            "differ most from the baseline's."
+        )
     return sentence
 
 

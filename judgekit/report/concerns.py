@@ -203,9 +203,9 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
         return
     if tables.scale.is_binary:
         text = (
-            f"Two of them give different labels to {1 - raw_agreement.estimate:.0%} of the "
-            f"{words.outputs} that both read. Some of what looks like a judge's error is "
-            f"therefore the {words.labeller}s' own"
+            "When two of them read the same output, their labels differ "
+            f"{1 - raw_agreement.estimate:.0%} of the time. Some of what looks like a judge's "
+            f"error is therefore the {words.labeller}s' own"
         )
         text += ", and the true gap may be larger." if about["compressed"] else "."
     else:
@@ -223,7 +223,10 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
         advice = Advice(step, _FOR_THE_QUEUE, "judgekit status")
     elif about["n_disputed"] and about["n_labels"] < 2.5 * about["n_labelled"]:
         advice = Advice(step, "Add those labels as a further annotator's, and audit again.")
-    yield Concern(f"The {words.labeller}s {how_much} with each other.", text, advice)
+    lead = f"The {words.labeller}s {how_much} with each other."
+    if alpha.high <= 0:
+        lead = f"The {words.labeller}s agree with each other no better than by chance."
+    yield Concern(lead, text, advice)
 
 
 def annotators_barely_agree(tables: Tables) -> bool:

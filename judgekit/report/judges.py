@@ -36,6 +36,7 @@ class Finding(NamedTuple):
         rest: What follows the verb.
         size: As a rate of the tables, or NaN.
         doubt: Why it is provisional, as in the claims' `provisional_because`.
+        most: The far end of the size's interval, or NaN.
     """
 
     judge: str
@@ -44,6 +45,7 @@ class Finding(NamedTuple):
     rest: str
     size: float = math.nan
     doubt: str = ""
+    most: float = math.nan
 
     @property
     def phrase(self) -> str:
@@ -132,7 +134,7 @@ def _of_the_rate(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
     for row in named_rows(rows[~rows.judge.isin(overall)].drop_duplicates("judge")):
         figure = f"a {'higher' if row.estimate > 0 else 'lower'} {words.rate}"
         rest = f"the method {row.method} {figure} than {words.people_do}"
-        yield _found(row, "give", rest, row.estimate)
+        yield _found(row, "give", rest, row.estimate)._replace(most=max(-row.low, row.high))
 
 
 def stated(tables: Tables, found: Sequence[Finding]) -> list[str]:
@@ -140,12 +142,14 @@ def stated(tables: Tables, found: Sequence[Finding]) -> list[str]:
     alike: dict[tuple[str, str, str], list[Finding]] = {}
     for one in found:
         alike.setdefault((one.verb, one.rest, one.doubt), []).append(one)
-    sentences = []
+    sentences, margin = [], tables.analysis.settings.main_margin * tables.scale.span
     for (verb, rest, doubt), own in alike.items():
         subject = tables.judges_named([one.judge for one in own], starts_sentence=True)
         sentence = f"{subject} {own[0].phrase if len(own) == 1 else f'{verb} {rest}'}"
         if sizes := [one.size for one in own if not math.isnan(one.size)]:
             sentence += f", by {_sizes(tables, sizes)}"
+        if len(own) == 1 and own[0].size < margin < own[0].most:  # It must not pass for harmless.
+            sentence += f" and perhaps by as much as {tables.words.number(own[0].most)}"
         sentences.append(f"{sentence}{provisionally(doubt)}.")
     return sentences
 
@@ -228,7 +232,7 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
     agreement = agreement_clause(tables, best.kappa)
     if best.recommendation == OF_NO_USE:
         whose = "Its" if len(tables.judges) == 1 else f"The best is {best.judge}, whose"
-        return f"{whose} {agreement}, so the verdicts cannot reduce the number of labels needed."
+        return f"{whose} {agreement}, so the verdicts add almost nothing to the labels."
     if len(tables.judges) == 1 or usable == [best.judge]:
         return f"Its {agreement}."
     is_faulty = any(one.judge == best.judge for one in findings(tables))
@@ -237,8 +241,8 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
     reason = why_the_best(tables, best)
     doubt = ""
     if alike := _as_good_as(tables, best):
-        others = and_list(alike) if len(alike) <= MOST_SIZES else "several others"
-        doubt = f" Its lead over {others} could be chance."
+        others = tables.judges_named(alike, starts_sentence=True)
+        doubt = f" {others if len(alike) <= MOST_SIZES else 'Several others'} could be as good."
     elif (closest := tables.kappas.judge[tables.kappas.estimate.idxmax()]) != best.judge:
         doubt = f" The judge {closest} has a higher kappa."
     return f"If you keep one, choose {best.judge}{how}. It {reason}, and its {agreement}.{doubt}"
@@ -284,22 +288,28 @@ def claim_in_words(tables: Tables, claim: str, with_findings: bool = True) -> st
     is_main = claim.endswith("_off")
     pool, baseline = tables.pooled_name, tables.baseline_name
     fault = {
-        "rate_off": f"error in the uncorrected {words.rate}",
-        "gap_off": "error in the uncorrected gap",
-        "stricter_on_compressed": f"strictness on {pool} beyond that on {baseline}",
-        "stricter_on_short": "bias against short outputs",
+        "rate_off": f"wrong about the overall {words.rate}",
+        "gap_off": "wrong about the size of the gap",
+        "stricter_on_compressed": f"stricter on {pool} than on {baseline}",
+        "stricter_on_short": "stricter on short outputs than on long ones",
     }[claim]
     margin = words.margin(settings.main_margin if is_main else settings.narrow_margin)
+    noun = "error" if is_main else "such bias"
     if len(cleared := where(rows, verdict="no")):
-        clause = f"no {fault} was detected, and any that exists is under {margin}"
-        sentences.append(_said_of(tables, cleared.judge, clause))
+        subject = tables.judges_named(cleared.judge, starts_sentence=True)
+        subject += " is not" if len(cleared) == 1 else " are not"
+        if 1 < len(cleared) == len(tables.about["judges"]):
+            subject = "No judge is"
+        sentences.append(f"{subject} noticeably {fault}: any {noun} is under {margin}.")
     if len(undecided := where(rows, verdict="undecided")):
-        clause = f"the data cannot tell whether there is any {fault}"
+        subject = tables.judges_named(undecided.judge) + (" is" if len(undecided) == 1 else " are")
+        if 1 < len(undecided) == len(tables.about["judges"]):
+            subject = "any judge is"
+        sentence = f"The data cannot tell whether {subject} {fault}"
         if reason := reason_for(undecided):
-            sentences.append(_said_of(tables, undecided.judge, f"{clause}, because {reason}"))
+            sentences.append(f"{sentence}, because {reason}.")
         else:
-            sentences.append(_said_of(tables, undecided.judge, clause))
-            sentences += _at_most(tables, undecided, is_main)
+            sentences += [f"{sentence}.", *_at_most(tables, undecided, is_main, noun)]
     return " ".join(sentences)
 
 
@@ -310,7 +320,7 @@ def _said_of(tables: Tables, judges: Collection[str], clause: str) -> str:
     return f"For {tables.judges_named(judges)}, {clause}."
 
 
-def _at_most(tables: Tables, rows: pd.DataFrame, is_two_sided: bool) -> list[str]:
+def _at_most(tables: Tables, rows: pd.DataFrame, is_two_sided: bool, noun: str) -> list[str]:
     limits = [rows.high, -rows.low] if is_two_sided else [rows.high]
     has_two_errors = not is_two_sided and tables.scale.is_binary
     if has_two_errors:
@@ -320,8 +330,8 @@ def _at_most(tables: Tables, rows: pd.DataFrame, is_two_sided: bool) -> list[str
     # Strictness has two kinds of error. A wide limit could be of either, and would only confuse.
     if math.isnan(most) or (has_two_errors and not is_small):
         return []
-    limit = "is at most" if is_small else "could be as large as"
-    return [f"If there is, it {limit} {tables.words.amount(most)}."]
+    limit = f"Any {noun} is at most" if is_small else f"Any {noun} could be as large as"
+    return [f"{limit} {tables.words.amount(most)}."]
 
 
 def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
@@ -329,10 +339,13 @@ def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
     claims = tables.without_trials(tables.headline_claims())
     over, under = (where(claims, claim=name) for name in ("gap_overstated", "gap_understated"))
     threshold, sentences = 100 * tables.analysis.settings.threshold, []
+    understating = {one.judge for one in findings(tables) if one.verb == "understate"}
     by_outcome: dict[str, list[str]] = {}
     for too_large, too_small in zip(named_rows(over), named_rows(under), strict=True):
         outcome = _outcome_of_correction(too_large, too_small, threshold)
-        if only_decided and too_large.verdict == "undecided" and too_small.verdict != "yes":
+        # That a judge does not exaggerate the gap is no news if it understates it.
+        says_little = too_large.verdict == "undecided" or too_large.judge in understating
+        if only_decided and says_little and too_small.verdict != "yes":
             continue
         outcome += provisionally(too_large.provisional_because or too_small.provisional_because)
         by_outcome.setdefault(outcome, []).append(too_large.judge)
@@ -349,13 +362,16 @@ def _outcome_of_correction(too_large: Any, too_small: Any, threshold: float) -> 
         return "the labels reveal a gap where the verdicts show no clear one"
     if too_large.verdict == "yes" and too_large.estimate > 1:
         return "the labels remove the gap that the verdicts show"
-    if "yes" in (too_large.verdict, too_small.verdict):
-        return f"the gap by the labels is about {1 - too_large.estimate:.2f} times the judge's own"
-    if too_large.verdict == "no" and abs(100 * too_large.estimate) <= threshold:
-        kept = f"at least {100 - threshold:g}% as large as the judge's own"
-        return f"the true gap is {kept}, so the verdicts do not notably exaggerate it"
+    confirmed = 1 - too_large.estimate
+    if too_large.verdict == "yes":
+        return f"the labels confirm only {confirmed:.0%} of the gap that the verdicts show"
+    if too_small.verdict == "yes":
+        return f"the verdicts show only {1 / confirmed:.0%} of the gap that the labels show"
     if too_large.verdict == "no":
-        return "the labels rule out that the verdicts notably exaggerate the gap"
+        return (
+            "the verdicts do not notably exaggerate the gap, since the labels confirm at least "
+            f"{100 - threshold:g}% of it"
+        )
     return f"the data cannot tell whether the true gap is {threshold:g}% smaller than the judge's"
 
 
@@ -369,7 +385,8 @@ def order_in_words(tables: Tables) -> str:
             f"above {worst.method}, although the labels show that {worst.method} is better."
         )
         if len(rows) > 1:
-            sentences.append(f"That judge has {in_words(len(rows))} such pairs in all.")
+            others = f"{in_words(len(rows) - 1)} other pair{'s' if len(rows) > 2 else ''}"
+            sentences.append(f"It also puts {others} of methods in the wrong order.")
     return (
         " ".join(sentences) or "No judge ranks a method above one that the labels show is better."
     )
@@ -419,17 +436,19 @@ def findings_cell(tables: Tables, judge: str) -> tuple[str, bool]:
     phrases = [one.phrase + provisionally(one.doubt) for one in own]
     advice = where(tables["judge_value"], judge=judge).recommendation.tolist()
     if advice == [OF_NO_USE]:
-        phrases.append("is too inaccurate to reduce the number of labels needed")
+        phrases.append("is too inaccurate to add much to the labels")
     if advice == [USABLE]:
         margin = tables.words.margin(tables.analysis.settings.main_margin)
         phrases.insert(0, f"usable without correction, to within {margin}")
     for row in named_rows(where(tables.headline("gap_off"), judge=judge, verdict="undecided")):
         is_large = abs(row.estimate) >= tables.analysis.settings.main_margin * tables.scale.span
         if is_large and not any(one.topic == "gap_off" for one in own):
-            cause = "chance or wrong labels" if tables.scale.is_binary else "chance"
+            doubt = "although chance could explain that"
+            if tables.scale.is_binary:
+                doubt = "which is inconclusive, allowing for wrong labels"
             size = tables.words.amount(abs(row.estimate))
             way = "higher" if row.estimate > 0 else "lower"
-            phrases.append(f"puts the gap {size} {way}, but {cause} could explain that")
+            phrases.append(f"puts the gap {size} {way}, {doubt}")
     if phrases:
         return capitalised("; ".join(phrases)), bool(own) and advice != [USABLE]
     if where(tables.rows("agreement", method=ALL, length_bin=ALL), judge=judge).n_human.any():

@@ -134,7 +134,7 @@ def _opening(tables: Tables) -> str:
         sentences.append(f"For {named}, the labels neither establish a bias nor rule one out.")
     if annotators_barely_agree(tables):
         sentences.append(
-            f"All this is weak evidence, because {words.people} barely agree with each other."
+            f"All this is weak evidence, because {words.people} so often disagree with each other."
         )
     return " ".join([thanks, *sentences])
 
@@ -143,14 +143,18 @@ def _whether_the_gap_remains(tables: Tables) -> list[str]:
     if not tables.about["compressed"]:
         return []
     (claim,) = named_rows(tables.headline("gap_exists"))
-    measure, pool, baseline = tables.words.measure, tables.pooled_name, tables.baseline_name
-    way = "higher" if claim.estimate > 0 else "lower"
+    measure, pool = tables.words.measure, tables.pooled_name
+    baseline = f"the baseline, {tables.baseline_name}"
+    size, way = (
+        tables.words.amount(abs(claim.estimate)),
+        "higher" if claim.estimate > 0 else "lower",
+    )
     gap = f"gap in the {measure} between {pool} and {baseline}"
     if claim.verdict == "yes" and len(tables.about["compressed"]) > 1:
         pool += " together"
     basis = "By the labels" if tables.words.is_census else "After correction with the labels"
     sentence = {
-        "yes": f"{basis}, the {measure} is clearly {way} for {pool} than for {baseline}",
+        "yes": f"{basis}, the {measure} is {size} {way} for {pool} than for {baseline}",
         "no": f"The labels show no notable {gap}",
         "undecided": f"The labels neither establish nor rule out a {gap}",
     }[claim.verdict]
@@ -323,14 +327,16 @@ def _excess_of_rejections(tables: Tables, claim: str) -> str:
     if rows.empty:
         return ""
     (row,) = named_rows(rows)
-    sides = "the shortest quarter of the outputs with the longest"
+    first, second = "the shortest quarter of the outputs", "the longest quarter"
     if claim == "stricter_on_compressed":
-        sides = f"{tables.pooled_name} with {tables.baseline_name}, at equal length"
+        first = f"outputs of {tables.pooled_name}"
+        second = f"equally long outputs of {tables.baseline_name}"
+    sign, way = (-1, "less") if row.estimate < 0 else (1, "more")
+    low, high = map(words.number, sorted([sign * row.low, sign * row.high]))
     return (
-        f"Comparing {sides}, the rate at which {tables.judges_named([best.judge])} wrongly rejects "
-        f"differs by {words.signed(row.estimate)} {words.unit} (95% interval "
-        f"{words.signed(row.low)} to {words.signed(row.high)}, widened for wrong labels and for "
-        "the number of tests)."
+        f"We estimate that {tables.judges_named([best.judge])} wrongly rejects {first} {way} often "
+        f"than {second}, by {words.amount(abs(row.estimate))} (95% interval {low} to {high}). "
+        "That interval allows for wrong labels and for the number of tests."
     )
 
 

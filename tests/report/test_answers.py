@@ -19,7 +19,7 @@ def test_a_harsh_judge():
     text = summary((300, "small", 0, 0), (250, "small", 0, 1), (450, "small", 1, 1))
     assert "is higher for small than for the baseline, full, by 25.0 percentage points" in text
     assert "The judge exaggerates the gap, by 25.0 percentage points." in text
-    assert "The gap by the labels is about 0.50 times the judge's own" in text
+    assert "The labels confirm only 50% of the gap that the verdicts show" in text
     assert "rejects more outputs than the annotator does, by 12.5 percentage points" in text
     assert "j is not accurate enough" in text and "is good (kappa 0.66)" in text
     assert "The judge is stricter on small" in text
@@ -68,8 +68,17 @@ def test_the_reply_shows_a_bias_by_length_that_mixing_the_methods_hides():
         more = {"length": length}
         kinds += [(n, method, 0, 1, more), (200 - n, method, 1, 1, more), (50, method, 0, 0, more)]
     text = " ".join(prose.reply(audited(blocks(*kinds))._tables))
-    assert re.search(r"longest, [^.]* differs by \+[2-4]\d\.\d percentage points", text)
+    assert re.search(r"more often than the longest quarter, by [2-4]\d\.\d percentage points", text)
     assert "With all the methods mixed" in text
+
+
+def test_a_judge_that_understates_the_gap_is_said_to_show_a_share_of_it():
+    """The labels give a gap of 40 percentage points, of which the judge sees 10."""
+    full = [(900, "full", 1, 1), (100, "full", 0, 0)]
+    small = [(500, "small", 1, 1), (200, "small", 0, 0), (300, "small", 1, 0)]
+    text = " ".join(prose.reply(audited(blocks(*full, *small))._tables))
+    assert "The verdicts show only 25% of the gap that the labels show" in text
+    assert "exaggerate" not in text
 
 
 def test_counts_tell_labels_from_labelled_outputs():

@@ -20,8 +20,12 @@ CLAIMS = [
 ]
 # What the reply says of each study below, and of no other.
 TOLD = {
-    "fair": ["found that it is not", "true gap is at least 80% as large as the judge"],
-    "harsh": ["exaggerates the gap", "is stricter on small", "is stricter on short outputs"],
+    "fair": ["found that it is not", "the labels confirm at least 80% of it"],
+    "harsh": [
+        "exaggerates the gap",
+        "The judge is stricter on small",
+        "stricter on short outputs.",
+    ],
     "lenient": ["understates the gap", "rejects fewer outputs"],
     "no gap": ["The labels show no notable gap"],
     "tiny": ["The test was inconclusive", "neither establish nor rule out a gap"],

@@ -83,7 +83,7 @@ def test_the_page_has_no_fault_in_light_dark_or_on_a_phone(report, browser, tmp_
 def test_like_judges_are_not_ranked(chat):
     good = chat.verdicts.query("judge == 'good'")
     alike = chat._replace(verdicts=pd.concat([good, good.assign(judge="same")]))
-    assert "lead over same could be chance" in said(audit_of(alike, baseline="llama"))
+    assert "The judge same could be as good" in said(audit_of(alike, baseline="llama"))
 
 
 def test_the_studys_own_words(chat, report, visit):
