@@ -14,6 +14,7 @@ from typer import Argument, Option
 import judgekit
 from judgekit.assets import asset
 from judgekit.cli.options import (
+    HERE,
     AsJson,
     Columns,
     Cut,
@@ -26,6 +27,7 @@ from judgekit.cli.options import (
     Names,
     Swapped,
     reading_options,
+    say_with_folder,
     warn_of_unused,
 )
 from judgekit.errors import InputError, quoted, warn
@@ -160,7 +162,7 @@ def audit(
             raise InputError(
                 "Pass --outputs and --verdicts, or set a study's options in its study.toml."
             )
-        opened = judgekit.Study(study or ".")
+        opened = judgekit.Study(study or HERE)
         result, out = opened.audit(names=names, **options), out or opened.folder / "audit"
     else:
         options = (_manifest_settings(settings, evidence) if settings else {}) | options
@@ -177,7 +179,7 @@ def audit(
     if as_json:
         typer.echo(report.with_name("audit.json").read_text(), nl=False)
     else:
-        typer.echo(f"{result}\n\nReport: {report}")
+        say_with_folder(f"{result}\n\nReport: {report}", study or HERE)
     _say_who_is_who(result.pseudonyms)
 
 

@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 import judgekit
-from judgekit.cli.options import HERE, AsJson, Force, StudyFolder, warn_of_unused
+from judgekit.cli.options import HERE, AsJson, Force, StudyFolder, say_with_folder, warn_of_unused
 from judgekit.errors import plural
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def pull(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
         typer.echo(f"Set aside: {described(pulled.set_aside)}.")
     if pulled.missing_projects:
         typer.echo(f"Projects not on the server: {pulled.missing_projects}. Their labels are kept.")
-    typer.echo(f"Next: {opened.status()['next']}")
+    say_with_folder(f"Next: {opened.status()['next']}", study)
 
 
 @app.command()
@@ -148,11 +148,13 @@ def split(
 ) -> None:
     """Set labels apart at random for tuning judges. The others then test them."""
     done = judgekit.Study(study).label_split(tune)
-    said = (
-        f"Labelled outputs for tuning: {done['tune']:,}. For the audit's test: {done['test']:,}.\n"
-        "Next: judgekit judge --labelled"
+    if as_json:
+        typer.echo(json.dumps(done))
+        return
+    typer.echo(
+        f"Labelled outputs for tuning: {done['tune']:,}. For the audit's test: {done['test']:,}."
     )
-    typer.echo(json.dumps(done) if as_json else said)
+    say_with_folder("Next: judgekit judge --labelled", study)
 
 
 @app.command()
@@ -188,7 +190,7 @@ def sheet(
         _tell_question(study)
     if recheck:
         typer.echo("Give it to someone who has not read these outputs, and do not say why.")
-    typer.echo("Next, for each copy that is filled in: judgekit import human FILE")
+    say_with_folder("Next, for each copy that is filled in: judgekit import human FILE", study)
 
 
 def _tell_question(folder: Path) -> None:
@@ -225,8 +227,9 @@ def _tell(study: "judgekit.Study", pushed: "Pushed", as_json: bool, if_none: str
     if is_served:
         typer.echo(f"Project: {pushed.link}")
     if pushed.who and not pushed.reviewers:  # Nobody can begin, so a pull would bring nothing.
-        typer.echo(f"Next: {study.status()['next']}")
+        step = f"Next: {study.status()['next']}"
     elif is_served:
-        typer.echo("Next, as labels come in: judgekit label pull")
+        step = "Next, as labels come in: judgekit label pull"
     else:
-        typer.echo("Next, to let annotators in: judgekit label serve")
+        step = "Next, to let annotators in: judgekit label serve"
+    say_with_folder(step, study.folder)

@@ -1,9 +1,10 @@
 """Flags that several commands share."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Option, echo
 
 from judgekit.errors import InputError, listed, quoted, warn
 from judgekit.options import DECLARED, DEFAULTS
@@ -82,6 +83,13 @@ Swapped = Annotated[
 Target = Annotated[
     str | None, Option(help=DECLARED["target"].help, show_default=DEFAULTS["target"])
 ]
+
+
+def say_with_folder(advice: object, study: Path) -> None:
+    """Print advice whose commands act on the current folder, and say so if the study is not it."""
+    echo(advice)
+    if study.resolve() != HERE.resolve():
+        echo(f"Run commands in the study's folder, or add --study {shlex.quote(str(study))}")
 
 
 def warn_of_unused(reason: str, **flags: object) -> None:

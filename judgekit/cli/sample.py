@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import judgekit
 from judgekit.cli.options import (
+    HERE,
     AsJson,
     Columns,
     Cut,
@@ -20,6 +21,7 @@ from judgekit.cli.options import (
     Labels,
     Swapped,
     reading_options,
+    say_with_folder,
 )
 from judgekit.errors import InputError
 from judgekit.options import DECLARED
@@ -75,7 +77,7 @@ def sample(
             f"Next: have them labelled in that order, and audit with --design {out}"
         )
     else:
-        opened = judgekit.Study(study or ".")
+        opened = judgekit.Study(study or HERE)
         before, drawn = opened.status(), opened.sample(n, seed=seed)
         earlier, items = (
             len(before["waves"]),
@@ -87,4 +89,7 @@ def sample(
             f"Wave {wave} {done}: {len(drawn):,} {items} in {strata:,} strata.\n"
             f"Next: {opened.status()['next']}"
         )
-    typer.echo(json.dumps(drawn.astype(object).to_dict("records")) if as_json else message)
+    if as_json:
+        typer.echo(json.dumps(drawn.astype(object).to_dict("records")))
+    else:
+        say_with_folder(message, study or HERE)

@@ -10,7 +10,17 @@ from typer import Argument, Option
 
 import judgekit
 from judgekit.cli import label
-from judgekit.cli.options import HERE, AsJson, Batch, Force, MaxCost, Names, StudyFolder, Target
+from judgekit.cli.options import (
+    HERE,
+    AsJson,
+    Batch,
+    Force,
+    MaxCost,
+    Names,
+    StudyFolder,
+    Target,
+    say_with_folder,
+)
 
 
 def init(
@@ -40,7 +50,10 @@ def init(
 def status(study: StudyFolder = HERE, as_json: AsJson = False) -> None:
     """Show what each stage has, and the next command to run."""
     found = judgekit.Study(study).status()
-    typer.echo(json.dumps(found) if as_json else found)
+    if as_json:
+        typer.echo(json.dumps(found))
+    else:
+        say_with_folder(found, study)
 
 
 def plan(
@@ -110,7 +123,7 @@ def run(
         ran.message,
         ran.link and f"For annotators: {ran.link}",
     ]
-    typer.echo("\n".join(str(line) for line in lines if line))
+    say_with_folder("\n".join(str(line) for line in lines if line), study)
     has_server = str(ran.link).startswith(("http://", "https://"))
     if is_attended and has_server and typer.confirm("Serve it now?", default=True, err=True):
         label.serve(study)

@@ -44,6 +44,12 @@ def test_outside_a_study(tmp_path):
     assert done.returncode == 2 and "is not a study" in done.stderr and done.stderr.count("\n") == 1
 
 
+def test_advice_says_how_to_reach_a_study_in_another_folder(tmp_path):
+    run(tmp_path, "init", "my study")
+    assert "add --study 'my study'" in run(tmp_path, "status", "--study", "my study").stdout
+    assert "--study" not in run(tmp_path / "my study", "status").stdout
+
+
 def test_flags_json_and_warnings(folder):
     mappings = ["--column", "id=uid", "--label", "good=valid", "--label", "bad=0"]
     done = run(
