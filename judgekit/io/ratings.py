@@ -130,12 +130,12 @@ def _grades(
     elif is_outside.any():
         _check_judges_use_the_scale(table, raters, scale, labels, is_outside)
         counts = pd.Series(raters[is_outside]).value_counts(sort=False)
-        by_judge = [f"{n:,} of {quoted(judge)}" for judge, n in counts[counts > 0].items()]
+        by_judge = [f"{n:,} from {quoted(judge)}" for judge, n in counts[counts > 0].items()]
         first = int(is_outside.argmax())
         table.warnings.append(
             f"{table.source}: {is_outside.sum():,} grades from judges are outside the scale "
-            f"{scale.name}, and count as missing verdicts ({', '.join(by_judge)}). The first is "
-            f"{scale.score(labels[first]):g}, at {table.place(first)}."
+            f"{scale.name}, and count as missing verdicts ({', '.join(by_judge)}). For example, "
+            f"{table.place(first)} has the grade {scale.score(labels[first]):g}."
         )
     return np.where(is_outside, np.nan, labels.clip(0, 1))
 

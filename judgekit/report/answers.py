@@ -72,9 +72,10 @@ def _basis(tables: Tables, figure: str) -> str:
         return (
             f"{figure} measured with {words.labels} on all the {words.outputs}, and not by a judge."
         )
+    whose = "judge's" if len(tables.judges) == 1 else "judges'"
     return (
-        f"{figure} estimated from the verdicts, and corrected for their errors on the "
-        f"{about['n_labelled']:,} {words.outputs} that have {words.labels}."
+        f"{figure} estimated from the {whose} verdicts, and then corrected with {words.labels} on "
+        f"{about['n_labelled']:,} of the {words.outputs}."
     )
 
 
@@ -101,10 +102,9 @@ def _gap(tables: Tables) -> tuple[str, str]:
         singles = tables.rows("gaps", estimator="corrected", length_controlled=False)
         if known := list(singles.dropna(subset="estimate").method):
             text += f" There is one for {and_list(known)}."
-        meaning = (
-            f"The gap is how much higher the {words.measure} is for {pool} than for {baseline}."
-        )
-        return by_the_judges(tables, rows, "the gap", is_difference=True), f"{meaning} {text}"
+        lead = by_the_judges(tables, rows, f"the gap between {pool} and {baseline}", True)
+        meaning = f"A gap is positive where the {words.measure} is higher than the baseline's."
+        return lead, f"{meaning} {text}"
 
     (row,), (claim,) = map(named_rows, (corrected, tables.headline("gap_exists")))
     sign, way = (-1, "lower") if row.estimate < 0 else (1, "higher")
@@ -132,8 +132,13 @@ def _gap(tables: Tables) -> tuple[str, str]:
                 f"Length may explain much of it, since among outputs of equal length the gap is "
                 f"{_signed(tables, row)}."
             )
+        elif apart := _without_overlap(tables):
+            sentences.append(
+                f"The outputs of {_some(apart, 'and')} differ so much from the baseline's in "
+                "length that an effect of length cannot be ruled out."
+            )
     if claim.provisional:
-        sentences.append("This is provisional until more labels confirm it.")
+        sentences.insert(0, "That finding is provisional until more labels confirm it.")
     return finding, " ".join(sentences)
 
 
@@ -146,7 +151,11 @@ def _for_single_methods(tables: Tables, sign: int) -> list[str]:
         return []
     if not shown:
         return ["The labels do not establish it for any single method."]
-    return [f"Among single methods, it is established only for {_some(shown, 'and')}."]
+    differ = "differs" if len(shown) == 1 else "differ"
+    return [
+        f"Method by method, only {_some(shown, 'and')} {differ} significantly from the baseline, "
+        "after adjusting for multiple comparisons."
+    ]
 
 
 def length_may_explain_the_gap(tables: Tables) -> bool:
@@ -204,8 +213,13 @@ def by_the_judges(tables: Tables, rows: pd.DataFrame, subject: str, is_differenc
     least, most = form(known.estimate.min()), form(known.estimate.max())
     if len(known) == 1:
         return f"{tables.judges_named(known.judge, True)} puts {subject} at {least}{unit}."
-    span = f"at {least}" if least == most else f"between {least} and {most}"
-    return f"The judges put {subject} {span}{unit}."
+    if least == most:
+        return f"The judges put {subject} at {least}{unit}."
+    # A bare range could pass for a confidence interval.
+    lowest, *_, highest = known.sort_values("estimate").judge
+    first = f"{tables.judges_named([lowest], True)} puts {subject} at {least}{unit}"
+    others = ", with the other judges in between" if len(known) > 2 else ""
+    return f"{first}, and {highest} puts it at {most}{others}."
 
 
 def best_method(tables: Tables) -> tuple[str, str]:
@@ -284,7 +298,7 @@ def at_equal_length(tables: Tables) -> str:
     (row,) = named_rows(rows)
     if math.isnan(row.estimate):
         return f"The gap at equal length cannot be measured, because {reason_for(rows)}."
-    gap = f"the gap between {tables.pooled_name} and {tables.baseline_name}"
+    gap = f"the gap between {tables.pooled_name} and the baseline"
     sentence = f"Among outputs of equal length, {gap} is {_signed(tables, row)}"
     if row.low <= 0 <= row.high:
         sentence += ", which does not rule out zero."

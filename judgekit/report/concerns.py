@@ -82,7 +82,10 @@ def _more_labels(tables: Tables, wanted: int) -> Advice:
     if about["n_labelled"]:
         return Advice(step, "Pick them at random, add their labels, and audit again.")
     if not origin.sample_command:
-        return Advice(step, f"Draw them with judgekit.sample(n={n}), and audit with that design.")
+        how = (
+            f"Draw them with design = judgekit.sample(n={n}), and give the next audit that design."
+        )
+        return Advice(step, how)
     how = "Draw them with this command, and pass design.csv to the next audit with --design:"
     return Advice(step, how, f"{origin.sample_command} -n {n} --out design.csv")
 
@@ -177,8 +180,8 @@ def _provisional(tables: Tables) -> Iterator[Concern]:
         has_more = about["n_labelled_texts"] < about["n_texts"]
         yield Concern(
             "Some findings are provisional.",
-            "They are narrow enough to have come from looking at the results after each round of "
-            "labelling.",
+            "They are only just significant at 95%. We use a stricter threshold, because testing "
+            "again as labels are added makes false findings more likely.",
             _more_labels(tables, about["n_labelled"])
             if has_more
             else Advice("add more questions."),
@@ -205,9 +208,10 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
         text = (
             "When two of them read the same output, their labels differ "
             f"{1 - raw_agreement.estimate:.0%} of the time. Some of what looks like a judge's "
-            f"error is therefore the {words.labeller}s' own"
+            f"error is therefore the {words.labeller}s' own."
         )
-        text += ", and the true gap may be larger." if about["compressed"] else "."
+        if about["compressed"]:
+            text += " Noisy labels also shrink differences, so the true gap may be larger."
     else:
         text = (
             f"Their agreement is {coefficient(alpha.estimate)} by Krippendorff's alpha, where 0 is "
@@ -217,12 +221,12 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
     step = f"have a further person decide the {about['n_disputed']:,} disputed {words.outputs}."
     advice, how_much = None, "often disagree"
     if annotators_barely_agree(tables):
-        step = "read some labels, and make the criterion more precise, before you publish."
+        step = "read some disputed outputs, and make the criterion more precise before you publish."
         advice, how_much = Advice(step), "barely agree"
     elif tables.origin.is_study and about["n_disputed"]:
         advice = Advice(step, _FOR_THE_QUEUE, "judgekit status")
     elif about["n_disputed"] and about["n_labels"] < 2.5 * about["n_labelled"]:
-        advice = Advice(step, "Add those labels as a further annotator's, and audit again.")
+        advice = Advice(step, "Add those labels under a new annotator's name, and audit again.")
     lead = f"The {words.labeller}s {how_much} with each other."
     if alpha.high <= 0:
         lead = f"The {words.labeller}s agree with each other no better than by chance."

@@ -23,7 +23,7 @@ from judgekit.report.wording import (
 )
 
 MOST_SIZES = 3  # For more judges than this, a sentence gives a range.
-SMALL_BOUND = 0.25  # A limit beyond this share of the scale must not sound reassuring.
+SMALL_BOUND = 0.25  # A limit beyond this share of the scale says next to nothing.
 ON_THE_FIRST_SCREEN = 2  # Sentences on the judges' faults. Their table names all of them.
 
 
@@ -146,6 +146,9 @@ def stated(tables: Tables, found: Sequence[Finding]) -> list[str]:
     for (verb, rest, doubt), own in alike.items():
         subject = tables.judges_named([one.judge for one in own], starts_sentence=True)
         sentence = f"{subject} {own[0].phrase if len(own) == 1 else f'{verb} {rest}'}"
+        if doubt:
+            seem = "seems" if len(own) == 1 else "seem"
+            sentence = f"{subject} {seem} to {'be' if verb == 'are' else verb} {rest}"
         if sizes := [one.size for one in own if not math.isnan(one.size)]:
             sentence += f", by {_sizes(tables, sizes)}"
         if len(own) == 1 and own[0].size < margin < own[0].most:  # It must not pass for harmless.
@@ -194,7 +197,10 @@ def best_judge(tables: Tables) -> Any:
 def agreement_clause(tables: Tables, kappa: float) -> str:
     """As in `agreement with the annotators is moderate (kappa 0.45)`."""
     figure = f"{tables.words.kappa} {coefficient(kappa)}"
-    return f"agreement with {tables.words.people} is {kappa_word(kappa)} ({figure})"
+    reference = tables.words.people
+    if tables.scale.is_graded and tables.about["n_labels"] > tables.about["n_labelled"]:
+        reference = f"the mean grade of {reference}"
+    return f"agreement with {reference} is {kappa_word(kappa)} ({figure})"
 
 
 def which_judge(tables: Tables) -> Answer:
@@ -243,8 +249,10 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
     if alike := _as_good_as(tables, best):
         others = tables.judges_named(alike, starts_sentence=True)
         doubt = f" {others if len(alike) <= MOST_SIZES else 'Several others'} could be as good."
-    elif (closest := tables.kappas.judge[tables.kappas.estimate.idxmax()]) != best.judge:
-        doubt = f" The judge {closest} has a higher kappa."
+    elif tables.about["compressed"]:
+        closest = tables.kappas.judge[tables.kappas.estimate.idxmax()]
+        if (where(tables["judge_value"], judge=closest).error.abs() > abs(best.error)).any():
+            doubt = f" The judge {closest} has a higher kappa, but its gap is further off."
     return f"If you keep one, choose {best.judge}{how}. It {reason}, and its {agreement}.{doubt}"
 
 
@@ -253,6 +261,9 @@ def _as_good_as(tables: Tables, best: Any) -> list[str]:
     values = where(tables.without_trials(tables["judge_value"]), recommendation=best.recommendation)
     kappas = values.judge.map(tables.kappas.set_index("judge").estimate)
     is_alike = (values.judge != best.judge) & (kappas >= best.low)
+    faulty = {one.judge for one in findings(tables) if not one.doubt}
+    if best.judge not in faulty:  # A judge with a proven fault is no equal of one without.
+        is_alike &= ~values.judge.isin(faulty)
     if tables.about["compressed"]:
         width = tables.rows("forecast", quantity="gap_off", judge=best.judge).width.head(1).sum()
         is_alike &= values.error.abs() <= abs(best.error) + width / 2
@@ -286,7 +297,7 @@ def claim_in_words(tables: Tables, claim: str, with_findings: bool = True) -> st
     rows = rows[~rows.judge.isin([one.judge for one in found])]
 
     is_main = claim.endswith("_off")
-    pool, baseline = tables.pooled_name, tables.baseline_name
+    pool, baseline = tables.pooled_name, "equally long outputs of the baseline"
     fault = {
         "rate_off": f"wrong about the overall {words.rate}",
         "gap_off": "wrong about the size of the gap",
@@ -294,7 +305,7 @@ def claim_in_words(tables: Tables, claim: str, with_findings: bool = True) -> st
         "stricter_on_short": "stricter on short outputs than on long ones",
     }[claim]
     margin = words.margin(settings.main_margin if is_main else settings.narrow_margin)
-    noun = "error" if is_main else "such bias"
+    noun = "such error" if is_main else "such bias"
     if len(cleared := where(rows, verdict="no")):
         subject = tables.judges_named(cleared.judge, starts_sentence=True)
         subject += " is not" if len(cleared) == 1 else " are not"
@@ -330,8 +341,7 @@ def _at_most(tables: Tables, rows: pd.DataFrame, is_two_sided: bool, noun: str) 
     # Strictness has two kinds of error. A wide limit could be of either, and would only confuse.
     if math.isnan(most) or (has_two_errors and not is_small):
         return []
-    limit = f"Any {noun} is at most" if is_small else f"Any {noun} could be as large as"
-    return [f"{limit} {tables.words.amount(most)}."]
+    return [f"Any {noun} could be as large as {tables.words.amount(most)}."]
 
 
 def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
@@ -343,8 +353,9 @@ def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
     by_outcome: dict[str, list[str]] = {}
     for too_large, too_small in zip(named_rows(over), named_rows(under), strict=True):
         outcome = _outcome_of_correction(too_large, too_small, threshold)
-        # That a judge does not exaggerate the gap is no news if it understates it.
+        # That a judge does not exaggerate the gap is no news if its gap is much the smaller.
         says_little = too_large.verdict == "undecided" or too_large.judge in understating
+        says_little |= too_large.verdict == "no" and too_large.estimate < -threshold / 100
         if only_decided and says_little and too_small.verdict != "yes":
             continue
         outcome += provisionally(too_large.provisional_because or too_small.provisional_because)
@@ -368,10 +379,7 @@ def _outcome_of_correction(too_large: Any, too_small: Any, threshold: float) -> 
     if too_small.verdict == "yes":
         return f"the verdicts show only {1 / confirmed:.0%} of the gap that the labels show"
     if too_large.verdict == "no":
-        return (
-            "the verdicts do not notably exaggerate the gap, since the labels confirm at least "
-            f"{100 - threshold:g}% of it"
-        )
+        return f"the labels rule out a true gap that is {threshold:g}% smaller than the judge's"
     return f"the data cannot tell whether the true gap is {threshold:g}% smaller than the judge's"
 
 
@@ -436,19 +444,17 @@ def findings_cell(tables: Tables, judge: str) -> tuple[str, bool]:
     phrases = [one.phrase + provisionally(one.doubt) for one in own]
     advice = where(tables["judge_value"], judge=judge).recommendation.tolist()
     if advice == [OF_NO_USE]:
-        phrases.append("is too inaccurate to add much to the labels")
+        phrases.append("agrees too little with the labels to be useful")
     if advice == [USABLE]:
         margin = tables.words.margin(tables.analysis.settings.main_margin)
         phrases.insert(0, f"usable without correction, to within {margin}")
     for row in named_rows(where(tables.headline("gap_off"), judge=judge, verdict="undecided")):
         is_large = abs(row.estimate) >= tables.analysis.settings.main_margin * tables.scale.span
         if is_large and not any(one.topic == "gap_off" for one in own):
-            doubt = "although chance could explain that"
-            if tables.scale.is_binary:
-                doubt = "which is inconclusive, allowing for wrong labels"
+            causes = "chance or wrong labels" if tables.scale.is_binary else "chance"
             size = tables.words.amount(abs(row.estimate))
             way = "higher" if row.estimate > 0 else "lower"
-            phrases.append(f"puts the gap {size} {way}, {doubt}")
+            phrases.append(f"puts the gap {size} {way}, although {causes} could explain that")
     if phrases:
         return capitalised("; ".join(phrases)), bool(own) and advice != [USABLE]
     if where(tables.rows("agreement", method=ALL, length_bin=ALL), judge=judge).n_human.any():

@@ -79,7 +79,7 @@ def _provenance(tables: Tables) -> list[str]:
     if tables.truth is not None:
         return ["This study is simulated."]
     if tables.about["label_kind"] == "model":
-        return ["Our reference is model-labelled, which means that a model gave the labels."]
+        return ["Our reference is model-labelled: the labels come from a model, not from people."]
     return []
 
 
@@ -119,7 +119,11 @@ def _opening(tables: Tables) -> str:
     else:
         answer = "it is not" if is_one else "they are not"
         sentences = [f"{tested}, and found that {answer}, to within the limits given below."]
-    sentences += [*_whether_the_gap_remains(tables), *judges.stated(tables, found)]
+    sentences += _whether_the_gap_remains(tables)
+    if found and (both := [name for name in tables.judges if name in about["methods"]]):
+        verb = "is the name" if len(both) == 1 else "are each the name"
+        sentences.append(f"Here {and_list(both)} {verb} of both a method and a judge.")
+    sentences += judges.stated(tables, found)
     if biased and about["compressed"] and not any(one.topic == "gap_off" for one in found):
         # An error that all methods share cancels in the gap, so the referee needs this as well.
         sentences.append(judges.claim_in_words(tables, "gap_off"))
@@ -134,7 +138,7 @@ def _opening(tables: Tables) -> str:
         sentences.append(f"For {named}, the labels neither establish a bias nor rule one out.")
     if annotators_barely_agree(tables):
         sentences.append(
-            f"All this is weak evidence, because {words.people} so often disagree with each other."
+            f"Each finding on a judge is uncertain, because {words.people} so often disagree."
         )
     return " ".join([thanks, *sentences])
 
@@ -152,7 +156,9 @@ def _whether_the_gap_remains(tables: Tables) -> list[str]:
     gap = f"gap in the {measure} between {pool} and {baseline}"
     if claim.verdict == "yes" and len(tables.about["compressed"]) > 1:
         pool += " together"
-    basis = "By the labels" if tables.words.is_census else "After correction with the labels"
+    basis = (
+        "By the labels" if tables.words.is_census else "Once errors in the judging are corrected"
+    )
     sentence = {
         "yes": f"{basis}, the {measure} is {size} {way} for {pool} than for {baseline}",
         "no": f"The labels show no notable {gap}",
@@ -255,7 +261,8 @@ def _result(tables: Tables) -> str:
     if about["compressed"]:
         gaps = tables.rows("gaps", method=tables.pool, length_controlled=False)
         if where(gaps, estimator="corrected").estimate.notna().all():
-            sentences.append(answers.by_the_judges(tables, gaps, "this gap", is_difference=True))
+            gap = "the overall gap" if len(about["compressed"]) > 1 else "this gap"
+            sentences.append(answers.by_the_judges(tables, gaps, gap, is_difference=True))
             sentences.append(judges.distortion_in_words(tables, only_decided=True))
         if tables.scale.is_binary:
             sentences.append(
@@ -291,8 +298,8 @@ def _kappa_on_both_sides(tables: Tables, judge: str) -> list[str]:
     )
     return [
         f"Its {tables.words.kappa} is {on_pool} on {tables.pooled_name}, and {on_baseline} on "
-        f"{tables.baseline_name}. Kappa also falls where most outputs get the same label, so a "
-        "difference in it does not by itself show a bias."
+        f"{tables.baseline_name}. A difference in kappa need not be a bias, since kappa falls "
+        "wherever one outcome is rare."
     ]
 
 
@@ -331,12 +338,20 @@ def _excess_of_rejections(tables: Tables, claim: str) -> str:
     if claim == "stricter_on_compressed":
         first = f"outputs of {tables.pooled_name}"
         second = f"equally long outputs of {tables.baseline_name}"
+    if row.low < 0 < row.high:  # An estimate would suggest a direction that the data do not show.
+        most = f"up to {words.amount(max(-row.low, row.high))}"
+        judge = tables.judges_named([best.judge])
+        sides = "short and long outputs" if claim == "stricter_on_short" else "those two groups"
+        bound = (
+            f"Between {sides}, the rate at which {judge} wrongly rejects could differ by {most}."
+        )
+        return bound if row.verdict == "undecided" else ""
     sign, way = (-1, "less") if row.estimate < 0 else (1, "more")
     low, high = map(words.number, sorted([sign * row.low, sign * row.high]))
     return (
         f"We estimate that {tables.judges_named([best.judge])} wrongly rejects {first} {way} often "
-        f"than {second}, by {words.amount(abs(row.estimate))} (95% interval {low} to {high}). "
-        "That interval allows for wrong labels and for the number of tests."
+        f"than {second}, by {words.amount(abs(row.estimate))}. The 95% interval runs from {low} to "
+        f"{high}, and allows for wrong labels and for the number of tests."
     )
 
 

@@ -117,8 +117,8 @@ def scorecard(tables: Tables) -> DisplayTable:
             reference = "majority" if tables.scale.is_binary else "mean"
             terms[-1] += (
                 f". A judge is compared with the {reference} of an output's labels, and in the "
-                f"last row each {words.labeller} is compared with the others. A judge can "
-                "therefore score higher, since its reference is steadier"
+                f"last row each {words.labeller} is compared with the others. That "
+                "favours the judges, since more labels make a steadier consensus"
             )
     if any(cost is not None for cost in costs.values()):
         for judge in about["judges"]:

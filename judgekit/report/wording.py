@@ -120,7 +120,7 @@ class Words:
             self.judged = "answer"
             self.criterion = "whether each answer is supported by its sources"
             if is_graded:
-                self.measure = "share of right answers that the passages do not support"
+                self.measure = "share of right answers that are unsupported by their sources"
         elif criterion != "chain":
             self.valid, self.invalid, self.rate = "passing", "failing", "failure rate"
             self.criterion = f"whether each output passes on “{criterion}”"

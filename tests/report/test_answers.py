@@ -28,7 +28,7 @@ def test_a_harsh_judge():
 def test_a_gap_below_the_baseline_and_one_near_zero():
     text = summary((1000, "small", 1, 1))
     assert "is lower for small than for the baseline, full, by 5.0" in text
-    assert "the gap between small and full is \N{MINUS SIGN}5.0" in text
+    assert "the gap between small and the baseline is \N{MINUS SIGN}5.0" in text
     near_zero = summary((945, "small", 1, 1), (55, "small", 0, 0))
     assert "Any gap between small and full is under 10 percentage points" in near_zero
 
@@ -57,7 +57,8 @@ def test_length_is_not_blamed_if_only_the_harmless_method_has_the_baselines_leng
     text = said(audited(blocks(*alike, *with_invalid("harsh", 20, 0.7, n=800))))
     assert "by 30.0 percentage points" in text and "Length may explain" not in text
     assert "That figure says little about harsh" in text
-    assert "it is established only for harsh." in text
+    assert "only harsh differs significantly from the baseline" in text
+    assert "The outputs of harsh differ so much from the baseline's in length" in text
 
 
 def test_the_reply_shows_a_bias_by_length_that_mixing_the_methods_hides():

@@ -20,7 +20,7 @@ CLAIMS = [
 ]
 # What the reply says of each study below, and of no other.
 TOLD = {
-    "fair": ["found that it is not", "the labels confirm at least 80% of it"],
+    "fair": ["found that it is not", "rule out a true gap that is 20% smaller"],
     "harsh": [
         "exaggerates the gap",
         "The judge is stricter on small",

@@ -86,6 +86,22 @@ def test_like_judges_are_not_ranked(chat):
     assert "The judge same could be as good" in said(audit_of(alike, baseline="llama"))
 
 
+def test_the_reply_says_when_a_judge_has_the_name_of_a_method(chat, result):
+    verdicts = chat.verdicts.replace({"judge": {"poor": "llama"}})
+    opening, *_ = reply(audit_of(chat._replace(verdicts=verdicts), baseline="llama")._tables)
+    assert "Here llama is the name of both a method and a judge." in opening
+    assert "of both a method" not in reply(result._tables)[0]
+
+
+def test_undecided_strictness_has_a_limit_and_no_direction(result):
+    claims = result._tables.headline("stricter_on_short")
+    (claim,) = claims.query("judge == 'good'").itertuples()
+    assert claim.verdict == "undecided" and claim.low < 0 < claim.high
+    text = " ".join(reply(result._tables))
+    assert f"could differ by up to {100 * max(-claim.low, claim.high):.1f} percentage" in text
+    assert "the shortest quarter" not in text
+
+
 def test_the_studys_own_words(chat, report, visit):
     assert "compress" not in visit(report).locator("main").text_content().lower()
     text = said(audit_of(chat, baseline="llama", group_name="distilled", baseline_name="Teacher"))

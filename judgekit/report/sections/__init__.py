@@ -99,6 +99,8 @@ def first_plot(tables: Tables) -> Plot:
     elif about["n_labelled"]:
         description += " beside the corrected one"
         terms.append(f"Corrected means as if {words.people} had read every output.")
+    if len(about["compressed"]) > 1:
+        terms.append("These intervals are not adjusted for multiple comparisons.")
     caption = " ".join(filter(None, [f"{description}, with 95% intervals.", *terms]))
     return Plot(f"{name}s", partial(draw, tables), description, caption)
 
