@@ -151,10 +151,10 @@ def _for_single_methods(tables: Tables, sign: int) -> list[str]:
         return []
     if not shown:
         return ["The labels do not establish it for any single method."]
-    differ = "differs" if len(shown) == 1 else "differ"
+    way = "higher" if sign > 0 else "lower"  # Another method may differ in the opposite direction.
     return [
-        f"Method by method, only {_some(shown, 'and')} {differ} significantly from the baseline, "
-        "after adjusting for multiple comparisons."
+        f"Method by method, the {tables.words.rate} is significantly {way} only for "
+        f"{_some(shown, 'and')}, after adjusting for multiple comparisons."
     ]
 
 
@@ -218,7 +218,7 @@ def by_the_judges(tables: Tables, rows: pd.DataFrame, subject: str, is_differenc
     # A bare range could pass for a confidence interval.
     lowest, *_, highest = known.sort_values("estimate").judge
     first = f"{tables.judges_named([lowest], True)} puts {subject} at {least}{unit}"
-    others = ", with the other judges in between" if len(known) > 2 else ""
+    others = ", with the rest in between" if len(known) > 2 else ""
     return f"{first}, and {highest} puts it at {most}{others}."
 
 

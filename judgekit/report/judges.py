@@ -353,9 +353,10 @@ def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
     by_outcome: dict[str, list[str]] = {}
     for too_large, too_small in zip(named_rows(over), named_rows(under), strict=True):
         outcome = _outcome_of_correction(too_large, too_small, threshold)
-        # That a judge does not exaggerate the gap is no news if its gap is much the smaller.
+        # That a judge does not exaggerate the gap is no news if it sees a far smaller one, or none.
+        sees_less = math.isnan(too_large.estimate) or too_large.estimate < -threshold / 100
         says_little = too_large.verdict == "undecided" or too_large.judge in understating
-        says_little |= too_large.verdict == "no" and too_large.estimate < -threshold / 100
+        says_little |= too_large.verdict == "no" and sees_less
         if only_decided and says_little and too_small.verdict != "yes":
             continue
         outcome += provisionally(too_large.provisional_because or too_small.provisional_because)

@@ -50,6 +50,12 @@ def test_length_is_blamed_where_short_outputs_are_worse_under_every_method():
     assert "Length may explain much of it" in said(audited(blocks(*full, *small)))
 
 
+def test_a_method_that_differs_the_other_way_is_not_said_to_be_like_the_baseline():
+    rates = {"full": 0.3, "better": 0.1, "worse": 0.9}
+    kinds = [kind for name, rate in rates.items() for kind in with_invalid(name, 100, rate)]
+    assert "is significantly higher only for worse," in said(audited(blocks(*kinds)))
+
+
 def test_length_is_not_blamed_if_only_the_harmless_method_has_the_baselines_lengths():
     alike = [
         kind for name in ("full", "mild") for n in (150, 200) for kind in with_invalid(name, n, 0.1)
@@ -57,7 +63,7 @@ def test_length_is_not_blamed_if_only_the_harmless_method_has_the_baselines_leng
     text = said(audited(blocks(*alike, *with_invalid("harsh", 20, 0.7, n=800))))
     assert "by 30.0 percentage points" in text and "Length may explain" not in text
     assert "That figure says little about harsh" in text
-    assert "only harsh differs significantly from the baseline" in text
+    assert "is significantly higher only for harsh" in text
     assert "The outputs of harsh differ so much from the baseline's in length" in text
 
 
