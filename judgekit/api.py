@@ -140,9 +140,12 @@ def audit(
         scale=settings.rating_scale,
         swapped=swapped,
     )
-    reading = {"judge-column": raters.judges, "column": columns, "label": labels, "cut": cuts}
-    reading |= {"invert": names_of(invert), "swapped": swapped}
-    origin = Origin(False, _sample_command(outputs, verdicts, settings, reading, encoding))
+    reading = {"judge_columns": raters.judges, "columns": columns, "labels": labels, "cuts": cuts}
+    reading |= {"invert": names_of(invert), "swapped": swapped, "encoding": encoding}
+    if isinstance(outputs, pd.DataFrame) or isinstance(verdicts, pd.DataFrame):
+        origin = Origin(False, sample_call=_sample_call(verdicts, settings, reading))
+    else:
+        origin = Origin(False, _sample_command(outputs, verdicts, settings, reading))
     if names or inputs.human is None:
         return audit_inputs(inputs, settings, Pseudonyms(), origin=origin)
     label_file = os.fspath(human) if isinstance(human, str | os.PathLike) else ""
@@ -151,25 +154,38 @@ def audit(
 
 
 def _sample_command(
-    outputs: TableLike,
-    verdicts: TableLike | None,
+    outputs: str | os.PathLike[str],
+    verdicts: str | os.PathLike[str] | None,
     settings: AuditOptions,
     reading: Mapping[str, Any],
-    encoding: Encodings,
 ) -> str:
     """`judgekit sample`, with the flags that read these files as the audit did."""
-    if isinstance(outputs, pd.DataFrame) or isinstance(verdicts, pd.DataFrame):
-        return ""
-    flags = {"verdicts": verdicts and os.fspath(verdicts), "baseline": settings.baseline}
+    flags: dict[str, Any] = {
+        "verdicts": verdicts and os.fspath(verdicts),
+        "baseline": settings.baseline,
+    }
     flags["scale"] = "" if settings.scale == "binary" else settings.scale
     words = ["judgekit", "sample", os.fspath(outputs)]
-    for flag, given in (flags | dict(reading) | {"encoding": encoding}).items():
+    # An argument that holds several values has a flag in the singular, which is repeated.
+    flags |= {name.removesuffix("s").replace("_", "-"): x for name, x in reading.items()}
+    for flag, given in flags.items():
         if isinstance(given, Mapping):
             given = [f"{key}={'blank' if value is None else value}" for key, value in given.items()]
         for value in given if isinstance(given, list | tuple) else [given]:
             if value not in (None, ""):
                 words += [f"--{flag}", str(value)]
     return shlex.join(words)
+
+
+def _sample_call(
+    verdicts: TableLike | None, settings: AuditOptions, reading: Mapping[str, Any]
+) -> str:
+    """The arguments of `sample` that read these frames as the audit did."""
+    scale = None if settings.scale == "binary" else settings.scale
+    given = {"baseline": settings.baseline, "scale": scale, **reading}
+    arguments = ["outputs"] if verdicts is None else ["outputs", "verdicts"]
+    arguments += [f"{name}={value!r}" for name, value in given.items() if value or value == 0]
+    return ", ".join(arguments)
 
 
 def _named_methods(

@@ -133,9 +133,9 @@ def _grades(
         by_judge = [f"{n:,} from {quoted(judge)}" for judge, n in counts[counts > 0].items()]
         first = int(is_outside.argmax())
         table.warnings.append(
-            f"{table.source}: {is_outside.sum():,} grades from judges are outside the scale "
-            f"{scale.name}, and count as missing verdicts ({', '.join(by_judge)}). For example, "
-            f"{table.place(first)} has the grade {scale.score(labels[first]):g}."
+            f"{table.source} holds {is_outside.sum():,} grades outside the scale {scale.name}, "
+            f"such as {scale.score(labels[first]):g} in {table.place(first)}. They count as "
+            f"missing verdicts: {', '.join(by_judge)}."
         )
     return np.where(is_outside, np.nan, labels.clip(0, 1))
 

@@ -80,7 +80,10 @@ def stream_table(source: TableLike, schema: Schema) -> Iterator[RawTable]:
     """The table's known columns in long form, without empty rows, in one or more chunks."""
     if isinstance(source, pd.DataFrame):
         name = f"The {schema.table} table"
-        table = from_frame(_with_named_index(source), name, schema, "row")
+        frame = _with_named_index(source)
+        # After a filter or a sort, a row's index is no longer its position.
+        is_in_order = frame.index.equals(pd.RangeIndex(len(frame)))
+        table = from_frame(frame, name, schema, "row" if is_in_order else "the row with index")
         _say_who_the_raters_are(table, schema)
         yield _tidied(table, schema)
     elif isinstance(source, str | os.PathLike):

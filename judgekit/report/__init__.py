@@ -4,7 +4,7 @@
 - `tables.py` gives the rest of this package the result tables, by name.
 - `answers.py`, `judges.py` and `concerns.py` put into sentences what was found about the methods,
   what about the judges, and what threatens it. `summary.py` makes the first screen of those, and
-  `prose.py` the reply to a referee.
+  `reply.py` the reply to a referee. `prose.py` tells a referee how the audit was made.
 - `sections/` has the page's sections, which are made of the blocks of `blocks.py`.
 - `display.py` has the description of a table, which serves HTML, LaTeX and the terminal.
 - `figures.py` draws the figures, and `paper.py` writes LaTeX.

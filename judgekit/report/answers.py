@@ -12,48 +12,67 @@ from judgekit.report.blocks import Answer
 from judgekit.report.display import named_rows
 from judgekit.report.judges import reason_for
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import and_list, coefficient, in_words
+from judgekit.report.wording import and_list, capitalised, coefficient, in_words
 
 MOST_NAMED = 5  # Methods in one sentence.
 
 
 def scope_sentence(tables: Tables) -> str:
-    """What was audited."""
+    """What was audited, what the judges were asked, and how many labels there are."""
     about, words = tables.about, tables.words
     n_judges = len(about["judges"]) - len(tables.failed_judges)
-    raters = f"{in_words(n_judges)} judge{'s' if n_judges > 1 else ''}"
-    labels = f"there are {labels_phrase(tables)}" if about["n_labelled"] else "none has a label yet"
-    covered = f"The audit covers {audited_phrase(tables)}."
-    text = f"{covered} They were {words.rated} by {raters}, and {labels}."
+    raters = f"{capitalised(in_words(n_judges))} judge{'s' if n_judges > 1 else ''}"
+    sentences = [what_is_covered(tables), f"{raters} {words.rated}.", _labels_sentence(tables)]
+    sentences += two_roles(tables)
     if about["settings"]["target"] == "these_outputs":
-        text += " The intervals are for these outputs alone, and do not apply to other questions."
-    return text
+        sentences.append(
+            "The intervals are for these outputs alone, and do not apply to other questions."
+        )
+    return " ".join(sentences)
 
 
-def audited_phrase(tables: Tables) -> str:
-    about = tables.about
-    phrase = f"{about['n_audited']:,} {tables.words.outputs}"
+def what_is_covered(tables: Tables) -> str:
+    """Which outputs were audited."""
+    about, n_methods = tables.about, len(tables.about["methods"])
+    source = f" from {in_words(n_methods)} methods" if n_methods > 1 else ""
     if about["graded"]:
-        phrase = f"the {phrase} among {about['n_outputs']:,} outputs"
-    if tables.scale.is_pairwise:
-        phrase += " of outputs"
-    n_methods = len(about["methods"])
-    return f"{phrase} from {in_words(n_methods)} methods" if n_methods > 1 else phrase
+        text = (
+            f"Of {about['n_outputs']:,} outputs{source}, the audit covers the "
+            f"{about['n_audited']:,} whose final answer is right."
+        )
+        flaws = {"chain": "have invalid reasoning", "answer": "lack support in its sources"}
+        flaw = flaws.get(tables.words.judged)
+        return f"{text} A right answer can still {flaw}." if flaw else text
+    outputs = "pairs of outputs" if tables.scale.is_pairwise else "outputs"
+    return f"The audit covers {about['n_audited']:,} {outputs}{source}."
 
 
-def labels_phrase(tables: Tables) -> str:
-    """As in `1,339 human labels on all 450 of them`, which tells labels from labelled outputs."""
-    about = tables.about
-    number = f"{about['n_labels']:,} " if about["n_labels"] > about["n_labelled"] else ""
-    every = "all " if about["n_labelled"] == about["n_audited"] else ""
-    return f"{number}{tables.words.labels} on {every}{about['n_labelled']:,} of them"
+def two_roles(tables: Tables) -> list[str]:
+    """A warning if one name stands for both a judge and a method."""
+    if not (both := [name for name in tables.judges if name in tables.about["methods"]]):
+        return []
+    verb = "has" if len(both) == 1 else "each have"
+    roles = "as a judge, and as one of the methods being judged"
+    return [f"Note that {and_list(both)} {verb} two roles: {roles}."]
 
 
-def main_result(tables: Tables) -> Answer:
+def _labels_sentence(tables: Tables) -> str:
+    """It tells labels from labelled outputs."""
+    about, words, n = tables.about, tables.words, tables.about["n_labelled"]
+    if not n:
+        return "There are no labels yet."
+    which = f"all {n:,}" if n == about["n_audited"] else f"{n:,} of the"
+    if about["n_labels"] > n:
+        labels = f"{about['n_labels']:,} {words.labels}"
+        return f"There are {labels}, which cover {which} {words.outputs}."
+    return f"There are {words.labels} on {which} {words.outputs}."
+
+
+def main_result(tables: Tables, with_length: bool = True) -> Answer:
     """The gap if there is a baseline, or else the best method, or else the one method's figure."""
     about, words = tables.about, tables.words
     if about["compressed"]:
-        question, (lead, text) = "Is there a gap?", _gap(tables)
+        question, (lead, text) = "Is there a gap?", _gap(tables, with_length)
     elif len(about["methods"]) > 1:
         question, (lead, text) = "Which method is the best?", best_method(tables)
     elif tables.scale.is_pairwise:
@@ -69,9 +88,7 @@ def _basis(tables: Tables, figure: str) -> str:
     """What a corrected figure rests on. `figure` is a subject with its verb, as `This gap is`."""
     about, words = tables.about, tables.words
     if about["n_known"] == about["n_audited"]:
-        return (
-            f"{figure} measured with {words.labels} on all the {words.outputs}, and not by a judge."
-        )
+        return f"{figure} measured with {words.labels} on all the {words.outputs}, not by a judge."
     whose = "judge's" if len(tables.judges) == 1 else "judges'"
     return (
         f"{figure} estimated from the {whose} verdicts, and then corrected with {words.labels} on "
@@ -81,7 +98,7 @@ def _basis(tables: Tables, figure: str) -> str:
 
 def _uncorrected(tables: Tables, corrected: pd.DataFrame, figure: str) -> str:
     if not tables.about["n_labelled"]:
-        return f"No label has checked or corrected that {figure}."
+        return f"The {figure} has not been checked against any labels."
     return (
         f"There is no corrected {figure}, because {reason_for(corrected) or 'labels are lacking'}."
     )
@@ -93,8 +110,8 @@ def _signed(tables: Tables, row: Any) -> str:
     return f"{signed(row.estimate)} {unit} (95% interval {signed(row.low)} to {signed(row.high)})"
 
 
-def _gap(tables: Tables) -> tuple[str, str]:
-    words, pool, baseline = tables.words, tables.pooled_name, tables.baseline_name
+def _gap(tables: Tables, with_length: bool) -> tuple[str, str]:
+    words, pool, baseline = tables.words, tables.pooled_name, tables.the_baseline
     rows = tables.rows("gaps", method=tables.pool, length_controlled=False)
     corrected = where(rows, estimator="corrected")
     if corrected.estimate.isna().all():
@@ -102,15 +119,14 @@ def _gap(tables: Tables) -> tuple[str, str]:
         singles = tables.rows("gaps", estimator="corrected", length_controlled=False)
         if known := list(singles.dropna(subset="estimate").method):
             text += f" There is one for {and_list(known)}."
-        lead = by_the_judges(tables, rows, f"the gap between {pool} and {baseline}", True)
-        meaning = f"A gap is positive where the {words.measure} is higher than the baseline's."
-        return lead, f"{meaning} {text}"
+        lead, sizes = _gap_by_the_judges(tables, rows)
+        return lead, f"{sizes} {text}".strip()
 
     (row,), (claim,) = map(named_rows, (corrected, tables.headline("gap_exists")))
-    sign, way = (-1, "lower") if row.estimate < 0 else (1, "higher")
+    sign = -1 if row.estimate < 0 else 1
     low, high = map(words.number, sorted([sign * row.low, sign * row.high]))
     finding = (
-        f"The {words.measure} is {way} for {pool} than for the baseline, {baseline}, by "
+        f"{_comparison(tables, sign > 0, is_hedged=claim.provisional)} The gap is "
         f"{words.amount(abs(row.estimate))} (95% interval {low} to {high})."
     )
     sentences = [_basis(tables, "This gap is")]
@@ -132,14 +148,49 @@ def _gap(tables: Tables) -> tuple[str, str]:
                 f"Length may explain much of it, since among outputs of equal length the gap is "
                 f"{_signed(tables, row)}."
             )
-        elif apart := _without_overlap(tables):
+        elif with_length and (apart := _without_overlap(tables)):
             sentences.append(
-                f"The outputs of {_some(apart, 'and')} differ so much from the baseline's in "
-                "length that an effect of length cannot be ruled out."
+                f"Length could explain the gap, since the outputs of {_some(apart, 'and')} differ "
+                "greatly in length from the baseline's."
             )
     if claim.provisional:
-        sentences.insert(0, "That finding is provisional until more labels confirm it.")
+        sentences.insert(0, "The evidence is borderline, so more labels are needed to confirm it.")
     return finding, " ".join(sentences)
+
+
+def _comparison(tables: Tables, is_higher: bool, is_hedged: bool = False, source: str = "") -> str:
+    """A sentence on which side has the higher rate. `source` is whose finding that is."""
+    words, pool, baseline = tables.words, tables.pooled_name, tables.the_baseline
+    opening = f"According to {source}, the" if source else "The"
+    if not tables.scale.is_binary:
+        verb, way = "appears to be" if is_hedged else "is", "higher" if is_higher else "lower"
+        return f"{opening} {words.measure} {verb} {way} for {pool} than for {baseline}."
+    is_one, (verb, rest) = len(tables.about["compressed"]) == 1, words.failure
+    subject = f"method {pool}" if is_one else tables.pool
+    ending = "s" if is_one else ""
+    verb = f"appear{ending} to {verb}" if is_hedged else verb + ending
+    among = ", counting only right answers" if tables.about["graded"] else ""
+    way = "more" if is_higher else "less"
+    return f"{opening} {subject} {verb} {rest} {way} often than {baseline}{among}."
+
+
+def _gap_by_the_judges(tables: Tables, rows: pd.DataFrame) -> tuple[str, str]:
+    """What the judges alone say of the gap, as a first sentence and the sizes."""
+    measure, pool, baseline = tables.words.measure, tables.pooled_name, tables.the_baseline
+    known = tables.without_trials(where(rows, estimator="judge")).dropna(subset="estimate")
+    if known.empty:
+        return f"No judge has enough verdicts to compare {pool} with {baseline}.", ""
+    sizes = by_the_judges(tables, rows, "the gap", is_difference=True)
+    higher, lower = list(known.judge[known.low > 0]), list(known.judge[known.high < 0])
+    if higher and lower:
+        lead = f"The judges disagree on whether the {measure} is higher for {pool} or {baseline}."
+    elif clear := higher or lower:
+        lead = _comparison(tables, bool(higher), source=tables.judges_named(clear))
+        if unclear := [name for name in known.judge if name not in clear]:
+            sizes += f" For {tables.judges_named(unclear)}, the gap is not significant."
+    else:
+        lead = f"The verdicts show no clear gap in the {measure} between {pool} and {baseline}."
+    return lead, sizes
 
 
 def _for_single_methods(tables: Tables, sign: int) -> list[str]:
@@ -150,12 +201,18 @@ def _for_single_methods(tables: Tables, sign: int) -> list[str]:
     if len(pooled) < 2 or len(shown) == len(pooled):
         return []
     if not shown:
-        return ["The labels do not establish it for any single method."]
-    way = "higher" if sign > 0 else "lower"  # Another method may differ in the opposite direction.
+        return ["The gap is significant for these methods together, but not for any single one."]
+    # Another method may differ in the opposite direction.
+    verb = f"{'does' if len(shown) == 1 else 'do'} significantly {better_or_worse(tables, sign)}"
     return [
-        f"Method by method, the {tables.words.rate} is significantly {way} only for "
-        f"{_some(shown, 'and')}, after adjusting for multiple comparisons."
+        f"Of {tables.pooled_name}, only {_some(shown, 'and')} {verb} than the baseline, after "
+        "adjusting for multiple comparisons."
     ]
+
+
+def better_or_worse(tables: Tables, gap: float) -> str:
+    """What a gap means for a method. A binary rate counts failures, unlike a grade."""
+    return "worse" if (gap > 0) == tables.scale.is_binary else "better"
 
 
 def length_may_explain_the_gap(tables: Tables) -> bool:
@@ -174,6 +231,15 @@ def length_may_explain_the_gap(tables: Tables) -> bool:
     whole, left = plain.estimate.item(), controlled.estimate.item()
     of_the_same_mix = (gaps * overlaps).sum(skipna=False) / overlaps.sum()
     return bool(left / whole < 0.5 and (of_the_same_mix - left) / whole > 0.5)
+
+
+def caveat_on_length(tables: Tables) -> str:
+    """A short warning, if length may explain a clear gap or cannot be separated from it."""
+    if length_may_explain_the_gap(tables):
+        return "The length of the outputs may explain much of that difference."
+    if tables.headline("gap_exists").verdict.item() == "yes" and _without_overlap(tables):
+        return "We cannot separate that difference from an effect of output length."
+    return ""
 
 
 def _single_gaps(tables: Tables, length_controlled: bool) -> pd.DataFrame:
@@ -239,7 +305,7 @@ def best_method(tables: Tables) -> tuple[str, str]:
     possible += list(corrected.method[corrected.estimate.isna()])
     highest = f"the highest {words.score}, {_level(tables, top)}"
     if len(possible) == 1:
-        lead = f"The method {top.method} is clearly the best of the {in_words(len(corrected))}."
+        lead = f"The method “{top.method}” is clearly the best of the {in_words(len(corrected))}."
         text = f"It has {highest}"
     else:
         lead = (
@@ -247,8 +313,8 @@ def best_method(tables: Tables) -> tuple[str, str]:
         )
         if len(possible) == len(corrected):
             lead = "The labels cannot tell which method is the best."
-        text = f"{top.method} has {highest}"
-    text += f", and {last.method} has the lowest, {words.level(last.estimate)}."
+        text = f"The method “{top.method}” has {highest}"
+    text += f". The method “{last.method}” has the lowest, {words.level(last.estimate)}."
     return lead, f"{text} {_basis(tables, 'These scores are')}"
 
 
@@ -300,15 +366,26 @@ def at_equal_length(tables: Tables) -> str:
         return f"The gap at equal length cannot be measured, because {reason_for(rows)}."
     gap = f"the gap between {tables.pooled_name} and the baseline"
     sentence = f"Among outputs of equal length, {gap} is {_signed(tables, row)}"
+    if apart := _without_overlap(tables):
+        others = [name for name in tables.about["compressed"] if name not in apart]
+        basis = f"mostly on {_some(others, 'and')}" if others else "on few outputs"
+        sentence = (
+            f"For {_some(apart, 'and')} we cannot separate method from length, because those "
+            "outputs and the baseline's rarely have similar lengths. "
+            f"The comparison at equal length therefore rests {basis}. That "
+            f"comparison gives a gap of {_signed(tables, row)}"
+        )
     if row.low <= 0 <= row.high:
-        sentence += ", which does not rule out zero."
+        plain = tables.headline("gap_exists")
+        is_close = abs(row.estimate - plain.estimate.item()) < abs(row.estimate) / 4
+        if is_close and plain.verdict.item() == "yes":
+            sentence += ". That is close to the overall gap, but the interval now includes zero."
+        else:
+            sentence += ", which is not significant."
     else:
         sentence += f"{judges.provisionally(row.provisional_because)}."
-    if apart := _without_overlap(tables):
-        return (
-            f"{sentence} That figure says little about {_some(apart, 'and')}, whose lengths hardly "
-            "overlap with the baseline's."
-        )
+    if apart:
+        return sentence
     overlaps = _single_gaps(tables, length_controlled=True).overlap
     if slight := list(overlaps.index[overlaps < overlaps.max() / 2]):
         return (

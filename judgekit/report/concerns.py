@@ -71,7 +71,8 @@ def _more_labels(tables: Tables, wanted: int) -> Advice:
             return Advice(step, _FOR_THE_QUEUE, "judgekit status")
         return Advice(step, "Then add those labels, and audit again.")
     n = min(wanted, about["n_texts"] - about["n_labelled_texts"])
-    step = f"have {n:,} {'more ' if about['n_labelled'] else ''}{words.outputs} labelled."
+    by = " by the same model" if about["label_kind"] == "model" else ""
+    step = f"have {n:,} {'more ' if about['n_labelled'] else ''}{words.outputs} labelled{by}."
     if origin.is_study:
         return Advice(step, _IN_THE_STUDY, f"judgekit sample -n {n}")
     if about["has_design"]:
@@ -81,11 +82,12 @@ def _more_labels(tables: Tables, wanted: int) -> Advice:
         return Advice(step, how)
     if about["n_labelled"]:
         return Advice(step, "Pick them at random, add their labels, and audit again.")
-    if not origin.sample_command:
+    if origin.sample_call:
         how = (
-            f"Draw them with design = judgekit.sample(n={n}), and give the next audit that design."
+            "The code below picks them, and returns a table named design. When you audit again, "
+            "pass in that table and the new labels."
         )
-        return Advice(step, how)
+        return Advice(step, how, f"design = judgekit.sample({origin.sample_call}, n={n})")
     how = "Draw them with this command, and pass design.csv to the next audit with --design:"
     return Advice(step, how, f"{origin.sample_command} -n {n} --out design.csv")
 
@@ -97,8 +99,8 @@ def _advised_total(tables: Tables) -> int:
 def _no_labels(tables: Tables) -> Concern:
     return Concern(
         "The judges' figures may be biased.",
-        "A judge that dislikes a method's style or length can make a gap or hide one, and without "
-        "labels nothing would show that.",
+        "A judge may react to the style or length of an output, and not to its quality. Only "
+        "labels can reveal that.",
         _more_labels(tables, _advised_total(tables)),
     )
 
@@ -131,14 +133,15 @@ def _missing_verdicts(tables: Tables) -> Iterator[Concern]:
         step = f"get the missing verdicts of {and_list(judges)}."
         if tables.origin.is_study and set(judges) & tables.facts.get("judge_models", {}).keys():
             return Advice(step, _IN_THE_STUDY, "judgekit judge --retry-failed")
-        verb = "import the verdicts" if tables.origin.is_study else "add the verdicts to the table"
-        return Advice(step, f"Run the judging again, {verb}, and repeat the audit.")
+        verdicts = f"{'its' if len(judges) == 1 else 'their'} verdicts"
+        add = f"import {verdicts}" if tables.origin.is_study else f"add {verdicts} to your data"
+        return Advice(step, f"Run {and_list(judges)} again, {add}, and repeat the audit.")
 
     if failed := tables.failed_judges:
         subject = f"The judge{'s' if len(failed) > 1 else ''} {and_list(failed)}"
         yield Concern(
             f"{subject} failed, and gave no verdict on any of the {n:,} {words.outputs}.",
-            "A judge with no verdicts cannot be tested, and has no part in any figure.",
+            "A judge with no verdicts cannot be tested, so the results leave it out.",
             advice(failed),
         )
     lacking = {
@@ -178,10 +181,11 @@ def _provisional(tables: Tables) -> Iterator[Concern]:
         )
     elif "waves" in causes:
         has_more = about["n_labelled_texts"] < about["n_texts"]
+        claims = where(tables.headline_claims(), provisional_because="waves").claim
+        topics = and_list(list(dict.fromkeys(tables.words.claim_topics[name] for name in claims)))
         yield Concern(
-            "Some findings are provisional.",
-            "They are only just significant at 95%. We use a stricter threshold, because testing "
-            "again as labels are added makes false findings more likely.",
+            f"The evidence on {topics} is borderline.",
+            "We treat the finding as provisional until more labels confirm it.",
             _more_labels(tables, about["n_labelled"])
             if has_more
             else Advice("add more questions."),
@@ -208,21 +212,26 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
         text = (
             "When two of them read the same output, their labels differ "
             f"{1 - raw_agreement.estimate:.0%} of the time. Some of what looks like a judge's "
-            f"error is therefore the {words.labeller}s' own."
+            "error may therefore be an error in the labels."
         )
         if about["compressed"]:
-            text += " Noisy labels also shrink differences, so the true gap may be larger."
+            text += (
+                " Such errors also blur differences between methods, so the true gap may be larger."
+            )
     else:
+        whose = "Each method's" if len(about["methods"]) > 1 else "The overall"
         text = (
             f"Their agreement is {coefficient(alpha.estimate)} by Krippendorff's alpha, where 0 is "
-            "chance and 1 is perfect. A single label is therefore unreliable, but the mean of many "
-            "is steadier, and the intervals allow for this noise."
+            f"chance and 1 is perfect. A single label is therefore unreliable. {whose} "
+            f"{words.rate} rests on many labels, so it is far steadier, and its interval allows "
+            "for this noise."
         )
     step = f"have a further person decide the {about['n_disputed']:,} disputed {words.outputs}."
     advice, how_much = None, "often disagree"
     if annotators_barely_agree(tables):
-        step = "read some disputed outputs, and make the criterion more precise before you publish."
-        advice, how_much = Advice(step), "barely agree"
+        step = "read some disputed outputs, and make the labelling instructions more precise."
+        how = "Then have a random sample labelled afresh before you publish."
+        advice, how_much = Advice(step, how), "barely agree"
     elif tables.origin.is_study and about["n_disputed"]:
         advice = Advice(step, _FOR_THE_QUEUE, "judgekit status")
     elif about["n_disputed"] and about["n_labels"] < 2.5 * about["n_labelled"]:
@@ -277,16 +286,17 @@ def _shared_mistakes(tables: Tables) -> Concern:
     if tables.about["label_kind"] == "model":
         n = min(LEAST_ADVISED, tables.about["n_texts"])
         return Concern(
-            "The reference is model-labelled, and no person has checked it.",
-            "The corrected figures take one model's labels as the truth, so its mistakes remain in "
-            "them.",
+            "The study is model-labelled, and no person has checked the labels.",
+            "The correction treats the labelling model as right, so any mistakes of that model "
+            "remain in the results.",
             Advice(
                 f"have people label {n:,} {words.outputs}, picked at random, before you publish."
             ),
         )
     return Concern(
-        "The audit cannot see mistakes that run through all the labels.",
-        f"If {words.people} always misjudged some kind of output, the figures are wrong too.",
+        "The labels could have a bias of their own.",
+        f"If {words.people} consistently misjudged some kind of output, that mistake would "
+        "remain in the results, and this audit could not detect it.",
     )
 
 
@@ -302,11 +312,16 @@ def next_step(tables: Tables) -> Answer:
             advice = Advice("add more questions, if you need to tell the methods apart.", how)
     how = "The saved file latex/reply.md is a draft for a referee who asks about the judges."
     has_figure = len(about["methods"]) > 1 or not tables.scale.is_pairwise
-    figures = (
-        "the figures that rest on the labels" if tables.words.is_census else "the corrected figures"
-    )
+    figures = "the results from the labels" if tables.words.is_census else "the corrected results"
     what = figures if has_figure else "these findings"
     step, how, command = advice or Advice(f"report {what}.", how)
+    if advice in [one.advice for one in _missing_verdicts(tables)]:
+        # Verdicts alone would leave a provisional finding as it is.
+        pending = list(_provisional(tables))
+        if pending and about["label_kind"] == "model":
+            pending = [_shared_mistakes(tables)]
+        steps = [step, *(one.advice.step for one in pending if one.advice)]
+        step = ", and also ".join(one.removesuffix(".") for one in steps) + "."
     return Answer("What should be done next?", how, f"Next, {step}", command)
 
 
@@ -339,14 +354,21 @@ def if_labels_are_wrong(tables: Tables) -> str:
     if rows.empty or (not is_gap and len(tables.about["methods"]) > 1):
         return ""
     (row,) = named_rows(rows)
-    span = f"{words.level(row.low)} to {words.level(row.high)}"
+    wrong = f"up to {row.error_rate:.0%} of the labels"
+    basis = (
+        f"We could not measure how reliable the labels are. As a check, suppose {wrong} are wrong."
+    )
+    if row.is_measured:
+        basis = f"Given how often the {words.labeller}s disagree, {wrong} could be wrong."
+    effect = "pull a rate toward 50%"
+    reach = f"run from {words.level(row.low)} to {words.level(row.high)}"
     if is_gap:
-        span = f"{words.number(row.low)} to {words.amount(row.high)}"
-    effect = "shrink a gap" if is_gap else "pull a rate toward a half"
-    basis = f", as the {words.labeller}s' disagreements allow" if row.is_measured else ""
+        effect = "make a gap look smaller than it is"
+        start = "reach up" if row.low > 0 else f"run from {words.number(row.low)}"
+        reach = f"{start} to {words.amount(row.high)}"
     return (
-        f"Random errors in the labels {effect}. If up to {row.error_rate:.0%} of labels are "
-        f"wrong at random{basis}, the true {figure} could be anywhere from {span}."
+        f"{basis} Random errors in the labels {effect}. With that many errors, the confidence "
+        f"interval for the true {figure} would {reach}."
     )
 
 

@@ -227,8 +227,7 @@ def draw_gap(tables: Tables, figure: "Figure") -> None:
         height = y - 0.04 - 0.36 * (at + 0.5) / len(judges)
         handles.append(axes.errorbar(factor * rows.estimate, height, xerr=errors, **look))
         names.append(short_name(judge))
-    baseline = short_name(tables.baseline_name)
-    axes.set_xlabel(f"Gap in {words.rate} to {baseline} ({words.unit})")
+    axes.set_xlabel(f"Gap to the baseline in {words.rate} ({words.unit})")
     _legend(figure, handles, names)
 
 

@@ -23,8 +23,8 @@ from judgekit.report.wording import (
 )
 
 MOST_SIZES = 3  # For more judges than this, a sentence gives a range.
+MOST_PAIRS = 2  # Of methods that one judge misorders, in one sentence.
 SMALL_BOUND = 0.25  # A limit beyond this share of the scale says next to nothing.
-ON_THE_FIRST_SCREEN = 2  # Sentences on the judges' faults. Their table names all of them.
 
 
 class Finding(NamedTuple):
@@ -37,6 +37,7 @@ class Finding(NamedTuple):
         size: As a rate of the tables, or NaN.
         doubt: Why it is provisional, as in the claims' `provisional_because`.
         most: The far end of the size's interval, or NaN.
+        levels: For a fault on one method, both figures, as a clause.
     """
 
     judge: str
@@ -46,11 +47,29 @@ class Finding(NamedTuple):
     size: float = math.nan
     doubt: str = ""
     most: float = math.nan
+    levels: str = ""
 
     @property
     def phrase(self) -> str:
         """What is said of one judge, as in `exaggerates the gap`."""
+        if self._is_hedged:
+            return f"seems to {self._infinitive} {self.rest}"
         return f"{'is' if self.verb == 'are' else f'{self.verb}s'} {self.rest}"
+
+    @property
+    def plural_phrase(self) -> str:
+        """What is said of several judges."""
+        verb = f"seem to {self._infinitive}" if self._is_hedged else self.verb
+        return f"{verb} {self.rest}"
+
+    @property
+    def _is_hedged(self) -> bool:
+        """Wrong labels leave no doubt that a judge's rate differs from theirs."""
+        return bool(self.doubt) and (self.topic, self.doubt) != ("rate_off", "annotator error")
+
+    @property
+    def _infinitive(self) -> str:
+        return "be" if self.verb == "are" else self.verb
 
 
 @remembered
@@ -104,6 +123,10 @@ def _of_strictness(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
         for is_shown, side in ((row.verdict == "yes", 0), (row.is_reversed, 1)):
             if is_shown and tables.scale.is_binary:
                 yield _found(row, "are", f"stricter on {sides[row.claim][side]}")
+            elif is_shown and tables.scale.is_graded:
+                one, other = ("long", "short") if side else ("short", "long")
+                rest = f"harsher on {one} outputs than on {other} ones"
+                yield _found(row, "are", rest, row.estimate)
             elif is_shown:
                 rest = f"{('longer', 'shorter')[side]} outputs more than {tables.words.people_do}"
                 yield _found(row, "favour", rest, row.estimate)
@@ -132,36 +155,61 @@ def _of_the_rate(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
     rows = rows[rows.method.isin(tables.about["methods"]) & (rows.estimate.abs() >= least)]
     rows = rows.assign(nearness=-rows.estimate.abs()).sort_values(["provisional", "nearness"])
     for row in named_rows(rows[~rows.judge.isin(overall)].drop_duplicates("judge")):
-        figure = f"a {'higher' if row.estimate > 0 else 'lower'} {words.rate}"
-        rest = f"the method {row.method} {figure} than {words.people_do}"
-        yield _found(row, "give", rest, row.estimate)._replace(most=max(-row.low, row.high))
+        verb = "overestimate" if row.estimate > 0 else "underestimate"
+        rest = f"the {words.rate} of the method {row.method}"
+        own = tables.rows("rates", method=row.method, judge=row.judge).estimate.item()
+        by_judge, by_labels = words.level(own), words.level(own - row.estimate)
+        levels = f"it gives {by_judge}, while the labels give {by_labels}"
+        if scale.is_binary:
+            way = "strict" if row.estimate > 0 else "lenient"
+            verb, rest = "are", f"too {way} on the method {row.method}"
+            levels = f"it rejects {by_judge} of those outputs, against {by_labels} by the labels"
+        one = _found(row, verb, rest, row.estimate)
+        yield one._replace(most=max(-row.low, row.high), levels=levels)
 
 
-def stated(tables: Tables, found: Sequence[Finding]) -> list[str]:
-    """A sentence for each kind of fault, which names the judges that have it."""
+def stated(tables: Tables, found: Sequence[Finding], subject: str = "") -> list[str]:
+    """A sentence for each kind of fault, which names the judges that have it.
+
+    `subject` stands in place of their names, if the text has just named the one judge.
+    """
     alike: dict[tuple[str, str, str], list[Finding]] = {}
     for one in found:
         alike.setdefault((one.verb, one.rest, one.doubt), []).append(one)
     sentences, margin = [], tables.analysis.settings.main_margin * tables.scale.span
-    for (verb, rest, doubt), own in alike.items():
-        subject = tables.judges_named([one.judge for one in own], starts_sentence=True)
-        sentence = f"{subject} {own[0].phrase if len(own) == 1 else f'{verb} {rest}'}"
-        if doubt:
-            seem = "seems" if len(own) == 1 else "seem"
-            sentence = f"{subject} {seem} to {'be' if verb == 'are' else verb} {rest}"
-        if sizes := [one.size for one in own if not math.isnan(one.size)]:
+    for own in alike.values():
+        who = subject or _as_subject(tables, [one.judge for one in own])
+        sentence = f"{who} {own[0].phrase if len(own) == 1 else own[0].plural_phrase}"
+        if len(own) == 1 and own[0].levels:
+            sentence += f": {own[0].levels}"
+        elif sizes := [one.size for one in own if not math.isnan(one.size)]:
             sentence += f", by {_sizes(tables, sizes)}"
+        if own[0].doubt == "annotator error":
+            sentence += (
+                ". This difference could come from mistakes in the labels, which we have not "
+                "measured."
+            )
+        else:
+            sentence += f"{provisionally(own[0].doubt)}."
         if len(own) == 1 and own[0].size < margin < own[0].most:  # It must not pass for harmless.
-            sentence += f" and perhaps by as much as {tables.words.number(own[0].most)}"
-        sentences.append(f"{sentence}{provisionally(doubt)}.")
+            size, most = tables.words.amount(own[0].size), tables.words.number(own[0].most)
+            sentence += f" That is an error of {size}, and it could be as much as {most}."
+        sentences.append(sentence)
     return sentences
+
+
+def _as_subject(tables: Tables, judges: list[str]) -> str:
+    """These judges at the start of a sentence, with stress on their role if they have two."""
+    if set(judges) <= set(tables.about["methods"]):
+        return f"When used as {'a judge' if len(judges) == 1 else 'judges'}, {and_list(judges)}"
+    return tables.judges_named(judges, starts_sentence=True)
 
 
 def provisionally(doubt: str) -> str:
     """The end of a sentence whose finding is provisional for this reason, if there is one."""
     if doubt == "annotator error":
-        return ", although wrong labels could explain that"
-    return ", although more labels must confirm that" if doubt else ""
+        return ", although mistakes in the labels could explain that"
+    return ", although more labels are needed to confirm that" if doubt else ""
 
 
 def _sizes(tables: Tables, sizes: list[float]) -> str:
@@ -209,7 +257,7 @@ def which_judge(tables: Tables) -> Answer:
     if failed == tables.about["judges"]:
         return Answer(question, "", "No judge gave any verdict, so none can be tested.")
     if not tables.about["n_labelled"]:
-        text = "A judge can be checked only against labels on some of the same outputs."
+        text = "To check a judge, you need labels on some of the outputs that it judged."
         return Answer(question, text, "No judge can be trusted yet.")
     if (best := best_judge(tables)) is None:
         reason = reason_for(tables.kappas) or "too few labelled outputs have a verdict"
@@ -222,16 +270,49 @@ def which_judge(tables: Tables) -> Answer:
     faulty |= set(where(values, recommendation=OF_NO_USE).judge)
     if usable:
         subject = tables.judges_named(usable, starts_sentence=True)
-        margin = tables.words.margin(tables.analysis.settings.main_margin)
-        lead = f"{subject} can be used without correction, if errors under {margin} do not matter."
+        lead = f"{subject} can be used without correction. {accuracy_of(tables, usable)}"
     elif len(tables.judges) == 1:
         state = "is not" if faulty else "has not been shown to be"
         lead = f"The judge {best.judge} {state} accurate enough to use without correction."
     else:
         state = "is" if faulty >= set(tables.judges) else "has been shown to be"
         lead = f"No judge {state} accurate enough to use without correction."
-    sentences = [_choice(tables, best, usable), *stated(tables, found)[:ON_THE_FIRST_SCREEN]]
+    sentences = [*_choice_and_faults(tables, best, usable), *(untested(tables) if usable else [])]
     return Answer(question, " ".join(sentences), lead)
+
+
+def accuracy_of(tables: Tables, usable: Collection[str]) -> str:
+    """How large an error remains possible for the judges that are usable without correction."""
+    about, words = tables.about, tables.words
+    figures = f"the {words.measure}"
+    if about["compressed"]:
+        figures = f"both the overall {words.measure} and the gap between the methods"
+    elif len(about["methods"]) > 1:
+        figures = f"each method's {words.measure}"
+    they_estimate = "it estimates" if len(usable) == 1 else "they estimate"
+    margin = words.margin(tables.analysis.settings.main_margin)
+    return f"We are confident that {they_estimate} {figures} to within {margin}."
+
+
+def untested(tables: Tables) -> list[str]:
+    """What a reader must know before trusting a judge of pairs that saw only one order."""
+    if tables.scale.is_pairwise and tables.rows("position_bias").estimate.isna().all():
+        return ["We could not test for a bias toward the output that comes first."]
+    return []
+
+
+def _choice_and_faults(tables: Tables, best: Any, usable: list[str]) -> list[str]:
+    """The judge to use, and the two gravest faults. The judges' table names all the others."""
+    found, choice = findings(tables), _choice(tables, best, usable)
+    own = [one for one in found if one.judge == best.judge]
+    if len(tables.judges) == 1:
+        return [choice, *stated(tables, own, "It")[:2]]
+    # Nobody should choose a judge without hearing of its own worst fault.
+    subject = "It" if own and own[0].doubt else "However, it"
+    sentences = [choice, *stated(tables, own[:1], subject), rival_in_words(tables, best)]
+    told = {one.rest for one in own[:1]}
+    others = stated(tables, [one for one in found if one.rest not in told])
+    return [*filter(None, sentences), *others[: 1 if own else 2]]
 
 
 def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
@@ -241,19 +322,29 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
         return f"{whose} {agreement}, so the verdicts add almost nothing to the labels."
     if len(tables.judges) == 1 or usable == [best.judge]:
         return f"Its {agreement}."
-    is_faulty = any(one.judge == best.judge for one in findings(tables))
-    how = " despite its faults" if is_faulty else ""
-    how += "" if usable else ", and keep checking it against labels"
+    how = "" if usable else ", and keep checking it against labels"
     reason = why_the_best(tables, best)
-    doubt = ""
+    return f"If you keep one, choose {best.judge}{how}. It {reason}. Its {agreement}."
+
+
+def rival_in_words(tables: Tables, best: Any) -> str:
+    """Which judges could be as good as the best, or why one with a higher kappa is not chosen."""
+    if best.recommendation == OF_NO_USE:
+        return ""
     if alike := _as_good_as(tables, best):
         others = tables.judges_named(alike, starts_sentence=True)
-        doubt = f" {others if len(alike) <= MOST_SIZES else 'Several others'} could be as good."
-    elif tables.about["compressed"]:
-        closest = tables.kappas.judge[tables.kappas.estimate.idxmax()]
-        if (where(tables["judge_value"], judge=closest).error.abs() > abs(best.error)).any():
-            doubt = f" The judge {closest} has a higher kappa, but its gap is further off."
-    return f"If you keep one, choose {best.judge}{how}. It {reason}, and its {agreement}.{doubt}"
+        others = others if len(alike) <= MOST_SIZES else "Several others"
+        return f"{others} could be as good as {best.judge}."
+    rival = tables.kappas.judge[tables.kappas.estimate.idxmax()]
+    error = abs(where(tables["judge_value"], judge=rival).error.item())
+    if not (tables.about["compressed"] and error > abs(best.error)):
+        return ""
+    kappa = f"a higher overall kappa ({coefficient(tables.kappas.estimate.max())})"
+    return f"The judge {rival} has {kappa}, but is further from the {_best_gap(tables)}."
+
+
+def _best_gap(tables: Tables) -> str:
+    return "gap that the labels show" if tables.words.is_census else "corrected gap"
 
 
 def _as_good_as(tables: Tables, best: Any) -> list[str]:
@@ -271,10 +362,10 @@ def _as_good_as(tables: Tables, best: Any) -> list[str]:
 
 
 def why_the_best(tables: Tables, best: Any) -> str:
-    """What sets the recommended judge apart, as in `estimates the gap best`."""
+    """What sets the recommended judge apart, as in `matches the labels best`."""
     values = tables.without_trials(tables["judge_value"])
     if tables.about["compressed"] and abs(best.error) == values.error.abs().min():
-        return "estimates the gap best"
+        return f"comes closest to the {_best_gap(tables)}"
     if best.kappa == tables.kappas.estimate.max():
         return "matches the labels best"
     return "compares the methods best among those that match the labels well"
@@ -297,11 +388,10 @@ def claim_in_words(tables: Tables, claim: str, with_findings: bool = True) -> st
     rows = rows[~rows.judge.isin([one.judge for one in found])]
 
     is_main = claim.endswith("_off")
-    pool, baseline = tables.pooled_name, "equally long outputs of the baseline"
     fault = {
         "rate_off": f"wrong about the overall {words.rate}",
         "gap_off": "wrong about the size of the gap",
-        "stricter_on_compressed": f"stricter on {pool} than on {baseline}",
+        "stricter_on_compressed": f"stricter on {tables.pooled_name} than on the baseline",
         "stricter_on_short": "stricter on short outputs than on long ones",
     }[claim]
     margin = words.margin(settings.main_margin if is_main else settings.narrow_margin)
@@ -315,12 +405,12 @@ def claim_in_words(tables: Tables, claim: str, with_findings: bool = True) -> st
     if len(undecided := where(rows, verdict="undecided")):
         subject = tables.judges_named(undecided.judge) + (" is" if len(undecided) == 1 else " are")
         if 1 < len(undecided) == len(tables.about["judges"]):
-            subject = "any judge is"
+            subject = "the judges are"
         sentence = f"The data cannot tell whether {subject} {fault}"
         if reason := reason_for(undecided):
             sentences.append(f"{sentence}, because {reason}.")
         else:
-            sentences += [f"{sentence}.", *_at_most(tables, undecided, is_main, noun)]
+            sentences += [f"{sentence}.", *at_most(tables, undecided, claim)]
     return " ".join(sentences)
 
 
@@ -331,7 +421,9 @@ def _said_of(tables: Tables, judges: Collection[str], clause: str) -> str:
     return f"For {tables.judges_named(judges)}, {clause}."
 
 
-def _at_most(tables: Tables, rows: pd.DataFrame, is_two_sided: bool, noun: str) -> list[str]:
+def at_most(tables: Tables, rows: pd.DataFrame, claim: str) -> list[str]:
+    """How large a fault the intervals of these undecided claims allow, if that says anything."""
+    is_two_sided = claim.endswith("_off")
     limits = [rows.high, -rows.low] if is_two_sided else [rows.high]
     has_two_errors = not is_two_sided and tables.scale.is_binary
     if has_two_errors:
@@ -341,7 +433,11 @@ def _at_most(tables: Tables, rows: pd.DataFrame, is_two_sided: bool, noun: str) 
     # Strictness has two kinds of error. A wide limit could be of either, and would only confuse.
     if math.isnan(most) or (has_two_errors and not is_small):
         return []
-    return [f"Any {noun} could be as large as {tables.words.amount(most)}."]
+    if is_two_sided:
+        whose = "the judge's estimate" if len(rows) == 1 else "the judges' estimates"
+        figure = f"{whose} of the {'overall gap' if claim == 'gap_off' else tables.words.rate}"
+        return [f"Without correction, {figure} could be off by up to {tables.words.amount(most)}."]
+    return [f"Such a bias could be as large as {tables.words.amount(most)}."]
 
 
 def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
@@ -355,9 +451,9 @@ def distortion_in_words(tables: Tables, only_decided: bool = False) -> str:
         outcome = _outcome_of_correction(too_large, too_small, threshold)
         # That a judge does not exaggerate the gap is no news if it sees a far smaller one, or none.
         sees_less = math.isnan(too_large.estimate) or too_large.estimate < -threshold / 100
-        says_little = too_large.verdict == "undecided" or too_large.judge in understating
-        says_little |= too_large.verdict == "no" and sees_less
-        if only_decided and says_little and too_small.verdict != "yes":
+        says_little = too_large.verdict == "undecided" or (too_large.verdict == "no" and sees_less)
+        is_told = too_large.judge in understating and not too_small.is_erased
+        if only_decided and (is_told or (says_little and too_small.verdict != "yes")):
             continue
         outcome += provisionally(too_large.provisional_because or too_small.provisional_because)
         by_outcome.setdefault(outcome, []).append(too_large.judge)
@@ -388,24 +484,26 @@ def order_in_words(tables: Tables) -> str:
     """Where a judge's own ranking is wrong."""
     sentences = []
     for judge, rows in tables.misordered_pairs.groupby("judge", sort=False):
-        worst = named_rows(rows.nlargest(1, "estimate"))[0]
-        sentences.append(
-            f"{tables.judges_named([str(judge)], starts_sentence=True)} ranks {worst.other_method} "
-            f"above {worst.method}, although the labels show that {worst.method} is better."
-        )
-        if len(rows) > 1:
-            others = f"{in_words(len(rows) - 1)} other pair{'s' if len(rows) > 2 else ''}"
-            sentences.append(f"It also puts {others} of methods in the wrong order.")
-    return (
-        " ".join(sentences) or "No judge ranks a method above one that the labels show is better."
-    )
+        subject = tables.judges_named([str(judge)], starts_sentence=True)
+        worst = named_rows(rows.nlargest(MOST_PAIRS, "estimate"))
+        if len(rows) > MOST_PAIRS:
+            sentences.append(f"{subject} puts {in_words(len(rows))} pairs in the wrong order.")
+            subject = "For example, it"
+        pairs = ", and ranks ".join(f"{row.other_method} above {row.method}" for row in worst)
+        if len(worst) == 2 and worst[0].other_method == worst[1].other_method:
+            pairs = f"{worst[0].other_method} above both {worst[0].method} and {worst[1].method}"
+        sentences.append(f"{subject} ranks {pairs}, although the labels clearly show the opposite.")
+    return " ".join(sentences) or "No judge reverses a clear difference between two methods."
 
 
 def position_in_words(tables: Tables, with_findings: bool = True) -> str:
     """Whether the judges favour a position, and how often they change their minds."""
     rows = tables.rows("position_bias").dropna(subset="estimate")
     if rows.empty:
-        return "A preference for a position was not measured, as no pair was judged in both orders."
+        return (
+            "No pair was judged in both orders, so the audit cannot tell whether a judge favours "
+            "the output that comes first."
+        )
     sentences = stated(tables, list(_of_position(tables))) if with_findings else []
     if len(unclear := where(rows, is_clear=False)):
         most = tables.words.amount(max(unclear.high.max(), -unclear.low.min()))
@@ -452,12 +550,13 @@ def findings_cell(tables: Tables, judge: str) -> tuple[str, bool]:
     for row in named_rows(where(tables.headline("gap_off"), judge=judge, verdict="undecided")):
         is_large = abs(row.estimate) >= tables.analysis.settings.main_margin * tables.scale.span
         if is_large and not any(one.topic == "gap_off" for one in own):
-            causes = "chance or wrong labels" if tables.scale.is_binary else "chance"
+            causes = "chance or errors in the labels" if tables.scale.is_binary else "chance"
             size = tables.words.amount(abs(row.estimate))
             way = "higher" if row.estimate > 0 else "lower"
-            phrases.append(f"puts the gap {size} {way}, although {causes} could explain that")
+            phrases.append(f"puts the gap {size} {way}, which {causes} could explain")
     if phrases:
-        return capitalised("; ".join(phrases)), bool(own) and advice != [USABLE]
+        is_proven = any(not one.doubt for one in own)
+        return capitalised("; ".join(phrases)), is_proven and advice != [USABLE]
     if where(tables.rows("agreement", method=ALL, length_bin=ALL), judge=judge).n_human.any():
         return "No fault is shown, but the labels cannot rule one out", False
     return "Not tested, for lack of labels", False

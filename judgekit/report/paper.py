@@ -11,7 +11,8 @@ from dataclasses import replace
 from importlib.resources import files
 
 from judgekit.report.display import Cell, DisplayTable
-from judgekit.report.prose import methods_paragraph, reply
+from judgekit.report.prose import methods_paragraph
+from judgekit.report.reply import reply
 from judgekit.report.sections.agreement import BIAS_CELLS, bias_panels, kappa_panels
 from judgekit.report.sections.domains import domains_table
 from judgekit.report.sections.estimates import (

@@ -135,7 +135,7 @@ def write_all(tables: Tables, folder: Path, force: bool) -> Path:
     files: dict[str, bytes | Iterable[bytes]] = {}
     remarks = {
         "Simulated data.": tables.truth is not None,
-        "The reference is model-labelled.": tables.about["label_kind"] == "model",
+        "The sample is model-labelled.": tables.about["label_kind"] == "model",
     }
     remark = " ".join(text for text, applies in remarks.items() if applies)
     for section in sections:

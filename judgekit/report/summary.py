@@ -46,7 +46,7 @@ def other_concerns(tables: Tables) -> list[Answer]:
     """The lesser threats, each with its advice unless that is the next step."""
     found, step = [], next_step(tables).lead
     for lead, text, advice in concerns(tables)[1:]:
-        if advice and f"Next, {advice.step}" != step:
+        if advice and not step.startswith(f"Next, {advice.step.removesuffix('.')}"):
             text = " ".join(filter(None, [text, capitalised(advice.step), advice.how]))
             found.append(Answer("What else threatens this?", text, lead, advice.command))
         else:
@@ -114,11 +114,14 @@ def scorecard(tables: Tables) -> DisplayTable:
         if own := _labels_line(tables):
             lines[capitalised(words.people)] = own | {"Findings": Cell("")}
         if len(tables["annotator_agreement"]):
-            reference = "majority" if tables.scale.is_binary else "mean"
             terms[-1] += (
-                f". A judge is compared with the {reference} of an output's labels, and in the "
-                f"last row each {words.labeller} is compared with the others. That "
-                "favours the judges, since more labels make a steadier consensus"
+                f". In the last row, it shows how well one {words.labeller} agrees with the "
+                "others. That row is not directly comparable with the judges' rows"
+            )
+        if tables.scale.is_binary:
+            terms.append(
+                f"wrong rejections are a percentage of the {words.valid} outputs, and wrong "
+                f"acceptances are a percentage of the {words.invalid} ones"
             )
     if any(cost is not None for cost in costs.values()):
         for judge in about["judges"]:
@@ -129,7 +132,12 @@ def scorecard(tables: Tables) -> DisplayTable:
         [Cell(name), *(line.get(heading, Cell(UNDEFINED)) for heading in headings)]
         for name, line in lines.items()
     ]
-    caption = "Each judge, with 95% intervals."
+    subject = (
+        "How each judge compares with the labels"
+        if about["n_labelled"]
+        else "What each judge finds"
+    )
+    caption = f"{subject}. Brackets hold 95% intervals."
     return DisplayTable(caption, ["Judge", *headings], rows, footnotes=terms)
 
 
@@ -155,10 +163,7 @@ def _labels_line(tables: Tables) -> dict[str, Cell]:
 
 def _agreement_cells(tables: Tables, rows: list[Any]) -> dict[str, Cell]:
     """Kappa with its word, and any error rates, from one rater's rows of agreement."""
-    headings = {
-        "false_alarm_rate": f"% of {tables.words.valid} rejected",
-        "miss_rate": f"% of {tables.words.invalid} accepted",
-    }
+    headings = {"false_alarm_rate": "Wrongly rejected %", "miss_rate": "Wrongly accepted %"}
     cells = {}
     for row in rows:
         if row.statistic.endswith("kappa"):

@@ -27,10 +27,12 @@ class Origin(NamedTuple):
     Attributes:
         is_study: Whether its tables are those of a study.
         sample_command: If they are files, the start of a command that draws outputs from them.
+        sample_call: If they are frames, the arguments with which `judgekit.sample` does that.
     """
 
     is_study: bool = True
     sample_command: str = ""
+    sample_call: str = ""
 
 
 STUDY = Origin()
@@ -81,6 +83,11 @@ class Tables:
     @property
     def baseline_name(self) -> str:
         return self.analysis.settings.baseline_name or self.baseline
+
+    @property
+    def the_baseline(self) -> str:
+        """How a text introduces it. The quotes keep a name such as `reference` from misleading."""
+        return f"the baseline “{self.baseline_name}”"
 
     @property
     def pool(self) -> str:

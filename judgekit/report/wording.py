@@ -60,8 +60,9 @@ class Words:
         labelled: The heading of a count of labelled texts.
         judged: The part of an output that is rated.
         valid, invalid: The ends of a binary scale, as adjectives.
+        failure: On that scale, what a method does when it fails, as a verb and the rest.
         criterion: What raters were asked, as in `whether each output is valid`.
-        rated: What judges did, as in `graded from 1 to 5`.
+        rated: What judges did, as in `graded each output from 1 to 5`.
         measure, rate, rate_heading: The tables' rate in full, in short, and with its unit.
         score, score_heading: The leaderboard's score, in which higher is always better.
         number, signed, unit: The formats of a rate and of a difference, and the latter's unit.
@@ -87,18 +88,20 @@ class Words:
 
         # The default criterion is about chains of reasoning only if there are final answers.
         own = "" if settings.criterion == "chain" else f" for “{settings.criterion}”"
+        self.criterion: str
         self.judged, self.valid, self.invalid = "output", scale.best.name, scale.worst.name
         if scale.is_binary:
             self._name_the_verdicts(settings.criterion, about["graded"])
-            self.rated = "rated" if settings.criterion == "faithfulness" else f"rated{own}"
+            self.rated = f"assessed {self.criterion}"
         elif scale.is_graded:
             ends = f"from {scale.worst.name} to {scale.best.name}"
             self.measure = self.rate = self.score = "mean grade"
-            self.criterion, self.rated = f"to grade each output {ends}{own}", f"graded {ends}{own}"
+            self.criterion = f"to grade each output {ends}{own}"
+            self.rated = f"graded each output {ends}{own}"
         else:
             self.measure = self.rate = self.score = "win rate"
             self.criterion = f"which output of each pair is better{own}"
-            self.rated = f"rated{own}"
+            self.rated = f"assessed {self.criterion}"
         in_percent = "" if scale.is_graded else " in percent"
         self.rate_heading, self.score_heading = self.rate + in_percent, self.score + in_percent
 
@@ -116,14 +119,16 @@ class Words:
         self.criterion = f"whether each output is {self.valid}"
         self.measure = f"share of {self.invalid} {self.outputs}"
         self.rate = f"{self.invalid} rate"
+        self.failure = ("write", f"{self.invalid} outputs")
         if criterion == "faithfulness":
-            self.judged = "answer"
+            self.judged, self.failure = "answer", ("make", "unsupported claims")
             self.criterion = "whether each answer is supported by its sources"
             if is_graded:
                 self.measure = "share of right answers that are unsupported by their sources"
         elif criterion != "chain":
             self.valid, self.invalid, self.rate = "passing", "failing", "failure rate"
             self.criterion = f"whether each output passes on “{criterion}”"
+            self.failure = ("fail", f"on “{criterion}”")
             self.measure = f"share of {self.outputs} that fail on “{criterion}”"
         elif is_graded:
             self.judged, self.criterion = (
@@ -131,7 +136,7 @@ class Words:
                 "whether the reasoning behind each answer is valid",
             )
             self.measure = "share of right answers whose reasoning is invalid"
-            self.rate = "RWAC/correct"
+            self.rate, self.failure = "RWAC/correct", ("use", "invalid reasoning")
         self.score = f"{self.valid} share"
 
     def level(self, rate: float) -> str:

@@ -85,7 +85,7 @@ def test_a_narrow_verdict_is_provisional_until_the_queue_is_finished(invalid, is
         row = claim(result, "gap_at_equal_length")
         assert (row.verdict, row.provisional) == ("yes", expected)
         assert (
-            bool(re.search("equal length, the gap[^?]*more labels must confirm", said(result)))
+            bool(re.search("equal length, the gap[^?]*more labels are needed", said(result)))
             == expected
         )
 

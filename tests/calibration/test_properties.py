@@ -8,7 +8,8 @@ import pytest
 
 import judgekit
 from judgekit.calibration.tables import TABLES
-from judgekit.report.prose import methods_paragraph, reply
+from judgekit.report.prose import methods_paragraph
+from judgekit.report.reply import reply
 from judgekit.report.sections import sections_of
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import assert_same, audit_of, awkward_study

@@ -70,7 +70,7 @@ def test_a_judges_grade_may_be_fractional_and_is_missing_outside_the_scale():
     sources = {"outputs": OUTPUTS, "verdicts": ratings(["4,5", "0.67", "7", "5"])}
     inputs = read_inputs(sources, methods={}, columns={}, labels={}, invert=["j"], scale=GRADES)
     np.testing.assert_array_equal(inputs.verdicts["label"], [0.125, np.nan, np.nan, 0])
-    assert "2 grades from judges are outside the scale 1-5" in inputs.warnings[0]
+    assert "2 grades outside the scale 1-5" in inputs.warnings[0]
 
 
 @pytest.mark.parametrize("table", ["verdicts", "human"])

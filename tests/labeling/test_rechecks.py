@@ -9,6 +9,7 @@ import judgekit
 from judgekit.context import Context
 from judgekit.labeling import stage
 from judgekit.report import prose
+from judgekit.report.reply import reply
 from tests.helpers import one
 from tests.labeling.helpers import (
     JUDGE,
@@ -67,9 +68,7 @@ def test_by_sheet_a_slip_is_mended_through_adjudication(tmp_path):
     result = study.audit()
     assert one(result.rates, method=METHODS[0], estimator="human").estimate == 2 / 8
     assert result.about["label_error"]["double_labels"] == 0
-    for_the_referee = " ".join(
-        prose.reply(result._tables) + prose.methods_paragraph(result._tables)
-    )
+    for_the_referee = " ".join(reply(result._tables) + prose.methods_paragraph(result._tables))
     assert for_the_referee.count(f"had {len(cases)} of the right answers labelled again") == 2
     assert for_the_referee.count("An adjudicator gave the final label to 1 of") == 2
     folder = study.export(tmp_path / "export").parent

@@ -49,16 +49,28 @@ def test_a_file_without_labels_gets_a_draw_that_the_next_audit_takes(tmp_path, m
     assert not commands(result)
 
 
-def test_separate_files_and_frames_get_no_command_of_a_study(tmp_path):
+def test_separate_files_and_labelled_frames_get_no_command_of_a_study(tmp_path):
     paths = [tmp_path / "outputs.csv", tmp_path / "verdicts.csv"]
     for table, path in zip(STUDY, paths, strict=False):
         table.to_csv(path, index=False)
     (command,) = commands(judgekit.audit(*paths, baseline="full_kv"))
     assert run(tmp_path, *command).returncode == 0
-    frames = judgekit.audit(*STUDY[:2], baseline="full_kv")
-    assert not commands(frames) and "judgekit.sample(n=200)" in next_step(frames)
     labelled = judgekit.audit(*STUDY[:3], design=STUDY.design, baseline="full_kv")
     assert not commands(labelled) and "170 more right answers" in next_step(labelled)
+
+
+def test_frames_without_labels_get_a_call_that_draws_a_design():
+    one_table = scales.graded(150, np.random.default_rng(0), (2, 4)).drop(columns="human")
+    reading = {"judge_columns": ["judge"], "cuts": 3, "columns": {"method": "system"}}
+    for outputs, verdicts, options in [
+        (STUDY.outputs, STUDY.verdicts, {"baseline": "full_kv"}),
+        (one_table.rename(columns={"method": "system"}), None, reading),
+    ]:
+        call = in_brief(judgekit.audit(outputs, verdicts, **options)._tables)[-1].command
+        names = {"judgekit": judgekit, "outputs": outputs, "verdicts": verdicts}
+        exec(call, names)
+        result = judgekit.audit(outputs, verdicts, design=names["design"], **options)
+        assert result.about["n_due"] == 200
 
 
 def test_a_studys_commands_run_and_follow_what_has_been_done(tmp_path):

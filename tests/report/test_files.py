@@ -54,7 +54,7 @@ def test_figures_are_pdfs_without_type_3_fonts(large):
 def test_nothing_is_written_until_saved_and_then_always_the_same(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     study = simulate(Scenario(questions=40, labels=30, judges=(SimulatedJudge(name="a"),)))
-    assert "The audit covers" in repr(audit_of(study))
+    assert "the audit covers" in repr(audit_of(study))
     assert list(tmp_path.iterdir()) == []
     first, second = (
         {path.name: path.read_bytes() for path in audit_of(study).save(name).parent.rglob("*.*")}

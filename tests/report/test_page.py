@@ -86,7 +86,7 @@ def test_without_labels_the_page_says_what_is_missing(tmp_path, visit):
     study = simulate(Scenario(questions=100))
     outputs = study.outputs.drop(columns="answer_correct")
     page = visit(judgekit.audit(outputs, study.verdicts, baseline="full_kv").save(tmp_path))
-    assert "none has a label yet" in page.inner_text("header")
+    assert "There are no labels yet" in page.inner_text("header")
     assert "invalid rate" in page.inner_text("#rates").lower()
     assert "RWAC" not in page.inner_text("#answer") + page.inner_text("#rates")
     assert page.locator("#bias, #disagreements, nav [href='#bias']").count() == 0

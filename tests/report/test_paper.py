@@ -20,15 +20,15 @@ CLAIMS = [
 ]
 # What the reply says of each study below, and of no other.
 TOLD = {
-    "fair": ["found that it is not", "rule out a true gap that is 20% smaller"],
+    "fair": ["found no bias in the judge", "rule out a true gap that is 20% smaller"],
     "harsh": [
         "exaggerates the gap",
         "The judge is stricter on small",
         "stricter on short outputs.",
     ],
     "lenient": ["understates the gap", "rejects fewer outputs"],
-    "no gap": ["The labels show no notable gap"],
-    "tiny": ["The test was inconclusive", "neither establish nor rule out a gap"],
+    "no gap": ["there is no notable difference"],
+    "tiny": ["The comparison was inconclusive", "we cannot tell whether there is a difference"],
 }
 
 
@@ -76,7 +76,7 @@ def test_each_verdict_is_told_as_it_is(study):
         assert all(phrase in files[name].replace("\\%", "%") for phrase in TOLD[study])
         others = [phrase for other in TOLD.keys() - {study, "fair"} for phrase in TOLD[other]]
         assert not [phrase for phrase in others if phrase in files[name]]
-    assert ("found that it is." in files["reply.md"]) == (study in ("harsh", "lenient"))
+    assert ("found that it is biased." in files["reply.md"]) == (study in ("harsh", "lenient"))
     assert not re.search(r"\?|--|judgekit |Next,|chain|RWAC|compress", files["reply.md"])
     assert not re.search("provisional|model-labelled", "".join(files.values()))
 
@@ -95,7 +95,7 @@ def test_a_provisional_verdict_is_called_so_where_it_stands(data, early):
     claims, files = written(data, waiting=1)
     assert claims.provisional[early]
     for name in ("reply.md", "reply.tex"):
-        assert "although more labels must confirm that" in files[name]
+        assert "although more labels are needed to confirm that" in files[name]
     for name in ("methods.md", "methods.tex"):
         assert "provisional" in files[name]
 

@@ -6,7 +6,7 @@ import re
 import pandas as pd
 import pytest
 
-from judgekit.report.prose import reply
+from judgekit.report.reply import reply
 from judgekit.simulation import Scenario, SimulatedJudge, simulate
 from tests.helpers import audit_of, said
 from tests.pages import AXE, page_faults
@@ -67,7 +67,7 @@ def test_a_judge_that_was_only_tried_has_no_gap_on_the_first_screen(chat):
     assert "poor" not in text[: text.index("Possible ranks")].replace("is poor", "")
     assert re.search(r"poor +0\.\d+ \w+ +[\d.]+ +[\d.]+ +-\n", text)
     alone = audit_of(chat._replace(verdicts=verdicts.query("judge == 'poor'")), baseline="llama")
-    assert "No judge has enough verdicts to measure this gap" in " ".join(reply(alone._tables))
+    assert "no judge has enough verdicts to measure this gap" in " ".join(reply(alone._tables))
 
 
 def test_the_page_has_no_fault_in_light_dark_or_on_a_phone(report, browser, tmp_path):
@@ -89,27 +89,29 @@ def test_like_judges_are_not_ranked(chat):
 def test_the_reply_says_when_a_judge_has_the_name_of_a_method(chat, result):
     verdicts = chat.verdicts.replace({"judge": {"poor": "llama"}})
     opening, *_ = reply(audit_of(chat._replace(verdicts=verdicts), baseline="llama")._tables)
-    assert "Here llama is the name of both a method and a judge." in opening
-    assert "of both a method" not in reply(result._tables)[0]
+    assert "Note that llama has two roles" in opening
+    assert "two roles" not in reply(result._tables)[0]
 
 
-def test_undecided_strictness_has_a_limit_and_no_direction(result):
-    claims = result._tables.headline("stricter_on_short")
+def test_undecided_strictness_is_told_with_intervals_and_no_direction(result):
+    claims = result._tables.headline("stricter_on_compressed")
     (claim,) = claims.query("judge == 'good'").itertuples()
     assert claim.verdict == "undecided" and claim.low < 0 < claim.high
     text = " ".join(reply(result._tables))
-    assert f"could differ by up to {100 * max(-claim.low, claim.high):.1f} percentage" in text
-    assert "the shortest quarter" not in text
+    rows = result.agreement.query("judge == 'good' and statistic == 'false_alarm_rate'")
+    row = rows.query("method == 'mistral' and length_bin == '(all)'").iloc[0]
+    assert f"{row.estimate:.0%} for mistral (95% interval {row.low:.0%} to {row.high:.0%})" in text
+    assert "In that test" not in text
 
 
 def test_the_studys_own_words(chat, report, visit):
     assert "compress" not in visit(report).locator("main").text_content().lower()
     text = said(audit_of(chat, baseline="llama", group_name="distilled", baseline_name="Teacher"))
-    assert "the baseline, Teacher" in text and "(compressed)" not in text
+    assert 'the baseline "Teacher"' in text and "(compressed)" not in text
 
 
 def test_a_criterion_in_the_users_own_words_replaces_ours(chat):
     result = audit_of(chat, baseline="llama", criterion="kindness")
     text = " ".join([said(result), *reply(result._tables), result._repr_html_()])
-    assert "share of right answers that fail on “kindness”" in text
+    assert "fails on “kindness” more often" in text
     assert not re.search("chain|RWAC|reasoning|invalid", text)

@@ -281,7 +281,8 @@ def annotator_agreement(data: AuditData) -> Iterator[Row]:
     """Annotators scored as the judges are: each against the other annotators together.
 
     It has the statistics of `agreement`, on the outputs with two first labels or more. The
-    annotator `(all)` pools everyone. Pooled rows only.
+    annotator `(all)` pools everyone. The test is harder than a judge's, because the others are
+    fewer than all, and so give a noisier consensus. Pooled rows only.
     """
     labels, population, votes = data.labels, data.population, data.double_votes
     votes = votes[~population.is_mirror[votes["text"].to_numpy(int)]]

@@ -93,14 +93,15 @@ def first_plot(tables: Tables) -> Plot:
     description = f"Each judge's {name if about['has_gaps'] else words.rate}"
     terms = [words.definition]
     if about["has_gaps"]:
-        terms.append(f"A gap is a method's {words.rate} minus that of {tables.baseline_name}.")
+        terms.append(f"A gap is a method's {words.rate} minus that of {tables.the_baseline}.")
     if words.is_census:
         description += " beside the one that the labels give"
     elif about["n_labelled"]:
         description += " beside the corrected one"
-        terms.append(f"Corrected means as if {words.people} had read every output.")
+        terms.append(f"The corrected {name} estimates what labels on every output would show.")
     if len(about["compressed"]) > 1:
-        terms.append("These intervals are not adjusted for multiple comparisons.")
+        terms.append(f"The top row is for {tables.pooled_name} together.")
+        terms.append("No interval is adjusted for multiple comparisons.")
     caption = " ".join(filter(None, [f"{description}, with 95% intervals.", *terms]))
     return Plot(f"{name}s", partial(draw, tables), description, caption)
 

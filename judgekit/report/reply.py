@@ -1,0 +1,393 @@
+"""A draft reply to a referee who asks whether the judge is biased.
+
+Each paragraph has one subject. The reply defines its own terms, and holds no advice for the author.
+Its findings are the report's own, so it claims no more than the report does.
+"""
+
+import math
+
+from judgekit.calibration.tables.advice import USABLE
+from judgekit.records import ALL
+from judgekit.report import answers, judges, prose
+from judgekit.report.concerns import annotators_barely_agree, concerns, fragile, if_labels_are_wrong
+from judgekit.report.display import named_rows
+from judgekit.report.tables import Tables, where
+from judgekit.report.wording import and_list, coefficient, count, span
+
+
+def reply(tables: Tables) -> list[str]:
+    """The reply's paragraphs."""
+    design = [*prose.provenance(tables), prose.judging(tables)]
+    if tables.about["n_labelled"]:
+        design.append(prose.labelling(tables))
+    paragraphs = [_opening(tables), design, _result(tables)]
+    if tables.about["n_labelled"] and tables.failed_judges != tables.about["judges"]:
+        paragraphs += [_wrong_gaps(tables), _other_faults(tables), _agreement(tables)]
+        paragraphs += [_by_method(tables), _by_length(tables), _at_equal_length(tables)]
+    paragraphs.append(_limits(tables))
+    texts = [" ".join(filter(None, sentences)) for sentences in paragraphs]
+    return [text for text in texts if text]
+
+
+def _opening(tables: Tables) -> list[str]:
+    """The answer to the referee's question, and whether the comparison survives it."""
+    about = tables.about
+    verb = "is" if len(about["judges"]) == 1 else "are"
+    thanks = f"We thank the referee for asking whether {prose.our_judges(tables)} {verb} biased."
+    if tables.failed_judges == about["judges"]:
+        return [thanks, "We cannot answer that, because no verdict was returned."]
+    if not about["n_labelled"]:
+        lack = "To answer that, we need labels on a random sample, which we do not have yet."
+        return [thanks, lack, *judges.stated(tables, judges.findings(tables))]
+    answer = _whether_biased(tables)
+    return [thanks, *answer, *answers.two_roles(tables), _whether_the_gap_remains(tables)]
+
+
+def _whether_biased(tables: Tables) -> list[str]:
+    """Each judge is biased, cleared or neither."""
+    words, found = tables.words, judges.findings(tables)
+    proven = [one for one in found if not one.doubt]
+    biased = [name for name in tables.judges if name in {one.judge for one in proven}]
+    usable = where(tables["judge_value"], recommendation=USABLE).judge
+    cleared = [name for name in usable if name not in {one.judge for one in found}]
+    undecided = [name for name in tables.judges if name not in (*biased, *cleared)]
+    is_one = len(tables.about["judges"]) == 1
+    tested = f"We compared {'its' if is_one else 'their'} verdicts with {words.labels}"
+    limit = " ".join([judges.accuracy_of(tables, cleared), *judges.untested(tables)])
+
+    if biased:
+        answer = f"{tables.judges_named(biased)} {'is' if len(biased) == 1 else 'are'} biased"
+        sentences = [f"{tested}, and found that {'it is biased' if is_one else answer}."]
+        sentences.append(_shared_fault(proven))
+    elif undecided:
+        sentences = [f"{tested}. The comparison was inconclusive, so we cannot rule out a bias."]
+    else:
+        return [f"{tested}, and found no bias in {tables.judges_named(cleared)}.", limit]
+    if cleared:
+        sentences += [f"We found no bias in {tables.judges_named(cleared)}.", limit]
+    if undecided and biased:
+        sentences.append(f"For {tables.judges_named(undecided)}, the comparison was inconclusive.")
+    if annotators_barely_agree(tables):
+        sentences.append(f"These findings need caution, because {words.people} so often disagree.")
+    return sentences
+
+
+def _shared_fault(found: list[judges.Finding]) -> str:
+    """The gravest fault that all these judges have, if there is one."""
+    everyone = {one.judge for one in found}
+    for fault in found:
+        if {one.judge for one in found if one.phrase == fault.phrase} == everyone:
+            said = f"It {fault.phrase}" if len(everyone) == 1 else f"They {fault.plural_phrase}"
+            # The opening comes before the gap is defined.
+            return f"{said} between the methods." if said.endswith("the gap") else f"{said}."
+    return ""
+
+
+def _whether_the_gap_remains(tables: Tables) -> str:
+    if not tables.about["compressed"]:
+        return ""
+    (claim,) = named_rows(tables.headline("gap_exists"))
+    pool, baseline = tables.pooled_name, tables.the_baseline
+    basis = "According to the labels" if tables.words.is_census else "After we correct the verdicts"
+    on_average = " on average" if len(tables.about["compressed"]) > 1 else ""
+    way = answers.better_or_worse(tables, -claim.estimate)
+    finding = {
+        "yes": f"{baseline} does {way} than {pool}{on_average}",
+        "no": f"there is no notable difference between {baseline} and {pool}",
+        "undecided": f"we cannot tell whether there is a difference between {baseline} and {pool}",
+    }[claim.verdict]
+    sentence = f"{basis}, {finding}{judges.provisionally(claim.provisional_because)}."
+    return f"{sentence} {answers.caveat_on_length(tables)}".strip()
+
+
+def _result(tables: Tables) -> list[str]:
+    """The corrected figure, and then the judges' own."""
+    about = tables.about
+    if tables.scale.is_pairwise and len(about["methods"]) == 1:
+        return []
+    sentences = [answers.main_result(tables, with_length=False).in_full]
+    if tables.failed_judges == about["judges"]:
+        return sentences
+    if about["compressed"]:
+        rows = tables.rows("gaps", method=tables.pool, length_controlled=False)
+        subject = "the overall gap" if len(about["compressed"]) > 1 else "this gap"
+    elif len(about["methods"]) == 1:
+        rows, subject = tables.rows("rates", method=ALL), "this figure"
+    else:
+        return sentences
+    if where(rows, estimator="corrected").estimate.notna().all():
+        own = answers.by_the_judges(tables, rows, subject, is_difference=bool(about["compressed"]))
+        sentences.append(_after("Without the labels", own))
+    return sentences
+
+
+def _after(opening: str, sentence: str) -> str:
+    """The sentence, which must not begin with a name, behind these opening words."""
+    return f"{opening}, {sentence[0].lower()}{sentence[1:]}"
+
+
+def _wrong_gaps(tables: Tables) -> list[str]:
+    """The judges that distort the gap, if any does."""
+    if not (found := [one for one in judges.findings(tables) if one.topic == "gap_off"]):
+        return []
+    distortion = judges.distortion_in_words(tables, only_decided=True)
+    return [*judges.stated(tables, found), distortion, *_larger_gaps(tables)]
+
+
+def _other_faults(tables: Tables) -> list[str]:
+    """What else the judges get wrong, and whether that affects the comparison of the methods."""
+    about, found = tables.about, judges.findings(tables)
+    distorting = {one.judge for one in found if one.topic == "gap_off"}
+    # An error on a single method is part of a judge's wrong gap, which has been told.
+    found = [
+        one
+        for one in found
+        if one.topic in ("rate_off", "position") and not (one.levels and one.judge in distorting)
+    ]
+    sentences = judges.stated(tables, found)
+    proven = [one.judge for one in found if one.topic == "rate_off" and not one.doubt]
+    if proven and any(one.doubt == "annotator error" for one in found):
+        named = tables.judges_named(proven)
+        sentences.append(
+            f"For {named}, the difference is too large for even noisy labels to explain."
+        )
+    is_overall = any(one.topic == "rate_off" and not one.levels for one in found)
+    if distorting and sentences:
+        sentences.insert(0, "We also checked how strict the verdicts are.")
+    elif about["compressed"] and not distorting:
+        sentences += _effect_on_the_gap(tables, follows_a_fault=is_overall)
+    elif not about["compressed"] and len(about["methods"]) > 1:
+        sentences.append(judges.order_in_words(tables))
+    if tables.scale.is_pairwise:
+        sentences.append(judges.position_in_words(tables, with_findings=False))
+    return sentences
+
+
+def _effect_on_the_gap(tables: Tables, follows_a_fault: bool) -> list[str]:
+    """For when no judge was shown to distort the gap."""
+    if tables.headline("gap_exists").estimate.isna().any():
+        return []
+    rows = tables.without_trials(tables.headline("gap_off"))
+    sentences = [judges.claim_in_words(tables, "gap_off")]
+    if follows_a_fault:
+        if len(rows) and (rows.verdict == "undecided").all() and rows.estimate.notna().all():
+            limit = judges.at_most(tables, rows, "gap_off")
+            sentences = [f"We cannot tell whether {_treats(tables)} the methods equally.", *limit]
+        sentences.insert(
+            0,
+            "A judge that is too strict or too lenient can still measure the gap between the "
+            "methods correctly, provided that it treats all methods equally.",
+        )
+    return [*sentences, judges.distortion_in_words(tables, only_decided=True)]
+
+
+def _larger_gaps(tables: Tables) -> list[str]:
+    """Why a judge whose gap is far larger than the labels' is not said to exaggerate it."""
+    (gap,) = named_rows(tables.headline("gap_exists"))
+    rows = where(tables.without_trials(tables.headline("gap_off")), verdict="undecided")
+    accused = [one.judge for one in judges.findings(tables) if one.topic == "gap_off"]
+    excess = rows.estimate * math.copysign(1, gap.estimate)
+    is_large = (excess >= tables.analysis.settings.main_margin) & ~rows.judge.isin(accused)
+    if gap.verdict != "yes" or not tables.scale.is_binary or not is_large.any():
+        return []
+    named = tables.judges_named(rows.judge[is_large], starts_sentence=True)
+    size = f"{span(excess[is_large], tables.words.number)} {tables.words.unit}"
+    verb, they = ("sees", "It") if is_large.sum() == 1 else ("see", "They")
+    return [
+        f"{named} {verb} a larger gap than the labels show, by {size}.",
+        f"{they} may be right, since noisy labels tend to understate a gap.",
+    ]
+
+
+def _agreement(tables: Tables) -> list[str]:
+    """The best judge, and how well it agrees with the labels."""
+    if (best := judges.best_judge(tables)) is None:
+        return []
+    agreement = judges.agreement_clause(tables, best.kappa)
+    scale = "on a scale where 0 is chance and 1 is perfect"
+    if len(tables.judges) == 1:
+        return [f"The judge's {agreement}, {scale}.", _kappa_on_both_sides(tables, best.judge)]
+    return [
+        f"Of our judges, {best.judge} {judges.why_the_best(tables, best)}.",
+        f"Its {agreement}, {scale}.",
+        _kappa_on_both_sides(tables, best.judge),
+        judges.rival_in_words(tables, best),
+    ]
+
+
+def _kappa_on_both_sides(tables: Tables, judge: str) -> str:
+    rows = tables.rows("agreement", judge=judge, length_bin=ALL, statistic=tables.kappa_statistic)
+    sides = [named_rows(where(rows, method=method)) for method in tables.sides]
+    if not tables.about["compressed"] or any(math.isnan(row.estimate) for (row,) in sides):
+        return ""
+    on_baseline, on_pool = (
+        f"{coefficient(row.estimate)} ({coefficient(row.low)} to {coefficient(row.high)})"
+        for (row,) in sides
+    )
+    cause = "how much the labels vary"
+    if tables.scale.is_binary:
+        cause = f"how common {tables.words.invalid} outputs are"
+    return (
+        f"Its {tables.words.kappa} is {on_pool} on {tables.pooled_name}, and {on_baseline} on the "
+        f"baseline. These two kappas can differ without any bias, because kappa also depends on "
+        f"{cause}."
+    )
+
+
+def _by_method(tables: Tables) -> list[str]:
+    """The evidence that a judge is stricter on one side of the gap."""
+    if not (tables.about["compressed"] and tables.scale.is_binary):
+        return []
+    claim = "stricter_on_compressed"
+    question = (
+        f"We then tested whether {_treats(tables)} {tables.pooled_name} more strictly than the "
+        "baseline, comparing outputs of equal length."
+    )
+    excess = _excess_of_rejections(tables, claim)
+    return [question, _outcome(tables, claim), excess, _errors_by_method(tables)]
+
+
+def _by_length(tables: Tables) -> list[str]:
+    """The evidence on length, with what counts as short."""
+    about, claim = tables.about, "stricter_on_short"
+    if about["length_unit"] == "none":
+        return []
+    if not tables.scale.is_binary:
+        return _preference_for_length(tables)
+    question = (
+        f"We also tested whether {_treats(tables)} short outputs more strictly than long ones"
+    )
+    return [
+        f"{question} from the same method." if len(about["methods"]) > 1 else f"{question}.",
+        _outcome(tables, claim),
+        _excess_of_rejections(tables, claim),
+        _errors_by_length(tables),
+    ]
+
+
+def _preference_for_length(tables: Tables) -> list[str]:
+    """For grades and pairs, where one figure measures a preference in either direction."""
+    favour = "our judge favours" if len(tables.judges) == 1 else "our judges favour"
+    short = "its length is at or below the median for its method"
+    if tables.scale.is_pairwise:
+        short = "it is the shorter of its pair"
+    sentences = [
+        f"We also tested whether {favour} either long or short outputs.",
+        f"An output counts as short if {short}.",
+    ]
+    rows = tables.without_trials(tables.headline("stricter_on_short"))
+    if rows.empty or rows.estimate.isna().any():
+        return [*sentences, judges.claim_in_words(tables, "stricter_on_short")]
+    found = [one for one in judges.findings(tables) if one.topic == "stricter_on_short"]
+    sentences += judges.stated(tables, found)
+    if len(rest := rows[~rows.judge.isin([one.judge for one in found])]):
+        most = tables.words.amount(max(rest.high.max(), -rest.low.min()))
+        sentences.append(
+            f"For {tables.judges_named(rest.judge)}, we found no significant preference, but we "
+            f"cannot rule out a preference as large as {most}."
+        )
+    return sentences
+
+
+def _at_equal_length(tables: Tables) -> list[str]:
+    if not tables.about["compressed"] or tables.about["length_unit"] == "none":
+        return []
+    question = "Finally, we checked how much of the gap between the methods is due to length."
+    return [question, answers.at_equal_length(tables)]
+
+
+def _treats(tables: Tables) -> str:
+    return "our judge treats" if len(tables.judges) == 1 else "our judges treat"
+
+
+def _outcome(tables: Tables, claim: str) -> str:
+    """The verdicts on a claim of strictness, after a sentence that has named the test."""
+    rows = tables.without_trials(tables.headline(claim))
+    is_open = (rows.verdict == "undecided") & ~rows.is_reversed & rows.estimate.notna()
+    if len(rows) and is_open.all():
+        whom = f" for {tables.judges_named(rows.judge)}" if len(tables.judges) > 1 else ""
+        return f"This test was inconclusive{whom}."
+    return judges.claim_in_words(tables, claim)
+
+
+def _excess_of_rejections(tables: Tables, claim: str) -> str:
+    """The figure behind a claim of strictness, for the recommended judge."""
+    best, words = judges.best_judge(tables), tables.words
+    if best is None:
+        return ""
+    rows = where(tables.headline(claim), judge=best.judge).dropna(subset="estimate")
+    if rows.empty:
+        return ""
+    (row,), judge = named_rows(rows), tables.judges_named([best.judge])
+    if row.low <= 0 <= row.high:  # An estimate would suggest a direction that the data do not show.
+        return ""
+    first, second = "the shortest quarter of the outputs", "the longest quarter"
+    if claim == "stricter_on_compressed":
+        first, second = f"outputs of {tables.pooled_name}", "those of the baseline"
+    sign, way = (-1, "less") if row.estimate < 0 else (1, "more")
+    low, high = map(words.number, sorted([sign * row.low, sign * row.high]))
+    return (
+        f"In that test, {judge} wrongly rejects {first} {way} often than {second}, by "
+        f"{words.amount(abs(row.estimate))}. The 95% interval runs from {low} to {high}, and "
+        "allows for errors in the labels and for the number of tests."
+    )
+
+
+def _errors_by_method(tables: Tables) -> str:
+    """The recommended judge's wrong rejections on each side of the gap."""
+    sides = {
+        f"for {tables.pooled_name}": (tables.pool, ALL),
+        "for the baseline": (tables.baseline, ALL),
+    }
+    return _wrong_rejections(
+        tables, sides, "We also compared the methods without regard to length."
+    )
+
+
+def _errors_by_length(tables: Tables) -> str:
+    """The recommended judge's wrong rejections in the first and the last length bin."""
+    about = tables.about
+    shortest, longest = about["length_bins"][0], about["length_bins"][-1]
+    sides = {"of the short ones": (ALL, shortest), "of the long ones": (ALL, longest)}
+    # Methods differ in length, so these rates can hide a bias that each method shows.
+    pooling = "We also compared short and long outputs with all methods pooled."
+    rates = _wrong_rejections(tables, sides, pooling if len(about["methods"]) > 1 else "")
+    if shortest == longest or not rates:
+        return ""
+    edges = about["length_edges"]
+    return (
+        f"{rates} Here short means up to {count(edges[0])} {about['length_unit']}, and long means "
+        f"over {count(edges[-1])}."
+    )
+
+
+def _wrong_rejections(tables: Tables, sides: dict[str, tuple[str, str]], opening: str) -> str:
+    """The rates of two groups of outputs. `sides` has each one's words, method and length bin."""
+    if (best := judges.best_judge(tables)) is None:
+        return ""
+    rows = tables.rows("agreement", judge=best.judge, statistic="false_alarm_rate")
+    parts: list[str] = []
+    for words, (method, length_bin) in sides.items():
+        (row,) = named_rows(where(rows, method=method, length_bin=length_bin))
+        if math.isnan(row.estimate):
+            return ""
+        interval = f"{'' if parts else '95% interval '}{row.low:.0%} to {row.high:.0%}"
+        parts.append(f"{row.estimate:.0%} {words} ({interval})")
+    return (
+        f"{opening} Among the outputs labelled {tables.words.valid}, "
+        f"{tables.judges_named([best.judge])} rejects {and_list(parts)}."
+    ).strip()
+
+
+def _limits(tables: Tables) -> list[str]:
+    sentences = ["These results have limits."]
+    sentences += [f"{one.lead} {one.text}" for one in concerns(tables)]
+    if tables.about["n_labelled"]:
+        # Random errors belong with the annotators' disagreement, before the mistakes they share.
+        at = len(sentences) if tables.about["label_kind"] == "model" else -1
+        sentences.insert(at, if_labels_are_wrong(tables))
+        sentences.append(fragile(tables))
+    if len(unfair := tables["mismatches"]):
+        differences = and_list(sorted(set(unfair.difference)))
+        sentences.append(f"Some compared outputs differ in more than their method: {differences}.")
+    return sentences
