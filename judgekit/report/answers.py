@@ -61,7 +61,7 @@ def _labels_sentence(tables: Tables) -> str:
     about, words, n = tables.about, tables.words, tables.about["n_labelled"]
     if not n:
         return "There are no labels yet."
-    which = f"all {n:,}" if n == about["n_audited"] else f"{n:,} of the"
+    which = f"all {n:,}" if n == about["n_audited"] > 1 else f"{n:,} of the"
     if about["n_labels"] > n:
         labels = f"{about['n_labels']:,} {words.labels}"
         return f"There are {labels}, which cover {which} {words.outputs}."
@@ -148,11 +148,13 @@ def _gap(tables: Tables, with_length: bool) -> tuple[str, str]:
                 f"Length may explain much of it, since among outputs of equal length the gap is "
                 f"{_signed(tables, row)}."
             )
-        elif with_length and (apart := _without_overlap(tables)):
+        elif with_length and (apart := _inseparable_from_length(tables)):
             sentences.append(
-                f"Length could explain the gap, since the outputs of {_some(apart, 'and')} differ "
-                "greatly in length from the baseline's."
+                f"Length could explain much of the gap, since the outputs of {_some(apart, 'and')} "
+                "differ greatly in length from the baseline's."
             )
+    if left_out := set(tables.about["methods"]) - {tables.baseline, *tables.about["compressed"]}:
+        sentences.append(f"This comparison leaves out {_some(sorted(left_out), 'and')}.")
     if claim.provisional:
         sentences.insert(0, "The evidence is borderline, so more labels are needed to confirm it.")
     return finding, " ".join(sentences)
@@ -186,8 +188,13 @@ def _gap_by_the_judges(tables: Tables, rows: pd.DataFrame) -> tuple[str, str]:
         lead = f"The judges disagree on whether the {measure} is higher for {pool} or {baseline}."
     elif clear := higher or lower:
         lead = _comparison(tables, bool(higher), source=tables.judges_named(clear))
-        if unclear := [name for name in known.judge if name not in clear]:
-            sizes += f" For {tables.judges_named(unclear)}, the gap is not significant."
+        if len(clear) < len(known):  # The judges of the first sentence come first.
+            is_clear = known.judge.isin(clear)
+            first, second = (
+                by_the_judges(tables, own, "the gap", is_difference=True)
+                for own in (known[is_clear], known[~is_clear])
+            )
+            sizes = f"{first} {second.removesuffix('.')}, which is not significant."
     else:
         lead = f"The verdicts show no clear gap in the {measure} between {pool} and {baseline}."
     return lead, sizes
@@ -237,8 +244,8 @@ def caveat_on_length(tables: Tables) -> str:
     """A short warning, if length may explain a clear gap or cannot be separated from it."""
     if length_may_explain_the_gap(tables):
         return "The length of the outputs may explain much of that difference."
-    if tables.headline("gap_exists").verdict.item() == "yes" and _without_overlap(tables):
-        return "We cannot separate that difference from an effect of output length."
+    if _inseparable_from_length(tables):
+        return "We cannot separate most of that difference from an effect of output length."
     return ""
 
 
@@ -252,6 +259,15 @@ def _without_overlap(tables: Tables) -> list[str]:
     """The pooled methods whose lengths are too far from the baseline's to be compared with it."""
     rows = _single_gaps(tables, length_controlled=True)
     return list(rows.index[rows.overlap < MIN_OVERLAP])
+
+
+def _inseparable_from_length(tables: Tables) -> list[str]:
+    """The methods without overlap, if they make up most of a clear gap."""
+    apart = _without_overlap(tables)
+    if not apart or tables.headline("gap_exists").verdict.item() != "yes":
+        return []
+    gaps = _single_gaps(tables, length_controlled=False).estimate
+    return apart if gaps[apart].sum() / gaps.sum() > 0.5 else []
 
 
 def _rate(tables: Tables) -> tuple[str, str]:
@@ -280,7 +296,7 @@ def by_the_judges(tables: Tables, rows: pd.DataFrame, subject: str, is_differenc
     if len(known) == 1:
         return f"{tables.judges_named(known.judge, True)} puts {subject} at {least}{unit}."
     if least == most:
-        return f"The judges put {subject} at {least}{unit}."
+        return f"{tables.judges_named(known.judge, True)} put {subject} at {least}{unit}."
     # A bare range could pass for a confidence interval.
     lowest, *_, highest = known.sort_values("estimate").judge
     first = f"{tables.judges_named([lowest], True)} puts {subject} at {least}{unit}"
@@ -358,23 +374,31 @@ def further_findings(tables: Tables) -> list[Answer]:
     return [Answer(question, text) for question, text in found.items() if text]
 
 
-def at_equal_length(tables: Tables) -> str:
-    """The corrected gap among outputs of equal length."""
+def at_equal_length(tables: Tables, with_partial_figure: bool = True) -> str:
+    """The corrected gap among outputs of equal length.
+
+    Its figure is partial if it hardly covers the methods that make up most of the plain gap.
+    """
     rows = tables.headline("gap_at_equal_length")
     (row,) = named_rows(rows)
     if math.isnan(row.estimate):
         return f"The gap at equal length cannot be measured, because {reason_for(rows)}."
-    gap = f"the gap between {tables.pooled_name} and the baseline"
-    sentence = f"Among outputs of equal length, {gap} is {_signed(tables, row)}"
     if apart := _without_overlap(tables):
         others = [name for name in tables.about["compressed"] if name not in apart]
-        basis = f"mostly on {_some(others, 'and')}" if others else "on few outputs"
-        sentence = (
+        methods = f"the method{'s' if len(others) > 1 else ''} {_some(others, 'and')}"
+        basis = f"mainly describes {methods}" if others else "rests on few outputs"
+        answer = (
             f"For {_some(apart, 'and')} we cannot separate method from length, because those "
-            "outputs and the baseline's rarely have similar lengths. "
-            f"The comparison at equal length therefore rests {basis}. That "
-            f"comparison gives a gap of {_signed(tables, row)}"
+            "outputs and the baseline's rarely have similar lengths."
         )
+        if not with_partial_figure and _inseparable_from_length(tables):
+            return f"{answer} The appendix has a table of the gaps at equal length."
+        return (
+            f"{answer} Comparing only outputs of equal length gives a gap of "
+            f"{_signed(tables, row)}, but that figure {basis}."
+        )
+    gap = f"the gap between {tables.pooled_name} and the baseline"
+    sentence = f"Among outputs of equal length, {gap} is {_signed(tables, row)}"
     if row.low <= 0 <= row.high:
         plain = tables.headline("gap_exists")
         is_close = abs(row.estimate - plain.estimate.item()) < abs(row.estimate) / 4
@@ -384,8 +408,6 @@ def at_equal_length(tables: Tables) -> str:
             sentence += ", which is not significant."
     else:
         sentence += f"{judges.provisionally(row.provisional_because)}."
-    if apart:
-        return sentence
     overlaps = _single_gaps(tables, length_controlled=True).overlap
     if slight := list(overlaps.index[overlaps < overlaps.max() / 2]):
         return (

@@ -71,6 +71,8 @@ def _more_labels(tables: Tables, wanted: int) -> Advice:
             return Advice(step, _FOR_THE_QUEUE, "judgekit status")
         return Advice(step, "Then add those labels, and audit again.")
     n = min(wanted, about["n_texts"] - about["n_labelled_texts"])
+    if not about["n_audited"]:
+        return Advice("check how the answers were graded, since none of them counts as right.")
     by = " by the same model" if about["label_kind"] == "model" else ""
     step = f"have {n:,} {'more ' if about['n_labelled'] else ''}{words.outputs} labelled{by}."
     if origin.is_study:
@@ -164,7 +166,7 @@ def _too_few_labels(tables: Tables) -> Iterator[Concern]:
         spread = f", spread over {n_methods:,} methods" if n_methods > 1 else ""
         yield Concern(
             "There are too few labels to decide much.",
-            f"Only {about['n_labelled']:,} {tables.words.outputs} have one{spread}.",
+            f"The labels cover only {tables.words.counted(about['n_labelled'])}{spread}.",
             _more_labels(tables, _advised_total(tables) - about["n_labelled"]),
         )
 
@@ -184,7 +186,7 @@ def _provisional(tables: Tables) -> Iterator[Concern]:
         claims = where(tables.headline_claims(), provisional_because="waves").claim
         topics = and_list(list(dict.fromkeys(tables.words.claim_topics[name] for name in claims)))
         yield Concern(
-            f"The evidence on {topics} is borderline.",
+            f"The evidence is borderline on {topics}.",
             "We treat the finding as provisional until more labels confirm it.",
             _more_labels(tables, about["n_labelled"])
             if has_more
@@ -304,6 +306,8 @@ def next_step(tables: Tables) -> Answer:
     """The one thing to do now: mend the gravest threat, settle the main question, or publish."""
     advice = next((one.advice for one in concerns(tables) if one.advice), None)
     about = tables.about
+    if tables.has_only_trials:
+        advice = Advice("have the remaining outputs judged, and audit again.")
     if advice is None and _is_main_result_open(tables):
         if about["n_labelled_texts"] < about["n_texts"]:
             advice = _more_labels(tables, about["n_labelled"])
@@ -354,7 +358,7 @@ def if_labels_are_wrong(tables: Tables) -> str:
     if rows.empty or (not is_gap and len(tables.about["methods"]) > 1):
         return ""
     (row,) = named_rows(rows)
-    wrong = f"up to {row.error_rate:.0%} of the labels"
+    wrong = f"up to {max(row.error_rate, 0.01):.0%} of the labels"
     basis = (
         f"We could not measure how reliable the labels are. As a check, suppose {wrong} are wrong."
     )

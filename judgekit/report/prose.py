@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from judgekit.errors import plural
 from judgekit.records import ALL
 from judgekit.report import answers
 from judgekit.report.display import named_rows
@@ -92,7 +93,7 @@ def labelling(tables: Tables) -> str:
     who = f"{capitalised(in_words(n_people))} {words.labeller}{'s' if n_people > 1 else ''}"
     if about["label_kind"] == "model" and n_people == 1:
         who = "The labelling model"
-    which = f"{'all ' if n == total else ''}{n:,} {'' if n == total else 'of the '}{words.outputs}"
+    which = f"all {n:,} {words.outputs}" if n == total > 1 else f"{n:,} of the {words.outputs}"
     sentences = [f"{who} labelled {which}."]
     if about["n_labels"] > n:
         sentences = [f"{who} gave {about['n_labels']:,} labels between them, which cover {which}."]
@@ -100,17 +101,19 @@ def labelling(tables: Tables) -> str:
         sentences.append(_how_chosen(tables))
     if about["n_labelled_texts"] < n:
         sentences.append(
-            f"Those {n:,} contain {about['n_labelled_texts']:,} distinct texts, because methods "
-            "sometimes give the same output."
+            f"Those {n:,} contain {plural(about['n_labelled_texts'], 'distinct text')}, because "
+            "methods sometimes give the same output."
         )
     agreement = tables.rows("human_agreement", method=ALL, length_bin=ALL).dropna(subset="estimate")
     for row in named_rows(where(agreement, statistic="raw_agreement")):
-        counted = words.outputs if about["n_texts"] == total else "distinct texts"
+        counted = (
+            words.counted(row.n) if about["n_texts"] == total else plural(row.n, "distinct text")
+        )
         when = " in the first reading" if about["n_rechecked"] or about["n_adjudicated"] else ""
         weighted = ", after weighting" if n < total else ""
-        where_twice = f"On the {row.n:,} {counted} that were labelled more than once{when},"
-        if row.n == about["n_labelled_texts"] and not when:
-            where_twice = "Each was labelled more than once, and"
+        where_twice = f"On the {counted} with more than one label{when},"
+        if row.n == about["n_texts"] and not when:
+            where_twice = f"All the {words.outputs} were labelled at least twice, and"
         who_agreed = f"{'the two' if n_people == 2 else 'different'} {words.labeller}s"
         sentences.append(
             f"{where_twice} {who_agreed} gave the same label {row.estimate:.0%} of the "

@@ -6,9 +6,10 @@ Its findings are the report's own, so it claims no more than the report does.
 
 import math
 
+from judgekit.calibration.design.labels import UNMEASURED_ERROR
 from judgekit.calibration.tables.advice import USABLE
 from judgekit.records import ALL
-from judgekit.report import answers, judges, prose
+from judgekit.report import answers, judges, prose, recommendation
 from judgekit.report.concerns import annotators_barely_agree, concerns, fragile, if_labels_are_wrong
 from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables, where
@@ -22,8 +23,10 @@ def reply(tables: Tables) -> list[str]:
         design.append(prose.labelling(tables))
     paragraphs = [_opening(tables), design, _result(tables)]
     if tables.about["n_labelled"] and tables.failed_judges != tables.about["judges"]:
-        paragraphs += [_wrong_gaps(tables), _other_faults(tables), _agreement(tables)]
-        paragraphs += [_by_method(tables), _by_length(tables), _at_equal_length(tables)]
+        if not tables.has_only_trials:
+            paragraphs += [_wrong_gaps(tables), _other_faults(tables), _agreement(tables)]
+            paragraphs += [_by_method(tables), _by_length(tables)]
+        paragraphs.append(_at_equal_length(tables))
     paragraphs.append(_limits(tables))
     texts = [" ".join(filter(None, sentences)) for sentences in paragraphs]
     return [text for text in texts if text]
@@ -39,7 +42,9 @@ def _opening(tables: Tables) -> list[str]:
     if not about["n_labelled"]:
         lack = "To answer that, we need labels on a random sample, which we do not have yet."
         return [thanks, lack, *judges.stated(tables, judges.findings(tables))]
-    answer = _whether_biased(tables)
+    answer = ["We cannot answer that yet.", recommendation.ONLY_TRIALS]
+    if not tables.has_only_trials:
+        answer = _whether_biased(tables)
     return [thanks, *answer, *answers.two_roles(tables), _whether_the_gap_remains(tables)]
 
 
@@ -52,8 +57,10 @@ def _whether_biased(tables: Tables) -> list[str]:
     cleared = [name for name in usable if name not in {one.judge for one in found}]
     undecided = [name for name in tables.judges if name not in (*biased, *cleared)]
     is_one = len(tables.about["judges"]) == 1
-    tested = f"We compared {'its' if is_one else 'their'} verdicts with {words.labels}"
-    limit = " ".join([judges.accuracy_of(tables, cleared), *judges.untested(tables)])
+    tested = f"We compared the verdicts with {words.labels}"
+    limit = " ".join(
+        [recommendation.accuracy_of(tables, cleared), *recommendation.untested(tables)]
+    )
 
     if biased:
         answer = f"{tables.judges_named(biased)} {'is' if len(biased) == 1 else 'are'} biased"
@@ -87,8 +94,14 @@ def _whether_the_gap_remains(tables: Tables) -> str:
     if not tables.about["compressed"]:
         return ""
     (claim,) = named_rows(tables.headline("gap_exists"))
+    if math.isnan(claim.estimate):
+        return "The labels give no corrected comparison of the methods, for the reason given below."
     pool, baseline = tables.pooled_name, tables.the_baseline
-    basis = "According to the labels" if tables.words.is_census else "After we correct the verdicts"
+    basis = (
+        "According to the labels"
+        if tables.words.is_census
+        else "After we use the labels to correct the verdicts"
+    )
     on_average = " on average" if len(tables.about["compressed"]) > 1 else ""
     way = answers.better_or_worse(tables, -claim.estimate)
     finding = {
@@ -149,10 +162,11 @@ def _other_faults(tables: Tables) -> list[str]:
     if proven and any(one.doubt == "annotator error" for one in found):
         named = tables.judges_named(proven)
         sentences.append(
-            f"For {named}, the difference is too large for even noisy labels to explain."
+            f"For {named}, the bias would remain even if {UNMEASURED_ERROR:.0%} of the labels "
+            "were wrong."
         )
     is_overall = any(one.topic == "rate_off" and not one.levels for one in found)
-    if distorting and sentences:
+    if distorting and any(one.topic == "rate_off" for one in found):
         sentences.insert(0, "We also checked how strict the verdicts are.")
     elif about["compressed"] and not distorting:
         sentences += _effect_on_the_gap(tables, follows_a_fault=is_overall)
@@ -171,8 +185,7 @@ def _effect_on_the_gap(tables: Tables, follows_a_fault: bool) -> list[str]:
     sentences = [judges.claim_in_words(tables, "gap_off")]
     if follows_a_fault:
         if len(rows) and (rows.verdict == "undecided").all() and rows.estimate.notna().all():
-            limit = judges.at_most(tables, rows, "gap_off")
-            sentences = [f"We cannot tell whether {_treats(tables)} the methods equally.", *limit]
+            sentences = [f"We cannot tell whether {_treats(tables)} the methods equally."]
         sentences.insert(
             0,
             "A judge that is too strict or too lenient can still measure the gap between the "
@@ -195,24 +208,39 @@ def _larger_gaps(tables: Tables) -> list[str]:
     verb, they = ("sees", "It") if is_large.sum() == 1 else ("see", "They")
     return [
         f"{named} {verb} a larger gap than the labels show, by {size}.",
-        f"{they} may be right, since noisy labels tend to understate a gap.",
+        f"{they} may be right, since noisy labels tend to shrink a gap.",
     ]
 
 
 def _agreement(tables: Tables) -> list[str]:
     """The best judge, and how well it agrees with the labels."""
-    if (best := judges.best_judge(tables)) is None:
+    if (best := recommendation.best_judge(tables)) is None:
         return []
-    agreement = judges.agreement_clause(tables, best.kappa)
+    agreement = recommendation.agreement_clause(tables, best.kappa)
     scale = "on a scale where 0 is chance and 1 is perfect"
+    details = [_error_rates(tables, best.judge), _kappa_on_both_sides(tables, best.judge)]
     if len(tables.judges) == 1:
-        return [f"The judge's {agreement}, {scale}.", _kappa_on_both_sides(tables, best.judge)]
+        return [f"The judge's {agreement}, {scale}.", *details]
     return [
-        f"Of our judges, {best.judge} {judges.why_the_best(tables, best)}.",
+        f"Of our judges, {best.judge} {recommendation.why_the_best(tables, best)}.",
         f"Its {agreement}, {scale}.",
-        _kappa_on_both_sides(tables, best.judge),
-        judges.rival_in_words(tables, best),
+        *details,
+        recommendation.rival_in_words(tables, best),
     ]
+
+
+def _error_rates(tables: Tables, judge: str) -> str:
+    if not tables.scale.is_binary:
+        return ""
+    rows = tables.rows("agreement", judge=judge, method=ALL, length_bin=ALL)
+    rates = rows.set_index("statistic").estimate[["false_alarm_rate", "miss_rate"]]
+    if rates.isna().any():
+        return ""
+    return (
+        f"It rejects {rates.false_alarm_rate:.0%} of the outputs that are labelled "
+        f"{tables.words.valid}, and accepts {rates.miss_rate:.0%} of those labelled "
+        f"{tables.words.invalid}."
+    )
 
 
 def _kappa_on_both_sides(tables: Tables, judge: str) -> str:
@@ -239,9 +267,10 @@ def _by_method(tables: Tables) -> list[str]:
     if not (tables.about["compressed"] and tables.scale.is_binary):
         return []
     claim = "stricter_on_compressed"
+    how = "" if tables.about["length_unit"] == "none" else ", comparing outputs of equal length"
     question = (
         f"We then tested whether {_treats(tables)} {tables.pooled_name} more strictly than the "
-        "baseline, comparing outputs of equal length."
+        f"baseline{how}."
     )
     excess = _excess_of_rejections(tables, claim)
     return [question, _outcome(tables, claim), excess, _errors_by_method(tables)]
@@ -293,7 +322,7 @@ def _at_equal_length(tables: Tables) -> list[str]:
     if not tables.about["compressed"] or tables.about["length_unit"] == "none":
         return []
     question = "Finally, we checked how much of the gap between the methods is due to length."
-    return [question, answers.at_equal_length(tables)]
+    return [question, answers.at_equal_length(tables, with_partial_figure=False)]
 
 
 def _treats(tables: Tables) -> str:
@@ -312,7 +341,7 @@ def _outcome(tables: Tables, claim: str) -> str:
 
 def _excess_of_rejections(tables: Tables, claim: str) -> str:
     """The figure behind a claim of strictness, for the recommended judge."""
-    best, words = judges.best_judge(tables), tables.words
+    best, words = recommendation.best_judge(tables), tables.words
     if best is None:
         return ""
     rows = where(tables.headline(claim), judge=best.judge).dropna(subset="estimate")
@@ -328,42 +357,47 @@ def _excess_of_rejections(tables: Tables, claim: str) -> str:
     low, high = map(words.number, sorted([sign * row.low, sign * row.high]))
     return (
         f"In that test, {judge} wrongly rejects {first} {way} often than {second}, by "
-        f"{words.amount(abs(row.estimate))}. The 95% interval runs from {low} to {high}, and "
-        "allows for errors in the labels and for the number of tests."
+        f"{words.amount(abs(row.estimate))}. The 95% interval runs from {low} to {high}, "
+        "after adjusting for the number of tests."
     )
 
 
 def _errors_by_method(tables: Tables) -> str:
     """The recommended judge's wrong rejections on each side of the gap."""
     sides = {
-        f"for {tables.pooled_name}": (tables.pool, ALL),
-        "for the baseline": (tables.baseline, ALL),
+        f"of the {tables.words.valid} outputs from {tables.pooled_name}": (tables.pool, ALL),
+        "of those from the baseline": (tables.baseline, ALL),
     }
-    return _wrong_rejections(
-        tables, sides, "We also compared the methods without regard to length."
-    )
+    rates = _wrong_rejections(tables, sides)
+    if not rates or tables.about["length_unit"] == "none":
+        return rates
+    return _after("Ignoring length", rates)
 
 
 def _errors_by_length(tables: Tables) -> str:
     """The recommended judge's wrong rejections in the first and the last length bin."""
     about = tables.about
     shortest, longest = about["length_bins"][0], about["length_bins"][-1]
-    sides = {"of the short ones": (ALL, shortest), "of the long ones": (ALL, longest)}
+    sides = {
+        f"of the {tables.words.valid} outputs that are short": (ALL, shortest),
+        "of those that are long": (ALL, longest),
+    }
     # Methods differ in length, so these rates can hide a bias that each method shows.
-    pooling = "We also compared short and long outputs with all methods pooled."
-    rates = _wrong_rejections(tables, sides, pooling if len(about["methods"]) > 1 else "")
+    rates = _wrong_rejections(tables, sides)
     if shortest == longest or not rates:
         return ""
     edges = about["length_edges"]
+    if len(about["methods"]) > 1:
+        rates = _after("Pooling all methods", rates)
     return (
         f"{rates} Here short means up to {count(edges[0])} {about['length_unit']}, and long means "
         f"over {count(edges[-1])}."
     )
 
 
-def _wrong_rejections(tables: Tables, sides: dict[str, tuple[str, str]], opening: str) -> str:
+def _wrong_rejections(tables: Tables, sides: dict[str, tuple[str, str]]) -> str:
     """The rates of two groups of outputs. `sides` has each one's words, method and length bin."""
-    if (best := judges.best_judge(tables)) is None:
+    if (best := recommendation.best_judge(tables)) is None:
         return ""
     rows = tables.rows("agreement", judge=best.judge, statistic="false_alarm_rate")
     parts: list[str] = []
@@ -374,18 +408,18 @@ def _wrong_rejections(tables: Tables, sides: dict[str, tuple[str, str]], opening
         interval = f"{'' if parts else '95% interval '}{row.low:.0%} to {row.high:.0%}"
         parts.append(f"{row.estimate:.0%} {words} ({interval})")
     return (
-        f"{opening} Among the outputs labelled {tables.words.valid}, "
-        f"{tables.judges_named([best.judge])} rejects {and_list(parts)}."
-    ).strip()
+        f"{tables.judges_named([best.judge], starts_sentence=True)} wrongly rejects "
+        f"{and_list(parts)}."
+    )
 
 
 def _limits(tables: Tables) -> list[str]:
     sentences = ["These results have limits."]
     sentences += [f"{one.lead} {one.text}" for one in concerns(tables)]
     if tables.about["n_labelled"]:
-        # Random errors belong with the annotators' disagreement, before the mistakes they share.
-        at = len(sentences) if tables.about["label_kind"] == "model" else -1
-        sentences.insert(at, if_labels_are_wrong(tables))
+        # Random errors in the labels can hide a gap, but do not threaten one that is established.
+        if not (tables.headline("gap_exists").verdict == "yes").any():
+            sentences.insert(-1, if_labels_are_wrong(tables))  # Before the errors that all share.
         sentences.append(fragile(tables))
     if len(unfair := tables["mismatches"]):
         differences = and_list(sorted(set(unfair.difference)))

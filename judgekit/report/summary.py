@@ -14,7 +14,8 @@ from judgekit.report.display import (
     estimate_cell,
     named_rows,
 )
-from judgekit.report.judges import findings_cell, which_judge
+from judgekit.report.judges import findings_cell
+from judgekit.report.recommendation import which_judge
 from judgekit.report.tables import Tables, remembered, where
 from judgekit.report.wording import (
     UNDEFINED,

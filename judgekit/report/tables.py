@@ -118,6 +118,11 @@ class Tables:
         return [name for name in everyone if name not in self.failed_judges] or everyone
 
     @property
+    def has_only_trials(self) -> bool:
+        """Whether no judge has rated more than the labelled outputs."""
+        return set(self.judges) <= set(self.about["trials"])
+
+    @property
     def kappas(self) -> pd.DataFrame:
         """Each judge's kappa against all the labels, which is weighted unless they are binary."""
         return self.rows("agreement", method=ALL, length_bin=ALL, statistic=self.kappa_statistic)
@@ -262,6 +267,8 @@ class Tables:
             text = "the judge"
         elif len(named) == everyone > 1 and not self.failed_judges:
             text = "both judges" if everyone == 2 else f"all {in_words(everyone)} judges"
+        elif len(named) == everyone > MOST_JUDGES_NAMED:
+            text = f"all {in_words(everyone)} judges that gave verdicts"
         elif len(named) > MOST_JUDGES_NAMED:
             text = f"{len(named)} of the {everyone} judges"
         else:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
+from judgekit.errors import plural
 from judgekit.options import AuditOptions
 
 Format = Callable[..., str]
@@ -139,6 +140,10 @@ class Words:
             self.rate, self.failure = "RWAC/correct", ("use", "invalid reasoning")
         self.score = f"{self.valid} share"
 
+    def counted(self, number: int) -> str:
+        """As in `1 right answer` or `200 right answers`."""
+        return plural(number, self.outputs.removesuffix("s"))
+
     def level(self, rate: float) -> str:
         """A rate or a score, with any percent sign."""
         return self.number(rate) + ("" if self._scale.is_graded else "%")
@@ -166,6 +171,7 @@ class Words:
         of_the_gap = ("gap_off", "gap_overstated", "gap_understated")
         return dict.fromkeys(of_the_gap, "whether a judge's gap is off") | {
             "gap_exists": "whether there is a gap",
+            "rate_off": f"whether a judge's overall {self.rate} is off",
             "stricter_on_compressed": f"whether a judge is stricter on the {self.pool}",
             "stricter_on_short": "whether a judge is stricter on short outputs",
             "gap_at_equal_length": "whether there is a gap at equal length",

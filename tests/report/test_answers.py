@@ -3,6 +3,7 @@
 import re
 
 import pandas as pd
+import pytest
 
 import judgekit
 from judgekit.report.reply import reply
@@ -63,9 +64,46 @@ def test_length_is_not_blamed_if_only_the_harmless_method_has_the_baselines_leng
     ]
     text = said(audited(blocks(*alike, *with_invalid("harsh", 20, 0.7, n=800))))
     assert "The gap is 30.0 percentage points" in text and "Length may explain" not in text
-    assert "For harsh we cannot separate" in text and "rests mostly on mild" in text
+    assert "For harsh we cannot separate" in text and "mainly describes the method mild" in text
     assert "only harsh does significantly worse" in text
     assert "the outputs of harsh differ greatly in length from the baseline's" in text
+
+
+def test_length_is_not_blamed_if_only_a_harmless_method_has_other_lengths():
+    rates = {"full": 0.1, "harsh": 0.5}
+    alike = [x for name in rates for n in (150, 200) for x in with_invalid(name, n, rates[name])]
+    result = audited(blocks(*alike, *with_invalid("brief", 20, 0.1, n=800)))
+    opening, *rest = reply(result._tables)
+    assert "Length could explain" not in said(result) and "length" not in opening
+    assert "equal length gives a gap of +40.0" in " ".join(rest)
+
+
+def test_a_method_outside_the_pool_is_said_to_be_left_out():
+    rates = {"full": 0.2, "a": 0.4, "b": 0.4, "control": 0.01}
+    data = blocks(*[kind for name in rates for kind in with_invalid(name, 100, rates[name])])
+    assert "This comparison leaves out control." in said(audited(data, controls=["control"]))
+
+
+def test_each_method_is_vouched_for_only_if_each_was_held_to_the_margin():
+    data = blocks(*with_invalid("full", 100, 0.2), *with_invalid("other", 100, 0.2))
+    assert "it estimates each method's" in said(judgekit.audit(*tables_of(data)))
+    assert "it estimates the overall share" in said(audited(data, controls=["other"]))
+
+
+def test_the_reply_claims_no_control_for_length_without_lengths():
+    labels = [1, 1, 1, 0] * 100
+    table = pd.DataFrame({"method": ["full", "small"] * 200, "j": labels, "human": labels})
+    result = judgekit.audit(table, judge_columns=["j"], human_columns=["human"], baseline="full")
+    text = " ".join(reply(result._tables))
+    assert "more strictly than the baseline." in text and "length" not in text
+
+
+def test_a_borderline_error_in_a_judges_rate_is_named():
+    kinds = [(300, "m", 1, 1), (100, "m", 0, 0), (20, "m", 0, 1), (8, "m", 1, 0)]
+    outputs, verdicts, human = tables_of(blocks(*kinds, (600, "m", 1, None), (200, "m", 0, None)))
+    design = human[["id"]].assign(stratum="all", probability=len(human) / len(outputs), wave=1)
+    text = said(judgekit.audit(outputs, verdicts, human, design=design))
+    assert "The evidence is borderline on whether a judge's overall invalid rate is off" in text
 
 
 def test_the_reply_shows_a_bias_by_length_that_mixing_the_methods_hides():
@@ -77,7 +115,7 @@ def test_the_reply_shows_a_bias_by_length_that_mixing_the_methods_hides():
         kinds += [(n, method, 0, 1, more), (200 - n, method, 1, 1, more), (50, method, 0, 0, more)]
     text = " ".join(reply(audited(blocks(*kinds))._tables))
     assert re.search(r"more often than the longest quarter, by [2-4]\d\.\d percentage points", text)
-    assert "with all methods pooled" in text
+    assert "Pooling all methods" in text
 
 
 def test_a_judge_that_understates_the_gap_is_said_to_show_a_share_of_it():
@@ -103,6 +141,51 @@ def test_grades_are_told_on_the_users_scale_with_the_wrong_order_named():
     assert 'The method "a" is clearly the best' in text and "highest mean grade, 4.00" in text
     assert "ranks c above b, although the labels clearly show the opposite" in text
     assert 'for "wit"' in text and not re.search("percent|valid|chain", text)
+
+
+def test_two_reversals_of_one_method_are_told_together():
+    grades = {"human": [5, 4, 3, 1] * 50, "j": [4, 3, 5, 1] * 50}
+    table = pd.DataFrame({"method": list("abcd") * 50, **grades})
+    text = said(judgekit.audit(table, scale="1-5", judge_columns=["j"], human_columns=["human"]))
+    assert "ranks c above both a and b, although the labels clearly show the opposite" in text
+
+
+@pytest.mark.parametrize(
+    "rejected, expected",
+    [
+        ((300, 300), "According to both judges, the method small writes invalid outputs more"),
+        (
+            (110, 300),
+            "The judge y puts the gap at +20.0 percentage points. The judge x puts the "
+            "gap at +1.0 percentage points, which is not significant.",
+        ),
+        ((110, 90), "The verdicts show no clear gap"),
+        ((300, 10), "The judges disagree on whether"),
+    ],
+)
+def test_without_labels_only_a_significant_gap_is_put_into_words(rejected, expected):
+    """Each judge rejects 100 of the baseline's 1,000 outputs, and this many of the method's."""
+    outputs, _, _ = tables_of(blocks((1000, "full", 1, 1), (1000, "small", 1, 1)))
+    place, is_baseline = outputs.groupby("method").cumcount(), outputs.method == "full"
+    verdicts = [
+        outputs[["id"]].assign(judge=judge, label=place >= is_baseline.map({True: 100, False: n}))
+        for judge, n in zip("xy", rejected, strict=True)
+    ]
+    assert expected in said(judgekit.audit(outputs, pd.concat(verdicts), baseline="full"))
+
+
+def test_a_fault_on_one_method_is_told_with_both_rates():
+    """The judge's errors on the two methods cancel overall."""
+    harsh = [(200, "a", 0, 0), (300, "a", 0, 1), (500, "a", 1, 1)]
+    lenient = [(200, "b", 0, 0), (300, "b", 1, 0), (500, "b", 1, 1)]
+    text = said(judgekit.audit(*tables_of(blocks(*harsh, *lenient))))
+    assert "it rejects 20.0% of those outputs, against 50.0% by the labels" in text
+
+
+def test_the_reply_gives_both_of_a_judges_error_rates():
+    kinds = [(900, "m", 1, 1), (100, "m", 0, 1), (60, "m", 0, 0), (40, "m", 1, 0)]
+    text = " ".join(reply(judgekit.audit(*tables_of(blocks(*kinds)))._tables))
+    assert "rejects 10% of the outputs that are labelled valid, and accepts 40% of those" in text
 
 
 def test_a_finding_that_skips_could_undo_is_flagged():

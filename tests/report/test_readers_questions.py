@@ -67,7 +67,11 @@ def test_a_judge_that_was_only_tried_has_no_gap_on_the_first_screen(chat):
     assert "poor" not in text[: text.index("Possible ranks")].replace("is poor", "")
     assert re.search(r"poor +0\.\d+ \w+ +[\d.]+ +[\d.]+ +-\n", text)
     alone = audit_of(chat._replace(verdicts=verdicts.query("judge == 'poor'")), baseline="llama")
-    assert "no judge has enough verdicts to measure this gap" in " ".join(reply(alone._tables))
+    text = " ".join(reply(alone._tables))
+    assert "no judge has enough verdicts to measure this gap" in text
+    assert "We cannot answer that yet" in text and "tested whether" not in text
+    assert "No judge can be recommended yet" in said(alone) and "undefined" not in said(alone)
+    assert "Next, have the remaining outputs judged" in said(alone)
 
 
 def test_the_page_has_no_fault_in_light_dark_or_on_a_phone(report, browser, tmp_path):
@@ -100,7 +104,9 @@ def test_undecided_strictness_is_told_with_intervals_and_no_direction(result):
     text = " ".join(reply(result._tables))
     rows = result.agreement.query("judge == 'good' and statistic == 'false_alarm_rate'")
     row = rows.query("method == 'mistral' and length_bin == '(all)'").iloc[0]
-    assert f"{row.estimate:.0%} for mistral (95% interval {row.low:.0%} to {row.high:.0%})" in text
+    assert (
+        f"{row.estimate:.0%} of the valid outputs from mistral (95% interval {row.low:.0%}" in text
+    )
     assert "In that test" not in text
 
 
