@@ -163,17 +163,19 @@ def _gap(tables: Tables, with_length: bool) -> tuple[str, str]:
 def _comparison(tables: Tables, is_higher: bool, is_hedged: bool = False, source: str = "") -> str:
     """A sentence on which side has the higher rate. `source` is whose finding that is."""
     words, pool, baseline = tables.words, tables.pooled_name, tables.the_baseline
-    opening = f"According to {source}, the" if source else "The"
-    if not tables.scale.is_binary:
-        verb, way = "appears to be" if is_hedged else "is", "higher" if is_higher else "lower"
-        return f"{opening} {words.measure} {verb} {way} for {pool} than for {baseline}."
-    is_one, (verb, rest) = len(tables.about["compressed"]) == 1, words.failure
-    subject = f"method {pool}" if is_one else tables.pool
-    ending = "s" if is_one else ""
+    is_one = len(tables.about["compressed"]) == 1
+    subject, ending = (f"the method {pool}", "s") if is_one else (pool, "")
+    if tables.scale.is_binary:
+        verb, rest = words.failure
+        rest += f" {'more' if is_higher else 'less'} often"
+    else:
+        verb, rest = "get", f"a {'higher' if is_higher else 'lower'} {words.measure}"
     verb = f"appear{ending} to {verb}" if is_hedged else verb + ending
     among = ", counting only right answers" if tables.about["graded"] else ""
-    way = "more" if is_higher else "less"
-    return f"{opening} {subject} {verb} {rest} {way} often than {baseline}{among}."
+    if source:
+        return f"According to {source}, {subject} {verb} {rest} than {baseline}{among}."
+    # The baseline comes first, so that `the other methods` has a meaning.
+    return f"Compared with {baseline}, {subject} {verb} {rest}{among}."
 
 
 def _gap_by_the_judges(tables: Tables, rows: pd.DataFrame) -> tuple[str, str]:
@@ -242,10 +244,8 @@ def length_may_explain_the_gap(tables: Tables) -> bool:
 
 def caveat_on_length(tables: Tables) -> str:
     """A short warning, if length may explain a clear gap or cannot be separated from it."""
-    if length_may_explain_the_gap(tables):
-        return "The length of the outputs may explain much of that difference."
-    if _inseparable_from_length(tables):
-        return "We cannot separate most of that difference from an effect of output length."
+    if length_may_explain_the_gap(tables) or _inseparable_from_length(tables):
+        return "We cannot rule out that the length of the outputs explains much of that difference."
     return ""
 
 
@@ -388,8 +388,8 @@ def at_equal_length(tables: Tables, with_partial_figure: bool = True) -> str:
         methods = f"the method{'s' if len(others) > 1 else ''} {_some(others, 'and')}"
         basis = f"mainly describes {methods}" if others else "rests on few outputs"
         answer = (
-            f"For {_some(apart, 'and')} we cannot separate method from length, because those "
-            "outputs and the baseline's rarely have similar lengths."
+            f"The outputs of {_some(apart, 'and')} differ so much in length from the baseline's "
+            "that we cannot separate the effect of length from that of the method."
         )
         if not with_partial_figure and _inseparable_from_length(tables):
             return f"{answer} The appendix has a table of the gaps at equal length."

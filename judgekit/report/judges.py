@@ -190,7 +190,7 @@ def stated(tables: Tables, found: Sequence[Finding], subject: str = "") -> list[
             sentence += f"{provisionally(own[0].doubt)}."
         if len(own) == 1 and own[0].size < margin < own[0].most:  # It must not pass for harmless.
             size, most = tables.words.amount(own[0].size), tables.words.number(own[0].most)
-            sentence += f" That is an error of {size}, and it could be as much as {most}."
+            sentence += f" The estimated error is {size}, with an upper confidence limit of {most}."
         sentences.append(sentence)
     return sentences
 
@@ -341,7 +341,10 @@ def order_in_words(tables: Tables) -> str:
         if len(worst) == 2 and worst[0].other_method == worst[1].other_method:
             pairs = f"{worst[0].other_method} above both {worst[0].method} and {worst[1].method}"
         sentences.append(f"{subject} ranks {pairs}, although the labels clearly show the opposite.")
-    return " ".join(sentences) or "No judge reverses a clear difference between two methods."
+    return " ".join(sentences) or (
+        "Wherever the labels clearly rank one method above another, no judge ranks them the other "
+        "way round."
+    )
 
 
 def position_in_words(tables: Tables, with_findings: bool = True) -> str:

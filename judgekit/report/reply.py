@@ -160,14 +160,13 @@ def _other_faults(tables: Tables) -> list[str]:
     sentences = judges.stated(tables, found)
     proven = [one.judge for one in found if one.topic == "rate_off" and not one.doubt]
     if proven and any(one.doubt == "annotator error" for one in found):
-        named = tables.judges_named(proven)
         sentences.append(
-            f"For {named}, the bias would remain even if {UNMEASURED_ERROR:.0%} of the labels "
-            "were wrong."
+            f"For {tables.judges_named(proven)}, the difference is too large to blame on the "
+            f"labels, even if {UNMEASURED_ERROR:.0%} of them were wrong."
         )
     is_overall = any(one.topic == "rate_off" and not one.levels for one in found)
-    if distorting and any(one.topic == "rate_off" for one in found):
-        sentences.insert(0, "We also checked how strict the verdicts are.")
+    if distorting and proven:
+        sentences.insert(0, "We also found another kind of bias: being too strict or too lenient.")
     elif about["compressed"] and not distorting:
         sentences += _effect_on_the_gap(tables, follows_a_fault=is_overall)
     elif not about["compressed"] and len(about["methods"]) > 1:
@@ -205,10 +204,10 @@ def _larger_gaps(tables: Tables) -> list[str]:
         return []
     named = tables.judges_named(rows.judge[is_large], starts_sentence=True)
     size = f"{span(excess[is_large], tables.words.number)} {tables.words.unit}"
-    verb, they = ("sees", "It") if is_large.sum() == 1 else ("see", "They")
+    verb = "sees" if is_large.sum() == 1 else "see"
     return [
         f"{named} {verb} a larger gap than the labels show, by {size}.",
-        f"{they} may be right, since noisy labels tend to shrink a gap.",
+        "Noisy labels tend to shrink a gap, so seeing a larger one is not in itself a bias.",
     ]
 
 
@@ -311,10 +310,16 @@ def _preference_for_length(tables: Tables) -> list[str]:
     sentences += judges.stated(tables, found)
     if len(rest := rows[~rows.judge.isin([one.judge for one in found])]):
         most = tables.words.amount(max(rest.high.max(), -rest.low.min()))
-        sentences.append(
-            f"For {tables.judges_named(rest.judge)}, we found no significant preference, but we "
-            f"cannot rule out a preference as large as {most}."
-        )
+        limit = f"a preference as large as {most}"
+        if tables.scale.is_pairwise:
+            people_do = tables.words.people_do
+            limit = (
+                f"that a judge picks the longer (or the shorter) output up to {most} more often "
+                f"than {people_do}"
+            )
+        named = tables.judges_named(rest.judge)
+        sentences.append(f"For {named}, we found no significant preference.")
+        sentences.append(f"However, we cannot rule out {limit}.")
     return sentences
 
 
@@ -371,7 +376,7 @@ def _errors_by_method(tables: Tables) -> str:
     rates = _wrong_rejections(tables, sides)
     if not rates or tables.about["length_unit"] == "none":
         return rates
-    return _after("Ignoring length", rates)
+    return _after("Over outputs of all lengths", rates)
 
 
 def _errors_by_length(tables: Tables) -> str:

@@ -104,7 +104,7 @@ def studied(tables: Tables) -> list[Answer]:
 
 
 def scorecard(tables: Tables) -> DisplayTable:
-    """A line for each judge, and one for the labels."""
+    """A line for each judge, then the annotators' own agreement and the labels' figure."""
     about, words, costs = tables.about, tables.words, tables.facts.get("costs", {})
     lines = {judge: _judges_line(tables, judge) for judge in about["judges"]}
     terms = []
@@ -112,13 +112,16 @@ def scorecard(tables: Tables) -> DisplayTable:
         terms.append(
             f"{words.kappa} is agreement with the labels, where 0 is chance and 1 is perfect"
         )
-        if own := _labels_line(tables):
-            lines[capitalised(words.people)] = own | {"Findings": Cell("")}
-        if len(tables["annotator_agreement"]):
+        among = named_rows(tables.rows("annotator_agreement", annotator=ALL))
+        if agreement := _agreement_cells(tables, among):
+            lines[f"One {words.labeller} vs the rest"] = agreement | {"Findings": Cell("")}
             terms[-1] += (
-                f". In the last row, it shows how well one {words.labeller} agrees with the "
-                "others. That row is not directly comparable with the judges' rows"
+                f". One {words.labeller} is checked against fewer labels than a judge is, so those "
+                "rows are not directly comparable"
             )
+        if figure := _figure_cells(tables, estimator="corrected"):
+            marked = {name: cell._replace(style="corrected") for name, cell in figure.items()}
+            lines[words.corrected] = marked | {"Findings": Cell("")}
         if tables.scale.is_binary:
             terms.append(
                 f"wrong rejections are a percentage of the {words.valid} outputs, and wrong "
@@ -155,16 +158,9 @@ def _judges_line(tables: Tables, judge: str) -> dict[str, Cell]:
     return line | {"Findings": Cell(text, style="words yes" if is_fault else "words")}
 
 
-def _labels_line(tables: Tables) -> dict[str, Cell]:
-    line = _agreement_cells(tables, named_rows(tables.rows("annotator_agreement", annotator=ALL)))
-    for heading, cell in _figure_cells(tables, estimator="corrected").items():
-        line[heading] = cell._replace(style="corrected")
-    return line
-
-
 def _agreement_cells(tables: Tables, rows: list[Any]) -> dict[str, Cell]:
     """Kappa with its word, and any error rates, from one rater's rows of agreement."""
-    headings = {"false_alarm_rate": "Wrongly rejected %", "miss_rate": "Wrongly accepted %"}
+    headings = {"false_alarm_rate": "% wrongly rejected", "miss_rate": "% wrongly accepted"}
     cells = {}
     for row in rows:
         if row.statistic.endswith("kappa"):

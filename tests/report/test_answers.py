@@ -18,7 +18,7 @@ def summary(*kinds, **options):
 
 def test_a_harsh_judge():
     text = summary((300, "small", 0, 0), (250, "small", 0, 1), (450, "small", 1, 1))
-    assert 'small writes invalid outputs more often than the baseline "full".' in text
+    assert 'the baseline "full", the method small writes invalid outputs more often.' in text
     assert "The gap is 25.0 percentage points" in text
     assert "It exaggerates the gap, by 25.0 percentage points." in text
     assert "The labels confirm only 50% of the gap that the verdicts show" in text
@@ -29,7 +29,7 @@ def test_a_harsh_judge():
 
 def test_a_gap_below_the_baseline_and_one_near_zero():
     text = summary((1000, "small", 1, 1))
-    assert 'less often than the baseline "full". The gap is 5.0' in text
+    assert "invalid outputs less often. The gap is 5.0" in text
     assert "the gap between small and the baseline is \N{MINUS SIGN}5.0" in text
     near_zero = summary((945, "small", 1, 1), (55, "small", 0, 0))
     assert 'Any gap between small and the baseline "full" is under 10 percentage' in near_zero
@@ -64,7 +64,10 @@ def test_length_is_not_blamed_if_only_the_harmless_method_has_the_baselines_leng
     ]
     text = said(audited(blocks(*alike, *with_invalid("harsh", 20, 0.7, n=800))))
     assert "The gap is 30.0 percentage points" in text and "Length may explain" not in text
-    assert "For harsh we cannot separate" in text and "mainly describes the method mild" in text
+    assert (
+        "we cannot separate the effect of length" in text
+        and "mainly describes the method mild" in text
+    )
     assert "only harsh does significantly worse" in text
     assert "the outputs of harsh differ greatly in length from the baseline's" in text
 

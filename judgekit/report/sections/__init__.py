@@ -98,7 +98,9 @@ def first_plot(tables: Tables) -> Plot:
         description += " beside the one that the labels give"
     elif about["n_labelled"]:
         description += " beside the corrected one"
-        terms.append(f"The corrected {name} estimates what labels on every output would show.")
+        terms.append(
+            f"The corrected {name} is our estimate of the {name} if every output were labelled."
+        )
     if len(about["compressed"]) > 1:
         terms.append(f"The top row is for {tables.pooled_name} together.")
         terms.append("No interval is adjusted for multiple comparisons.")
