@@ -293,15 +293,16 @@ def by_the_judges(tables: Tables, rows: pd.DataFrame, subject: str, is_differenc
         return f"No judge has enough verdicts to measure {subject}."
     form, unit = (words.signed, f" {words.unit}") if is_difference else (words.level, "")
     least, most = form(known.estimate.min()), form(known.estimate.max())
-    if len(known) == 1:
-        return f"{tables.judges_named(known.judge, True)} puts {subject} at {least}{unit}."
     if least == most:
-        return f"{tables.judges_named(known.judge, True)} put {subject} at {least}{unit}."
+        judges = tables.judges_named(known.judge, starts_sentence=True)
+        verb = "on its own puts" if len(known) == 1 else "on their own put"
+        return f"{judges} {verb} {subject} at {least}{unit}."
     # A bare range could pass for a confidence interval.
     lowest, *_, highest = known.sort_values("estimate").judge
-    first = f"{tables.judges_named([lowest], True)} puts {subject} at {least}{unit}"
-    others = ", with the rest in between" if len(known) > 2 else ""
-    return f"{first}, and {highest} puts it at {most}{others}."
+    return (
+        f"The judges' own estimates of {subject} range from {least}{unit} ({lowest}) to {most} "
+        f"({highest})."
+    )
 
 
 def best_method(tables: Tables) -> tuple[str, str]:

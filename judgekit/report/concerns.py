@@ -317,7 +317,7 @@ def next_step(tables: Tables) -> Answer:
     how = "The saved file latex/reply.md is a draft for a referee who asks about the judges."
     has_figure = len(about["methods"]) > 1 or not tables.scale.is_pairwise
     figures = "the results from the labels" if tables.words.is_census else "the corrected results"
-    what = figures if has_figure else "these findings"
+    what = f"{figures} in your paper" if has_figure else "these findings in your paper"
     step, how, command = advice or Advice(f"report {what}.", how)
     if advice in [one.advice for one in _missing_verdicts(tables)]:
         # Verdicts alone would leave a provisional finding as it is.

@@ -160,7 +160,10 @@ def _of_the_rate(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
         if scale.is_binary:
             way = "strict" if row.estimate > 0 else "lenient"
             verb, rest = "are", f"too {way} on the method {row.method}"
-            levels = f"it rejects {by_judge} of those outputs, against {by_labels} by the labels"
+            levels = (
+                f"it rejects {by_judge} of that method's outputs, while the labels put that share "
+                f"at {by_labels}"
+            )
         one = _found(row, verb, rest, row.estimate)
         yield one._replace(most=max(-row.low, row.high), levels=levels)
 
@@ -190,7 +193,10 @@ def stated(tables: Tables, found: Sequence[Finding], subject: str = "") -> list[
             sentence += f"{provisionally(own[0].doubt)}."
         if len(own) == 1 and own[0].size < margin < own[0].most:  # It must not pass for harmless.
             size, most = tables.words.amount(own[0].size), tables.words.number(own[0].most)
-            sentence += f" The estimated error is {size}, with an upper confidence limit of {most}."
+            sentence += (
+                f" So it is off by {size}, and could be off by as much as {most} (the upper "
+                "confidence limit)."
+            )
         sentences.append(sentence)
     return sentences
 

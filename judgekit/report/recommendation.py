@@ -143,7 +143,8 @@ def rival_in_words(tables: Tables, best: Any) -> str:
     error = abs(where(tables["judge_value"], judge=rival).error.item())
     if not (tables.about["compressed"] and error > abs(best.error)):
         return ""
-    kappa = f"a higher overall kappa ({coefficient(tables.kappas.estimate.max())})"
+    kappas = f"{coefficient(tables.kappas.estimate.max())} against {coefficient(best.kappa)}"
+    kappa = f"a higher overall kappa than {best.judge} ({kappas})"
     return f"The judge {rival} has {kappa}, but is further from the {_best_gap(tables)}."
 
 

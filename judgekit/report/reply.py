@@ -13,7 +13,7 @@ from judgekit.report import answers, judges, prose, recommendation
 from judgekit.report.concerns import annotators_barely_agree, concerns, fragile, if_labels_are_wrong
 from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import and_list, coefficient, count, span
+from judgekit.report.wording import and_list, coefficient, count, in_words, span
 
 
 def reply(tables: Tables) -> list[str]:
@@ -130,7 +130,7 @@ def _result(tables: Tables) -> list[str]:
         return sentences
     if where(rows, estimator="corrected").estimate.notna().all():
         own = answers.by_the_judges(tables, rows, subject, is_difference=bool(about["compressed"]))
-        sentences.append(_after("Without the labels", own))
+        sentences.append(own)
     return sentences
 
 
@@ -165,11 +165,14 @@ def _other_faults(tables: Tables) -> list[str]:
             f"labels, even if {UNMEASURED_ERROR:.0%} of them were wrong."
         )
     is_overall = any(one.topic == "rate_off" and not one.levels for one in found)
-    if distorting and proven:
-        sentences.insert(0, "We also found another kind of bias: being too strict or too lenient.")
+    if distorting and len(set(proven)) > 1:
+        sentences.insert(
+            0, "Apart from how they estimate the gap, some judges are too strict or too lenient."
+        )
     elif about["compressed"] and not distorting:
         sentences += _effect_on_the_gap(tables, follows_a_fault=is_overall)
-    elif not about["compressed"] and len(about["methods"]) > 1:
+    is_ranking = not about["compressed"] and len(about["methods"]) > 1
+    if is_ranking or any(one.topic == "order" for one in judges.findings(tables)):
         sentences.append(judges.order_in_words(tables))
     if tables.scale.is_pairwise:
         sentences.append(judges.position_in_words(tables, with_findings=False))
@@ -204,10 +207,12 @@ def _larger_gaps(tables: Tables) -> list[str]:
         return []
     named = tables.judges_named(rows.judge[is_large], starts_sentence=True)
     size = f"{span(excess[is_large], tables.words.number)} {tables.words.unit}"
-    verb = "sees" if is_large.sum() == 1 else "see"
+    verb, they = "see", f"these {in_words(int(is_large.sum()))} judges"
+    if is_large.sum() == 1:
+        verb, they = "sees", "this judge"
     return [
         f"{named} {verb} a larger gap than the labels show, by {size}.",
-        "Noisy labels tend to shrink a gap, so seeing a larger one is not in itself a bias.",
+        f"Noisy labels may understate the true gap, so {they} may be right about its size.",
     ]
 
 
@@ -310,16 +315,10 @@ def _preference_for_length(tables: Tables) -> list[str]:
     sentences += judges.stated(tables, found)
     if len(rest := rows[~rows.judge.isin([one.judge for one in found])]):
         most = tables.words.amount(max(rest.high.max(), -rest.low.min()))
-        limit = f"a preference as large as {most}"
-        if tables.scale.is_pairwise:
-            people_do = tables.words.people_do
-            limit = (
-                f"that a judge picks the longer (or the shorter) output up to {most} more often "
-                f"than {people_do}"
-            )
-        named = tables.judges_named(rest.judge)
-        sentences.append(f"For {named}, we found no significant preference.")
-        sentences.append(f"However, we cannot rule out {limit}.")
+        sentences += [
+            f"For {tables.judges_named(rest.judge)}, we found no significant preference.",
+            f"We cannot rule out a length bias of up to {most}, in either direction.",
+        ]
     return sentences
 
 
@@ -376,7 +375,7 @@ def _errors_by_method(tables: Tables) -> str:
     rates = _wrong_rejections(tables, sides)
     if not rates or tables.about["length_unit"] == "none":
         return rates
-    return _after("Over outputs of all lengths", rates)
+    return _after("For context, without matching on length", rates)
 
 
 def _errors_by_length(tables: Tables) -> str:
@@ -393,7 +392,7 @@ def _errors_by_length(tables: Tables) -> str:
         return ""
     edges = about["length_edges"]
     if len(about["methods"]) > 1:
-        rates = _after("Pooling all methods", rates)
+        rates = _after("For context, with all methods pooled", rates)
     return (
         f"{rates} Here short means up to {count(edges[0])} {about['length_unit']}, and long means "
         f"over {count(edges[-1])}."

@@ -114,11 +114,9 @@ def scorecard(tables: Tables) -> DisplayTable:
         )
         among = named_rows(tables.rows("annotator_agreement", annotator=ALL))
         if agreement := _agreement_cells(tables, among):
-            lines[f"One {words.labeller} vs the rest"] = agreement | {"Findings": Cell("")}
-            terms[-1] += (
-                f". One {words.labeller} is checked against fewer labels than a judge is, so those "
-                "rows are not directly comparable"
-            )
+            name = f"One {words.labeller} vs the rest"
+            lines[name] = agreement | {"Findings": Cell("")}
+            terms[-1] += f". The row “{name}” is not directly comparable with the judges' rows"
         if figure := _figure_cells(tables, estimator="corrected"):
             marked = {name: cell._replace(style="corrected") for name, cell in figure.items()}
             lines[words.corrected] = marked | {"Findings": Cell("")}

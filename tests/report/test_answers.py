@@ -118,7 +118,7 @@ def test_the_reply_shows_a_bias_by_length_that_mixing_the_methods_hides():
         kinds += [(n, method, 0, 1, more), (200 - n, method, 1, 1, more), (50, method, 0, 0, more)]
     text = " ".join(reply(audited(blocks(*kinds))._tables))
     assert re.search(r"more often than the longest quarter, by [2-4]\d\.\d percentage points", text)
-    assert "Pooling all methods" in text
+    assert "with all methods pooled" in text
 
 
 def test_a_judge_that_understates_the_gap_is_said_to_show_a_share_of_it():
@@ -159,8 +159,7 @@ def test_two_reversals_of_one_method_are_told_together():
         ((300, 300), "According to both judges, the method small writes invalid outputs more"),
         (
             (110, 300),
-            "The judge y puts the gap at +20.0 percentage points. The judge x puts the "
-            "gap at +1.0 percentage points, which is not significant.",
+            "x on its own puts the gap at +1.0 percentage points, which is not significant",
         ),
         ((110, 90), "The verdicts show no clear gap"),
         ((300, 10), "The judges disagree on whether"),
@@ -177,12 +176,23 @@ def test_without_labels_only_a_significant_gap_is_put_into_words(rejected, expec
     assert expected in said(judgekit.audit(outputs, pd.concat(verdicts), baseline="full"))
 
 
+def test_the_reply_names_a_wrong_order_where_there_is_a_baseline_too():
+    table = pd.DataFrame({"method": list("abc") * 50, "human": [4, 3, 2] * 50, "j": [4, 2, 3] * 50})
+    options = {"judge_columns": ["j"], "human_columns": ["human"], "baseline": "a"}
+    assert "ranks c above b" in " ".join(
+        reply(judgekit.audit(table, scale="1-5", **options)._tables)
+    )
+
+
 def test_a_fault_on_one_method_is_told_with_both_rates():
     """The judge's errors on the two methods cancel overall."""
     harsh = [(200, "a", 0, 0), (300, "a", 0, 1), (500, "a", 1, 1)]
     lenient = [(200, "b", 0, 0), (300, "b", 1, 0), (500, "b", 1, 1)]
     text = said(judgekit.audit(*tables_of(blocks(*harsh, *lenient))))
-    assert "it rejects 20.0% of those outputs, against 50.0% by the labels" in text
+    assert (
+        "it rejects 20.0% of that method's outputs, while the labels put that share at 50.0%"
+        in text
+    )
 
 
 def test_the_reply_gives_both_of_a_judges_error_rates():

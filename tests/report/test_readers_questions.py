@@ -68,7 +68,7 @@ def test_a_judge_that_was_only_tried_has_no_gap_on_the_first_screen(chat):
     assert re.search(r"poor +0\.\d+ \w+ +[\d.]+ +[\d.]+ +-\n", text)
     alone = audit_of(chat._replace(verdicts=verdicts.query("judge == 'poor'")), baseline="llama")
     text = " ".join(reply(alone._tables))
-    assert "no judge has enough verdicts to measure this gap" in text
+    assert "No judge has enough verdicts to measure this gap" in text
     assert "We cannot answer that yet" in text and "tested whether" not in text
     assert "No judge can be recommended yet" in said(alone) and "undefined" not in said(alone)
     assert "Next, have the remaining outputs judged" in said(alone)

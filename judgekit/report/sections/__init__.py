@@ -90,14 +90,15 @@ def first_plot(tables: Tables) -> Plot:
         caption = f"{description}. Lines are 95% intervals."
         return Plot("judges", partial(figures.draw_judges_of_pairs, tables), description, caption)
     name, draw = ("gap", figures.draw_gap) if about["has_gaps"] else ("rate", figures.draw_rate)
-    description = f"Each judge's {name if about['has_gaps'] else words.rate}"
+    figure = "each method's gap to the baseline" if about["has_gaps"] else f"the {words.rate}"
+    description = f"The plot shows {figure}, as estimated by each judge"
     terms = [words.definition]
     if about["has_gaps"]:
         terms.append(f"A gap is a method's {words.rate} minus that of {tables.the_baseline}.")
     if words.is_census:
-        description += " beside the one that the labels give"
+        description += " and by the labels"
     elif about["n_labelled"]:
-        description += " beside the corrected one"
+        description += " and after correction"
         terms.append(
             f"The corrected {name} is our estimate of the {name} if every output were labelled."
         )
