@@ -3,6 +3,7 @@
 import atexit
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -31,6 +32,8 @@ MAX_COLOURED_WIDTH = 0.8
 # The shades of kappa, each for a fifth of its scale.
 HEAT = ("#f4a582", "#fddbc7", "#f7f4e9", "#d1e5f0", "#92c5de")
 MAX_PANELS_IN_A_ROW = 3
+PHONE = "phone"  # The format of an SVG that is laid out for a narrow screen.
+_PHONE_INCHES = 4.4  # At this width, type of 9 points has 10 pixels on a screen of 390.
 MAX_RANKED = 40  # Methods in the figure of the leaderboard. Its table has them all.
 # The looks of methods without a budget, and of the statistics along the cuts.
 _LEVELS = ((INK, "--"), (GREY, ":"), (GREY, "-."))
@@ -62,32 +65,50 @@ def rendered(
     """Draw a figure and return it in each format, whatever the user's own matplotlib settings.
 
     The first format is SVG or PDF, and its measures of the text decide the layout of all.
+    A figure of several panels gets no `PHONE`, since a phone can show one panel at a time.
     """
     import matplotlib as mpl
-    from matplotlib.figure import Figure
-    from matplotlib.layout_engine import ConstrainedLayoutEngine
-    from matplotlib.text import Text
 
-    files = {}
     with mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()
         mpl.rcParams.update(_STYLE | {"savefig.format": formats[0]})
         # The page's text is set by the browser, which has fonts for every script.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        layout = ConstrainedLayoutEngine()
-        figure = Figure(dpi=72, layout=layout)
-        draw(figure)
-        if simulated:
-            figure.suptitle("Simulated data", x=0.99, ha="right", fontsize=8, color=GREY)
-        for text in figure.findobj(Text):
-            text.get_fontproperties().set_file(_font())
-        # A figure that keeps its layout engine is drawn twice whenever it is saved.
-        layout.execute(figure)
-        figure.set_layout_engine(None)
-        for name in formats:
-            figure.savefig(buffer := io.BytesIO(), format=name, metadata=_NO_DATES[name])
-            files[name] = buffer.getvalue()
+        figure = _laid_out(draw, simulated)
+        files = {name: _saved(figure, name) for name in formats if name != PHONE}
+        if PHONE in formats and len(figure.axes) == 1:
+            files[PHONE] = _saved(_laid_out(draw, simulated, for_phone=True), "svg")
     return files
+
+
+def _laid_out(
+    draw: Callable[["Figure"], None], simulated: bool, for_phone: bool = False
+) -> "Figure":
+    from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+    from matplotlib.text import Text
+
+    layout = ConstrainedLayoutEngine()
+    figure = Figure(dpi=72, layout=layout, label=PHONE if for_phone else "")
+    draw(figure)
+    if for_phone:
+        figure.set_figwidth(_PHONE_INCHES)
+        (axes,) = figure.axes
+        lines = axes.get_xlabel().replace(" (", "\n(").splitlines()
+        axes.set_xlabel("\n".join(textwrap.fill(line, 30) for line in lines))
+    if simulated:
+        figure.suptitle("Simulated data", x=0.99, ha="right", fontsize=8, color=GREY)
+    for text in figure.findobj(Text):
+        text.get_fontproperties().set_file(_font())
+    # A figure that keeps its layout engine is drawn twice whenever it is saved.
+    layout.execute(figure)
+    figure.set_layout_engine(None)
+    return figure
+
+
+def _saved(figure: "Figure", file_format: str) -> bytes:
+    figure.savefig(buffer := io.BytesIO(), format=file_format, metadata=_NO_DATES[file_format])
+    return buffer.getvalue()
 
 
 @cache
@@ -234,6 +255,9 @@ def draw_gap(tables: Tables, figure: "Figure") -> None:
 def _legend(figure: "Figure", handles: list[Any], names: list[str]) -> None:
     longest = max(map(len, names), default=0)
     columns = 4 if longest < 14 else 3 if longest < 27 else 2
+    if figure.get_label() == PHONE:
+        columns = 2 if longest < 22 else 1
+        figure.set_figheight(figure.get_figheight() + 0.15 * len(names) / columns)
     figure.legend(handles, names, loc="outside lower center", ncols=columns, columnspacing=1.2)
 
 
@@ -333,8 +357,7 @@ def draw_bias(tables: Tables, figure: "Figure") -> None:
     above = "stricter" if tables.scale.is_binary else "more lenient"
     next(iter(panels.values())).set_ylabel(f"Bias in {tables.words.unit}\n(above 0 is {above})")
     if len(sides) > 1:
-        names = [short_name(side) for side in sides]
-        figure.legend(handles, names, loc="outside lower center", ncols=2)
+        _legend(figure, handles, [short_name(side) for side in sides])
 
 
 def draw_cuts(tables: Tables, figure: "Figure") -> None:
@@ -350,8 +373,7 @@ def draw_cuts(tables: Tables, figure: "Figure") -> None:
                 for given in rows.cut[rows.is_chosen]:
                     axes.axvline(given, color=GREY, linewidth=0.8, linestyle=":")
         axes.set_xlabel("Threshold")
-    names = [name for name, *_ in _LINES.values()]
-    figure.legend(handles, names, loc="outside lower center", ncols=3)
+    _legend(figure, handles, [name for name, *_ in _LINES.values()])
 
 
 def draw_length(tables: Tables, figure: "Figure") -> None:
@@ -426,7 +448,10 @@ def draw_budget(tables: Tables, unit: str, figure: "Figure") -> None:
         axes.set(xlabel=f"Budget in {unit}", ylabel="" if place % columns else "Percent")
     keys = sorted(handles)
     entries = [handles[key] for key in keys], [short_name(name) for _, name in keys]
-    figure.legend(*entries, loc="outside right center")
+    if figure.get_label() == PHONE:
+        _legend(figure, *entries)
+    else:
+        figure.legend(*entries, loc="outside right center")
 
 
 def _panel_titles(tables: Tables, curves: pd.DataFrame) -> pd.Series:

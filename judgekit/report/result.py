@@ -28,7 +28,7 @@ from judgekit.report.answers import scope_sentence
 from judgekit.report.blocks import Plot, Section
 from judgekit.report.concerns import concerns
 from judgekit.report.display import DisplayTable
-from judgekit.report.figures import rendered
+from judgekit.report.figures import PHONE, rendered
 from judgekit.report.paper import latex_table, paper_files
 from judgekit.report.sections import first_plot, sections_of
 from judgekit.report.sections.estimates import gaps_table, rates_table
@@ -131,7 +131,7 @@ def _collecting_seldom() -> Iterator[None]:
 @_collecting_seldom()
 def write_all(tables: Tables, folder: Path, force: bool) -> Path:
     """Write all the files of an audit as one set, and return the path of the page."""
-    sections, svgs = sections_of(tables), {}
+    sections, images = sections_of(tables), {}
     files: dict[str, bytes | Iterable[bytes]] = {}
     remarks = {
         "Simulated data.": tables.truth is not None,
@@ -141,10 +141,11 @@ def write_all(tables: Tables, folder: Path, force: bool) -> Path:
     for section in sections:
         for block in (*section.blocks, *section.only_saved):
             if isinstance(block, Plot):
-                formats = ("svg", "pdf") if block.description else ("pdf",)
+                formats = ("svg", "pdf", PHONE) if block.description else ("pdf",)
                 drawn = rendered(block.draw, formats, simulated=tables.truth is not None)
                 files[f"figures/{block.name}.pdf"] = drawn["pdf"]
-                svgs[block.name] = drawn.get("svg", b"")
+                if block.description:
+                    images[block.name] = _Image.of(drawn)
             elif isinstance(block, DisplayTable) and block.latex_name and not block.is_empty:
                 files[f"latex/{block.latex_name}.tex"] = latex_table(block, remark).encode()
     files |= paper_files(tables, remark)
@@ -157,7 +158,7 @@ def write_all(tables: Tables, folder: Path, force: bool) -> Path:
             guarded_csv_of_texts(table) if is_long else guarded_csv(table).encode()
         )
     files["audit.json"] = audit_json(tables, results).encode()
-    files["report.html"] = report_page(tables, sections, svgs)
+    files["report.html"] = report_page(tables, sections, images)
     write_files(folder, "audit", files, force=force)
     return folder / "report.html"
 
@@ -218,18 +219,23 @@ class _Image(NamedTuple):
 
     source: str
     points_wide: int
+    phone_source: str
 
     @classmethod
-    def of(cls, svg: bytes) -> Self:
-        width = re.findall(rb'<svg[^>]* width="(\d+)', svg)[0]
-        return cls(f"data:image/svg+xml;base64,{b64encode(svg).decode()}", int(width))
+    def of(cls, drawn: Mapping[str, bytes]) -> Self:
+        width = re.findall(rb'<svg[^>]* width="(\d+)', drawn["svg"])[0]
+        for_phones = _as_address(drawn[PHONE]) if PHONE in drawn else ""
+        return cls(_as_address(drawn["svg"]), int(width), for_phones)
+
+
+def _as_address(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
 
 
 def report_page(
-    tables: Tables, sections: Sequence[Section], svgs: Mapping[str, bytes]
+    tables: Tables, sections: Sequence[Section], images: Mapping[str, _Image]
 ) -> Iterator[bytes]:
-    """The report as one page that needs no other file. `svgs` has the figures, by name."""
-    images = {name: _Image.of(svg) for name, svg in svgs.items() if svg}
+    """The report as one page that needs no other file. `images` has the figures, by name."""
     script = files("judgekit.report").joinpath("templates/report.js").read_text("utf-8")
     pieces = _pieces(
         "report.html",
@@ -252,11 +258,11 @@ def notebook_summary(tables: Tables) -> str:
     if len(tables.about["methods"]) > 1 and not tables.about["has_gaps"]:
         gaps = leaderboard_table(tables)
     plot = first_plot(tables)
-    svg = rendered(plot.draw, ["svg"], simulated=tables.truth is not None)["svg"]
+    drawn = rendered(plot.draw, ["svg"], simulated=tables.truth is not None)
     pieces = _pieces(
         "notebook.html",
         plot=plot,
-        image=_Image.of(svg),
+        image=_Image.of(drawn),
         about=tables.about,
         scope=scope_sentence(tables),
         brief=in_brief(tables),

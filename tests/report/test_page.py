@@ -119,6 +119,9 @@ def test_on_a_phone_tables_keep_their_row_names_and_figures_can_be_read(large, v
     # An image's natural width is in pixels, of which a figure's type of 9 points has 12.
     sizes = page.evaluate("[...document.images].map(x => 12 * x.width / x.naturalWidth)")
     assert min(sizes) >= 10
+    for plot in page.locator("#answer img, #leaderboard img").all():  # Each is seen whole.
+        box = plot.bounding_box()
+        assert box["x"] + box["width"] <= 390
 
 
 def test_print_breaks_no_word_and_has_only_the_chosen_task(large, visit):
