@@ -61,7 +61,7 @@ def of_one_table(path, scale, **equal):
     """A table whose judges' columns start with j_, and whose annotators' start with h_."""
     table = pd.read_csv(path).rename(columns={"system": "method"})
     for column, value in equal.items():
-        table = table[table[column] == value]
+        table = table[table[column] == value].reset_index(drop=True)
     judges, people = ([x for x in table if x.startswith(start)] for start in ("j_", "h_"))
     return judgekit.audit(table, judge_columns=judges, human_columns=people, scale=scale)
 

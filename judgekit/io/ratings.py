@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from judgekit.cells import as_text, distinct_text
-from judgekit.errors import InputError, listed, quoted
+from judgekit.errors import InputError, listed, plural, quoted
 from judgekit.io import values
 from judgekit.io.schema import plain_name
 from judgekit.io.table import RawTable
@@ -133,9 +133,10 @@ def _grades(
         by_judge = [f"{n:,} from {quoted(judge)}" for judge, n in counts[counts > 0].items()]
         first = int(is_outside.argmax())
         table.warnings.append(
-            f"{table.source} holds {is_outside.sum():,} grades outside the scale {scale.name}, "
-            f"such as {scale.score(labels[first]):g} in {table.place(first)}. They count as "
-            f"missing verdicts: {', '.join(by_judge)}."
+            f"Judges gave {plural(int(is_outside.sum()), 'grade')} outside the scale {scale.name}, "
+            f"which the audit treats as missing: {', '.join(by_judge)}. One example in your data "
+            f"is {scale.score(labels[first]):g} ({table.source.removeprefix('The ')}, "
+            f"{table.place(first)})."
         )
     return np.where(is_outside, np.nan, labels.clip(0, 1))
 

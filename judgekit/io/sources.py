@@ -83,7 +83,7 @@ def stream_table(source: TableLike, schema: Schema) -> Iterator[RawTable]:
         frame = _with_named_index(source)
         # After a filter or a sort, a row's index is no longer its position.
         is_in_order = frame.index.equals(pd.RangeIndex(len(frame)))
-        table = from_frame(frame, name, schema, "row" if is_in_order else "the row with index")
+        table = from_frame(frame, name, schema, "row" if is_in_order else "pandas index")
         _say_who_the_raters_are(table, schema)
         yield _tidied(table, schema)
     elif isinstance(source, str | os.PathLike):

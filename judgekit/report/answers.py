@@ -51,9 +51,9 @@ def two_roles(tables: Tables) -> list[str]:
     """A warning if one name stands for both a judge and a method."""
     if not (both := [name for name in tables.judges if name in tables.about["methods"]]):
         return []
-    verb = "has" if len(both) == 1 else "each have"
-    roles = "as a judge, and as one of the methods being judged"
-    return [f"Note that {and_list(both)} {verb} two roles: {roles}."]
+    if len(both) == 1:
+        return [f"Note that {both[0]} wrote some of the outputs, and also served as a judge."]
+    return [f"Note that {and_list(both)} wrote some of the outputs, and also served as judges."]
 
 
 def _labels_sentence(tables: Tables) -> str:
@@ -151,7 +151,7 @@ def _gap(tables: Tables, with_length: bool) -> tuple[str, str]:
         elif with_length and (apart := _inseparable_from_length(tables)):
             sentences.append(
                 f"Length could explain much of the gap, since the outputs of {_some(apart, 'and')} "
-                "differ greatly in length from the baseline's."
+                "differ greatly in length from those of the baseline."
             )
     if left_out := set(tables.about["methods"]) - {tables.baseline, *tables.about["compressed"]}:
         sentences.append(f"This comparison leaves out {_some(sorted(left_out), 'and')}.")
@@ -171,11 +171,14 @@ def _comparison(tables: Tables, is_higher: bool, is_hedged: bool = False, source
     else:
         verb, rest = "get", f"a {'higher' if is_higher else 'lower'} {words.measure}"
     verb = f"appear{ending} to {verb}" if is_hedged else verb + ending
-    among = ", counting only right answers" if tables.about["graded"] else ""
+    finding = f"{subject} {verb} {rest} than {baseline}"
+    if tables.about["graded"]:
+        finding = f"{finding}, according to {source}" if source else finding
+        return f"Among right answers, {finding}."
     if source:
-        return f"According to {source}, {subject} {verb} {rest} than {baseline}{among}."
+        return f"According to {source}, {finding}."
     # The baseline comes first, so that `the other methods` has a meaning.
-    return f"Compared with {baseline}, {subject} {verb} {rest}{among}."
+    return f"Compared with {baseline}, {subject} {verb} {rest}."
 
 
 def _gap_by_the_judges(tables: Tables, rows: pd.DataFrame) -> tuple[str, str]:
@@ -245,7 +248,10 @@ def length_may_explain_the_gap(tables: Tables) -> bool:
 def caveat_on_length(tables: Tables) -> str:
     """A short warning, if length may explain a clear gap or cannot be separated from it."""
     if length_may_explain_the_gap(tables) or _inseparable_from_length(tables):
-        return "We cannot rule out that the length of the outputs explains much of that difference."
+        return (
+            "However, the methods also differ in how long their outputs are, and that could "
+            "explain much of the result."
+        )
     return ""
 
 
@@ -388,16 +394,14 @@ def at_equal_length(tables: Tables, with_partial_figure: bool = True) -> str:
         others = [name for name in tables.about["compressed"] if name not in apart]
         methods = f"the method{'s' if len(others) > 1 else ''} {_some(others, 'and')}"
         basis = f"mainly describes {methods}" if others else "rests on few outputs"
+        write = "writes" if len(apart) == 1 else "write"
         answer = (
-            f"The outputs of {_some(apart, 'and')} differ so much in length from the baseline's "
-            "that we cannot separate the effect of length from that of the method."
+            f"We cannot reliably measure the gap at equal length, because {_some(apart, 'and')} "
+            f"rarely {write} outputs close to the baseline's length."
         )
         if not with_partial_figure and _inseparable_from_length(tables):
-            return f"{answer} The appendix has a table of the gaps at equal length."
-        return (
-            f"{answer} Comparing only outputs of equal length gives a gap of "
-            f"{_signed(tables, row)}, but that figure {basis}."
-        )
+            return f"{answer} So we cannot rule out that length explains much of the gap."
+        return f"{answer} Our estimate is {_signed(tables, row)}, but that figure {basis}."
     gap = f"the gap between {tables.pooled_name} and the baseline"
     sentence = f"Among outputs of equal length, {gap} is {_signed(tables, row)}"
     if row.low <= 0 <= row.high:

@@ -8,19 +8,17 @@ from typing import NamedTuple
 
 from judgekit.calibration.tables.claims import ADVISED_DOUBLE_LABELS
 from judgekit.degeneracy import KINDS
-from judgekit.errors import plural
 from judgekit.records import ALL
 from judgekit.report.answers import on_the_same_questions
 from judgekit.report.blocks import Answer
 from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables, remembered, where
-from judgekit.report.wording import MAIN_CLAIMS, and_list, coefficient, other_target
+from judgekit.report.wording import and_list, coefficient
 
 MOST_MISSING = 0.05
 FEWEST_LABELS, ADVISED_LABELS, LEAST_ADVISED = 20, 40, 200  # The first two are for each method.
 LEAST_ALPHA, FEWEST_DOUBLE_LABELS = 0.667, 10  # The first is Krippendorff's own lowest limit.
 BARELY_ANY_ALPHA = 0.1
-LITTLE_NARROWER = 0.9  # Of an interval's present width.
 MOST_DEGENERATE = 0.01  # Of some method's outputs.
 _IN_THE_STUDY = "In the study's folder, run:"
 
@@ -86,8 +84,8 @@ def _more_labels(tables: Tables, wanted: int) -> Advice:
         return Advice(step, "Pick them at random, add their labels, and audit again.")
     if origin.sample_call:
         how = (
-            "The code below picks them, and returns a table named design. When you audit again, "
-            "pass in that table and the new labels."
+            "The code below picks them at random, and stores the sample in the variable “design”. "
+            "Pass that variable and the new labels to the next audit."
         )
         return Advice(step, how, f"design = judgekit.sample({origin.sample_call}, n={n})")
     how = "Draw them with this command, and pass design.csv to the next audit with --design:"
@@ -135,9 +133,11 @@ def _missing_verdicts(tables: Tables) -> Iterator[Concern]:
         step = f"get the missing verdicts of {and_list(judges)}."
         if tables.origin.is_study and set(judges) & tables.facts.get("judge_models", {}).keys():
             return Advice(step, _IN_THE_STUDY, "judgekit judge --retry-failed")
-        verdicts = f"{'its' if len(judges) == 1 else 'their'} verdicts"
-        add = f"import {verdicts}" if tables.origin.is_study else f"add {verdicts} to your data"
-        return Advice(step, f"Run {and_list(judges)} again, {add}, and repeat the audit.")
+        add = "import them" if tables.origin.is_study else "add them to your data"
+        return Advice(
+            step,
+            f"To get the verdicts, run {and_list(judges)} again. Then {add}, and repeat the audit.",
+        )
 
     if failed := tables.failed_judges:
         subject = f"The judge{'s' if len(failed) > 1 else ''} {and_list(failed)}"
@@ -218,17 +218,17 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
         )
         if about["compressed"]:
             text += (
-                " Such errors also blur differences between methods, so the true gap may be larger."
+                " Mistakes in the labels also make the methods look more alike, so the true gap "
+                "may be larger."
             )
     else:
         whose = "Each method's" if len(about["methods"]) > 1 else "The overall"
         text = (
             f"Their agreement is {coefficient(alpha.estimate)} by Krippendorff's alpha, where 0 is "
             f"chance and 1 is perfect. A single label is therefore unreliable. {whose} "
-            f"{words.rate} rests on many labels, so it is far steadier, and its interval allows "
-            "for this noise."
+            f"{words.rate} is more reliable, because it averages many labels."
         )
-    step = f"have a further person decide the {about['n_disputed']:,} disputed {words.outputs}."
+    step = f"ask another person to label the {words.counted(about['n_disputed'])} in dispute."
     advice, how_much = None, "often disagree"
     if annotators_barely_agree(tables):
         step = "read some disputed outputs, and make the labelling instructions more precise."
@@ -237,7 +237,7 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
     elif tables.origin.is_study and about["n_disputed"]:
         advice = Advice(step, _FOR_THE_QUEUE, "judgekit status")
     elif about["n_disputed"] and about["n_labels"] < 2.5 * about["n_labelled"]:
-        advice = Advice(step, "Add those labels under a new annotator's name, and audit again.")
+        advice = Advice(step, "Add that person's labels to your data, and audit again.")
     lead = f"The {words.labeller}s {how_much} with each other."
     if alpha.high <= 0:
         lead = f"The {words.labeller}s agree with each other no better than by chance."
@@ -316,9 +316,9 @@ def next_step(tables: Tables) -> Answer:
             advice = Advice("add more questions, if you need to tell the methods apart.", how)
     how = "The saved file latex/reply.md is a draft for a referee who asks about the judges."
     has_figure = len(about["methods"]) > 1 or not tables.scale.is_pairwise
-    figures = "the results from the labels" if tables.words.is_census else "the corrected results"
-    what = f"{figures} in your paper" if has_figure else "these findings in your paper"
-    step, how, command = advice or Advice(f"report {what}.", how)
+    figures = "the numbers from the labels" if tables.words.is_census else "the corrected numbers"
+    what = f"your results, using {figures}" if has_figure else "these findings"
+    step, how, command = advice or Advice(f"write up {what}.", how)
     if advice in [one.advice for one in _missing_verdicts(tables)]:
         # Verdicts alone would leave a provisional finding as it is.
         pending = list(_provisional(tables))
@@ -334,120 +334,3 @@ def _is_main_result_open(tables: Tables) -> bool:
         return tables.headline("gap_exists").verdict.item() == "undecided"
     board = tables.rows("leaderboard", estimator="corrected")
     return len(board) > 1 and not (board.worst_rank == 1).any()
-
-
-def caveats(tables: Tables) -> list[Answer]:
-    """How far the findings could move: with wrong labels, more labels, or other choices."""
-    if not tables.about["n_labelled"]:
-        return []
-    found = {
-        "What if some labels are wrong?": if_labels_are_wrong(tables),
-        "Is a low rate real?": _near_label_error(tables),
-        "What could change a verdict?": fragile(tables),
-        "Would more labels help?": _forecast(tables),
-        "Would another target decide more?": _other_target(tables),
-    }
-    return [Answer(question, text) for question, text in found.items() if text]
-
-
-def if_labels_are_wrong(tables: Tables) -> str:
-    """How far the labels' own errors could move the headline figure."""
-    words, is_gap = tables.words, bool(tables.about["compressed"])
-    figure, method = ("gap", tables.pool) if is_gap else ("rate", ALL)
-    rows = tables.rows("annotator_error", quantity=figure, method=method).dropna(subset="estimate")
-    if rows.empty or (not is_gap and len(tables.about["methods"]) > 1):
-        return ""
-    (row,) = named_rows(rows)
-    wrong = f"up to {max(row.error_rate, 0.01):.0%} of the labels"
-    basis = (
-        f"We could not measure how reliable the labels are. As a check, suppose {wrong} are wrong."
-    )
-    if row.is_measured:
-        basis = f"Given how often the {words.labeller}s disagree, {wrong} could be wrong."
-    effect = "pull a rate toward 50%"
-    reach = f"run from {words.level(row.low)} to {words.level(row.high)}"
-    if is_gap:
-        effect = "make a gap look smaller than it is"
-        start = "reach up" if row.low > 0 else f"run from {words.number(row.low)}"
-        reach = f"{start} to {words.amount(row.high)}"
-    return (
-        f"{basis} Random errors in the labels {effect}. With that many errors, the confidence "
-        f"interval for the true {figure} would {reach}."
-    )
-
-
-def _near_label_error(tables: Tables) -> str:
-    """The rates that are so low that errors in the labels could explain them."""
-    about, words = tables.about, tables.words
-    rows = tables.rows("annotator_error", is_near_label_error=True)
-    methods = [name for name in rows.method if name in about["methods"]]
-    if len(about["methods"]) == 1 and len(rows):
-        methods = [f"these {words.outputs}"]
-    if not methods or about["n_rechecked"]:
-        return ""
-    errors = about["label_error"]
-    return (
-        f"For {and_list(methods)}, the rate is so low that wrong labels alone could explain half "
-        f"of it, if {errors['rate']:.0%} of labels are wrong. A second reading of the outputs "
-        "that the labels reject and the judges accept would settle that."
-    ) + (" In the study, judgekit label recheck queues them." if tables.origin.is_study else "")
-
-
-def fragile(tables: Tables) -> str:
-    """Decided claims that another annotator reverses, or that missing data could undo."""
-    rows = tables["sensitivity"]
-    rows = rows[(rows.verdict != "") & (rows.quantity != "rate_off")]  # Its headline is `(all)`.
-    reported = rows[(rows.check == "as reported") & (rows.verdict != "undecided")]
-    both = rows.merge(reported, on=["quantity", "judge"], suffixes=("", "_reported"))
-    both = both[both.verdict != both.verdict_reported]
-    # One annotator has fewer labels, so it is no news that they decide less.
-    changes = named_rows(both[(both.check != "annotator alone") | (both.verdict != "undecided")])
-    conditions = {
-        "annotator alone": f"With one {tables.words.labeller}'s labels alone",
-        "without rechecks": "Without the second readings",
-        "without degenerate outputs": "Without the broken or incomplete outputs",
-        "missing verdicts": "In the worst case for the missing verdicts",
-        "skipped labels": "In the worst case for the skipped labels",
-    }
-    sentences = []
-    for check, condition in conditions.items():
-        changed = dict.fromkeys(row.quantity for row in changes if row.check == check)
-        if topics := list(dict.fromkeys(tables.words.claim_topics[name] for name in changed)):
-            sentences.append(f"{condition}, the answer would change on {and_list(topics)}.")
-    return " ".join(sentences)
-
-
-def _forecast(tables: Tables) -> str:
-    """What more labels would do for the first main question that is undecided."""
-    words = tables.words
-    undecided = where(tables.headline_claims(), verdict="undecided").dropna(subset="estimate")
-    if (forecasts := tables.forecasts_of(undecided)).empty:
-        return ""
-    first = min(named_rows(forecasts), key=lambda row: MAIN_CLAIMS.index(row.claim))
-    now, *later = named_rows(where(forecasts, claim=first.claim, judge=first.judge))
-    subject = "the corrected gap"
-    if first.judge:
-        subject = f"the error in the {first.claim.removesuffix('_off')} of {first.judge}"
-    text = f"The 95% interval of {subject} is now {words.amount(now.width)} wide."
-    if not later:
-        return f"{text} Every output is labelled already, so only more questions would narrow it."
-    if later[-1].width > LITTLE_NARROWER * now.width:
-        return f"{text} More labels would hardly narrow it, but more questions would."
-    widths = [f"{words.number(row.width)} with {row.labels:,}" for row in later]
-    return f"{text} It would be about {and_list(widths)} labelled {words.outputs}."
-
-
-def _other_target(tables: Tables) -> str:
-    """The claims that are undecided here, but decided for the other target."""
-    found = where(tables.decided_by_other_target, method=tables.pool)
-    if found.empty:
-        return ""
-    other = other_target(tables.about["settings"]["target"])
-    now = (
-        "also allow for the choice of questions" if other == "these_outputs" else "ignore new ones"
-    )
-    topics = list(dict.fromkeys(tables.words.claim_topics[name] for name in found.claim))
-    return (
-        f"The intervals {now}. With the target {other}, the same labels decide "
-        f"{plural(len(found), 'more claim')}, on {and_list(topics)}."
-    )

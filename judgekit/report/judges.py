@@ -33,8 +33,9 @@ class Finding(NamedTuple):
         rest: What follows the verb.
         size: As a rate of the tables, or NaN.
         doubt: Why it is provisional, as in the claims' `provisional_because`.
-        most: The far end of the size's interval, or NaN.
+        least, most: The ends of the size's interval, or NaN.
         levels: For a fault on one method, both figures, as a clause.
+        way: For an overall rate of rejections that is off, `strict` or `lenient`.
     """
 
     judge: str
@@ -43,8 +44,10 @@ class Finding(NamedTuple):
     rest: str
     size: float = math.nan
     doubt: str = ""
+    least: float = math.nan
     most: float = math.nan
     levels: str = ""
+    way: str = ""
 
     @property
     def phrase(self) -> str:
@@ -138,13 +141,15 @@ def _of_position(tables: Tables) -> Iterator[Finding]:
 def _of_the_rate(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
     words, scale = tables.words, tables.scale
     for row in named_rows(where(claims, claim="rate_off", verdict="yes")):
+        way = ""
         if scale.is_binary:
             verb, rest = "reject", f"{'more' if row.estimate > 0 else 'fewer'} outputs"
+            way = "strict" if row.estimate > 0 else "lenient"
         elif scale.is_graded:
             verb, rest = "give", f"{'higher' if row.estimate > 0 else 'lower'} grades"
         else:
             verb, rest = "choose", f"output {'a' if row.estimate > 0 else 'b'} more often"
-        yield _found(row, verb, f"{rest} than {words.people_do}", row.estimate)
+        yield _found(row, verb, f"{rest} than {words.people_do}", row.estimate)._replace(way=way)
     # Errors on different methods can cancel overall. A small one matters little to a pooled gap.
     overall = set(where(claims, claim="rate_off", verdict="yes").judge)
     least = tables.analysis.settings.main_margin * scale.span if tables.about["has_gaps"] else 0
@@ -159,13 +164,14 @@ def _of_the_rate(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
         levels = f"it gives {by_judge}, while the labels give {by_labels}"
         if scale.is_binary:
             way = "strict" if row.estimate > 0 else "lenient"
-            verb, rest = "are", f"too {way} on the method {row.method}"
+            verb, rest = "are", f"too {way} on outputs written by {row.method}"
             levels = (
-                f"it rejects {by_judge} of that method's outputs, while the labels put that share "
-                f"at {by_labels}"
+                f"it rejects {by_judge} of them, while the labels show {by_labels} to be "
+                f"{words.invalid}"
             )
         one = _found(row, verb, rest, row.estimate)
-        yield one._replace(most=max(-row.low, row.high), levels=levels)
+        least, most = sorted([abs(row.low), abs(row.high)])
+        yield one._replace(least=least, most=most, levels=levels)
 
 
 def stated(tables: Tables, found: Sequence[Finding], subject: str = "") -> list[str]:
@@ -178,30 +184,40 @@ def stated(tables: Tables, found: Sequence[Finding], subject: str = "") -> list[
         alike.setdefault((one.verb, one.rest, one.doubt), []).append(one)
     sentences, margin = [], tables.analysis.settings.main_margin * tables.scale.span
     for own in alike.values():
-        who = subject or _as_subject(tables, [one.judge for one in own])
+        who = subject or as_subject(tables, [one.judge for one in own])
         sentence = f"{who} {own[0].phrase if len(own) == 1 else own[0].plural_phrase}"
-        if len(own) == 1 and own[0].levels:
+        if len(own) == 1 and own[0].size < margin < own[0].most:  # It must not pass for harmless.
+            least, most = tables.words.number(own[0].least), tables.words.amount(own[0].most)
+            sentence += f", by somewhere between {least} and {most} (confidence interval)"
+        elif len(own) == 1 and own[0].levels:
             sentence += f": {own[0].levels}"
         elif sizes := [one.size for one in own if not math.isnan(one.size)]:
             sentence += f", by {_sizes(tables, sizes)}"
         if own[0].doubt == "annotator error":
-            sentence += (
-                ". We do not know how often the labels are wrong, and wrong labels could explain "
-                "this difference."
-            )
+            sentence += f". {_could_be_the_labels(tables, own)}"
         else:
             sentence += f"{provisionally(own[0].doubt)}."
-        if len(own) == 1 and own[0].size < margin < own[0].most:  # It must not pass for harmless.
-            size, most = tables.words.amount(own[0].size), tables.words.number(own[0].most)
-            sentence += (
-                f" So it is off by {size}, and could be off by as much as {most} (the upper "
-                "confidence limit)."
-            )
         sentences.append(sentence)
     return sentences
 
 
-def _as_subject(tables: Tables, judges: list[str]) -> str:
+def _could_be_the_labels(tables: Tables, own: list[Finding]) -> str:
+    """Why these findings prove no bias, where nothing has measured the labels' own errors."""
+    if not (way := own[0].way):
+        return "Mistakes in the labels could also explain that."
+    opposite = "lenient" if way == "strict" else "strict"
+    return (
+        f"We cannot tell whether {they_are([one.judge for one in own])} too {way} or "
+        f"{tables.words.people_are} too {opposite}."
+    )
+
+
+def they_are(judges: Sequence[str]) -> str:
+    """As in `a and b are`."""
+    return f"{and_list(judges)} {'is' if len(judges) == 1 else 'are'}"
+
+
+def as_subject(tables: Tables, judges: list[str]) -> str:
     """These judges at the start of a sentence, with stress on their role if they have two."""
     if set(judges) <= set(tables.about["methods"]):
         return f"When used as {'a judge' if len(judges) == 1 else 'judges'}, {and_list(judges)}"
@@ -348,8 +364,7 @@ def order_in_words(tables: Tables) -> str:
             pairs = f"{worst[0].other_method} above both {worst[0].method} and {worst[1].method}"
         sentences.append(f"{subject} ranks {pairs}, although the labels clearly show the opposite.")
     return " ".join(sentences) or (
-        "Wherever the labels clearly rank one method above another, no judge ranks them the other "
-        "way round."
+        "No judge puts two methods in an order that the labels clearly contradict."
     )
 
 

@@ -101,8 +101,8 @@ def labelling(tables: Tables) -> str:
         sentences.append(_how_chosen(tables))
     if about["n_labelled_texts"] < n:
         sentences.append(
-            f"Those {n:,} contain {plural(about['n_labelled_texts'], 'distinct text')}, because "
-            "methods sometimes give the same output."
+            f"Methods sometimes give the same output, so among those {n:,} we count "
+            f"{plural(about['n_labelled_texts'], 'distinct text')}."
         )
     agreement = tables.rows("human_agreement", method=ALL, length_bin=ALL).dropna(subset="estimate")
     for row in named_rows(where(agreement, statistic="raw_agreement")):
@@ -138,8 +138,8 @@ def _later_readings(tables: Tables) -> list[str]:
         )
     if about["n_tied"]:
         sentences.append(
-            f"The labels remain tied on {about['n_tied']:,} of the {words.outputs}, and we count "
-            f"a tie as half {words.valid} and half {words.invalid}."
+            f"On {about['n_tied']:,} of the {words.outputs}, the labels are evenly split. We count "
+            f"each of those as half {words.valid} and half {words.invalid}."
         )
     return sentences
 

@@ -113,7 +113,8 @@ def _choice_and_faults(tables: Tables, best: Any, usable: list[str]) -> list[str
         return [choice, *stated(tables, own, "It")[:2]]
     # Nobody should choose a judge without hearing of its own worst fault.
     subject = "It" if own and own[0].doubt else "However, it"
-    sentences = [choice, *stated(tables, own[:1], subject), rival_in_words(tables, best)]
+    rivals = equals_in_words(tables, best) or _rival(tables, best)
+    sentences = [choice, *stated(tables, own[:1], subject), rivals]
     told = {one.rest for one in own[:1]}
     others = stated(tables, [one for one in found if one.rest not in told])
     return [*filter(None, sentences), *others[: 1 if own else 2]]
@@ -126,30 +127,30 @@ def _choice(tables: Tables, best: Any, usable: list[str]) -> str:
         return f"{whose} {agreement}, so the verdicts add almost nothing to the labels."
     if len(tables.judges) == 1 or usable == [best.judge]:
         return f"Its {agreement}."
-    how = "" if usable else ", and keep checking it against labels"
-    reason = why_the_best(tables, best)
-    return f"If you keep one, choose {best.judge}{how}. It {reason}. Its {agreement}."
+    choice = f"If you keep one, choose {best.judge}, because it {why_the_best(tables, best)}."
+    how = "" if usable else " You will still need labels to correct its results."
+    return f"{choice}{how} Its {agreement}."
 
 
-def rival_in_words(tables: Tables, best: Any) -> str:
-    """Which judges could be as good as the best, or why one with a higher kappa is not chosen."""
+def equals_in_words(tables: Tables, best: Any) -> str:
+    """Which judges could be as good as the best."""
+    if best.recommendation == OF_NO_USE or not (alike := _as_good_as(tables, best)):
+        return ""
+    others = tables.judges_named(alike, starts_sentence=True)
+    others = others if len(alike) <= MOST_RIVALS_NAMED else "Several others"
+    return f"{others} could be as good as {best.judge}."
+
+
+def _rival(tables: Tables, best: Any) -> str:
+    """Why a judge with a higher kappa is not the one to use."""
     if best.recommendation == OF_NO_USE:
         return ""
-    if alike := _as_good_as(tables, best):
-        others = tables.judges_named(alike, starts_sentence=True)
-        others = others if len(alike) <= MOST_RIVALS_NAMED else "Several others"
-        return f"{others} could be as good as {best.judge}."
     rival = tables.kappas.judge[tables.kappas.estimate.idxmax()]
     error = abs(where(tables["judge_value"], judge=rival).error.item())
     if not (tables.about["compressed"] and error > abs(best.error)):
         return ""
-    kappas = f"{coefficient(tables.kappas.estimate.max())} against {coefficient(best.kappa)}"
-    kappa = f"a higher overall kappa than {best.judge} ({kappas})"
-    return f"The judge {rival} has {kappa}, but is further from the {_best_gap(tables)}."
-
-
-def _best_gap(tables: Tables) -> str:
-    return "gap that the labels show" if tables.words.is_census else "corrected gap"
+    kappa = coefficient(tables.kappas.estimate.max())
+    return f"The judge {rival} has a higher kappa ({kappa}), but is further off on the gap."
 
 
 def _as_good_as(tables: Tables, best: Any) -> list[str]:
@@ -170,7 +171,9 @@ def why_the_best(tables: Tables, best: Any) -> str:
     """What sets the recommended judge apart, as in `matches the labels best`."""
     values = tables.without_trials(tables["judge_value"])
     if tables.about["compressed"] and abs(best.error) == values.error.abs().min():
-        return f"comes closest to the {_best_gap(tables)}"
+        if tables.words.is_census:
+            return "comes closest to the gap measured by the labels"
+        return "comes closest to the corrected estimate of the gap"
     if best.kappa == tables.kappas.estimate.max():
         return "matches the labels best"
     kappas = tables.without_trials(tables.kappas)

@@ -6,26 +6,28 @@ Its findings are the report's own, so it claims no more than the report does.
 
 import math
 
-from judgekit.calibration.design.labels import UNMEASURED_ERROR
 from judgekit.calibration.tables.advice import USABLE
 from judgekit.records import ALL
-from judgekit.report import answers, judges, prose, recommendation
-from judgekit.report.concerns import annotators_barely_agree, concerns, fragile, if_labels_are_wrong
+from judgekit.report import answers, judges, prose, recommendation, strictness
+from judgekit.report.caveats import fragile, if_labels_are_wrong
+from judgekit.report.concerns import annotators_barely_agree, concerns
 from judgekit.report.display import named_rows
 from judgekit.report.tables import Tables, where
-from judgekit.report.wording import and_list, coefficient, count, in_words, span
+from judgekit.report.wording import and_list, coefficient, in_words, span
 
 
 def reply(tables: Tables) -> list[str]:
     """The reply's paragraphs."""
+    opening = _opening(tables)
     design = [*prose.provenance(tables), prose.judging(tables)]
+    design += [note for note in answers.two_roles(tables) if note not in opening]
     if tables.about["n_labelled"]:
         design.append(prose.labelling(tables))
-    paragraphs = [_opening(tables), design, _result(tables)]
+    paragraphs = [opening, design, _result(tables)]
     if tables.about["n_labelled"] and tables.failed_judges != tables.about["judges"]:
         if not tables.has_only_trials:
-            paragraphs += [_wrong_gaps(tables), _other_faults(tables), _agreement(tables)]
-            paragraphs += [_by_method(tables), _by_length(tables)]
+            paragraphs += [_other_faults(tables), _wrong_gaps(tables), _agreement(tables)]
+            paragraphs += [strictness.by_method(tables), strictness.by_length(tables)]
         paragraphs.append(_at_equal_length(tables))
     paragraphs.append(_limits(tables))
     texts = [" ".join(filter(None, sentences)) for sentences in paragraphs]
@@ -45,7 +47,7 @@ def _opening(tables: Tables) -> list[str]:
     answer = ["We cannot answer that yet.", recommendation.ONLY_TRIALS]
     if not tables.has_only_trials:
         answer = _whether_biased(tables)
-    return [thanks, *answer, *answers.two_roles(tables), _whether_the_gap_remains(tables)]
+    return [thanks, *answer, *_whether_the_gap_remains(tables)]
 
 
 def _whether_biased(tables: Tables) -> list[str]:
@@ -63,9 +65,11 @@ def _whether_biased(tables: Tables) -> list[str]:
     )
 
     if biased:
-        answer = f"{tables.judges_named(biased)} {'is' if len(biased) == 1 else 'are'} biased"
-        sentences = [f"{tested}, and found that {'it is biased' if is_one else answer}."]
-        sentences.append(_shared_fault(proven))
+        faults, who = _gravest_faults(tables, proven), tables.judges_named(biased)
+        if len(faults) > 1 and len(biased) < len(tables.judges):  # Those sentences name them.
+            who = f"{in_words(len(biased))} of the {in_words(len(tables.judges))} judges"
+        answer = f"{who} {'is' if len(biased) == 1 else 'are'} biased"
+        sentences = [f"{tested}, and found that {'it is biased' if is_one else answer}.", *faults]
     elif undecided:
         sentences = [f"{tested}. The comparison was inconclusive, so we cannot rule out a bias."]
     else:
@@ -74,34 +78,65 @@ def _whether_biased(tables: Tables) -> list[str]:
         sentences += [f"We found no bias in {tables.judges_named(cleared)}.", limit]
     if undecided and biased:
         sentences.append(f"For {tables.judges_named(undecided)}, the comparison was inconclusive.")
+        sentences += _suspicions([one for one in found if one.judge in undecided])
     if annotators_barely_agree(tables):
         sentences.append(f"These findings need caution, because {words.people} so often disagree.")
     return sentences
 
 
-def _shared_fault(found: list[judges.Finding]) -> str:
-    """The gravest fault that all these judges have, if there is one."""
+def _suspicions(found: list[judges.Finding]) -> list[str]:
+    """The overall rates that are off, unless the labels are what is off."""
+    sentences = []
+    for way in ("strict", "lenient"):
+        if names := [one.judge for one in found if _is_suspicion(one) and one.way == way]:
+            sentences.append(
+                f"There are signs that {judges.they_are(names)} too {way}, but no proof."
+            )
+    return sentences
+
+
+def _is_suspicion(finding: judges.Finding) -> bool:
+    return bool(finding.way) and finding.doubt == "annotator error"
+
+
+def _gravest_faults(tables: Tables, found: list[judges.Finding]) -> list[str]:
+    """The gravest fault that all these judges share, or else each one's own."""
     everyone = {one.judge for one in found}
     for fault in found:
         if {one.judge for one in found if one.phrase == fault.phrase} == everyone:
-            said = f"It {fault.phrase}" if len(everyone) == 1 else f"They {fault.plural_phrase}"
-            # The opening comes before the gap is defined.
-            return f"{said} between the methods." if said.endswith("the gap") else f"{said}."
-    return ""
+            subject = "It" if len(everyone) == 1 else "They"
+            return [f"{subject} {_in_the_opening(fault, len(everyone))}."]
+    gravest: dict[str, judges.Finding] = {}
+    for one in found:
+        gravest.setdefault(one.judge, one)
+    alike: dict[str, list[judges.Finding]] = {}
+    for one in gravest.values():
+        alike.setdefault(one.phrase, []).append(one)
+    sentences = answers.two_roles(tables)
+    for own in alike.values():
+        subject = judges.as_subject(tables, [one.judge for one in own])
+        sentences.append(f"{subject} {_in_the_opening(own[0], len(own))}.")
+    return sentences
 
 
-def _whether_the_gap_remains(tables: Tables) -> str:
+def _in_the_opening(fault: judges.Finding, n_judges: int) -> str:
+    """What is said of judges with this fault, before the reply has defined the gap."""
+    said = fault.phrase if n_judges == 1 else fault.plural_phrase
+    if said.endswith("the gap"):
+        return f"{said.removesuffix('gap')}difference in quality between the methods"
+    return said
+
+
+def _whether_the_gap_remains(tables: Tables) -> list[str]:
     if not tables.about["compressed"]:
-        return ""
+        return []
     (claim,) = named_rows(tables.headline("gap_exists"))
     if math.isnan(claim.estimate):
-        return "The labels give no corrected comparison of the methods, for the reason given below."
+        return ["The labels give no corrected gap between the methods, for the reason given below."]
     pool, baseline = tables.pooled_name, tables.the_baseline
-    basis = (
-        "According to the labels"
-        if tables.words.is_census
-        else "After we use the labels to correct the verdicts"
-    )
+    basis = "After we use the labels to correct the verdicts"
+    if tables.words.is_census:
+        basis = "According to the labels"
     on_average = " on average" if len(tables.about["compressed"]) > 1 else ""
     way = answers.better_or_worse(tables, -claim.estimate)
     finding = {
@@ -109,8 +144,11 @@ def _whether_the_gap_remains(tables: Tables) -> str:
         "no": f"there is no notable difference between {baseline} and {pool}",
         "undecided": f"we cannot tell whether there is a difference between {baseline} and {pool}",
     }[claim.verdict]
-    sentence = f"{basis}, {finding}{judges.provisionally(claim.provisional_because)}."
-    return f"{sentence} {answers.caveat_on_length(tables)}".strip()
+    return [
+        "We also rechecked our comparison of the methods.",
+        f"{basis}, {finding}{judges.provisionally(claim.provisional_because)}.",
+        answers.caveat_on_length(tables),
+    ]
 
 
 def _result(tables: Tables) -> list[str]:
@@ -134,41 +172,35 @@ def _result(tables: Tables) -> list[str]:
     return sentences
 
 
-def _after(opening: str, sentence: str) -> str:
-    """The sentence, which must not begin with a name, behind these opening words."""
-    return f"{opening}, {sentence[0].lower()}{sentence[1:]}"
-
-
 def _wrong_gaps(tables: Tables) -> list[str]:
     """The judges that distort the gap, if any does."""
     if not (found := [one for one in judges.findings(tables) if one.topic == "gap_off"]):
         return []
     distortion = judges.distortion_in_words(tables, only_decided=True)
-    return [*judges.stated(tables, found), distortion, *_larger_gaps(tables)]
+    question = (
+        "A judge can be too strict or too lenient and still get the gap right. So we also compared "
+        f"{'each' if len(tables.judges) > 1 else 'the'} judge's gap with the gap from the labels."
+    )
+    return [question, *judges.stated(tables, found), distortion, *_larger_gaps(tables)]
 
 
 def _other_faults(tables: Tables) -> list[str]:
     """What else the judges get wrong, and whether that affects the comparison of the methods."""
     about, found = tables.about, judges.findings(tables)
     distorting = {one.judge for one in found if one.topic == "gap_off"}
-    # An error on a single method is part of a judge's wrong gap, which has been told.
+    # An error on a single method is part of a judge's wrong gap, which has its own paragraph.
     found = [
         one
         for one in found
         if one.topic in ("rate_off", "position") and not (one.levels and one.judge in distorting)
     ]
+    proven = {one.judge for one in found if one.topic == "rate_off" and not one.doubt}
+    if proven:  # Beside proven faults, a mere suspicion is left to the opening and the appendix.
+        found = [one for one in found if not _is_suspicion(one)]
     sentences = judges.stated(tables, found)
-    proven = [one.judge for one in found if one.topic == "rate_off" and not one.doubt]
-    if proven and any(one.doubt == "annotator error" for one in found):
-        sentences.append(
-            f"For {tables.judges_named(proven)}, the difference is too large to blame on the "
-            f"labels, even if {UNMEASURED_ERROR:.0%} of them were wrong."
-        )
     is_overall = any(one.topic == "rate_off" and not one.levels for one in found)
-    if distorting and len(set(proven)) > 1:
-        sentences.insert(
-            0, "Apart from how they estimate the gap, some judges are too strict or too lenient."
-        )
+    if distorting and len(proven) > 1:
+        sentences.insert(0, "Some judges are too strict or too lenient.")
     elif about["compressed"] and not distorting:
         sentences += _effect_on_the_gap(tables, follows_a_fault=is_overall)
     is_ranking = not about["compressed"] and len(about["methods"]) > 1
@@ -187,7 +219,7 @@ def _effect_on_the_gap(tables: Tables, follows_a_fault: bool) -> list[str]:
     sentences = [judges.claim_in_words(tables, "gap_off")]
     if follows_a_fault:
         if len(rows) and (rows.verdict == "undecided").all() and rows.estimate.notna().all():
-            sentences = [f"We cannot tell whether {_treats(tables)} the methods equally."]
+            sentences = [f"We cannot tell whether {strictness.treats(tables)} the methods equally."]
         sentences.insert(
             0,
             "A judge that is too strict or too lenient can still measure the gap between the "
@@ -206,13 +238,14 @@ def _larger_gaps(tables: Tables) -> list[str]:
     if gap.verdict != "yes" or not tables.scale.is_binary or not is_large.any():
         return []
     named = tables.judges_named(rows.judge[is_large], starts_sentence=True)
-    size = f"{span(excess[is_large], tables.words.number)} {tables.words.unit}"
-    verb, they = "see", f"these {in_words(int(is_large.sum()))} judges"
+    number, size = tables.words.number, abs(gap.estimate)
+    theirs = f"{span(size + excess[is_large], number)} {tables.words.unit}"
+    verb, they = "put", "these judges overstate"
     if is_large.sum() == 1:
-        verb, they = "sees", "this judge"
+        verb, they = "puts", "this judge overstates"
     return [
-        f"{named} {verb} a larger gap than the labels show, by {size}.",
-        f"Noisy labels may understate the true gap, so {they} may be right about its size.",
+        f"{named} {verb} the gap at {theirs}, while the labels put it at {number(size)}.",
+        f"Either {they} the gap, or noise in the labels makes it look smaller than it is.",
     ]
 
 
@@ -229,7 +262,7 @@ def _agreement(tables: Tables) -> list[str]:
         f"Of our judges, {best.judge} {recommendation.why_the_best(tables, best)}.",
         f"Its {agreement}, {scale}.",
         *details,
-        recommendation.rival_in_words(tables, best),
+        recommendation.equals_in_words(tables, best),
     ]
 
 
@@ -241,9 +274,9 @@ def _error_rates(tables: Tables, judge: str) -> str:
     if rates.isna().any():
         return ""
     return (
-        f"It rejects {rates.false_alarm_rate:.0%} of the outputs that are labelled "
-        f"{tables.words.valid}, and accepts {rates.miss_rate:.0%} of those labelled "
-        f"{tables.words.invalid}."
+        f"According to the labels, it wrongly rejects {rates.false_alarm_rate:.0%} of the "
+        f"{tables.words.valid} outputs, and wrongly accepts {rates.miss_rate:.0%} of the "
+        f"{tables.words.invalid} ones."
     )
 
 
@@ -266,155 +299,11 @@ def _kappa_on_both_sides(tables: Tables, judge: str) -> str:
     )
 
 
-def _by_method(tables: Tables) -> list[str]:
-    """The evidence that a judge is stricter on one side of the gap."""
-    if not (tables.about["compressed"] and tables.scale.is_binary):
-        return []
-    claim = "stricter_on_compressed"
-    how = "" if tables.about["length_unit"] == "none" else ", comparing outputs of equal length"
-    question = (
-        f"We then tested whether {_treats(tables)} {tables.pooled_name} more strictly than the "
-        f"baseline{how}."
-    )
-    excess = _excess_of_rejections(tables, claim)
-    return [question, _outcome(tables, claim), excess, _errors_by_method(tables)]
-
-
-def _by_length(tables: Tables) -> list[str]:
-    """The evidence on length, with what counts as short."""
-    about, claim = tables.about, "stricter_on_short"
-    if about["length_unit"] == "none":
-        return []
-    if not tables.scale.is_binary:
-        return _preference_for_length(tables)
-    question = (
-        f"We also tested whether {_treats(tables)} short outputs more strictly than long ones"
-    )
-    return [
-        f"{question} from the same method." if len(about["methods"]) > 1 else f"{question}.",
-        _outcome(tables, claim),
-        _excess_of_rejections(tables, claim),
-        _errors_by_length(tables),
-    ]
-
-
-def _preference_for_length(tables: Tables) -> list[str]:
-    """For grades and pairs, where one figure measures a preference in either direction."""
-    favour = "our judge favours" if len(tables.judges) == 1 else "our judges favour"
-    short = "its length is at or below the median for its method"
-    if tables.scale.is_pairwise:
-        short = "it is the shorter of its pair"
-    sentences = [
-        f"We also tested whether {favour} either long or short outputs.",
-        f"An output counts as short if {short}.",
-    ]
-    rows = tables.without_trials(tables.headline("stricter_on_short"))
-    if rows.empty or rows.estimate.isna().any():
-        return [*sentences, judges.claim_in_words(tables, "stricter_on_short")]
-    found = [one for one in judges.findings(tables) if one.topic == "stricter_on_short"]
-    sentences += judges.stated(tables, found)
-    if len(rest := rows[~rows.judge.isin([one.judge for one in found])]):
-        most = tables.words.amount(max(rest.high.max(), -rest.low.min()))
-        sentences += [
-            f"For {tables.judges_named(rest.judge)}, we found no significant preference.",
-            f"We cannot rule out a length bias of up to {most}, in either direction.",
-        ]
-    return sentences
-
-
 def _at_equal_length(tables: Tables) -> list[str]:
     if not tables.about["compressed"] or tables.about["length_unit"] == "none":
         return []
     question = "Finally, we checked how much of the gap between the methods is due to length."
     return [question, answers.at_equal_length(tables, with_partial_figure=False)]
-
-
-def _treats(tables: Tables) -> str:
-    return "our judge treats" if len(tables.judges) == 1 else "our judges treat"
-
-
-def _outcome(tables: Tables, claim: str) -> str:
-    """The verdicts on a claim of strictness, after a sentence that has named the test."""
-    rows = tables.without_trials(tables.headline(claim))
-    is_open = (rows.verdict == "undecided") & ~rows.is_reversed & rows.estimate.notna()
-    if len(rows) and is_open.all():
-        whom = f" for {tables.judges_named(rows.judge)}" if len(tables.judges) > 1 else ""
-        return f"This test was inconclusive{whom}."
-    return judges.claim_in_words(tables, claim)
-
-
-def _excess_of_rejections(tables: Tables, claim: str) -> str:
-    """The figure behind a claim of strictness, for the recommended judge."""
-    best, words = recommendation.best_judge(tables), tables.words
-    if best is None:
-        return ""
-    rows = where(tables.headline(claim), judge=best.judge).dropna(subset="estimate")
-    if rows.empty:
-        return ""
-    (row,), judge = named_rows(rows), tables.judges_named([best.judge])
-    if row.low <= 0 <= row.high:  # An estimate would suggest a direction that the data do not show.
-        return ""
-    first, second = "the shortest quarter of the outputs", "the longest quarter"
-    if claim == "stricter_on_compressed":
-        first, second = f"outputs of {tables.pooled_name}", "those of the baseline"
-    sign, way = (-1, "less") if row.estimate < 0 else (1, "more")
-    low, high = map(words.number, sorted([sign * row.low, sign * row.high]))
-    return (
-        f"In that test, {judge} wrongly rejects {first} {way} often than {second}, by "
-        f"{words.amount(abs(row.estimate))}. The 95% interval runs from {low} to {high}, "
-        "after adjusting for the number of tests."
-    )
-
-
-def _errors_by_method(tables: Tables) -> str:
-    """The recommended judge's wrong rejections on each side of the gap."""
-    sides = {
-        f"of the {tables.words.valid} outputs from {tables.pooled_name}": (tables.pool, ALL),
-        "of those from the baseline": (tables.baseline, ALL),
-    }
-    rates = _wrong_rejections(tables, sides)
-    if not rates or tables.about["length_unit"] == "none":
-        return rates
-    return _after("For context, without matching on length", rates)
-
-
-def _errors_by_length(tables: Tables) -> str:
-    """The recommended judge's wrong rejections in the first and the last length bin."""
-    about = tables.about
-    shortest, longest = about["length_bins"][0], about["length_bins"][-1]
-    sides = {
-        f"of the {tables.words.valid} outputs that are short": (ALL, shortest),
-        "of those that are long": (ALL, longest),
-    }
-    # Methods differ in length, so these rates can hide a bias that each method shows.
-    rates = _wrong_rejections(tables, sides)
-    if shortest == longest or not rates:
-        return ""
-    edges = about["length_edges"]
-    if len(about["methods"]) > 1:
-        rates = _after("For context, with all methods pooled", rates)
-    return (
-        f"{rates} Here short means up to {count(edges[0])} {about['length_unit']}, and long means "
-        f"over {count(edges[-1])}."
-    )
-
-
-def _wrong_rejections(tables: Tables, sides: dict[str, tuple[str, str]]) -> str:
-    """The rates of two groups of outputs. `sides` has each one's words, method and length bin."""
-    if (best := recommendation.best_judge(tables)) is None:
-        return ""
-    rows = tables.rows("agreement", judge=best.judge, statistic="false_alarm_rate")
-    parts: list[str] = []
-    for words, (method, length_bin) in sides.items():
-        (row,) = named_rows(where(rows, method=method, length_bin=length_bin))
-        if math.isnan(row.estimate):
-            return ""
-        interval = f"{'' if parts else '95% interval '}{row.low:.0%} to {row.high:.0%}"
-        parts.append(f"{row.estimate:.0%} {words} ({interval})")
-    return (
-        f"{tables.judges_named([best.judge], starts_sentence=True)} wrongly rejects "
-        f"{and_list(parts)}."
-    )
 
 
 def _limits(tables: Tables) -> list[str]:

@@ -5,7 +5,8 @@ from typing import Any
 from judgekit.records import ALL
 from judgekit.report.answers import further_findings, main_result, scope_sentence
 from judgekit.report.blocks import Answer
-from judgekit.report.concerns import caveats, concerns, next_step
+from judgekit.report.caveats import caveats
+from judgekit.report.concerns import concerns, next_step
 from judgekit.report.display import (
     Cell,
     Column,
@@ -114,9 +115,12 @@ def scorecard(tables: Tables) -> DisplayTable:
         )
         among = named_rows(tables.rows("annotator_agreement", annotator=ALL))
         if agreement := _agreement_cells(tables, among):
-            name = f"One {words.labeller} vs the rest"
+            name = f"Between {words.labeller}s"
             lines[name] = agreement | {"Findings": Cell("")}
-            terms[-1] += f". The row “{name}” is not directly comparable with the judges' rows"
+            terms.append(
+                f"the row “{name}” compares each {words.labeller} with the rest. Its figures are "
+                "not directly comparable with those of a judge"
+            )
         if figure := _figure_cells(tables, estimator="corrected"):
             marked = {name: cell._replace(style="corrected") for name, cell in figure.items()}
             lines[words.corrected] = marked | {"Findings": Cell("")}

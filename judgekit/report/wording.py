@@ -54,7 +54,7 @@ class Words:
     Attributes:
         labels, labels_alone, labeller: The labels, the estimator that uses only them, and one who
             gave them.
-        people, people_do: All who gave them, and the same with its verb.
+        people, people_do, people_are: All who gave them, and the same with a verb.
         is_census, corrected: Whether every output has a label, so that nothing needs correcting,
             and the heading of the figures that rest on the labels.
         outputs: What is audited: outputs, right answers or pairs.
@@ -115,6 +115,7 @@ class Words:
             self.labeller = "labelling model"
         self.people = f"the {self.labeller}{'' if n_people == 1 else 's'}"
         self.people_do = f"{self.people} {'does' if n_people == 1 else 'do'}"
+        self.people_are = f"{self.people} {'is' if n_people == 1 else 'are'}"
 
     def _name_the_verdicts(self, criterion: str, is_graded: bool) -> None:
         self.criterion = f"whether each output is {self.valid}"

@@ -99,7 +99,7 @@ def test_absent_files_and_wrong_types(tmp_path):
 
 def test_a_dataframes_row_is_named_by_its_index(tmp_path):
     human = pd.DataFrame({"id": ["b"], "annotator": "a", "label": 2}, index=[41])
-    assert refusal(tmp_path, human=human).startswith("The human table, the row with index 41: ")
+    assert refusal(tmp_path, human=human).startswith("The human table, pandas index 41: ")
 
 
 def test_limits(tmp_path, monkeypatch):

@@ -88,7 +88,7 @@ def test_a_studys_commands_run_and_follow_what_has_been_done(tmp_path):
     for name in ("x", "y"):
         label = truth ^ (rng.random(200) < 0.2)
         study.import_human(pd.DataFrame({"id": ids, "annotator": name, "label": label}))
-    assert commands(result := study.audit()) == [["status"]] and "disputed" in next_step(result)
+    assert commands(result := study.audit()) == [["status"]] and "in dispute" in next_step(result)
     study.import_human(
         pd.DataFrame({"id": ids, "annotator": "z", "label": truth, "role": "adjudicator"})
     )

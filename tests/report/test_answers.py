@@ -65,11 +65,11 @@ def test_length_is_not_blamed_if_only_the_harmless_method_has_the_baselines_leng
     text = said(audited(blocks(*alike, *with_invalid("harsh", 20, 0.7, n=800))))
     assert "The gap is 30.0 percentage points" in text and "Length may explain" not in text
     assert (
-        "we cannot separate the effect of length" in text
+        "cannot reliably measure the gap at equal length" in text
         and "mainly describes the method mild" in text
     )
     assert "only harsh does significantly worse" in text
-    assert "the outputs of harsh differ greatly in length from the baseline's" in text
+    assert "the outputs of harsh differ greatly in length from those of the baseline" in text
 
 
 def test_length_is_not_blamed_if_only_a_harmless_method_has_other_lengths():
@@ -78,7 +78,7 @@ def test_length_is_not_blamed_if_only_a_harmless_method_has_other_lengths():
     result = audited(blocks(*alike, *with_invalid("brief", 20, 0.1, n=800)))
     opening, *rest = reply(result._tables)
     assert "Length could explain" not in said(result) and "length" not in opening
-    assert "equal length gives a gap of +40.0" in " ".join(rest)
+    assert "Our estimate is +40.0" in " ".join(rest)
 
 
 def test_a_method_outside_the_pool_is_said_to_be_left_out():
@@ -118,7 +118,7 @@ def test_the_reply_shows_a_bias_by_length_that_mixing_the_methods_hides():
         kinds += [(n, method, 0, 1, more), (200 - n, method, 1, 1, more), (50, method, 0, 0, more)]
     text = " ".join(reply(audited(blocks(*kinds))._tables))
     assert re.search(r"more often than the longest quarter, by [2-4]\d\.\d percentage points", text)
-    assert "with all methods pooled" in text
+    assert "we pooled all the methods" in text
 
 
 def test_a_judge_that_understates_the_gap_is_said_to_show_a_share_of_it():
@@ -189,16 +189,48 @@ def test_a_fault_on_one_method_is_told_with_both_rates():
     harsh = [(200, "a", 0, 0), (300, "a", 0, 1), (500, "a", 1, 1)]
     lenient = [(200, "b", 0, 0), (300, "b", 1, 0), (500, "b", 1, 1)]
     text = said(judgekit.audit(*tables_of(blocks(*harsh, *lenient))))
-    assert (
-        "it rejects 20.0% of that method's outputs, while the labels put that share at 50.0%"
-        in text
-    )
+    assert "it rejects 20.0% of them, while the labels show 50.0% to be invalid" in text
+
+
+def test_a_small_error_on_one_method_is_told_by_an_interval_that_passes_the_margin():
+    harsh = [(100, "a", 0, 0), (45, "a", 0, 1), (355, "a", 1, 1)]
+    lenient = [(55, "b", 0, 0), (45, "b", 1, 0), (400, "b", 1, 1)]
+    text = said(judgekit.audit(*tables_of(blocks(*harsh, *lenient))))
+    least, most = re.search(r"by somewhere between (\S+) and (\S+) percentage", text).groups()
+    assert 0 < float(least) < 9 and float(most) > 10
+
+
+def with_two_judges(kinds, second):
+    """One annotator's labels, the judge `j`, and a judge `k` whose verdicts are `second`'s."""
+    outputs, verdicts, human = tables_of(blocks(*kinds))
+    others = tables_of(blocks(*second))[1].assign(judge="k")
+    return judgekit.audit(outputs, pd.concat([verdicts, others]), human)
+
+
+def test_errors_in_the_labels_excuse_a_judge_by_its_direction_and_not_by_its_size():
+    """Of the labels 30% reject. Random errors raise that share, so they excuse only leniency."""
+    lenient = [(150, "m", 0, 0), (150, "m", 1, 0), (700, "m", 1, 1)]
+    strict = [(300, "m", 0, 0), (80, "m", 0, 1), (620, "m", 1, 1)]
+    result = with_two_judges(lenient, strict)
+    text = " ".join(reply(result._tables))
+    assert "the judge k is biased" in text and "signs that j is too lenient, but no proof" in text
+    assert "too large" not in text
+    assert "cannot tell whether j is too lenient or the annotator is too strict" in said(result)
+
+
+def test_the_reply_opens_with_each_judges_own_bias():
+    """Half of the labels reject, which random errors would not change."""
+    lenient = [(200, "m", 0, 0), (300, "m", 1, 0), (500, "m", 1, 1)]
+    strict = [(500, "m", 0, 0), (300, "m", 0, 1), (200, "m", 1, 1)]
+    opening, *_ = reply(with_two_judges(lenient, strict)._tables)
+    assert "The judge j rejects fewer outputs" in opening
+    assert "The judge k rejects more outputs" in opening
 
 
 def test_the_reply_gives_both_of_a_judges_error_rates():
     kinds = [(900, "m", 1, 1), (100, "m", 0, 1), (60, "m", 0, 0), (40, "m", 1, 0)]
     text = " ".join(reply(judgekit.audit(*tables_of(blocks(*kinds)))._tables))
-    assert "rejects 10% of the outputs that are labelled valid, and accepts 40% of those" in text
+    assert "wrongly rejects 10% of the valid outputs, and wrongly accepts 40% of the" in text
 
 
 def test_a_finding_that_skips_could_undo_is_flagged():

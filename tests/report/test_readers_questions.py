@@ -92,9 +92,9 @@ def test_like_judges_are_not_ranked(chat):
 
 def test_the_reply_says_when_a_judge_has_the_name_of_a_method(chat, result):
     verdicts = chat.verdicts.replace({"judge": {"poor": "llama"}})
-    opening, *_ = reply(audit_of(chat._replace(verdicts=verdicts), baseline="llama")._tables)
-    assert "Note that llama has two roles" in opening
-    assert "two roles" not in reply(result._tables)[0]
+    text = " ".join(reply(audit_of(chat._replace(verdicts=verdicts), baseline="llama")._tables))
+    assert text.count("llama wrote some of the outputs, and also served as a judge") == 1
+    assert "also served as" not in " ".join(reply(result._tables))
 
 
 def test_undecided_strictness_is_told_with_intervals_and_no_direction(result):
