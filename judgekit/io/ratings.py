@@ -134,8 +134,8 @@ def _grades(
         first = int(is_outside.argmax())
         table.warnings.append(
             f"Judges gave {plural(int(is_outside.sum()), 'grade')} outside the scale {scale.name}, "
-            f"which the audit treats as missing: {', '.join(by_judge)}. One example in your data "
-            f"is {scale.score(labels[first]):g} ({table.source.removeprefix('The ')}, "
+            f"which the audit treats as missing: {', '.join(by_judge)}. One such grade is "
+            f"{scale.score(labels[first]):g} ({table.source.removeprefix('The ')}, "
             f"{table.place(first)})."
         )
     return np.where(is_outside, np.nan, labels.clip(0, 1))

@@ -172,13 +172,14 @@ def _comparison(tables: Tables, is_higher: bool, is_hedged: bool = False, source
         verb, rest = "get", f"a {'higher' if is_higher else 'lower'} {words.measure}"
     verb = f"appear{ending} to {verb}" if is_hedged else verb + ending
     finding = f"{subject} {verb} {rest} than {baseline}"
-    if tables.about["graded"]:
-        finding = f"{finding}, according to {source}" if source else finding
-        return f"Among right answers, {finding}."
-    if source:
-        return f"According to {source}, {finding}."
-    # The baseline comes first, so that `the other methods` has a meaning.
-    return f"Compared with {baseline}, {subject} {verb} {rest}."
+    if not tables.about["graded"]:
+        if source:
+            return f"According to {source}, {finding}."
+        return f"Compared with {baseline}, {subject} {verb} {rest}."
+    whose = f", according to {source}" if source else ""
+    if words.group == "other" and not is_one:  # That word needs the baseline to come first.
+        return f"Compared with {baseline}, {subject} {verb} {rest} in their right answers{whose}."
+    return f"Among right answers, {finding}{whose}."
 
 
 def _gap_by_the_judges(tables: Tables, rows: pd.DataFrame) -> tuple[str, str]:
@@ -394,10 +395,9 @@ def at_equal_length(tables: Tables, with_partial_figure: bool = True) -> str:
         others = [name for name in tables.about["compressed"] if name not in apart]
         methods = f"the method{'s' if len(others) > 1 else ''} {_some(others, 'and')}"
         basis = f"mainly describes {methods}" if others else "rests on few outputs"
-        write = "writes" if len(apart) == 1 else "write"
         answer = (
-            f"We cannot reliably measure the gap at equal length, because {_some(apart, 'and')} "
-            f"rarely {write} outputs close to the baseline's length."
+            "We cannot reliably measure the gap at equal length, because the output lengths of "
+            f"{_some(apart, 'and')} overlap too little with those of the baseline."
         )
         if not with_partial_figure and _inseparable_from_length(tables):
             return f"{answer} So we cannot rule out that length explains much of the gap."

@@ -136,7 +136,8 @@ def _missing_verdicts(tables: Tables) -> Iterator[Concern]:
         add = "import them" if tables.origin.is_study else "add them to your data"
         return Advice(
             step,
-            f"To get the verdicts, run {and_list(judges)} again. Then {add}, and repeat the audit.",
+            f"To get the missing verdicts, run {and_list(judges)} again. Then {add}, and repeat "
+            "the audit.",
         )
 
     if failed := tables.failed_judges:
@@ -218,8 +219,8 @@ def _annotators_differ(tables: Tables) -> Iterator[Concern]:
         )
         if about["compressed"]:
             text += (
-                " Mistakes in the labels also make the methods look more alike, so the true gap "
-                "may be larger."
+                " Random mistakes in the labels also tend to shrink a gap, so the true gap may be "
+                "larger."
             )
     else:
         whose = "Each method's" if len(about["methods"]) > 1 else "The overall"
@@ -325,7 +326,7 @@ def next_step(tables: Tables) -> Answer:
         if pending and about["label_kind"] == "model":
             pending = [_shared_mistakes(tables)]
         steps = [step, *(one.advice.step for one in pending if one.advice)]
-        step = ", and also ".join(one.removesuffix(".") for one in steps) + "."
+        step = " Also ".join(steps)
     return Answer("What should be done next?", how, f"Next, {step}", command)
 
 

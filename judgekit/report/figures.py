@@ -95,7 +95,7 @@ def _laid_out(
         figure.set_figwidth(_PHONE_INCHES)
         (axes,) = figure.axes
         lines = axes.get_xlabel().replace(" (", "\n(").splitlines()
-        axes.set_xlabel("\n".join(textwrap.fill(line, 30) for line in lines))
+        axes.set_xlabel("\n".join(textwrap.fill(line, 36) for line in lines))
     if simulated:
         figure.suptitle("Simulated data", x=0.99, ha="right", fontsize=8, color=GREY)
     for text in figure.findobj(Text):
@@ -394,7 +394,9 @@ def draw_length(tables: Tables, figure: "Figure") -> None:
         axes.axvline(edge, color=GREY, linewidth=0.8, linestyle=":")
     if 0 < 10 * lengths.p05.min() < lengths.p95.max():
         axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_locator(
+            LogLocator(subs=(1,) if figure.get_label() == PHONE else (1, 3))
+        )
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_xlabel(f"Length in {about['length_unit']}")

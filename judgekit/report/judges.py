@@ -33,7 +33,7 @@ class Finding(NamedTuple):
         rest: What follows the verb.
         size: As a rate of the tables, or NaN.
         doubt: Why it is provisional, as in the claims' `provisional_because`.
-        least, most: The ends of the size's interval, or NaN.
+        most: The far end of the size's interval, or NaN.
         levels: For a fault on one method, both figures, as a clause.
         way: For an overall rate of rejections that is off, `strict` or `lenient`.
     """
@@ -44,7 +44,6 @@ class Finding(NamedTuple):
     rest: str
     size: float = math.nan
     doubt: str = ""
-    least: float = math.nan
     most: float = math.nan
     levels: str = ""
     way: str = ""
@@ -170,8 +169,7 @@ def _of_the_rate(tables: Tables, claims: pd.DataFrame) -> Iterator[Finding]:
                 f"{words.invalid}"
             )
         one = _found(row, verb, rest, row.estimate)
-        least, most = sorted([abs(row.low), abs(row.high)])
-        yield one._replace(least=least, most=most, levels=levels)
+        yield one._replace(most=max(-row.low, row.high), levels=levels)
 
 
 def stated(tables: Tables, found: Sequence[Finding], subject: str = "") -> list[str]:
@@ -187,8 +185,8 @@ def stated(tables: Tables, found: Sequence[Finding], subject: str = "") -> list[
         who = subject or as_subject(tables, [one.judge for one in own])
         sentence = f"{who} {own[0].phrase if len(own) == 1 else own[0].plural_phrase}"
         if len(own) == 1 and own[0].size < margin < own[0].most:  # It must not pass for harmless.
-            least, most = tables.words.number(own[0].least), tables.words.amount(own[0].most)
-            sentence += f", by somewhere between {least} and {most} (confidence interval)"
+            size, most = tables.words.amount(own[0].size), tables.words.number(own[0].most)
+            sentence += f", by about {size} and possibly by as much as {most}"
         elif len(own) == 1 and own[0].levels:
             sentence += f": {own[0].levels}"
         elif sizes := [one.size for one in own if not math.isnan(one.size)]:
@@ -207,14 +205,14 @@ def _could_be_the_labels(tables: Tables, own: list[Finding]) -> str:
         return "Mistakes in the labels could also explain that."
     opposite = "lenient" if way == "strict" else "strict"
     return (
-        f"We cannot tell whether {they_are([one.judge for one in own])} too {way} or "
+        f"We cannot tell whether {they_are(tables, [one.judge for one in own])} too {way} or "
         f"{tables.words.people_are} too {opposite}."
     )
 
 
-def they_are(judges: Sequence[str]) -> str:
-    """As in `a and b are`."""
-    return f"{and_list(judges)} {'is' if len(judges) == 1 else 'are'}"
+def they_are(tables: Tables, judges: Sequence[str]) -> str:
+    """As in `the judges a and b are`."""
+    return f"{tables.judges_named(judges)} {'is' if len(judges) == 1 else 'are'}"
 
 
 def as_subject(tables: Tables, judges: list[str]) -> str:
@@ -364,7 +362,7 @@ def order_in_words(tables: Tables) -> str:
             pairs = f"{worst[0].other_method} above both {worst[0].method} and {worst[1].method}"
         sentences.append(f"{subject} ranks {pairs}, although the labels clearly show the opposite.")
     return " ".join(sentences) or (
-        "No judge puts two methods in an order that the labels clearly contradict."
+        "Where the labels clearly show that one method beats another, no judge says the opposite."
     )
 
 

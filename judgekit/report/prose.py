@@ -101,7 +101,7 @@ def labelling(tables: Tables) -> str:
         sentences.append(_how_chosen(tables))
     if about["n_labelled_texts"] < n:
         sentences.append(
-            f"Methods sometimes give the same output, so among those {n:,} we count "
+            f"Those {n:,} include duplicates, so there are "
             f"{plural(about['n_labelled_texts'], 'distinct text')}."
         )
     agreement = tables.rows("human_agreement", method=ALL, length_bin=ALL).dropna(subset="estimate")

@@ -26,7 +26,8 @@ def reply(tables: Tables) -> list[str]:
     paragraphs = [opening, design, _result(tables)]
     if tables.about["n_labelled"] and tables.failed_judges != tables.about["judges"]:
         if not tables.has_only_trials:
-            paragraphs += [_other_faults(tables), _wrong_gaps(tables), _agreement(tables)]
+            faults = _other_faults(tables)
+            paragraphs += [faults, _wrong_gaps(tables, any(faults)), _agreement(tables)]
             paragraphs += [strictness.by_method(tables), strictness.by_length(tables)]
         paragraphs.append(_at_equal_length(tables))
     paragraphs.append(_limits(tables))
@@ -78,19 +79,19 @@ def _whether_biased(tables: Tables) -> list[str]:
         sentences += [f"We found no bias in {tables.judges_named(cleared)}.", limit]
     if undecided and biased:
         sentences.append(f"For {tables.judges_named(undecided)}, the comparison was inconclusive.")
-        sentences += _suspicions([one for one in found if one.judge in undecided])
+        sentences += _suspicions(tables, [one for one in found if one.judge in undecided])
     if annotators_barely_agree(tables):
         sentences.append(f"These findings need caution, because {words.people} so often disagree.")
     return sentences
 
 
-def _suspicions(found: list[judges.Finding]) -> list[str]:
+def _suspicions(tables: Tables, found: list[judges.Finding]) -> list[str]:
     """The overall rates that are off, unless the labels are what is off."""
     sentences = []
     for way in ("strict", "lenient"):
         if names := [one.judge for one in found if _is_suspicion(one) and one.way == way]:
             sentences.append(
-                f"There are signs that {judges.they_are(names)} too {way}, but no proof."
+                f"There are signs that {judges.they_are(tables, names)} too {way}, but no proof."
             )
     return sentences
 
@@ -172,15 +173,18 @@ def _result(tables: Tables) -> list[str]:
     return sentences
 
 
-def _wrong_gaps(tables: Tables) -> list[str]:
+def _wrong_gaps(tables: Tables, follows_a_fault: bool) -> list[str]:
     """The judges that distort the gap, if any does."""
     if not (found := [one for one in judges.findings(tables) if one.topic == "gap_off"]):
         return []
     distortion = judges.distortion_in_words(tables, only_decided=True)
-    question = (
-        "A judge can be too strict or too lenient and still get the gap right. So we also compared "
-        f"{'each' if len(tables.judges) > 1 else 'the'} judge's gap with the gap from the labels."
-    )
+    whose = "each judge's" if len(tables.judges) > 1 else "the judge's"
+    question = f"We compared {whose} gap with the gap from the labels."
+    if follows_a_fault and not tables.scale.is_pairwise:
+        question = (
+            "A judge can be too strict or too lenient and still get the gap right. So we also "
+            f"compared {whose} gap with the gap from the labels."
+        )
     return [question, *judges.stated(tables, found), distortion, *_larger_gaps(tables)]
 
 
@@ -195,8 +199,9 @@ def _other_faults(tables: Tables) -> list[str]:
         if one.topic in ("rate_off", "position") and not (one.levels and one.judge in distorting)
     ]
     proven = {one.judge for one in found if one.topic == "rate_off" and not one.doubt}
-    if proven:  # Beside proven faults, a mere suspicion is left to the opening and the appendix.
-        found = [one for one in found if not _is_suspicion(one)]
+    if proven:  # The opening has then told the suspicions against judges that are not biased.
+        biased = {one.judge for one in judges.findings(tables) if not one.doubt}
+        found = [one for one in found if one.judge in biased or not _is_suspicion(one)]
     sentences = judges.stated(tables, found)
     is_overall = any(one.topic == "rate_off" and not one.levels for one in found)
     if distorting and len(proven) > 1:

@@ -57,12 +57,10 @@ def _preference_for_length(tables: Tables) -> list[str]:
     if len(rest := rows[~rows.judge.isin([one.judge for one in found])]):
         most = tables.words.amount(max(rest.high.max(), -rest.low.min()))
         size = f"{most} in the win rate" if tables.scale.is_pairwise else most
-        intervals = "Its confidence interval leaves"
-        if len(rest) > 1:
-            intervals = "Their confidence intervals leave"
+        they = "It" if len(rest) == 1 else "They"
         sentences += [
             f"For {tables.judges_named(rest.judge)}, we found no significant preference.",
-            f"{intervals} room for an undetected effect of up to {size}.",
+            f"{they} could still favour long or short outputs by up to {size}.",
         ]
     return sentences
 
@@ -113,7 +111,7 @@ def _errors_by_method(tables: Tables) -> str:
     rates = _wrong_rejections(tables, sides)
     if not rates or tables.about["length_unit"] == "none":
         return rates
-    return f"As a simpler check, we made the same comparison without regard to length. {rates}"
+    return f"As a simpler check, we counted wrong rejections without regard to length. {rates}"
 
 
 def _errors_by_length(tables: Tables) -> str:

@@ -115,12 +115,9 @@ def scorecard(tables: Tables) -> DisplayTable:
         )
         among = named_rows(tables.rows("annotator_agreement", annotator=ALL))
         if agreement := _agreement_cells(tables, among):
-            name = f"Between {words.labeller}s"
+            name = f"Each {words.labeller} vs the others"
             lines[name] = agreement | {"Findings": Cell("")}
-            terms.append(
-                f"the row “{name}” compares each {words.labeller} with the rest. Its figures are "
-                "not directly comparable with those of a judge"
-            )
+            terms.append(f"the row “{name}” is not directly comparable with the judges' rows")
         if figure := _figure_cells(tables, estimator="corrected"):
             marked = {name: cell._replace(style="corrected") for name, cell in figure.items()}
             lines[words.corrected] = marked | {"Findings": Cell("")}

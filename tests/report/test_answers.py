@@ -192,12 +192,12 @@ def test_a_fault_on_one_method_is_told_with_both_rates():
     assert "it rejects 20.0% of them, while the labels show 50.0% to be invalid" in text
 
 
-def test_a_small_error_on_one_method_is_told_by_an_interval_that_passes_the_margin():
+def test_a_small_error_on_one_method_does_not_pass_for_harmless():
     harsh = [(100, "a", 0, 0), (45, "a", 0, 1), (355, "a", 1, 1)]
     lenient = [(55, "b", 0, 0), (45, "b", 1, 0), (400, "b", 1, 1)]
     text = said(judgekit.audit(*tables_of(blocks(*harsh, *lenient))))
-    least, most = re.search(r"by somewhere between (\S+) and (\S+) percentage", text).groups()
-    assert 0 < float(least) < 9 and float(most) > 10
+    most = re.search(r"by about 9.0 percentage points and possibly by as much as (\d+)", text)[1]
+    assert 10 < int(most) < 15
 
 
 def with_two_judges(kinds, second):
@@ -213,9 +213,23 @@ def test_errors_in_the_labels_excuse_a_judge_by_its_direction_and_not_by_its_siz
     strict = [(300, "m", 0, 0), (80, "m", 0, 1), (620, "m", 1, 1)]
     result = with_two_judges(lenient, strict)
     text = " ".join(reply(result._tables))
-    assert "the judge k is biased" in text and "signs that j is too lenient, but no proof" in text
+    assert (
+        "the judge k is biased" in text
+        and "signs that the judge j is too lenient, but no proof" in text
+    )
     assert "too large" not in text
-    assert "cannot tell whether j is too lenient or the annotator is too strict" in said(result)
+    assert "whether the judge j is too lenient or the annotator is too strict" in said(result)
+
+
+def test_the_reply_keeps_a_suspicion_against_a_judge_that_is_biased_in_another_way():
+    truth = with_invalid("full", 100, 0.1, n=1500) + with_invalid("small", 100, 0.3, n=1500)
+    outputs, verdicts, human = tables_of(blocks(*truth))
+    position = pd.Series(range(len(verdicts)), verdicts.index)
+    strict = verdicts.assign(label=verdicts.label.where(position % 2 == 0, 0))
+    lenient = verdicts.assign(judge="k", label=verdicts.label.where(position % 20 == 0, 1))
+    result = judgekit.audit(outputs, pd.concat([strict, lenient]), human, baseline="full")
+    text = " ".join(reply(result._tables))
+    assert "Both judges understate the gap" in text and "k rejects fewer outputs" in text
 
 
 def test_the_reply_opens_with_each_judges_own_bias():
