@@ -229,7 +229,7 @@ def test_errors_on_single_methods_that_cancel_do_not_make_a_judge_usable():
     kind = [(500, "b", 1, 1), (250, "b", 1, 0), (250, "b", 0, 0)]
     result = audited(blocks(*right, *harsh, *kind))
     assert one(result.judge_value).recommendation == "useful only with correction"
-    assert "is too strict on the method a" in " ".join(repr(result).split())
+    assert "is too strict on outputs written by a" in " ".join(repr(result).split())
 
 
 def test_win_rates_are_against_a_common_opponent_if_there_is_one():
