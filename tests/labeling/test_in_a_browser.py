@@ -157,7 +157,8 @@ def test_no_character_is_lost_or_run_in_label_studios_own_editor(
                 page.get_by_text("It is $raw <i>garbled").last.wait_for()
                 page.keyboard.press("Control+Enter")
                 page.get_by_text("Choose the kind of failure.").wait_for()
-                page.get_by_role("button", name="OK").click()
+                # The dialog zooms in, so a click at the button's position can miss it.
+                page.get_by_role("button", name="OK").dispatch_event("click")
                 page.get_by_text("Choose the kind of failure.").wait_for(state="hidden")
                 page.keyboard.press("8")
                 page.get_by_placeholder("Note (optional)").press_sequentially("1 <odd> step")
